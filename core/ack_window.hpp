@@ -1,0 +1,76 @@
+#pragma once
+
+// Each frame to a peer has a number, whatever rail it takes. These are the two ends' records of them.
+
+#include <span>
+#include <vector>
+
+#include "core/wire.hpp"
+
+namespace twinrail::core {
+
+struct OutgoingFrame;
+
+/// The widest span of unacked numbers that one report can describe, wherever in a group it starts.
+inline constexpr std::uint32_t max_ack_window = (max_groups - 1) * group_size;
+
+constexpr Sequence group_start(Sequence number) { return number - number % group_size; }
+
+/// The frames that await an ack, by number.
+class SendWindow {
+public:
+  explicit SendWindow(Sequence first) : oldest_(first), next_(first) {}
+
+  Sequence oldest() const { return oldest_; }
+  Sequence next() const { return next_; }
+  /// From the oldest unacked frame to the newest, acked ones in between included.
+  std::uint32_t span() const { return next_ - oldest_; }
+
+  Sequence add(OutgoingFrame& frame);
+
+  /// Calls `acked(frame)` for each frame that the peer confirms for the first time.
+  void acknowledge(Sequence next_expected, std::span<const std::uint64_t> masks, auto acked) {
+    if (precedes(next_, next_expected)) return;
+    while (precedes(oldest_, next_expected)) acked(*take(oldest_));
+    Sequence start = group_start(next_expected);
+    for (std::uint64_t mask : masks) {
+      for (; mask != 0; mask &= mask - 1) {
+        if (OutgoingFrame* frame = take(start + static_cast<Sequence>(std::countr_zero(mask)))) acked(*frame);
+      }
+      start += group_size;
+    }
+  }
+
+private:
+  OutgoingFrame*& slot(Sequence number) { return slots_[number & (slots_.size() - 1)]; }
+  OutgoingFrame* take(Sequence number);
+
+  std::vector<OutgoingFrame*> slots_;
+  Sequence oldest_;
+  Sequence next_;
+};
+
+/// The numbers that have arrived: all before `next_expected`, and a mask for each group after that.
+class ReceiveWindow {
+public:
+  explicit ReceiveWindow(Sequence first) : next_expected_(first), end_(first) {}
+
+  Sequence next_expected() const { return next_expected_; }
+  bool gapless() const { return masks_.empty(); }
+  std::span<const std::uint64_t> masks() const { return masks_; }
+
+  bool has(Sequence number) const;
+  /// Whether a number that has not arrived is one that the peer can have used.
+  bool admits(Sequence number) const { return number - next_expected_ < max_ack_window; }
+  /// Whether the number would skip some that have not been missed so far.
+  bool opens_gap(Sequence number) const { return precedes(end_, number); }
+
+  void add(Sequence number);
+
+private:
+  Sequence next_expected_;
+  Sequence end_;
+  std::vector<std::uint64_t> masks_;
+};
+
+} // namespace twinrail::core

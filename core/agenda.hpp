@@ -1,0 +1,69 @@
+#pragma once
+
+#include <set>
+
+#include "core/intrusive_list.hpp"
+#include "core/types.hpp"
+
+namespace twinrail::core {
+
+class Channel;
+
+/// Which channels need attention: now, when a buffer comes back, or at some time.
+class Agenda {
+public:
+  class Entry;
+  using Alarms = std::set<std::pair<std::pair<Time, Rank>, Entry*>>;
+
+  class Entry {
+  public:
+    Entry(Channel& owner, Rank peer) : owner_(owner), peer_(peer) {}
+
+  private:
+    friend Agenda;
+    Channel& owner_;
+    Rank peer_;
+    Time alarm_at_ = never;
+    Alarms::node_type idle_alarm_;
+    ListHook<Entry> ready_hook_;
+    ListHook<Entry> pool_hook_;
+  };
+
+  void mark_ready(Entry& entry) {
+    if (!entry.ready_hook_.linked) ready_.push_back(entry);
+  }
+  Channel* take_ready() { return owner_of(ready_.pop_front()); }
+
+  /// False if it was waiting already.
+  bool wait_for_pool(Entry& entry) {
+    if (entry.pool_hook_.linked) return false;
+    pool_waiters_.push_back(entry);
+    ++pool_waiter_count_;
+    return true;
+  }
+  std::size_t pool_waiters() const { return pool_waiter_count_; }
+  Channel& take_pool_waiter() {
+    --pool_waiter_count_;
+    return pool_waiters_.pop_front()->owner_;
+  }
+
+  /// An alarm only ever moves earlier. One that goes off needlessly is cheaper than moving it for each ack.
+  void wake_by(Entry& entry, Time deadline) {
+    if (deadline < entry.alarm_at_) set_alarm(entry, deadline);
+  }
+  Time next_alarm() const { return next_alarm_; }
+  Channel* take_due(Time now) { return now < next_alarm_ ? nullptr : &pop_alarm(); }
+
+private:
+  static Channel* owner_of(Entry* entry) { return entry != nullptr ? &entry->owner_ : nullptr; }
+  void set_alarm(Entry& entry, Time deadline);
+  Channel& pop_alarm();
+
+  IntrusiveList<Entry, &Entry::ready_hook_> ready_;
+  IntrusiveList<Entry, &Entry::pool_hook_> pool_waiters_;
+  std::size_t pool_waiter_count_ = 0;
+  Alarms alarms_;
+  Time next_alarm_ = never;
+};
+
+} // namespace twinrail::core

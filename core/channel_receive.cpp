@@ -1,0 +1,200 @@
+#include "core/channel.hpp"
+
+namespace twinrail::core {
+
+using Place = OutgoingFrame::Place;
+
+Link* Channel::link_on(RailIndex rail) {
+  for (Link& link : links_) {
+    if (link.port->index == rail) return &link;
+  }
+  return nullptr;
+}
+
+void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
+  Link* link = link_on(rail);
+  if (failed_ || link == nullptr) return;
+  mark_ready();
+
+  Frame frame;
+  if (!is_intact(inbound, frame)) {
+    // The totals in a prompt report show the sender which frame it was.
+    if (env_.parameters.reliability) link->in.owe_report(flag::ack);
+    return;
+  }
+  const Prefix& prefix = frame.prefix;
+  if (!is_current(*link, prefix)) return;
+  on_heard(*link);
+  link->out.take_grant(prefix);
+  eager_allowance_.take_total(prefix.eager_released);
+
+  if (prefix.type == FrameType::report) {
+    take_report(*link, frame);
+    return;
+  }
+  if (sent_.span() > 0) take_acks(*link, prefix, {}, prefix.has(flag::gapless));
+  if (!prefix.has(flag::numbered) || is_new(*link, prefix.number)) deliver(*link, frame);
+}
+
+bool Channel::is_intact(const Inbound& inbound, Frame& frame) {
+  const bool summed = env_.parameters.checksum;
+  if (summed && !header_checksum_holds(inbound.header)) {
+    ++env_.counters.checksum_errors;
+    return false;
+  }
+  if (!decode(inbound, frame)) {
+    ++env_.counters.invalid_frames;
+    return false;
+  }
+  if (summed && frame.payload.size > 0 &&
+      (frame.damaged || checksum(frame.payload) != frame.prefix.data_crc)) {
+    ++env_.counters.checksum_errors;
+    return false;
+  }
+  return true;
+}
+
+void Channel::take_report(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  const auto report = frame.body<ReportBody>();
+  const std::size_t groups = (frame.body_bytes.size - offsetof(ReportBody, masks)) / sizeof(std::uint64_t);
+  take_acks(link, prefix, std::span(report.masks).first(groups), true);
+  if (report.ring != 0) link.out.attach_ring(report.ring);
+  if (prefix.has(flag::answer)) on_link_worked(link);
+  if (prefix.has(flag::ask)) link.in.owe_report(flag::answer | (prefix.flags & (flag::ack | flag::credit)));
+}
+
+void Channel::take_acks(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
+                        bool complete) {
+  sent_.acknowledge(prefix.next_expected, masks, [this](OutgoingFrame& frame) { on_acked(frame); });
+  if (!complete) return;
+  // The peer has freed the buffer that such a frame was sent to, and still does not have the frame.
+  while (OutgoingFrame* frame = link.out.find_lost(prefix)) on_lost(link, *frame);
+}
+
+void Channel::on_acked(OutgoingFrame& frame) {
+  frame.state.unacked = false;
+  if (frame.state.place == Place::waiting) {
+    waiting_.remove(frame);
+    retire(frame);
+    return;
+  }
+  Link& link = *link_on(frame.state.rail);
+  link.out.on_acked(frame);
+  on_link_worked(link);
+  if (frame.state.place == Place::with_rail) return; // It is retired when the rail lets go.
+  link.out.remove(frame);
+  retire(frame);
+}
+
+bool Channel::is_new(Link& link, Sequence number) {
+  if (received_.has(number)) {
+    ++env_.counters.duplicates;
+    link.in.owe_report(flag::ack);
+    return false;
+  }
+  if (!received_.admits(number)) {
+    ++env_.counters.invalid_frames;
+    return false;
+  }
+  for (Link& other : links_) {
+    if (!other.in.is_getting() || !other.in.is_getting(number)) continue;
+    // The get could still overwrite this copy. If the sender has left that rail, this end must too.
+    if (&other != &link) on_failure(other.port->index);
+    ++env_.counters.duplicates;
+    return false;
+  }
+  return true;
+}
+
+void Channel::deliver(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  if (prefix.type != FrameType::fragment) {
+    link.in.on_small_frame();
+    const bool is_clearance = prefix.type == FrameType::clear_to_send;
+    conclude(link, prefix,
+             is_clearance ? source_.on_clear_to_send(frame.body<ClearToSendBody>())
+                          : sink_.on_first_frame(*this, frame));
+    return;
+  }
+
+  const auto fragment = frame.body<FragmentBody>();
+  if (fragment.movement == Movement::in_frame) {
+    conclude(link, prefix, sink_.on_fragment(*this, fragment, frame.payload));
+  } else if (fragment.movement == Movement::put) {
+    verify_in_place(link, prefix, fragment, frame.damaged);
+  } else {
+    start_get(link, prefix, fragment);
+  }
+}
+
+void Channel::start_get(Link& link, const Prefix& prefix, const FragmentBody& fragment) {
+  const auto place = sink_.locate(*this, fragment);
+  if (!place) {
+    conclude(link, prefix, false);
+    return;
+  }
+  const Posted posted = link.route.can_get
+                            ? link.rail().try_get(peer_, fragment.source, *place, prefix.number)
+                            : Posted::refused;
+  if (posted == Posted::done || posted == Posted::started) ++env_.counters.gets;
+  switch (posted) {
+  case Posted::done: verify_in_place(link, prefix, fragment, false); break;
+  case Posted::started: link.in.begin_get(prefix, fragment); break;
+  case Posted::failed: on_failure(link.port->index); break;
+  case Posted::refused: refuse_single_copy(link); [[fallthrough]];
+  case Posted::full: link.in.owe_report(flag::ack); break; // The sender sees a loss, and sends a copy.
+  }
+}
+
+void Channel::verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged) {
+  const auto place = sink_.locate(*this, fragment);
+  if (place && env_.parameters.checksum && (damaged || checksum(as_const(*place)) != prefix.data_crc)) {
+    ++env_.counters.checksum_errors;
+    link.in.owe_report(flag::ack);
+    return;
+  }
+  conclude(link, prefix, place && sink_.on_fragment(*this, fragment, {}));
+}
+
+void Channel::conclude(Link& link, const Prefix& prefix, bool accepted) {
+  if (!accepted) {
+    ++env_.counters.invalid_frames;
+    return;
+  }
+  if (!prefix.has(flag::numbered)) return;
+  link.in.owe_ack(prefix.has(flag::ack_now) || received_.opens_gap(prefix.number));
+  received_.add(prefix.number);
+}
+
+void Channel::on_freed(RailIndex rail, Path path) {
+  if (Link* link = link_on(rail)) link->in.on_freed(path);
+  mark_ready();
+}
+
+void Channel::on_sent(RailIndex rail, Token token) {
+  OutgoingFrame& frame = *env_.pool.find(token);
+  assert(frame.state.place == Place::with_rail && frame.state.rail == rail);
+  Link& link = *link_on(rail);
+  link.out.on_sent(frame);
+  if (frame.state.movement != Movement::get) leave_pipeline(frame);
+  if (!frame.state.unacked) {
+    link.out.remove(frame);
+    retire(frame);
+  }
+  mark_ready();
+}
+
+void Channel::on_got(RailIndex rail, Token token) {
+  Link& link = *link_on(rail);
+  link.out.watchdog.reset();
+  if (const auto get = link.in.end_get(token)) verify_in_place(link, get->prefix, get->fragment, false);
+  mark_ready();
+}
+
+void Channel::on_room(RailIndex rail) {
+  if (Link* link = link_on(rail)) link->out.on_room();
+  mark_ready();
+}
+
+} // namespace twinrail::core

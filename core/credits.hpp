@@ -1,0 +1,43 @@
+#pragma once
+
+// Credits are running totals of buffers used and freed, so a lost, repeated or late grant does no harm.
+
+#include "core/types.hpp"
+
+namespace twinrail::core {
+
+/// The sender's side: how much of the peer's space it may still fill.
+class CreditBalance {
+public:
+  CreditBalance() = default;
+  CreditBalance(std::uint32_t capacity, Sequence first)
+      : capacity_(capacity), spent_(first), returned_(first) {}
+
+  std::uint32_t capacity() const { return capacity_; }
+  std::uint32_t available() const { return capacity_ - (spent_ - returned_); }
+  Sequence spent() const { return spent_; }
+  Sequence returned() const { return returned_; }
+
+  /// Returns the total that the peer will report once it has freed this.
+  Sequence spend(std::uint32_t amount = 1) { return spent_ += amount; }
+
+  /// Whether the total was news. One that is old, or more than was spent, is ignored.
+  bool take_total(Sequence total) {
+    if (total == returned_ || total - returned_ > spent_ - returned_) return false;
+    returned_ = total;
+    return true;
+  }
+
+private:
+  std::uint32_t capacity_ = 0;
+  Sequence spent_ = 0;
+  Sequence returned_ = 0;
+};
+
+/// The receiver's side: what it has freed, and how much of that the sender has been told.
+struct CreditLedger {
+  Sequence freed = 0;
+  Sequence announced = 0;
+};
+
+} // namespace twinrail::core

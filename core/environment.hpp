@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/agenda.hpp"
+#include "core/counters.hpp"
+#include "core/frame_pool.hpp"
+#include "core/observer.hpp"
+
+namespace twinrail::core {
+
+/// A rail as an endpoint is given it.
+struct RailBinding {
+  Rail* rail = nullptr;
+  RailParameters parameters;
+  /// Of the working rails to a peer, only the highest carry traffic.
+  std::uint32_t exclusivity = 0;
+};
+
+/// A rail, and what all the peers on it share.
+struct Port : RailBinding {
+  RailIndex index = 0;
+  std::uint32_t rings_made = 0;
+  RailCounters counters;
+};
+
+/// What the parts of one endpoint share.
+struct Environment {
+  Environment(Rank own_rank, Rank rank_count, Parameters given)
+      : self(own_rank), ranks(rank_count), parameters(std::move(given)), pool(parameters) {}
+
+  Rank self;
+  Rank ranks;
+  Parameters parameters;
+  std::vector<Port> ports;
+  FramePool pool;
+  Agenda agenda;
+  Counters counters;
+  Observer* observer = nullptr;
+  Time now{};
+
+  void announce(RailEvent::Type type, Rank peer, RailIndex rail, Time trouble_began) const {
+    if (observer != nullptr) observer->on_rail_event({type, peer, rail, now, trouble_began});
+  }
+
+  /// Takes one key for each rail.
+  void revoke(std::span<const Key> keys) const {
+    for (const Port& port : ports) {
+      if (keys[port.index] != 0) port.rail->revoke(keys[port.index]);
+    }
+  }
+};
+
+} // namespace twinrail::core

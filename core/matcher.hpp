@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+
+#include "core/flat_map.hpp"
+#include "core/requests.hpp"
+
+namespace twinrail::core {
+
+/// What a first frame says about its message.
+struct Announcement {
+  Envelope envelope;
+  std::uint64_t length = 0;
+  std::uint64_t ordinal = 0;
+  Bytes first_bytes;
+  Channel* source = nullptr; ///< Null for a send to self.
+  /// The send request that waits to be matched; none for an eager message.
+  std::optional<std::uint32_t> send_handle;
+};
+
+/// A receive names its source or not, and its tag or not.
+inline constexpr std::size_t wildcard_classes = 4;
+
+/// A message that is held until its turn comes or a receive wants it.
+struct Arrival {
+  std::uint32_t index = 0;
+  Announcement message;
+  PayloadCopy copy;
+
+  struct Entry {
+    Arrival* arrival = nullptr;
+    ListHook<Entry> hook;
+  };
+  /// Its place in one queue of each wildcard class.
+  std::array<Entry, wildcard_classes> entries;
+  ListHook<Arrival> hook;
+};
+
+/// MPI's matching rule, in constant time however many receives or messages wait: a message takes the
+/// earliest-posted receive that fits, and a receive the earliest-arrived message.
+class Matcher {
+public:
+  void post(ReceiveRequest& receive);
+  void withdraw(ReceiveRequest& receive);
+  /// Removes and returns the receive or probe that a message with this envelope matches.
+  ReceiveRequest* take_receive(const Envelope& message);
+
+  void hold(Arrival& arrival);
+  void remove(Arrival& arrival);
+  /// The held message that a receive would match.
+  Arrival* find_arrival(const Envelope& wanted);
+
+  void for_each_arrival(auto visit) const {
+    for (const Arrival* arrival = arrivals_.front(); arrival != nullptr;
+         arrival = arrivals_.after(*arrival)) {
+      visit(*arrival);
+    }
+  }
+
+private:
+  void index(Arrival& arrival, std::size_t wildcard_class);
+
+  // Both are keyed by envelopes that may hold wildcards.
+  FlatMap<Envelope, IntrusiveList<ReceiveRequest>> posted_;
+  FlatMap<Envelope, IntrusiveList<Arrival::Entry>> held_;
+
+  IntrusiveList<Arrival> arrivals_;
+  std::uint64_t postings_ = 0;
+  std::array<std::size_t, wildcard_classes> posted_in_class_{};
+  /// Arrivals are indexed for a class only once a receive of that class has been seen.
+  std::array<bool, wildcard_classes> indexed_{};
+};
+
+} // namespace twinrail::core

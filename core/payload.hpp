@@ -1,0 +1,106 @@
+#pragma once
+
+// Every copy and sum of payload happens here. Null data means "this many bytes, but none are
+// stored", which lets the same protocol run a simulation too large to hold its messages.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <vector>
+
+namespace twinrail::core {
+
+template <class Byte> struct BasicRange {
+  Byte* data = nullptr;
+  std::uint64_t size = 0;
+
+  BasicRange slice(std::uint64_t offset, std::uint64_t length) const {
+    return {data != nullptr ? data + offset : nullptr, length};
+  }
+};
+
+using Bytes = BasicRange<const std::byte>;
+using MutableBytes = BasicRange<std::byte>;
+
+constexpr Bytes as_const(MutableBytes bytes) { return {bytes.data, bytes.size}; }
+
+inline void copy_bytes(Bytes from, std::byte* to) {
+  if (from.data != nullptr && to != nullptr) std::memcpy(to, from.data, from.size);
+}
+
+/// CRC32C; zero where no bytes are stored.
+std::uint32_t checksum(Bytes bytes);
+
+/// A user's memory: one range, or a list of them that must outlive the request.
+template <class Byte> class BasicBuffer {
+public:
+  using Range = BasicRange<Byte>;
+
+  BasicBuffer() = default;
+  BasicBuffer(Byte* data, std::uint64_t size) : whole_{data, size} {}
+  explicit BasicBuffer(std::span<const Range> ranges) : ranges_(ranges) {
+    for (const Range& range : ranges) whole_.size += range.size;
+  }
+
+  std::uint64_t size() const { return whole_.size; }
+  bool contiguous() const { return ranges_.empty(); }
+
+  // These two are only for a contiguous buffer.
+  std::uint64_t address() const { return reinterpret_cast<std::uintptr_t>(whole_.data); }
+  Range slice(std::uint64_t offset, std::uint64_t length) const { return whole_.slice(offset, length); }
+
+  /// Calls `visit(piece, position)` for the pieces of a stretch, `position` counting from its start.
+  void for_each_piece(std::uint64_t offset, std::uint64_t length, auto visit) {
+    if (contiguous()) {
+      visit(slice(offset, length), std::uint64_t{0});
+      return;
+    }
+    for (std::uint64_t done = 0; done < length;) {
+      seek(offset + done);
+      const Range& range = ranges_[cursor_];
+      const std::uint64_t skip = offset + done - cursor_offset_;
+      const Range piece = range.slice(skip, std::min(range.size - skip, length - done));
+      visit(piece, done);
+      done += piece.size;
+    }
+  }
+
+private:
+  // Fragments come nearly in order, so seeking from the last position keeps a long list linear.
+  void seek(std::uint64_t offset) {
+    while (offset < cursor_offset_) cursor_offset_ -= ranges_[--cursor_].size;
+    while (offset - cursor_offset_ >= ranges_[cursor_].size) cursor_offset_ += ranges_[cursor_++].size;
+  }
+
+  Range whole_;
+  std::span<const Range> ranges_;
+  std::size_t cursor_ = 0;
+  std::uint64_t cursor_offset_ = 0;
+};
+
+using SendBuffer = BasicBuffer<const std::byte>;
+using ReceiveBuffer = BasicBuffer<std::byte>;
+
+inline void scatter(Bytes from, ReceiveBuffer& to, std::uint64_t offset) {
+  to.for_each_piece(offset, from.size, [&](MutableBytes piece, std::uint64_t position) {
+    copy_bytes(from.slice(position, piece.size), piece.data);
+  });
+}
+
+/// A copy that the protocol owns. Its memory is reused by the next one.
+class PayloadCopy {
+public:
+  Bytes bytes() const { return {stored_ ? storage_.data() : nullptr, size_}; }
+
+  Bytes assign(SendBuffer& from, std::uint64_t offset, std::uint64_t length);
+  Bytes assign(Bytes from);
+
+private:
+  std::vector<std::byte> storage_;
+  std::uint64_t size_ = 0;
+  bool stored_ = false;
+};
+
+} // namespace twinrail::core

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <optional>
+
+#include "core/payload.hpp"
+#include "core/types.hpp"
+
+namespace twinrail::core {
+
+/// The two ways a frame reaches a peer. Each has its own credits and keeps its frames in order.
+enum class Path : std::uint8_t {
+  queue, ///< Into a receive buffer that the peer has posted.
+  ring,  ///< Into a slot of the peer's eager ring.
+};
+
+/// A rail's answer to a request to move bytes.
+enum class Posted : std::uint8_t {
+  done,    ///< Taken, and the payload is no longer needed.
+  started, ///< Taken; the payload is borrowed until `on_sent` or `on_got`.
+  full,    ///< Not taken; `on_room` follows.
+  refused, ///< A get or put is not permitted here; frames still work.
+  failed,  ///< The peer cannot be reached.
+};
+
+/// Names memory that a peer has exposed, or a ring that it has made. Zero names nothing.
+using Key = std::uint64_t;
+/// The caller's name for a transfer, returned when it completes.
+using Token = std::uint32_t;
+/// Counts how often a connection was started afresh. It wraps.
+using Epoch = std::uint16_t;
+
+struct RemoteAddress {
+  Key key = 0;
+  std::uint64_t address = 0;
+};
+
+/// What a rail can do for one peer, and what to expect of it.
+struct Route {
+  Time latency{};
+  double bandwidth = 0; ///< Bytes per second.
+  Time jitter{};        ///< How late a healthy peer may answer, for reasons outside the wire.
+  bool can_put = false;
+  bool can_get = false;
+};
+
+/// The buffers that a rail must provide; it is built with these.
+struct RailNeeds {
+  std::uint32_t receive_buffers = 0; ///< For each peer.
+  std::uint32_t buffer_payload = 0;
+  std::uint32_t rings = 0;
+  std::uint32_t ring_slots = 0;
+  std::uint32_t slot_payload = 0;
+};
+
+/// The header is read during the call, and never borrowed.
+struct Outbound {
+  Rank peer = 0;
+  Bytes header;
+  Bytes payload;
+  Token token = 0;
+};
+
+/// Valid only during `on_frame`.
+struct Inbound {
+  Rank peer = 0;
+  Bytes header;
+  Bytes payload;
+  bool damaged = false; ///< Stands for a failed data checksum where no bytes are stored.
+};
+
+/// Called only from within `Rail::poll`. Of the rail's methods, it may call all but `poll` and `reopen`.
+class RailListener {
+public:
+  virtual ~RailListener() = default;
+
+  virtual void on_frame(const Inbound& frame) = 0;
+  /// A buffer or slot is empty again: once for each, in order, after its frame was handed over or lost.
+  virtual void on_freed(Rank peer, Path path) = 0;
+  virtual void on_sent(Rank peer, Token token) = 0;
+  virtual void on_got(Rank peer, Token token) = 0;
+  virtual void on_room(Rank peer) = 0;
+  virtual void on_failure(Rank peer) = 0;
+};
+
+/// One rank's attachment to one fabric. A rail moves bytes; the core decides what moves when.
+class Rail {
+public:
+  virtual ~Rail() = default;
+
+  /// Prepares to talk to a peer; nothing if this rail does not lead there.
+  virtual std::optional<Route> connect(Rank peer) = 0;
+
+  /// Fills one of the peer's receive buffers. The caller holds a credit for it.
+  virtual Posted try_send(const Outbound& frame) = 0;
+  /// Fills a slot of the peer's ring. The caller holds a token for it.
+  virtual Posted try_write(const Outbound& frame, Key ring, std::uint32_t slot) = 0;
+  /// Writes the payload to the peer's memory, then sends the header alone, as `try_send` would.
+  virtual Posted try_put(const Outbound& frame, RemoteAddress to) = 0;
+  virtual Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, Token token) = 0;
+  /// Sends a header through reserved buffers: it needs no credit and never waits behind data.
+  virtual Posted try_report(Rank peer, Bytes header) = 0;
+
+  virtual void poll(RailListener& listener) = 0;
+
+  /// A ring for the peer to write to, or zero if there is no room for one.
+  virtual Key make_ring(Rank peer) = 0;
+  /// Lets the peer get from or put to the range; zero if it cannot.
+  virtual Key expose(Rank peer, Bytes range) = 0;
+  /// Afterwards no transfer touches the range.
+  virtual void revoke(Key key) = 0;
+
+  /// Starts the connection afresh. Borrowed payloads are returned without a completion, the peer's
+  /// ring is gone, and frames sent in other epochs are discarded unreported. Reports still pass.
+  virtual void reopen(Rank peer, Epoch epoch) = 0;
+
+  /// Whether the rail itself can tell that a silent peer is alive and has just not polled.
+  virtual bool peer_is_busy(Rank peer) = 0;
+};
+
+} // namespace twinrail::core

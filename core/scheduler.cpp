@@ -1,0 +1,38 @@
+#include "core/scheduler.hpp"
+
+#include <algorithm>
+
+namespace twinrail::core {
+namespace {
+
+/// Takes the rail with the lowest cost, and the first of equals.
+template <double (*Cost)(const RailOption&)> class Cheapest final : public Scheduler {
+public:
+  std::size_t choose(Rank /*peer*/, std::span<const RailOption> options) override {
+    const auto cheaper = [](const RailOption& a, const RailOption& b) { return Cost(a) < Cost(b); };
+    return static_cast<std::size_t>(std::min_element(options.begin(), options.end(), cheaper) -
+                                    options.begin());
+  }
+};
+
+double declared_finish_time(const RailOption& option) {
+  return static_cast<double>(option.assigned_bytes + option.fragment_size) / option.bandwidth;
+}
+
+double turns_taken(const RailOption& option) { return static_cast<double>(option.assigned_fragments); }
+
+} // namespace
+
+SchedulerRegistry::SchedulerRegistry() {
+  add("weighted", [] { return std::make_unique<Cheapest<declared_finish_time>>(); });
+  add("round_robin", [] { return std::make_unique<Cheapest<turns_taken>>(); });
+}
+
+std::vector<std::string> SchedulerRegistry::names() const {
+  std::vector<std::string> names;
+  names.reserve(factories_.size());
+  for (const auto& entry : factories_) names.push_back(entry.first);
+  return names;
+}
+
+} // namespace twinrail::core

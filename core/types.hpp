@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace twinrail::core {
+
+using Rank = std::int32_t;
+using Tag = std::int32_t;
+using Context = std::uint16_t;
+using RailIndex = std::uint8_t;
+
+inline constexpr Rank any_source = -1;
+inline constexpr Tag any_tag = -1;
+inline constexpr std::size_t max_rails = 8;
+
+/// Picoseconds resolve one byte at 8 Tb/s and still span 106 days.
+using Time = std::chrono::duration<std::int64_t, std::pico>;
+inline constexpr Time never = Time::max();
+
+constexpr double to_seconds(Time time) { return std::chrono::duration<double>(time).count(); }
+
+/// Saturates at about 27 days, so that adding two results cannot overflow.
+constexpr Time from_seconds(double seconds) {
+  constexpr Time longest = never / 4;
+  return seconds < to_seconds(longest) ? std::chrono::round<Time>(std::chrono::duration<double>(seconds))
+                                       : longest;
+}
+
+constexpr Time transfer_time(std::uint64_t bytes, double bytes_per_second) {
+  return from_seconds(static_cast<double>(bytes) / bytes_per_second);
+}
+
+/// A counter that wraps. Compare two with `precedes`, never with `<`.
+using Sequence = std::uint32_t;
+
+constexpr bool precedes(Sequence a, Sequence b) { return static_cast<std::int32_t>(a - b) < 0; }
+
+/// What matching looks at. `peer` is a send's destination and a receive's source.
+struct Envelope {
+  Rank peer = 0;
+  Tag tag = 0;
+  Context context = 0;
+
+  bool operator==(const Envelope&) const = default;
+};
+
+/// The SplitMix64 finaliser. Digests and random streams depend on it, so it never changes.
+constexpr std::uint64_t mix(std::uint64_t x) {
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111ebU;
+  return x ^ (x >> 31U);
+}
+
+constexpr std::uint64_t hash_of(std::uint64_t key) { return key; }
+
+constexpr std::uint64_t hash_of(const Envelope& envelope) {
+  const auto peer = static_cast<std::uint64_t>(static_cast<std::uint32_t>(envelope.peer));
+  const auto tag = static_cast<std::uint64_t>(static_cast<std::uint32_t>(envelope.tag));
+  return peer ^ (tag << 20U) ^ (std::uint64_t{envelope.context} << 48U);
+}
+
+} // namespace twinrail::core

@@ -1,0 +1,55 @@
+#include "core/wire.hpp"
+
+namespace twinrail::core {
+namespace {
+
+bool fragment_is_well_formed(const Frame& frame) {
+  const auto body = frame.body<FragmentBody>();
+  const std::uint64_t size = frame.body_bytes.size;
+  switch (body.movement) {
+  case Movement::in_frame: return size == offsetof(FragmentBody, source) && frame.payload.size == body.length;
+  case Movement::put: return size == offsetof(FragmentBody, source) && frame.payload.size == 0;
+  case Movement::get:
+    return size == sizeof(FragmentBody) && frame.payload.size == 0 && frame.prefix.has(flag::numbered);
+  }
+  return false;
+}
+
+bool is_well_formed(const Frame& frame) {
+  const std::uint64_t size = frame.body_bytes.size;
+  const auto is_bare_list = [&](std::size_t least, std::size_t most) {
+    return frame.payload.size == 0 && size >= least && size <= most && size % sizeof(std::uint64_t) == 0;
+  };
+  switch (frame.prefix.type) {
+  case FrameType::eager: return size == sizeof(EagerBody) && frame.body<EagerBody>().tag >= 0;
+  case FrameType::rendezvous: {
+    const auto body = frame.body<RendezvousBody>();
+    return size == sizeof(body) && body.message.tag >= 0 && frame.payload.size <= body.length;
+  }
+  case FrameType::clear_to_send:
+    return is_bare_list(offsetof(ClearToSendBody, keys), sizeof(ClearToSendBody));
+  case FrameType::fragment: return fragment_is_well_formed(frame);
+  case FrameType::report: return is_bare_list(offsetof(ReportBody, masks), sizeof(ReportBody));
+  }
+  return false;
+}
+
+} // namespace
+
+bool decode(const Inbound& inbound, Frame& frame) {
+  if (inbound.header.size < sizeof(Prefix)) return false;
+  std::memcpy(static_cast<void*>(&frame.prefix), inbound.header.data, sizeof(Prefix));
+  frame.body_bytes = inbound.header.slice(sizeof(Prefix), inbound.header.size - sizeof(Prefix));
+  frame.payload = inbound.payload;
+  frame.damaged = inbound.damaged;
+  return is_well_formed(frame);
+}
+
+bool header_checksum_holds(Bytes header) {
+  std::uint32_t stated = 0;
+  if (header.size < sizeof(stated)) return false;
+  std::memcpy(&stated, header.data, sizeof(stated));
+  return stated == checksum(header.slice(sizeof(stated), header.size - sizeof(stated)));
+}
+
+} // namespace twinrail::core

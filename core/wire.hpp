@@ -1,0 +1,147 @@
+#pragma once
+
+// The wire format. A header is a Prefix and then one body; docs/protocol.md explains the fields.
+
+#include <array>
+#include <bit>
+#include <optional>
+#include <type_traits>
+
+#include "core/rail.hpp"
+
+namespace twinrail::core {
+
+static_assert(std::endian::native == std::endian::little, "headers are copied to the wire as they are");
+
+enum class FrameType : std::uint8_t { eager = 1, rendezvous, clear_to_send, fragment, report };
+
+namespace flag {
+inline constexpr std::uint8_t numbered = 0x01; ///< `number` is set, and the frame wants an ack.
+inline constexpr std::uint8_t ack_now = 0x02;  ///< The sender will be blocked until it gets one.
+inline constexpr std::uint8_t gapless = 0x04;  ///< Nothing past `next_expected` has arrived.
+// Why a report was sent:
+inline constexpr std::uint8_t ack = 0x10;
+inline constexpr std::uint8_t credit = 0x20;
+inline constexpr std::uint8_t ask = 0x40;
+inline constexpr std::uint8_t answer = 0x80;
+} // namespace flag
+
+struct Prefix {
+  std::uint32_t header_crc = 0; ///< Of the rest of the header.
+  FrameType type{};
+  std::uint8_t flags = 0;
+  Epoch epoch = 0;
+  Sequence number = 0;
+  Sequence next_expected = 0;      ///< Acks every number before it.
+  std::array<Sequence, 2> freed{}; ///< By Path: buffers and slots freed on this rail, in total.
+  Sequence eager_released = 0;     ///< Bytes of first frames no longer held, in total.
+  std::uint32_t data_crc = 0;
+
+  bool has(std::uint8_t flags_wanted) const { return (flags & flags_wanted) != 0; }
+};
+
+struct EagerBody {
+  Tag tag = 0;
+  Sequence order = 0;
+  Context context = 0;
+  std::uint16_t unused = 0;
+};
+
+struct RendezvousBody {
+  EagerBody message;
+  std::uint32_t send_handle = 0;
+  std::uint64_t length = 0;
+};
+
+struct ClearToSendBody {
+  std::uint32_t send_handle = 0;
+  std::uint32_t receive_handle = 0;
+  std::uint64_t accepted = 0; ///< Less than the length when the message is truncated.
+  std::uint64_t address = 0;
+  std::array<Key, max_rails> keys{}; ///< One for each rail of the job travels.
+};
+
+/// How a fragment's bytes travel.
+enum class Movement : std::uint8_t { in_frame, put, get };
+
+struct FragmentBody {
+  std::uint32_t receive_handle = 0;
+  std::uint32_t length = 0;
+  std::uint64_t offset = 0;
+  Movement movement{};
+  std::array<std::uint8_t, 7> unused{};
+  RemoteAddress source; ///< Travels only with a get.
+};
+
+/// Frames are acked in groups of 64, one bit each.
+inline constexpr std::size_t group_size = 64;
+inline constexpr std::size_t max_groups = 64;
+
+struct ReportBody {
+  Key ring = 0; ///< A ring on offer.
+  /// Which frames have arrived, from the group that holds `next_expected` on. Trailing zeros stay behind.
+  std::array<std::uint64_t, max_groups> masks{};
+};
+
+template <class Body>
+concept WireStruct = std::has_unique_object_representations_v<Body>;
+
+inline constexpr std::size_t max_data_header = sizeof(Prefix) + sizeof(ClearToSendBody);
+inline constexpr std::size_t max_header = sizeof(Prefix) + sizeof(ReportBody);
+
+/// A header being built, laid out as it travels.
+template <std::size_t Capacity> class Header {
+public:
+  Prefix& prefix() { return prefix_; }
+  const Prefix& prefix() const { return prefix_; }
+
+  /// Sets the first `size` bytes of the body; a reader takes the rest for zeros.
+  template <WireStruct Body> void set(FrameType type, const Body& body, std::size_t size = sizeof(Body)) {
+    static_assert(sizeof(Prefix) + sizeof(Body) <= Capacity);
+    prefix_.type = type;
+    std::memcpy(body_.data(), &body, sizeof(Body));
+    size_ = static_cast<std::uint32_t>(sizeof(Prefix) + size);
+  }
+
+  template <WireStruct Body> Body body() const {
+    Body body;
+    std::memcpy(static_cast<void*>(&body), body_.data(), sizeof(Body));
+    return body;
+  }
+
+  Bytes bytes() const { return {reinterpret_cast<const std::byte*>(this), size_}; }
+
+  void seal() { prefix_.header_crc = checksum(bytes().slice(sizeof(std::uint32_t), size_ - 4)); }
+
+private:
+  Prefix prefix_;
+  std::array<std::byte, Capacity - sizeof(Prefix)> body_;
+  std::uint32_t size_ = 0;
+};
+
+static_assert(WireStruct<Prefix> && sizeof(Prefix) == 32);
+
+/// A received frame whose header has a size that suits its type.
+struct Frame {
+  Prefix prefix;
+  Bytes body_bytes;
+  Bytes payload;
+  bool damaged = false;
+
+  template <WireStruct Body> Body body() const {
+    Body body;
+    if (body_bytes.size >= sizeof(Body)) {
+      std::memcpy(static_cast<void*>(&body), body_bytes.data, sizeof(Body));
+    } else {
+      std::memcpy(static_cast<void*>(&body), body_bytes.data, body_bytes.size);
+    }
+    return body;
+  }
+};
+
+/// False if the header is malformed.
+bool decode(const Inbound& inbound, Frame& frame);
+
+bool header_checksum_holds(Bytes header);
+
+} // namespace twinrail::core
