@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(twinrail VERSION 0.1.0 LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(TWINRAIL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC bug 105329: a false alarm on ordinary std::string code.
+  add_compile_options(-Wno-restrict)
+endif()
+
+include(third_party/dependencies.cmake)
+
+# Makes the current folder the target twinrail_NAME. Its include path holds only a link to that folder,
+# so "NAME/header.hpp" compiles just where the target is linked.
+function(twinrail_library name)
+  add_library(twinrail_${name} STATIC ${ARGN})
+  set(include_root ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+  target_include_directories(twinrail_${name} PUBLIC ${include_root})
+endfunction()
+
+add_subdirectory(core)
+add_subdirectory(models)
+add_subdirectory(backends)
+add_subdirectory(reports)
+add_subdirectory(scenarios)
+add_subdirectory(cli)
+
+if(TWINRAIL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,107 @@
+#include "backends/child_process.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <system_error>
+#include <vector>
+
+namespace twinrail::backends {
+namespace {
+
+/// In a child, the pipe to its parent.
+int pipe_to_parent = -1;
+
+[[noreturn]] void leave(std::string_view output, int status) {
+  while (!output.empty()) {
+    const ssize_t written = write(pipe_to_parent, output.data(), output.size());
+    if (written < 0 && errno != EINTR) _exit(1);
+    if (written > 0) output.remove_prefix(static_cast<std::size_t>(written));
+  }
+  // Not exit: the parent's buffers and exit handlers are not this process's to run.
+  _exit(status);
+}
+
+[[noreturn]] void run_child(const std::function<std::string()>& work, pid_t parent) {
+  // However the parent ends, even by SIGKILL, its children end with it.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  try {
+    leave(work(), 0);
+  } catch (const std::bad_alloc&) {
+    leave("out of memory", 1);
+  } catch (const std::exception& error) {
+    leave(error.what(), 1);
+  }
+}
+
+} // namespace
+
+ChildProcess::ChildProcess(const std::function<std::string()>& work) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  const pid_t parent = getpid();
+  pid_ = fork();
+  const int fork_error = errno;
+  close(ends[pid_ == 0 ? 0 : 1]);
+  if (pid_ == 0) {
+    pipe_to_parent = ends[1];
+    run_child(work, parent);
+  }
+  if (pid_ < 0) {
+    close(ends[0]);
+    throw std::system_error(fork_error, std::generic_category(), "cannot start a process");
+  }
+  pipe_ = ends[0];
+}
+
+ChildProcess::~ChildProcess() { kill(); }
+
+void ChildProcess::finish(const std::string& output) { leave(output, 0); }
+
+void ChildProcess::kill() {
+  if (!ended()) ::kill(pid_, SIGKILL);
+  while (!ended()) read_some();
+}
+
+void ChildProcess::wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout) {
+  std::vector<pollfd> pipes;
+  for (const ChildProcess* child : children) pipes.push_back({child->pipe_, POLLIN, 0});
+  if (poll(pipes.data(), pipes.size(), static_cast<int>(timeout.count())) <= 0) return;
+  for (std::size_t i = 0; i < children.size(); ++i) {
+    if (pipes[i].revents != 0) children[i]->read_some();
+  }
+}
+
+void ChildProcess::read_some() {
+  std::array<char, 65536> chunk;
+  const ssize_t size = read(pipe_, chunk.data(), chunk.size());
+  if (size > 0) output_.append(chunk.data(), static_cast<std::size_t>(size));
+  if (size > 0 || (size < 0 && errno == EINTR)) return;
+  close(pipe_);
+  pipe_ = -1;
+  while (waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {}
+}
+
+bool ChildProcess::was_killed() const {
+  if (!WIFSIGNALED(status_)) return false;
+  const int signal = WTERMSIG(status_);
+  return signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
+std::string ChildProcess::describe_end() const {
+  if (WIFSIGNALED(status_)) {
+    return fmt::format("was ended by signal {} ({})", WTERMSIG(status_), strsignal(WTERMSIG(status_)));
+  }
+  return output_.empty() ? fmt::format("exited with status {}", WEXITSTATUS(status_)) : "failed: " + output_;
+}
+
+} // namespace twinrail::backends

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <functional>
+#include <span>
+#include <string>
+
+namespace twinrail::backends {
+
+/// A function running in a forked process, which cannot outlive this object or this process.
+class ChildProcess {
+public:
+  /// What `work` returns becomes `output`. If it throws, that is the message and the exit status is 1.
+  explicit ChildProcess(const std::function<std::string()>& work);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  /// For use inside `work`: ends the child as a return would, but without running destructors.
+  [[noreturn]] static void finish(const std::string& output);
+
+  /// Gathers output until one of the children ends or the time is up.
+  static void wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout);
+
+  bool ended() const { return pipe_ < 0; }
+  void kill();
+
+  // Once it has ended:
+  bool succeeded() const { return status_ == 0; }
+  /// Whether it was ended from outside, as opposed to failing by itself.
+  bool was_killed() const;
+  /// Such as "was ended by signal 9 (Killed)".
+  std::string describe_end() const;
+  const std::string& output() const { return output_; }
+
+private:
+  void read_some();
+
+  pid_t pid_ = 0;
+  int pipe_ = -1;
+  int status_ = 0;
+  std::string output_;
+};
+
+} // namespace twinrail::backends

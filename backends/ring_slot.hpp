@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+
+#include "backends/shared_memory.hpp"
+#include "core/wire.hpp"
+
+namespace twinrail::backends {
+
+/// A slot of an eager ring: a stamp, then the header and payload. The stamp is written last and differs
+/// from lap to lap, so the reader never has to clear it, and a small frame moves as one cache line.
+class RingSlot {
+public:
+  static constexpr std::size_t stride(std::size_t payload) {
+    return round_up(sizeof(RingSlot) + core::max_data_header + payload, cache_line);
+  }
+
+  /// Never zero, and unlike that of any recent lap or epoch.
+  static constexpr std::uint32_t mark(core::Epoch epoch, std::uint32_t lap) {
+    return (std::uint32_t{epoch} << 16U) | 0x8000U | (lap & 0x7fffU);
+  }
+
+  void write(std::uint32_t lap_mark, core::Bytes header, core::Bytes payload) {
+    auto* contents = reinterpret_cast<std::byte*>(this + 1);
+    copy_bytes(payload, contents + header.size);
+    copy_bytes(header, contents);
+    stamp_.store((std::uint64_t{lap_mark} << 32U) | (payload.size << 8U) | header.size,
+                 std::memory_order_release);
+  }
+
+  /// False if this lap's frame has not been written yet.
+  bool read(std::uint32_t lap_mark, core::Inbound& frame) const {
+    const std::uint64_t stamp = stamp_.load(std::memory_order_acquire);
+    if (stamp >> 32U != lap_mark) return false;
+    frame.header = {reinterpret_cast<const std::byte*>(this + 1), stamp & 0xffU};
+    frame.payload = {frame.header.data + frame.header.size, (stamp >> 8U) & 0xffffffU};
+    return true;
+  }
+
+private:
+  std::atomic<std::uint64_t> stamp_;
+};
+
+static_assert(core::max_data_header <= 0xff);
+
+} // namespace twinrail::backends

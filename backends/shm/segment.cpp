@@ -1,0 +1,32 @@
+#include "backends/shm/segment.hpp"
+
+#include <algorithm>
+
+namespace twinrail::backends::shm {
+namespace {
+
+constexpr std::size_t page = 4096;
+constexpr std::size_t report_slots = 256;
+
+/// The queue is shared by all senders and answers "full", so it need not hold all their credits. Kept
+/// small, it stays in the cache.
+Fifo::Shape frame_queue_shape(const core::RailNeeds& needs) {
+  constexpr std::size_t budget = std::size_t{4} << 20U;
+  constexpr std::size_t most_slots = 256;
+  const std::size_t payload = std::max<std::size_t>(needs.buffer_payload, 1);
+  return {std::bit_floor(std::clamp<std::size_t>(budget / payload, 2, most_slots)),
+          core::max_data_header + payload};
+}
+
+} // namespace
+
+Segment::Segment(core::Rank ranks, const core::RailNeeds& needs)
+    : frames_(frame_queue_shape(needs)), reports_{report_slots, core::max_header},
+      rings_(std::min(needs.rings, static_cast<std::uint32_t>(ranks - 1))), ring_slots_(needs.ring_slots),
+      slot_stride_(RingSlot::stride(needs.slot_payload)), reports_offset_(round_up(frames_.bytes(), page)),
+      exposures_offset_(reports_offset_ + round_up(reports_.bytes(), page)),
+      rings_offset_(exposures_offset_ + round_up(exposures_per_rank * sizeof(Exposure), page)),
+      rank_bytes_(rings_offset_ + round_up(std::size_t{rings_} * ring_slots_ * slot_stride_, page)),
+      memory_(static_cast<std::size_t>(ranks) * rank_bytes_) {}
+
+} // namespace twinrail::backends::shm

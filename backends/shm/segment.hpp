@@ -1,0 +1,47 @@
+#pragma once
+
+#include "backends/ring_slot.hpp"
+#include "backends/shm/exposure.hpp"
+#include "backends/shm/fifo.hpp"
+
+namespace twinrail::backends::shm {
+
+/// The memory of one shm rail: for each rank, all that others write to reach it.
+class Segment {
+public:
+  static constexpr std::size_t exposures_per_rank = 4096;
+
+  Segment(core::Rank ranks, const core::RailNeeds& needs);
+
+  std::uint32_t rings() const { return rings_; }
+  std::uint32_t ring_slots() const { return ring_slots_; }
+  std::size_t slot_stride() const { return slot_stride_; }
+
+  Fifo frames(core::Rank rank) const { return {area(rank, 0), frames_}; }
+  /// Reports have their own queue, so that they never wait behind data.
+  Fifo reports(core::Rank rank) const { return {area(rank, reports_offset_), reports_}; }
+  std::byte* ring(core::Rank rank, std::size_t index) const {
+    return area(rank, rings_offset_ + index * ring_slots_ * slot_stride_);
+  }
+  Exposure& exposure(core::Rank rank, core::Key key) const {
+    return reinterpret_cast<Exposure*>(area(rank, exposures_offset_))[key % exposures_per_rank];
+  }
+
+private:
+  std::byte* area(core::Rank rank, std::size_t offset) const {
+    return memory_.at<std::byte>(static_cast<std::size_t>(rank) * rank_bytes_ + offset);
+  }
+
+  Fifo::Shape frames_;
+  Fifo::Shape reports_;
+  std::uint32_t rings_;
+  std::uint32_t ring_slots_;
+  std::size_t slot_stride_;
+  std::size_t reports_offset_;
+  std::size_t exposures_offset_;
+  std::size_t rings_offset_;
+  std::size_t rank_bytes_;
+  SharedMemory memory_;
+};
+
+} // namespace twinrail::backends::shm

@@ -1,0 +1,219 @@
+#include "backends/shm/shm_rail.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace twinrail::backends::shm {
+namespace {
+
+using core::Posted;
+using core::Rank;
+
+// A peer may lose its core for a whole time slice.
+constexpr core::Time scheduling_jitter = std::chrono::milliseconds(1);
+
+// Bounds one poll, so that a fast sender cannot keep this rank from answering it.
+constexpr int frames_per_poll = 32;
+
+} // namespace
+
+ShmRail::ShmRail(const Segment& segment, const JobBoard& board, Config config)
+    : segment_(segment), board_(board), config_(std::move(config)), frames_(segment.frames(config_.rank)),
+      reports_(segment.reports(config_.rank)) {
+  for (Rank rank = 0; rank < board.ranks(); ++rank) {
+    peers_.push_back({segment.frames(rank), segment.reports(rank), &board.seat(rank)});
+  }
+  // A ring may be made while the others are being polled, so they must not move.
+  rings_.reserve(segment.rings());
+  allow_siblings_to_attach();
+}
+
+std::optional<core::Route> ShmRail::connect(Rank peer) {
+  if (!config_.reaches(peer)) return std::nullopt;
+  peer_at(peer).connected = true;
+  if (peer_at(peer).seat->dead) deaths_reported_ = 0;
+  return core::Route{config_.latency, config_.bandwidth, scheduling_jitter, true, true};
+}
+
+// Sending
+
+Posted ShmRail::turn_away(Rank peer, bool& was_full) {
+  const Peer& state = peer_at(peer);
+  if (!state.frames_were_full && !state.reports_were_full) awaiting_room_.push_back(peer);
+  was_full = true;
+  return Posted::full;
+}
+
+Posted ShmRail::try_send(const core::Outbound& frame) {
+  Peer& peer = peer_at(frame.peer);
+  if (!peer.frames.push(config_.rank, peer.epoch, frame.header, frame.payload)) {
+    return turn_away(frame.peer, peer.frames_were_full);
+  }
+  peer.seat->doorbell.ring();
+  return Posted::done;
+}
+
+Posted ShmRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
+  if (ring - 1 >= segment_.rings()) return Posted::failed;
+  Peer& peer = peer_at(frame.peer);
+  if (slot == 0) ++peer.write_lap;
+  auto* target =
+      reinterpret_cast<RingSlot*>(segment_.ring(frame.peer, ring - 1) + slot * segment_.slot_stride());
+  target->write(RingSlot::mark(peer.epoch, peer.write_lap), frame.header, frame.payload);
+  peer.seat->doorbell.ring();
+  return Posted::done;
+}
+
+Posted ShmRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
+  Peer& peer = peer_at(frame.peer);
+  // Another writer may still take the last slot. The same bytes are then written again later.
+  if (!peer.frames.has_room()) return turn_away(frame.peer, peer.frames_were_full);
+  const Posted written = segment_.exposure(frame.peer, to.key).write(peer.seat->pid, to, frame.payload);
+  return written == Posted::done ? try_send({frame.peer, frame.header}) : written;
+}
+
+Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token /*token*/) {
+  return segment_.exposure(peer, from.key).read(peer_at(peer).seat->pid, from, to);
+}
+
+Posted ShmRail::try_report(Rank peer, core::Bytes header) {
+  Peer& state = peer_at(peer);
+  const auto position = state.reports.push(config_.rank, state.epoch, header, {});
+  if (!position) return turn_away(peer, state.reports_were_full);
+  state.last_report = position;
+  state.seat->doorbell.ring();
+  return Posted::done;
+}
+
+// Receiving
+
+void ShmRail::poll(core::RailListener& listener) {
+  // Read first, so that what a rank sent before it died is handed over before its death.
+  const std::uint32_t deaths = board_.deaths();
+  const std::uint64_t activity_before = activity_;
+  for (Ring& ring : rings_) poll_ring(ring, listener);
+  if (frames_.front() != nullptr) poll_fifo(frames_, false, listener);
+  if (reports_.front() != nullptr) poll_fifo(reports_, true, listener);
+  if (awaits_room()) poll_room(listener);
+  if (deaths != deaths_reported_ && activity_ == activity_before) {
+    deaths_reported_ = deaths;
+    report_deaths(listener);
+  }
+}
+
+void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
+  const core::Epoch epoch = peer_at(ring.writer).epoch;
+  core::Inbound frame{.peer = ring.writer};
+  for (int count = 0; count < frames_per_poll; ++count) {
+    const auto* slot = reinterpret_cast<const RingSlot*>(ring.memory + ring.slot * segment_.slot_stride());
+    if (!slot->read(RingSlot::mark(epoch, ring.lap), frame)) return;
+    if (++ring.slot == segment_.ring_slots()) {
+      ring.slot = 0;
+      ++ring.lap;
+    }
+    ++activity_;
+    listener.on_frame(frame);
+    listener.on_freed(ring.writer, core::Path::ring);
+  }
+}
+
+void ShmRail::poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener) {
+  for (int count = 0; count < frames_per_poll; ++count) {
+    Fifo::Slot* slot = fifo.front();
+    if (slot == nullptr) return;
+    ++activity_;
+    const Rank sender = slot->sender;
+    const bool is_current = holds_reports || slot->epoch == peer_at(sender).epoch;
+    if (is_current) {
+      listener.on_frame({sender,
+                         {slot->contents(), slot->header_size},
+                         {slot->contents() + slot->header_size, slot->payload_size}});
+    }
+    fifo.pop();
+    if (is_current && !holds_reports) listener.on_freed(sender, core::Path::queue);
+  }
+}
+
+void ShmRail::poll_room(core::RailListener& listener) {
+  std::erase_if(awaiting_room_, [&](Rank rank) {
+    Peer& peer = peer_at(rank);
+    const bool has_room = (peer.frames_were_full && peer.frames.has_room()) ||
+                          (peer.reports_were_full && peer.reports.has_room());
+    if (!has_room) return false;
+    peer.frames_were_full = peer.reports_were_full = false;
+    ++activity_;
+    listener.on_room(rank);
+    return true;
+  });
+}
+
+void ShmRail::report_deaths(core::RailListener& listener) {
+  for (Rank rank = 0; rank < board_.ranks(); ++rank) {
+    Peer& peer = peer_at(rank);
+    if (peer.seat->dead && std::exchange(peer.connected, false)) {
+      ++activity_;
+      listener.on_failure(rank);
+    }
+  }
+}
+
+// Memory
+
+core::Key ShmRail::make_ring(Rank peer) {
+  // A peer gets its old ring back, since only that peer can still be writing to it.
+  auto ring =
+      std::find_if(rings_.begin(), rings_.end(), [&](const Ring& each) { return each.writer == peer; });
+  if (ring == rings_.end()) {
+    if (rings_.size() == segment_.rings()) return 0;
+    ring = rings_.insert(rings_.end(), {peer, segment_.ring(config_.rank, rings_.size()), 0, 1});
+  }
+  return static_cast<core::Key>(ring - rings_.begin()) + 1;
+}
+
+core::Key ShmRail::expose(Rank peer, core::Bytes range) {
+  if (free_keys_.empty()) {
+    if (exposed_to_.size() == Segment::exposures_per_rank) return 0;
+    free_keys_.push_back(Segment::exposures_per_rank + exposed_to_.size());
+    exposed_to_.emplace_back();
+  }
+  const core::Key key = free_keys_.back();
+  free_keys_.pop_back();
+  exposed_to_[key % Segment::exposures_per_rank] = peer;
+  segment_.exposure(config_.rank, key).open(key, range);
+  return key;
+}
+
+void ShmRail::revoke(core::Key key) {
+  Exposure& exposure = segment_.exposure(config_.rank, key);
+  const JobBoard::Seat& peer = *peer_at(exposed_to_[key % Segment::exposures_per_rank]).seat;
+  while (!exposure.try_close(key)) {
+    if (peer.dead) {
+      exposure.force_close();
+      break;
+    }
+    sched_yield();
+  }
+  // The entry's next key is a new one, so a late copy cannot reach the next buffer.
+  free_keys_.push_back(key + Segment::exposures_per_rank);
+}
+
+// Failure
+
+void ShmRail::reopen(Rank peer, core::Epoch epoch) {
+  peer_at(peer).epoch = epoch;
+  peer_at(peer).write_lap = 0;
+  for (Ring& ring : rings_) {
+    if (ring.writer == peer) ring = {peer, ring.memory, 0, 1};
+  }
+}
+
+bool ShmRail::peer_is_busy(Rank peer) {
+  const Peer& state = peer_at(peer);
+  const bool unread =
+      state.reports_were_full || (state.last_report && !state.reports.was_read(*state.last_report));
+  return unread && !state.seat->dead;
+}
+
+} // namespace twinrail::backends::shm

@@ -1,0 +1,7 @@
+twinrail_library(cli cli.cpp params_command.cpp progress_line.cpp run_command.cpp)
+target_link_libraries(twinrail_cli PRIVATE twinrail_scenarios twinrail_reports CLI11::CLI11 fmt::fmt)
+target_compile_definitions(twinrail_cli PRIVATE TWINRAIL_VERSION="${PROJECT_VERSION}")
+
+add_executable(twinrail main.cpp)
+target_link_libraries(twinrail PRIVATE twinrail_cli)
+set_target_properties(twinrail PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

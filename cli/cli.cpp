@@ -1,0 +1,101 @@
+#include "cli/cli.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "scenarios/input_error.hpp"
+#include "scenarios/run.hpp"
+
+namespace twinrail::cli {
+namespace {
+
+void add_common_options(CLI::App& command, CommonOptions& options) {
+  // In the order given, so that of --seed and --set seed=N the later one wins.
+  const auto add_setting = [&](const std::string& name, const std::string& key, const std::string& help) {
+    const auto note = [&options, key](const std::string& value) {
+      options.load.settings.push_back(key + value);
+    };
+    return command.add_option_function<std::string>(name, note, help)->trigger_on_parse();
+  };
+  add_setting("--set", "", "Change a key, such as protocol.eager_limit=8KiB or rails.net.latency=2us")
+      ->type_name("KEY=VALUE");
+  add_setting("--seed", "seed=", "Replace the scenario's seed")->type_name("N");
+  command.add_flag("--json", options.json, "Print one JSON object a line, and nothing else");
+  command
+      .add_option_function<std::string>(
+          "--out", [&](const std::string& path) { options.out = path; },
+          "Write the result and the resolved scenario to this folder")
+      ->type_name("DIR");
+}
+
+void add_backend_option(CLI::App& command, scenarios::Backend& backend) {
+  const std::vector<std::string> names(scenarios::backend_names.begin(), scenarios::backend_names.end());
+  const auto choose = [&backend, names](const std::string& name) {
+    backend = static_cast<scenarios::Backend>(std::find(names.begin(), names.end(), name) - names.begin());
+  };
+  command
+      .add_option_function<std::string>(
+          "--backend", choose,
+          "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that")
+      ->check(CLI::IsMember(names));
+}
+
+} // namespace
+
+ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action) {
+  const auto complain = [&](const std::exception& error, ExitStatus status) {
+    console.err << "twinrail: " << error.what() << '\n';
+    return status;
+  };
+  try {
+    const ExitStatus status = action();
+    if (!console.out.flush()) throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const scenarios::InputError& error) {
+    return complain(error, ExitStatus::bad_input);
+  } catch (const scenarios::BackendUnavailable& error) {
+    return complain(error, ExitStatus::unavailable);
+  } catch (const std::exception& error) {
+    return complain(error, ExitStatus::internal_failure);
+  }
+}
+
+ExitStatus run(std::vector<std::string> arguments, const Console& console) {
+  CLI::App app("Runs one message-passing protocol on simulated networks and on real transports.", "twinrail");
+  app.set_version_flag("--version", "twinrail " TWINRAIL_VERSION);
+  app.require_subcommand(0, 1);
+  CommonOptions options;
+
+  std::vector<std::string> files;
+  CLI::App& run = *app.add_subcommand("run", "Run scenarios and check their expectations");
+  run.add_option("SCENARIO", files, "Scenario files")->required()->type_name("");
+  add_backend_option(run, options.load.backend);
+  add_common_options(run, options);
+
+  std::string word;
+  CLI::App& params = *app.add_subcommand("params", "List the keys of a scenario, with their defaults");
+  params.add_option("WORD", word, "Only keys whose name or help has this word")->type_name("");
+  params.add_flag("--json", options.json, "Print one JSON object a line");
+
+  const CLI::App& schema = *app.add_subcommand("schema", "Print the JSON Schema of a scenario");
+
+  try {
+    std::reverse(arguments.begin(), arguments.end());
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error, console.out, console.err) == 0 ? ExitStatus::passed : ExitStatus::bad_input;
+  }
+
+  return guarded(console, [&] {
+    if (run.parsed()) return run_command(files, options, console);
+    if (params.parsed()) return params_command(word, options.json, console);
+    if (schema.parsed()) {
+      console.out << scenarios::json_schema();
+      return ExitStatus::passed;
+    }
+    console.err << app.help();
+    return ExitStatus::bad_input;
+  });
+}
+
+} // namespace twinrail::cli

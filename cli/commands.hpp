@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "cli/cli.hpp"
+#include "scenarios/load.hpp"
+
+namespace twinrail::cli {
+
+/// The options that every command on scenarios takes.
+struct CommonOptions {
+  scenarios::LoadOptions load;
+  bool json = false;
+  std::optional<std::filesystem::path> out;
+};
+
+/// Runs `action`, turning what it throws into a message and the exit status for it.
+ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action);
+
+ExitStatus run_command(const std::vector<std::string>& files, const CommonOptions& options,
+                       const Console& console);
+ExitStatus params_command(const std::string& word, bool json, const Console& console);
+
+} // namespace twinrail::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "models/sim_fabric.hpp"
+
+namespace twinrail::models {
+
+/// One direction between two ranks on one rail. Data leaves strictly in order, one frame at a time, and
+/// arrives one latency after its last byte has left.
+class Connection final : public Flow {
+public:
+  Connection(SimFabric& fabric, SimRail& from, SimRail& to);
+
+  SimRail& from() const { return from_; }
+  SimRail& to() const { return to_; }
+  const FlowNetwork::Path& path() const { return path_; }
+
+  void enqueue(Parcel& parcel);
+  /// For a parcel too small to matter to other traffic: it only takes its time.
+  void send_as_delay(Parcel& parcel);
+  /// Drops all that has not left yet.
+  void cancel_queued();
+
+  /// The sender's epoch, and by core::Path how many of the receiver's buffers and slots it fills.
+  core::Epoch epoch = 0;
+  std::array<std::uint32_t, 2> occupied{};
+  std::uint32_t next_slot = 0;
+
+private:
+  std::uint64_t on_transmitted() override;
+  void start_next();
+  void on_copied_within_node();
+  void finish_head();
+
+  SimFabric& fabric_;
+  SimRail& from_;
+  SimRail& to_;
+  bool within_node_;
+  FlowNetwork::Path path_;
+  core::IntrusiveList<Parcel> queue_;
+  Time last_delay_ends_{};
+};
+
+} // namespace twinrail::models

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <string>
+
+#include "core/intrusive_list.hpp"
+#include "core/rail.hpp"
+#include "core/slab.hpp"
+#include "models/flow_network.hpp"
+
+namespace twinrail::models {
+
+class SimRail;
+class Connection;
+
+/// A rank's processor, as its rails see it.
+class SimHost {
+public:
+  virtual ~SimHost() = default;
+
+  /// A rail has news to be polled.
+  virtual void wake() = 0;
+
+  /// Runs ahead of the simulation by the host costs that the present turn has run up.
+  Time clock{};
+};
+
+/// Something on its way through a simulated rail, or waiting to be polled.
+struct Parcel {
+  enum class Kind : std::uint8_t { frame, put, report, get_request, get_reply, sent, failure };
+
+  struct State {
+    Kind kind{};
+    core::Path path{};
+    core::Epoch epoch = 0;
+    bool cancelled = false;
+    core::Token token = 0;
+    Connection* connection = nullptr;
+    Time departs_at{};
+    core::Bytes payload;        ///< Borrowed until it has been transmitted, then in `copy`.
+    core::RemoteAddress remote; ///< Where a put writes, or a get reads.
+    std::byte* get_into = nullptr;
+  };
+
+  std::uint32_t index = 0;
+  State state;
+  core::ListHook<Parcel> hook;
+  core::PayloadCopy header;
+  core::PayloadCopy copy;
+
+  void arrive();
+};
+
+/// One simulated rail: what the ranks' attachments to it share.
+struct SimFabric {
+  EventQueue& events;
+  FlowNetwork& network;
+  std::size_t index = 0;
+  RailModel model;
+  core::RailNeeds needs;
+  std::span<const Node> node_of_rank;
+
+  std::vector<SimRail*> rails; ///< By rank.
+  core::Slab<Parcel> parcels;
+  /// Frames that hold a credit and have not been polled yet.
+  std::uint64_t frames_under_way = 0;
+  /// The first time that a sender overran its credits, which real hardware would punish.
+  std::string overrun;
+
+  Parcel& new_parcel(const Parcel::State& state) {
+    Parcel& parcel = parcels.acquire();
+    parcel.state = state;
+    if (holds_credit(parcel)) ++frames_under_way;
+    return parcel;
+  }
+
+  void release(Parcel& parcel) {
+    if (holds_credit(parcel)) --frames_under_way;
+    parcels.release(parcel);
+  }
+
+  static bool holds_credit(const Parcel& parcel) {
+    return parcel.state.kind == Parcel::Kind::frame || parcel.state.kind == Parcel::Kind::put;
+  }
+};
+
+} // namespace twinrail::models

@@ -1,0 +1,110 @@
+#include "reports/result.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace twinrail::reports {
+
+using Json = nlohmann::ordered_json;
+
+// The library's own macro serves only its unordered type.
+#define TWINRAIL_JSON_MEMBERS(Type, ...)                                                                     \
+  static void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {                                  \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))                                 \
+  }                                                                                                          \
+  static void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {                                \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__))                               \
+  }
+
+TWINRAIL_JSON_MEMBERS(Messages, sent, delivered, bytes)
+TWINRAIL_JSON_MEMBERS(Latency, p50, p99, max)
+TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames)
+TWINRAIL_JSON_MEMBERS(FaultUse, fired)
+TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
+TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
+
+namespace {
+
+constexpr int format_version = 1;
+
+Json document_of(const Result& result) {
+  Json json{{"version", format_version},   {"scenario", result.scenario},
+            {"backend", result.backend},   {"seed", result.seed},
+            {"ranks", result.ranks},       {"outcome", name_of(result.outcome)},
+            {"passed", result.passed},     {"elapsed_ns", result.elapsed_ns},
+            {"messages", result.messages}, {"goodput_bps", result.goodput_bps}};
+  if (result.latency_ns) json["latency_ns"] = *result.latency_ns;
+  json["rails"] = result.rails;
+  Json& counters = json["counters"];
+  for (const core::CounterInfo& counter : core::counter_table) {
+    counters[std::string(counter.name)] = result.counters.*counter.member;
+  }
+  counters["faults_injected"] = result.faults_injected();
+  json["faults"] = result.faults;
+  json["events"] = result.events;
+  json["digest"] = result.digest;
+  if (!result.diagnosis.empty()) json["diagnosis"] = result.diagnosis;
+  if (!result.unmet.empty()) json["unmet"] = result.unmet;
+  if (!result.placement.empty()) json["placement"] = result.placement;
+  return json;
+}
+
+void gather_numbers(const Json& json, const std::string& path, std::map<std::string, double>& numbers) {
+  if (json.is_number()) numbers[path] = json.get<double>();
+  if (!json.is_structured()) return;
+  for (const auto& item : json.items()) {
+    const std::string key = path == "rails" ? item.value().at("name").get<std::string>() : item.key();
+    gather_numbers(item.value(), path.empty() ? key : std::string(path).append(".").append(key), numbers);
+  }
+}
+
+} // namespace
+
+std::uint64_t Result::faults_injected() const {
+  std::uint64_t total = 0;
+  for (const FaultUse& fault : faults) total += fault.fired;
+  return total;
+}
+
+std::string to_json(const Result& result, int indent) {
+  // A scenario may be named after a file, and file names need not be UTF-8.
+  return document_of(result).dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Result result_from_json(const std::string& text) {
+  const Json json = Json::parse(text);
+  Result result;
+  const auto read = [&](std::string_view key, auto& member) {
+    if (json.contains(key)) json.at(std::string(key)).get_to(member);
+  };
+  read("scenario", result.scenario);
+  read("backend", result.backend);
+  read("seed", result.seed);
+  read("ranks", result.ranks);
+  const auto* outcome =
+      std::find(outcome_names.begin(), outcome_names.end(), json.at("outcome").get<std::string>());
+  result.outcome = static_cast<Outcome>(outcome - outcome_names.begin());
+  read("passed", result.passed);
+  read("elapsed_ns", result.elapsed_ns);
+  read("messages", result.messages);
+  read("goodput_bps", result.goodput_bps);
+  if (json.contains("latency_ns")) read("latency_ns", result.latency_ns.emplace());
+  read("rails", result.rails);
+  for (const core::CounterInfo& counter : core::counter_table) {
+    result.counters.*counter.member = json.at("counters").value(std::string(counter.name), std::uint64_t{0});
+  }
+  read("faults", result.faults);
+  read("events", result.events);
+  read("digest", result.digest);
+  read("diagnosis", result.diagnosis);
+  read("unmet", result.unmet);
+  read("placement", result.placement);
+  return result;
+}
+
+std::map<std::string, double> numbers_of(const Result& result) {
+  std::map<std::string, double> numbers;
+  gather_numbers(document_of(result), "", numbers);
+  return numbers;
+}
+
+} // namespace twinrail::reports

@@ -1,0 +1,98 @@
+#pragma once
+
+// What a run produced. The members have the names of the keys in result.json.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/counters.hpp"
+#include "core/types.hpp"
+
+namespace twinrail::reports {
+
+enum class Outcome : std::uint8_t { completed, failed, stalled, violated };
+
+inline constexpr std::array<std::string_view, 4> outcome_names{"completed", "failed", "stalled", "violated"};
+
+constexpr std::string_view name_of(Outcome outcome) {
+  return outcome_names[static_cast<std::size_t>(outcome)];
+}
+
+constexpr std::int64_t nanoseconds(core::Time time) {
+  return std::chrono::round<std::chrono::nanoseconds>(time).count();
+}
+
+struct Messages {
+  std::uint64_t sent = 0;
+  std::uint64_t delivered = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct Latency {
+  std::int64_t p50 = 0;
+  std::int64_t p99 = 0;
+  std::int64_t max = 0;
+};
+
+struct RailUse {
+  std::string name;
+  std::string kind;
+  std::uint64_t payload_bytes = 0;
+  std::uint64_t frames = 0;
+};
+
+struct FaultUse {
+  std::uint64_t fired = 0;
+};
+
+struct Event {
+  std::string type;
+  core::Rank rank = 0;
+  core::Rank peer = 0;
+  std::string rail;
+  std::int64_t at_ns = 0;
+  /// From the last sign that the rail worked until this event.
+  std::int64_t recovery_ns = 0;
+};
+
+struct RankPlacement {
+  core::Rank rank = 0;
+  std::string host;
+  std::vector<unsigned> cores;
+  std::vector<std::string> devices;
+};
+
+struct Result {
+  std::string scenario;
+  std::string backend;
+  std::uint64_t seed = 0;
+  core::Rank ranks = 0;
+  Outcome outcome = Outcome::completed;
+  bool passed = false;
+  std::int64_t elapsed_ns = 0;
+  Messages messages;
+  std::uint64_t goodput_bps = 0;
+  std::optional<Latency> latency_ns;
+  std::vector<RailUse> rails;
+  core::Counters counters;
+  std::vector<FaultUse> faults;
+  std::vector<Event> events;
+  std::string digest;
+  std::vector<std::string> diagnosis;
+  /// Why `passed` is false.
+  std::vector<std::string> unmet;
+  std::vector<RankPlacement> placement;
+
+  std::uint64_t faults_injected() const;
+};
+
+/// On one line, unless an indent is given.
+std::string to_json(const Result& result, int indent = -1);
+Result result_from_json(const std::string& text);
+
+/// Every number in the result by its dotted path, with rails by name: "rails.fast.frames".
+std::map<std::string, double> numbers_of(const Result& result);
+
+} // namespace twinrail::reports

@@ -1,0 +1,69 @@
+#include "reports/summary.hpp"
+
+#include <fmt/format.h>
+
+#include "reports/units.hpp"
+
+namespace twinrail::reports {
+namespace {
+
+std::string format_ns(std::int64_t nanoseconds) {
+  return format_time(static_cast<double>(nanoseconds) * 1e-9);
+}
+
+/// The counters that tell of waiting or of trouble; the rest only repeat the workload.
+std::string notable_counters(const Result& result) {
+  const core::Counters& counters = result.counters;
+  const std::initializer_list<std::pair<std::uint64_t, std::string_view>> candidates{
+      {counters.ring_writes, "ring write"},         {counters.credit_stalls, "credit stall"},
+      {counters.pool_stalls, "pool stall"},         {counters.window_stalls, "window stall"},
+      {counters.ack_timeouts, "ack timeout"},       {counters.duplicates, "duplicate"},
+      {counters.checksum_errors, "checksum error"}, {counters.failovers, "failover"}};
+  std::string text = count_of(counters.retransmits, "retransmit");
+  for (const auto& [count, noun] : candidates) {
+    if (count > 0) text += ", " + count_of(count, noun);
+  }
+  return text;
+}
+
+std::string fault_counts(const Result& result) {
+  std::vector<std::string> counts;
+  counts.reserve(result.faults.size());
+  for (const FaultUse& fault : result.faults) counts.push_back(format_count(fault.fired) + "×");
+  return fmt::format("fired {}", fmt::join(counts, ", "));
+}
+
+} // namespace
+
+std::string summarize(const Result& result) {
+  std::string text =
+      fmt::format("{}: {} on {}, {}, seed {}\n", result.scenario, name_of(result.outcome), result.backend,
+                  count_of(static_cast<std::uint64_t>(result.ranks), "rank"), result.seed);
+  const auto row = [&](std::string_view label, std::string_view value) {
+    text += fmt::format("  {:<10} {}\n", label, value);
+  };
+
+  const Messages& messages = result.messages;
+  row("time", format_ns(result.elapsed_ns) + (result.backend == "sim" ? " simulated" : " on the wall clock"));
+  row("messages", fmt::format("{} of {} delivered, {} at {}", format_count(messages.delivered),
+                              format_count(messages.sent), format_size(messages.bytes),
+                              format_rate(static_cast<double>(result.goodput_bps))));
+  if (const auto& latency = result.latency_ns; latency && messages.delivered > 0) {
+    row("latency", fmt::format("p50 {}, p99 {}, max {}", format_ns(latency->p50), format_ns(latency->p99),
+                               format_ns(latency->max)));
+  }
+  for (const RailUse& rail : result.rails) {
+    row("rail", fmt::format("{} ({}): {} in {}", rail.name, rail.kind, format_size(rail.payload_bytes),
+                            count_of(rail.frames, "frame")));
+  }
+  row("protocol", notable_counters(result));
+  if (!result.faults.empty()) row("faults", fault_counts(result));
+  if (result.counters.single_copy_refusals > 0)
+    row("note", "cross-memory attach was refused, so fragments were copied twice");
+  row("digest", result.digest);
+  for (const std::string& sentence : result.diagnosis) row("diagnosis", sentence);
+  for (const std::string& sentence : result.unmet) row("unmet", sentence);
+  return text + (result.passed ? "  passed\n" : "  FAILED\n");
+}
+
+} // namespace twinrail::reports

@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "scenarios/format/quantity.hpp"
+#include "scenarios/format/tables.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+Codec<reports::Outcome> outcome_codec() {
+  return choice<reports::Outcome>({reports::outcome_names.begin(), reports::outcome_names.end()});
+}
+
+/// Reads "expect" against the numbers that this scenario's result will have.
+class ExpectReader {
+public:
+  explicit ExpectReader(const Scenario& scenario) {
+    reports::Result result = scenario.blank_result();
+    result.latency_ns.emplace();
+    result.events.emplace_back();
+    numbers_ = reports::numbers_of(result);
+  }
+
+  void read(const Node& node, Expectation& expectation, bool is_outermost) const {
+    if (!node.json().is_object())
+      node.fail(fmt::format("expected an object in curly brackets, not {}", node.quoted()));
+    for (const auto& item : node.json().items()) {
+      const std::string& key = item.key();
+      const Node value = node[key];
+      if (item.value().is_null() || (key == "on" && is_outermost)) continue;
+      if (key == "outcome") {
+        outcome_codec().read(value, expectation.outcome);
+      } else if (key == "digest") {
+        text().read(value, expectation.digest.emplace());
+      } else if (key == "diagnosis_contains") {
+        text().read(value, expectation.diagnosis_contains.emplace_back());
+      } else {
+        read_member(value, {}, key, expectation);
+      }
+    }
+  }
+
+private:
+  /// Where a value stands in the result, and in the blank one, which has a single event.
+  struct Place {
+    std::string real;
+    std::string blank;
+  };
+
+  void read_member(const Node& node, const Place& parent, const std::string& key,
+                   Expectation& expectation) const {
+    const bool is_event =
+        parent.blank == "events." && key.find_first_not_of("0123456789") == std::string::npos;
+    const Place place{parent.real + key, parent.blank + (is_event ? "0" : key)};
+    if (node.json().is_null()) return;
+    if (numbers_.contains(place.blank)) {
+      read_bound(node, place.real, expectation);
+      return;
+    }
+    const Place inside{place.real + ".", place.blank + "."};
+    const std::set<std::string_view> members = members_of(inside.blank);
+    if (members.empty()) refuse(node, key, parent.blank);
+    if (!node.json().is_structured())
+      node.fail(fmt::format("is not one number; bound what is in it, such as \"{}\"", *members.begin()));
+    std::size_t index = 0;
+    for (const auto& item : node.json().items()) {
+      read_member(node.json().is_array() ? node[index++] : node[item.key()], inside, item.key(), expectation);
+    }
+  }
+
+  std::set<std::string_view> members_of(const std::string& prefix) const {
+    std::set<std::string_view> members;
+    for (auto it = numbers_.lower_bound(prefix); it != numbers_.end() && it->first.starts_with(prefix);
+         ++it) {
+      const std::string_view rest = std::string_view(it->first).substr(prefix.size());
+      members.insert(rest.substr(0, rest.find('.')));
+    }
+    return members;
+  }
+
+  [[noreturn]] void refuse(const Node& node, const std::string& key, const std::string& prefix) const {
+    const std::set<std::string_view> members = members_of(prefix);
+    std::vector<std::string_view> known(members.begin(), members.end());
+    if (prefix.empty()) known.insert(known.end(), {"outcome", "digest", "diagnosis_contains", "on"});
+    node.fail("the result has no such number; " + suggest(key, known));
+  }
+
+  static double read_limit(const Node& node, ResultUnit unit) {
+    // A bare number is in the result's own unit.
+    if (node.json().is_number()) return node.json().get<double>();
+    switch (unit) {
+    case ResultUnit::bytes: return read_quantity(node, parse_bytes);
+    case ResultUnit::nanoseconds: return std::round(read_quantity(node, parse_seconds) * 1e12) / 1e3;
+    case ResultUnit::bits_per_second: return read_quantity(node, parse_bytes_per_second) * 8;
+    case ResultUnit::count: break;
+    }
+    return read_quantity(node, parse_number);
+  }
+
+  static void read_bound(const Node& node, const std::string& path, Expectation& expectation) {
+    using Bound = Expectation::Bound;
+    const ResultUnit unit = unit_of(path);
+    Bound bound{path};
+    if (node.json().is_object()) {
+      const Codec<double> limit{
+          [unit](const Node& side, double& value) { value = read_limit(side, unit); }, {}, Json::object()};
+      Table<Bound>()
+          .add("min", &Bound::min, optional(limit), "")
+          .add("max", &Bound::max, optional(limit), "")
+          .read(node, bound);
+    } else {
+      bound.min = bound.max = read_limit(node, unit);
+    }
+    if (!bound.min && !bound.max) node.fail(R"(bounds nothing; give "min" or "max")");
+    if (bound.min && bound.max && *bound.min > *bound.max) node.fail(R"("min" is above "max"; swap them)");
+    // A backend's own bound replaces the general one.
+    std::erase_if(expectation.bounds, [&](const Bound& other) { return other.path == path; });
+    expectation.bounds.push_back(std::move(bound));
+  }
+
+  std::map<std::string, double> numbers_;
+};
+
+} // namespace
+
+Expectation read_expectation(const Node& expect, const Scenario& scenario) {
+  const ExpectReader reader(scenario);
+  Expectation expectation;
+  reader.read(expect, expectation, true);
+  if (!expect.has("on")) return expectation;
+
+  const Node on = expect["on"];
+  if (!on.json().is_object()) on.fail(R"(expected bounds by backend, as in {"sim": {...}})");
+  for (const auto& item : on.json().items()) {
+    const std::string& backend = item.key();
+    if (std::find(backend_names.begin(), backend_names.end(), backend) == backend_names.end()) {
+      on[backend].fail("is not a backend; " + suggest(backend, backend_names));
+    }
+    // Other backends' bounds are read too, so that a mistake in them shows at once.
+    Expectation unused;
+    if (on.has(backend))
+      reader.read(on[backend], backend == name_of(scenario.backend) ? expectation : unused, false);
+  }
+  return expectation;
+}
+
+Json expect_schema() {
+  const auto described = [](Json schema, std::string_view help) {
+    schema["description"] = help;
+    return schema;
+  };
+  Json outcome = described(outcome_codec().schema, "How the run must end");
+  outcome["default"] = "completed";
+  return {{"type", "object"},
+          {"properties",
+           {{"outcome", outcome},
+            {"digest", described(text().schema, "The digest that the run must have")},
+            {"diagnosis_contains",
+             described(text().schema, "Text that one sentence of the diagnosis must contain")},
+            {"on", described({{"type", "object"}, {"propertyNames", {{"enum", backend_names}}}},
+                             "The same keys, for one backend each")}}}};
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include "scenarios/format/tables.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+Codec<RailSpec> model_codec() {
+  return {[](const Node& node, RailSpec& /*rail*/) {
+            if (node.json() != "flow")
+              node.fail(R"(this version of twinrail has only the "flow" model; use that)");
+          },
+          [](const RailSpec& /*rail*/) { return Json("flow"); },
+          {{"enum", {"flow"}}, {"x-values", "flow"}}};
+}
+
+Codec<std::string> device_codec() {
+  return {[](const Node& node, std::string& device) {
+            if (!node.json().is_string() && !node.json().is_object())
+              node.fail(R"(expected a name like "mlx5_0:1", or an object)");
+            device = node.json().dump();
+          },
+          [](const std::string& device) { return device.empty() ? Json() : Json::parse(device); },
+          {{"type", {"string", "object"}}, {"x-values", "a name or an object"}}};
+}
+
+Codec<RailKind> kind_codec() { return choice<RailKind>({rail_kind_names.begin(), rail_kind_names.end()}); }
+
+const Table<RailSpec>& rail_table() {
+  static const Table<RailSpec> table =
+      Table<RailSpec>()
+          .add("name", &RailSpec::name, text(), "Names the rail in results, faults and --set")
+          .add("kind", &RailSpec::kind, kind_codec(),
+               "The transport; it sets the defaults and what the rail can do")
+          .add("bandwidth", &RailSpec::bandwidth, rate(), "Of each link, in each direction (80Gbps on shm)")
+          .add("latency", &RailSpec::latency, duration(),
+               "From node to node, or of each link of a topology (200ns on shm)")
+          .add("topology", topology_codec(), "A fat tree, torus or dragonfly in place of one switch")
+          .add("platform", platform_codec(),
+               "A SimGrid XML file that gives the links; nodes take its hosts in its order")
+          .add("model", model_codec(), "How links are shared")
+          .add("send_overhead", &RailSpec::send_overhead, duration(), "Processor time to send a frame")
+          .add("receive_overhead", &RailSpec::receive_overhead, duration(),
+               "Processor time to receive a frame")
+          .add("gap", &RailSpec::gap, duration(), "Least time between two frames from one rank")
+          .add("copy_bandwidth", &RailSpec::copy_bandwidth, optional(rate()),
+               "Speed at which each end copies the bytes that travel in a frame; free by default")
+          .add("exclusivity", &RailSpec::exclusivity, count(0, UINT32_MAX),
+               "Only the highest working rails to a peer carry traffic (65536 on shm, 512 on ofi, 100 on "
+               "sctp)")
+          .add("protocol", handled_elsewhere<RailSpec>(rail_protocol_table().schema()),
+               "Sizes, credits and timers for this rail alone")
+          .add("device", &RailSpec::device, device_codec(),
+               "The adapter for a real run; sim and shm have none")
+          .refuse("loss", not_in_this_version)
+          .refuse("profile", not_in_this_version);
+  return table;
+}
+
+RailSpec default_rail(std::string name, RailKind kind) {
+  constexpr std::array<std::uint32_t, 4> exclusivity_by_kind{65536, 1024, 100, 512};
+  RailSpec rail;
+  rail.name = std::move(name);
+  rail.kind = kind;
+  rail.exclusivity = exclusivity_by_kind[static_cast<std::size_t>(kind)];
+  rail.has_rdma = kind != RailKind::sctp;
+  if (kind == RailKind::shm) {
+    rail.bandwidth = 10e9;
+    rail.latency = std::chrono::nanoseconds(200);
+  }
+  return rail;
+}
+
+RailSpec read_rail(const Node& node, std::size_t index) {
+  RailKind kind = node["name"].json() == "shm" ? RailKind::shm : RailKind::verbs;
+  if (node.has("kind")) kind_codec().read(node["kind"], kind);
+  RailSpec rail = default_rail(default_rail_name(index), kind);
+  rail_table().read(node, rail);
+  if (rail.name.empty()) node["name"].fail("is empty; give the rail a name");
+  if (rail.name == "shm") {
+    if (kind != RailKind::shm || !std::holds_alternative<models::Switch>(rail.topology)) {
+      node["name"].fail(
+          R"("shm" is the memory of each node, of kind shm and without topology; choose another name)");
+    }
+    rail.topology = models::WithinNode{};
+  }
+  return rail;
+}
+
+void check_rail(const Node& node, const RailSpec& rail, const Scenario& scenario) {
+  for (const RailSpec& earlier : scenario.rails) {
+    if (earlier.name == rail.name)
+      node["name"].fail(fmt::format("two rails are called \"{}\"; rename one", rail.name));
+    if (node.has("platform") && std::holds_alternative<models::PlatformFile>(earlier.topology)) {
+      node["platform"].fail(R"(SimGrid loads one platform file in a run; give the other rails a "topology")");
+    }
+  }
+  if (const auto room = models::node_count(rail.topology); room && *room < scenario.nodes()) {
+    node["topology"].fail(
+        fmt::format("has {} nodes and the scenario needs {}; enlarge it, lower ranks or raise ranks_per_node",
+                    *room, scenario.nodes()));
+  }
+}
+
+void read_rails(const Node& root, Scenario& scenario) {
+  const Node list = root["rails"];
+  if (root.has("rails")) {
+    require_list(list);
+    if (list.json().empty()) list.fail("is empty; add a rail, or leave the key out for the default one");
+  } else {
+    scenario.rails.push_back(default_rail(default_rail_name(0), RailKind::verbs));
+  }
+  for (std::size_t i = 0; i < list.json().size() && i <= core::max_rails; ++i) {
+    RailSpec rail = read_rail(list[i], i);
+    check_rail(list[i], rail, scenario);
+    scenario.rails.push_back(std::move(rail));
+  }
+
+  const bool has_shm = std::any_of(scenario.rails.begin(), scenario.rails.end(),
+                                   [](const RailSpec& rail) { return rail.name == "shm"; });
+  if (has_shm && scenario.rails.size() == 1 && scenario.nodes() > 1) {
+    if (root.has("ranks_per_node"))
+      list.fail("no rail joins the nodes; add one, or raise ranks_per_node to ranks");
+    scenario.ranks_per_node = scenario.ranks;
+  }
+  if (!has_shm && scenario.ranks_per_node > 1) {
+    scenario.rails.push_back(default_rail("shm", RailKind::shm));
+    scenario.rails.back().topology = models::WithinNode{};
+  }
+  if (scenario.rails.size() > core::max_rails)
+    list.fail(fmt::format("there can be at most {}, counting shm; remove some", core::max_rails));
+}
+
+} // namespace
+
+Json rails_schema() { return list_schema(rail_table().schema(default_rail("net", RailKind::verbs))); }
+
+void read_rails_and_protocol(const Node& root, Scenario& scenario) {
+  read_rails(root, scenario);
+  const Node protocol = root["protocol"];
+  for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
+    RailSpec& rail = scenario.rails[i];
+    if (scenario.backend < Backend::sim) rail.kind = static_cast<RailKind>(scenario.backend);
+
+    Protocol layered{scenario.protocol, default_parameters(rail.kind)};
+    if (root.has("protocol")) protocol_table().read(protocol, layered);
+    if (!protocol.has("checksum")) layered.checksum = layered.reliability;
+    if (i == 0) scenario.protocol = layered;
+
+    rail.protocol = layered;
+    if (i < root["rails"].json().size() && root["rails"][i].has("protocol")) {
+      rail_protocol_table().read(root["rails"][i]["protocol"], rail.protocol);
+    }
+  }
+}
+
+void write_rails_and_protocol(const Scenario& scenario, Json& root) {
+  const Json common = protocol_table().write(scenario.protocol);
+  root["protocol"] = common;
+  for (const RailSpec& rail : scenario.rails) {
+    Json written = rail_table().write(rail);
+    // Only what differs, so that a later change to "protocol" still reaches the rail.
+    const Json own = rail_protocol_table().write(rail.protocol);
+    for (const auto& [key, value] : own.items()) {
+      if (value != common[key]) written["protocol"][key] = value;
+    }
+    root["rails"].push_back(std::move(written));
+  }
+}
+
+} // namespace twinrail::scenarios

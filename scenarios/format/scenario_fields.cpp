@@ -1,0 +1,169 @@
+#include <fmt/core.h>
+
+#include "scenarios/format/tables.hpp"
+#include "scenarios/load.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+constexpr int format_version = 1;
+
+Codec<Scenario> version_codec() {
+  return {[](const Node& node, Scenario& /*scenario*/) {
+            if (node.json() == format_version) return;
+            node.fail(fmt::format("this twinrail reads version {}, not {}; upgrade it, or correct the number",
+                                  format_version, node.quoted()));
+          },
+          [](const Scenario& /*scenario*/) { return Json(format_version); },
+          {{"const", format_version}, {"x-values", "1"}}};
+}
+
+struct ContextSpec {
+  std::optional<core::Context> id;
+  bool any_tag = true;
+};
+
+Codec<Scenario> contexts_codec() {
+  const auto list =
+      list_of(Table<ContextSpec>()
+                  .add("id", &ContextSpec::id, optional(count<core::Context>(0, UINT16_MAX)),
+                       "The context; by default its position in the list")
+                  .add("any_tag", &ContextSpec::any_tag, boolean(),
+                       "false forbids any-tag receives, so that order is kept only within a tag")
+                  .codec());
+  const auto read = [list](const Node& node, Scenario& scenario) {
+    std::vector<ContextSpec> contexts;
+    list.read(node, contexts);
+    for (std::size_t i = 0; i < contexts.size(); ++i) {
+      if (!contexts[i].any_tag)
+        scenario.protocol.contexts_ordered_by_tag.push_back(contexts[i].id.value_or(i));
+    }
+  };
+  const auto write = [list](const Scenario& scenario) {
+    std::vector<ContextSpec> contexts;
+    for (const core::Context id : scenario.protocol.contexts_ordered_by_tag) contexts.push_back({id, false});
+    return contexts.empty() ? Json() : list.write(contexts);
+  };
+  return {read, write, list.schema};
+}
+
+Table<Scenario> make_scenario_table() {
+  const auto some_time = duration(std::chrono::nanoseconds(1));
+  return Table<Scenario>()
+      .add("$schema", handled_elsewhere<Scenario>(text().schema), "For editors; twinrail ignores it")
+      .add("version", version_codec(), "Of this format")
+      .add("extends", handled_elsewhere<Scenario>(text().schema),
+           "A file to start from: objects merge, and lists replace")
+      .add("name", &Scenario::name, text(), "By default the file's")
+      .add("seed", &Scenario::seed, count<std::uint64_t>(0, UINT64_MAX), "All that is random follows from it")
+      .add("ranks", &Scenario::ranks, count<core::Rank>(1, most_ranks), "Processes that take part")
+      .add("ranks_per_node", &Scenario::ranks_per_node, count<core::Rank>(1, most_ranks),
+           "Ranks on one node also get a rail named shm")
+      .add("mapping", &Scenario::mapping, choice<Mapping>({"block", "cyclic", "random"}),
+           "How ranks are dealt to nodes")
+      .add("payload", &Scenario::payload, choice<PayloadMode>({"checked", "unchecked", "none"}),
+           "Real bytes verified on arrival, real bytes for benchmarks, or sizes only")
+      .add("time_limit", &Scenario::time_limit,
+           or_word<std::optional<core::Time>>("none", std::nullopt, optional(some_time)),
+           "A run that lasts longer has stalled")
+      .add("stall_timeout", &Scenario::stall_timeout, or_auto(some_time),
+           "A run in which nothing completes or arrives for this long has stalled")
+      .add("contexts", contexts_codec(), "Contexts with special rules")
+      .add("rails", handled_elsewhere<Scenario>(rails_schema()),
+           "The fabrics; by default one verbs rail, net")
+      .add("protocol", handled_elsewhere<Scenario>(protocol_table().schema()),
+           "Protocol parameters; some defaults follow a rail's kind")
+      .add("workload", &Scenario::workload, workload_codec(),
+           R"(What the ranks do, such as {"pattern": "pingpong", "size": 8, "count": 1000})",
+           Presence::required)
+      .refuse("faults", not_in_this_version)
+      .add("expect", handled_elsewhere<Scenario>(expect_schema()),
+           "What the result must be; any number in it takes min and max");
+}
+
+const Table<Scenario>& scenario_table() {
+  static const Table<Scenario> table = make_scenario_table();
+  return table;
+}
+
+Scenario resolve(Document document, const LoadOptions& options) {
+  for (const std::string& setting : options.settings) document.set(setting);
+  const Node root = document.root();
+  Scenario scenario{.source = document.file(),
+                    .backend = options.backend,
+                    .name = std::filesystem::path(document.file()).stem().string()};
+  // A newer file has keys that this version does not know, and the version is the better complaint.
+  if (root.has("version")) version_codec().read(root["version"], scenario);
+  scenario_table().read(root, scenario);
+  read_rails_and_protocol(root, scenario);
+  check_workload(root["workload"], scenario);
+  if (root.has("expect")) {
+    scenario.expect = read_expectation(root["expect"], scenario);
+    scenario.expect_source = root["expect"].json().dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+  return scenario;
+}
+
+void list_keys(const Json& schema, const std::string& prefix, std::vector<KeyHelp>& keys) {
+  for (const char* alternatives : {"anyOf", "oneOf"}) {
+    for (const Json& alternative : schema.value(alternatives, Json::array()))
+      list_keys(alternative, prefix, keys);
+  }
+  if (schema.contains("items")) list_keys(schema["items"], prefix + "N.", keys);
+  for (const Json& each_rank : schema.value("patternProperties", Json::object()))
+    list_keys(each_rank, prefix + "RANK.", keys);
+
+  const Json properties = schema.value("properties", Json::object());
+  for (const auto& [name, property] : properties.items()) {
+    const Json value = property.value("default", Json());
+    const std::string default_value = value.is_null()     ? ""
+                                      : value.is_string() ? value.get<std::string>()
+                                                          : value.dump();
+    keys.push_back(
+        {prefix + name, property.value("x-values", ""), default_value, property.value("description", "")});
+    // A rail's own protocol keys are those already listed under "protocol".
+    if (name != "protocol" || prefix.empty()) list_keys(property, prefix + name + ".", keys);
+  }
+}
+
+} // namespace
+
+Scenario load_scenario(const std::filesystem::path& file, const LoadOptions& options) {
+  return resolve(Document::read(file), options);
+}
+
+Scenario parse_scenario(std::string_view text, const LoadOptions& options,
+                        const std::filesystem::path& path) {
+  return resolve(Document(text, path), options);
+}
+
+std::string resolved_json(const Scenario& scenario) {
+  Json root = scenario_table().write(scenario);
+  write_rails_and_protocol(scenario, root);
+  if (!scenario.expect_source.empty()) root["expect"] = Json::parse(scenario.expect_source);
+  return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string json_schema() {
+  Json schema = scenario_table().schema();
+  schema["$schema"] = "https://json-schema.org/draft/2020-12/schema";
+  schema["title"] = "twinrail scenario";
+  // A file that extends another may leave out the workload, or give just a part of it.
+  schema.erase("required");
+  schema["anyOf"] = {{{"required", {"workload"}}}, {{"required", {"extends"}}}};
+  for (Json& form : schema["properties"]["workload"]["anyOf"]) form.erase("required");
+  return schema.dump(2) + "\n";
+}
+
+std::string to_json(const KeyHelp& key) {
+  return Json{{"key", key.path}, {"values", key.values}, {"default", key.default_value}, {"help", key.help}}
+      .dump();
+}
+
+std::vector<KeyHelp> scenario_keys() {
+  std::vector<KeyHelp> keys;
+  list_keys(scenario_table().schema(), "", keys);
+  return keys;
+}
+
+} // namespace twinrail::scenarios

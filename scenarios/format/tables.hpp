@@ -1,0 +1,38 @@
+#pragma once
+
+// The parts of the scenario format. Each has a file of its own.
+
+#include "scenarios/format/codec.hpp"
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+inline constexpr core::Rank most_ranks = 1 << 20;
+inline constexpr std::string_view not_in_this_version =
+    "this version of twinrail does not have it; remove it";
+
+// protocol_fields.cpp
+core::RailParameters default_parameters(RailKind kind);
+const Table<Protocol>& protocol_table();
+const Table<core::RailParameters>& rail_protocol_table();
+
+// topology_fields.cpp
+Codec<RailSpec> topology_codec();
+Codec<RailSpec> platform_codec();
+
+// rail_fields.cpp
+Json rails_schema();
+/// Reads "rails" and "protocol", which depend on each other and on the backend.
+void read_rails_and_protocol(const Node& root, Scenario& scenario);
+void write_rails_and_protocol(const Scenario& scenario, Json& root);
+
+// workload_fields.cpp
+Codec<Workload> workload_codec();
+/// Checks the workload against the rest of the scenario.
+void check_workload(const Node& workload, const Scenario& scenario);
+
+// expect_fields.cpp
+Json expect_schema();
+Expectation read_expectation(const Node& expect, const Scenario& scenario);
+
+} // namespace twinrail::scenarios

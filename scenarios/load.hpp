@@ -1,0 +1,37 @@
+#pragma once
+
+// From text to a Scenario and back. All of these throw InputError.
+
+#include <filesystem>
+
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+struct LoadOptions {
+  Backend backend = Backend::sim;
+  /// Each is KEY=VALUE, applied in order after the file.
+  std::vector<std::string> settings;
+};
+
+Scenario load_scenario(const std::filesystem::path& file, const LoadOptions& options = {});
+/// As if the text stood in a file at `path`.
+Scenario parse_scenario(std::string_view text, const LoadOptions& options = {},
+                        const std::filesystem::path& path = "scenario.json");
+
+/// JSON that states every value, and so means the same even if a default changes.
+std::string resolved_json(const Scenario& scenario);
+
+std::string json_schema();
+
+struct KeyHelp {
+  std::string path;
+  std::string values;
+  std::string default_value;
+  std::string help;
+};
+
+std::vector<KeyHelp> scenario_keys();
+std::string to_json(const KeyHelp& key);
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/flat_map.hpp"
+#include "core/intrusive_list.hpp"
+#include "core/parameters.hpp"
+#include "core/slab.hpp"
+#include "scenarios/run/rank_report.hpp"
+
+namespace twinrail::scenarios {
+
+/// Checks, from outside the core, what one rank is given: the message it asked for, once, in order, with
+/// each byte written once and intact. It also keeps the tallies that are compared across ranks at the end.
+class Checker {
+public:
+  /// One receive, from its post until all receives posted before it have completed.
+  struct Receive {
+    std::uint32_t index = 0;
+    core::ListHook<Receive> hook;
+    core::Envelope wanted;
+    std::uint64_t room = 0;
+    bool complete = false;
+    core::Status status;
+    /// The bytes written so far: all before `filled`, and these islands, by start and end.
+    std::uint64_t filled = 0;
+    std::map<std::uint64_t, std::uint64_t> islands;
+  };
+
+  Checker(core::Rank self, const core::Parameters& parameters) : self_(self), parameters_(parameters) {}
+
+  /// Returns the message's id, which its receiver will arrive at too.
+  std::uint64_t on_send(const core::Envelope& to, std::uint64_t size, bool counted);
+
+  Receive& on_posted(const core::Envelope& wanted, std::uint64_t room);
+  void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length);
+  /// `buffer` is null if the bytes are not to be checked. Returns the message's id, if there was one.
+  std::optional<std::uint64_t> on_received(Receive& receive, const core::Status& status,
+                                           const std::byte* buffer, bool counted);
+
+  void fill(RankReport& report) const;
+
+private:
+  /// The messages between this rank and a peer that must keep their order.
+  struct Stream {
+    Tally tally;
+    /// All before it have been sent, or received.
+    std::uint64_t next = 0;
+    /// What a receive by tag has taken out of turn: the ordinals, and the highest for each tag.
+    struct Ahead {
+      std::set<std::uint64_t> ordinals;
+      std::map<core::Tag, std::uint64_t> highest;
+    };
+    std::unique_ptr<Ahead> ahead;
+  };
+
+  void check_contents(const Receive& receive, std::uint64_t id, const std::byte* buffer);
+  void check_order(const Receive& receive);
+  void complain(const core::Status& message, std::string_view what);
+
+  core::Rank self_;
+  const core::Parameters& parameters_;
+  core::FlatMap<core::Envelope, Stream> outgoing_;
+  core::FlatMap<core::Envelope, Stream> incoming_;
+  core::Slab<Receive> receives_;
+  core::IntrusiveList<Receive> in_posting_order_;
+  std::set<core::Rank> failed_peers_;
+  reports::Messages messages_;
+  std::uint64_t digest_ = 0;
+  Findings violations_;
+};
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "scenarios/run/rank_report.hpp"
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+/// Such as "rank 1 (tag 7)" or "any rank (any tag, context 2)".
+std::string describe(const core::Envelope& envelope);
+
+/// What a rank still waits for, and what it holds that nobody has asked for.
+Findings describe_waits(const Scenario& scenario, core::Rank rank, const core::Audit& audit);
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,43 @@
+#include "scenarios/run/message_memory.hpp"
+
+#include <cstdlib>
+
+#include "scenarios/run/payload_pattern.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+constexpr std::uint64_t page = 4096;
+
+} // namespace
+
+void Block::Free::operator()(std::byte* memory) const { std::free(memory); }
+
+std::byte* Block::resize(std::uint64_t size) {
+  if (memory_ && size <= capacity_ && capacity_ <= std::max(4 * size, page)) return data();
+  memory_.reset();
+  const std::uint64_t alignment = size >= page ? page : alignof(std::max_align_t);
+  capacity_ = (std::max<std::uint64_t>(size, 1) + alignment - 1) / alignment * alignment;
+  memory_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, capacity_)));
+  if (!memory_) throw std::bad_alloc();
+  return data();
+}
+
+MessageMemory::MessageMemory(PayloadMode mode, std::uint64_t largest_buffer) : mode_(mode) {
+  if (mode != PayloadMode::unchecked) return;
+  // The same bytes on every rank, or puts that share the buffer would spoil each other's checksums.
+  for (Block* block : {&shared_out_, &shared_in_})
+    std::memset(block->resize(largest_buffer), 1, largest_buffer);
+}
+
+core::SendBuffer MessageMemory::for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const {
+  if (mode_ != PayloadMode::checked) return {shared_out_.data(), size};
+  fill_pattern({own.resize(size), size}, message_id);
+  return {own.data(), size};
+}
+
+core::ReceiveBuffer MessageMemory::for_receive(Block& own, std::uint64_t size) const {
+  return {mode_ == PayloadMode::checked ? own.resize(size) : shared_in_.data(), size};
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "core/payload.hpp"
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+/// Page-aligned if it is at least a page long, as benchmark buffers are, and not initialised.
+class Block {
+public:
+  /// Keeps its memory if that is large enough and not wastefully so.
+  std::byte* resize(std::uint64_t size);
+  std::byte* data() const { return memory_.get(); }
+
+private:
+  struct Free {
+    void operator()(std::byte* memory) const;
+  };
+
+  std::unique_ptr<std::byte, Free> memory_;
+  std::uint64_t capacity_ = 0;
+};
+
+/// The buffers of one rank's operations, as the payload mode wants them.
+class MessageMemory {
+public:
+  MessageMemory(PayloadMode mode, std::uint64_t largest_buffer);
+
+  // `own` is the operation's memory, which only checked payload uses.
+  core::SendBuffer for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const;
+  core::ReceiveBuffer for_receive(Block& own, std::uint64_t size) const;
+  /// Spoils a finished send's bytes, so that a protocol that still reads them is caught.
+  void on_send_complete(Block& own, std::uint64_t size) const {
+    if (mode_ == PayloadMode::checked) std::memset(own.data(), 0xdd, size);
+  }
+
+private:
+  PayloadMode mode_;
+  // Unchecked operations share two buffers, as those of the OSU benchmarks do.
+  Block shared_out_;
+  Block shared_in_;
+};
+
+} // namespace twinrail::scenarios

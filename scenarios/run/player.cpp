@@ -1,0 +1,204 @@
+#include "scenarios/run/player.hpp"
+
+#include <fmt/core.h>
+
+#include "reports/units.hpp"
+#include "scenarios/run/diagnosis.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using core::Error;
+
+core::EndpointConfig configure(const Scenario& scenario, core::Rank rank, std::span<core::Rail* const> rails,
+                               core::Observer& observer) {
+  core::EndpointConfig config{.self = rank,
+                              .ranks = scenario.ranks,
+                              .parameters = scenario.protocol,
+                              .scheduler = core::SchedulerRegistry().make(scenario.protocol.scheduler),
+                              .observer = &observer};
+  for (std::size_t i = 0; i < rails.size(); ++i) {
+    config.rails.push_back({rails[i], scenario.rails[i].protocol, scenario.rails[i].exclusivity});
+  }
+  return config;
+}
+
+core::SendMode mode_of(Verb verb) {
+  if (verb == Verb::ssend) return core::SendMode::synchronous;
+  return verb == Verb::bsend ? core::SendMode::buffered : core::SendMode::standard;
+}
+
+std::string_view spell(Error error) {
+  constexpr std::array<std::string_view, 4> names{"no error", "truncated", "peer_failed", "cancelled"};
+  return names[static_cast<std::size_t>(error)];
+}
+
+} // namespace
+
+Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails)
+    : scenario_(surroundings.scenario), clock_(surroundings.clock), latency_(surroundings.latency),
+      rank_(rank), checker_(rank, scenario_.protocol),
+      memory_(scenario_.payload, surroundings.largest_buffer),
+      endpoint_(configure(scenario_, rank, rails, *this)),
+      program_(program_for(scenario_.workload, Stage::warmup, rank, scenario_.ranks)) {}
+
+void Player::start(core::Time common_start) {
+  stage_ = Stage::timed;
+  start_ = common_start;
+  program_ = program_for(scenario_.workload, stage_, rank_, scenario_.ranks);
+  endpoint_.reset_counters();
+}
+
+Player::State Player::advance() {
+  for (;;) {
+    while (const auto status = endpoint_.collect_any()) on_complete(*status);
+    if (is_blocked()) return State::waiting;
+    if (waits_for_all_) finish_waitall();
+
+    const Operation* operation = program_.next();
+    if (operation == nullptr) break;
+    if (operation->verb == Verb::compute) {
+      ++progress_;
+      compute_time_ = operation->time;
+      return State::computing;
+    }
+    begin(*operation);
+  }
+  // A program ends with a waitall, whether it says so or not.
+  if (pending_.in_use() > 0) return State::waiting;
+  if (stage_ == Stage::warmup) return State::warmed_up;
+  if (!finished_at_) finished_at_ = clock_.now();
+  return State::finished;
+}
+
+void Player::begin(const Operation& operation) {
+  const core::Time started_at = operation.expect != nullptr ? clock_.now() : core::Time();
+  if (operation.verb == Verb::waitall) {
+    waits_for_all_ = true;
+    if (operation.expect != nullptr)
+      expecting_waitall_ = Pending{.operation = operation, .started_at = started_at};
+    return;
+  }
+
+  Pending& pending = pending_.acquire();
+  pending.operation = operation;
+  pending.operation.counted = operation.counted && stage_ == Stage::timed;
+  pending.started_at = started_at;
+  if (is_blocking(operation.verb)) blocking_ = &pending;
+
+  if (is_send(operation.verb)) {
+    const bool counted = pending.operation.counted;
+    const std::uint64_t id = checker_.on_send(operation.envelope, operation.size, counted);
+    const core::SendBuffer buffer = memory_.for_send(pending.memory, operation.size, id);
+    if (counted && latency_.wants(id)) latency_.on_posted(id, clock_.now());
+    endpoint_.send(operation.envelope, buffer, mode_of(operation.verb), pending.index);
+  } else if (is_receive(operation.verb)) {
+    pending.receive = &checker_.on_posted(operation.envelope, operation.size);
+    endpoint_.receive(operation.envelope, memory_.for_receive(pending.memory, operation.size), pending.index);
+  } else {
+    endpoint_.probe(operation.envelope, pending.index);
+  }
+}
+
+void Player::on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) {
+  ++progress_;
+  checker_.on_placed(*pending_.find(static_cast<std::uint32_t>(cookie))->receive, offset, length);
+}
+
+void Player::on_complete(const core::Status& status) {
+  ++progress_;
+  Pending& pending = *pending_.find(static_cast<std::uint32_t>(status.cookie));
+  const Operation& operation = pending.operation;
+  if (is_send(operation.verb)) {
+    memory_.on_send_complete(pending.memory, operation.size);
+  } else if (is_receive(operation.verb)) {
+    const auto id = checker_.on_received(*pending.receive, status, pending.memory.data(), operation.counted);
+    if (id && operation.counted) {
+      ++delivered_;
+      if (latency_.wants(*id)) latency_.on_completed(*id, clock_.now());
+    }
+  }
+  if (status.error != Error::none) note_error(operation, status);
+  if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
+  if (blocking_ == &pending) blocking_ = nullptr;
+  pending_.release(pending);
+}
+
+void Player::finish_waitall() {
+  if (expecting_waitall_)
+    check_expectation(expecting_waitall_->operation, {.error = first_error_}, expecting_waitall_->started_at);
+  expecting_waitall_.reset();
+  first_error_ = Error::none;
+  waits_for_all_ = false;
+}
+
+std::string Player::name_of(const Operation& operation) const {
+  const std::string what = operation.verb == Verb::waitall ? "waitall"
+                           : is_send(operation.verb)       ? "send to " + describe(operation.envelope)
+                           : is_receive(operation.verb)    ? "receive from " + describe(operation.envelope)
+                                                           : "probe for " + describe(operation.envelope);
+  const bool scripted = std::holds_alternative<Script>(scenario_.workload);
+  return fmt::format("Rank {}'s {}{}", rank_, what,
+                     scripted ? fmt::format(", step {} of its script,", operation.step) : "");
+}
+
+void Player::note_error(const Operation& operation, const core::Status& status) {
+  if (!is_blocking(operation.verb) && first_error_ == Error::none) first_error_ = status.error;
+  if (status.error == Error::truncated) {
+    errors_.add(fmt::format("{} was truncated: the message has {} bytes and the buffer {}.",
+                            name_of(operation), status.length, operation.size));
+    return;
+  }
+  const auto failure = std::find_if(events_.begin(), events_.end(), [&](const core::RailEvent& event) {
+    return event.type == core::RailEvent::Type::peer_failed && event.peer == status.envelope.peer;
+  });
+  errors_.add(fmt::format(
+      "{} ended with peer_failed: rank {} cannot be reached on rail {}, and no other rail is left.",
+      name_of(operation), status.envelope.peer,
+      scenario_.rails[failure != events_.end() ? failure->rail : 0].name));
+}
+
+void Player::check_expectation(const Operation& operation, const core::Status& status,
+                               core::Time started_at) {
+  const StepExpectation& expect = *operation.expect;
+  const auto compare = [&](std::string_view what, const auto& got, const auto& expected) {
+    if (got != expected)
+      violations_.add(fmt::format("{} got {}{}, expected {}.", name_of(operation), what, got, expected));
+  };
+  compare("", spell(status.error), spell(expect.error.value_or(Error::none)));
+  if (expect.from) compare("sender ", status.envelope.peer, *expect.from);
+  if (expect.tag) compare("tag ", status.envelope.tag, *expect.tag);
+  if (expect.size) compare("size ", status.length, *expect.size);
+  if (const core::Time took = clock_.now() - started_at; expect.within && took > *expect.within) {
+    violations_.add(fmt::format("{} took {}, expected within {}.", name_of(operation),
+                                reports::format_time(took), reports::format_time(*expect.within)));
+  }
+}
+
+RankReport Player::report() {
+  core::Audit audit = endpoint_.audit();
+  RankReport report{.rank = rank_,
+                    .finished_at = finished_at_ ? (*finished_at_ - start_).count() : 0,
+                    .counters = endpoint_.counters(),
+                    .events = events_,
+                    .errors = errors_,
+                    .violations = violations_,
+                    .waits = describe_waits(scenario_, rank_, audit),
+                    .unmatched = std::move(audit.unmatched),
+                    .links = std::move(audit.links),
+                    .leftovers = audit.requests.size() + audit.frames_in_use + audit.early_messages};
+  checker_.fill(report);
+  for (core::RailEvent& event : report.events) {
+    event.at -= start_;
+    event.trouble_began -= start_;
+  }
+  for (std::size_t rail = 0; rail < scenario_.rails.size(); ++rail) {
+    report.rails.push_back(endpoint_.rail_counters(static_cast<core::RailIndex>(rail)));
+  }
+  std::sort(report.links.begin(), report.links.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.peer, a.rail) < std::pair(b.peer, b.rail);
+  });
+  return report;
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "scenarios/run/checker.hpp"
+#include "scenarios/run/message_memory.hpp"
+
+namespace twinrail::scenarios {
+
+/// A rank's own time: simulated, or the wall's.
+class Clock {
+public:
+  virtual ~Clock() = default;
+  virtual core::Time now() = 0;
+};
+
+/// Plays one rank's part of a scenario on an endpoint, under the checker. It is the same on every
+/// backend; what differs is who calls `progress` and `advance`, and how they pass the time in between.
+class Player final : private core::Observer {
+public:
+  enum class State : std::uint8_t {
+    waiting,   ///< For the protocol.
+    computing, ///< Call `advance` again after `compute_time`, and make no progress meanwhile.
+    warmed_up, ///< Call `start` once every rank has got here.
+    finished,
+  };
+
+  struct Surroundings {
+    const Scenario& scenario;
+    std::uint64_t largest_buffer;
+    Clock& clock;
+    LatencyLog& latency;
+  };
+
+  /// One rail for each of the scenario's.
+  Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails);
+
+  core::Endpoint& endpoint() { return endpoint_; }
+
+  /// Collects what has completed, and starts operations until one has to wait.
+  State advance();
+  core::Time compute_time() const { return compute_time_; }
+  void start(core::Time common_start);
+
+  /// Grows whenever an operation completes or new bytes arrive.
+  std::uint64_t progress() const { return progress_; }
+  std::uint64_t delivered() const { return delivered_; }
+  bool has_finished() const { return finished_at_.has_value(); }
+
+  RankReport report();
+
+private:
+  /// An operation that has been started and not collected.
+  struct Pending {
+    std::uint32_t index = 0;
+    Operation operation;
+    core::Time started_at{}; ///< Only if it has an expectation.
+    Checker::Receive* receive = nullptr;
+    Block memory;
+  };
+
+  void on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) override;
+  void on_rail_event(const core::RailEvent& event) override { events_.push_back(event); }
+
+  bool is_blocked() const { return blocking_ != nullptr || (waits_for_all_ && pending_.in_use() > 0); }
+  void begin(const Operation& operation);
+  void on_complete(const core::Status& status);
+  void finish_waitall();
+  void note_error(const Operation& operation, const core::Status& status);
+  void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
+  std::string name_of(const Operation& operation) const;
+
+  const Scenario& scenario_;
+  Clock& clock_;
+  LatencyLog& latency_;
+  core::Rank rank_;
+  Checker checker_;
+  MessageMemory memory_;
+  core::Slab<Pending> pending_;
+  core::Endpoint endpoint_;
+
+  Stage stage_ = Stage::warmup;
+  Program program_;
+  const Pending* blocking_ = nullptr;
+  bool waits_for_all_ = false;
+  /// A waitall that has an expectation, and the first error of what it waits for.
+  std::optional<Pending> expecting_waitall_;
+  core::Error first_error_ = core::Error::none;
+  core::Time compute_time_{};
+
+  core::Time start_{};
+  std::optional<core::Time> finished_at_;
+  std::uint64_t progress_ = 0;
+  std::uint64_t delivered_ = 0;
+  std::vector<core::RailEvent> events_;
+  Findings errors_;
+  Findings violations_;
+};
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,54 @@
+#include "scenarios/run/rank_report.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+namespace twinrail::scenarios {
+namespace {
+
+/// Both ends are the same program, so plain structs can travel as their bytes.
+template <class T>
+concept PlainStruct = std::is_class_v<T> && std::is_trivially_copyable_v<T>;
+
+} // namespace
+} // namespace twinrail::scenarios
+
+template <twinrail::scenarios::PlainStruct T> struct nlohmann::adl_serializer<T> {
+  static void to_json(json& packed, const T& value) {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(&value);
+    packed = json::binary({bytes, bytes + sizeof(T)});
+  }
+  static void from_json(const json& packed, T& value) {
+    std::memcpy(static_cast<void*>(&value), packed.get_binary().data(), sizeof(T));
+  }
+};
+
+namespace twinrail::scenarios {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, kept, total)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, died, finished_at, messages, digest, counters, rails,
+                                   events, errors, violations, waits, unmatched, traffic, links, leftovers,
+                                   posted, completed, cores)
+
+void Findings::add(std::string sentence) {
+  ++total;
+  if (kept.size() < most_kept) kept.push_back(std::move(sentence));
+}
+
+void Findings::add(const Findings& more) {
+  for (const std::string& sentence : more.kept) add(sentence);
+  total += more.total - more.kept.size();
+}
+
+std::string pack(const RankReport& report) {
+  std::string bytes;
+  nlohmann::json::to_cbor(report, bytes);
+  return bytes;
+}
+
+RankReport unpack_report(const std::string& bytes) {
+  return nlohmann::json::from_cbor(bytes).get<RankReport>();
+}
+
+} // namespace twinrail::scenarios

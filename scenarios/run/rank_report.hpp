@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/endpoint.hpp"
+#include "reports/result.hpp"
+#include "scenarios/run/latency.hpp"
+
+namespace twinrail::scenarios {
+
+/// The number of messages that passed one way between two ranks, and the sum of their hashes.
+struct Tally {
+  std::uint64_t count = 0;
+  std::uint64_t sum = 0;
+
+  bool operator==(const Tally&) const = default;
+};
+
+struct Traffic {
+  core::Rank peer = 0;
+  Tally sent;
+  Tally received;
+};
+
+/// Sentences of which only the first few are kept, so that a fault in every message stays readable.
+struct Findings {
+  static constexpr std::size_t most_kept = 12;
+
+  std::vector<std::string> kept;
+  std::uint64_t total = 0;
+
+  void add(std::string sentence);
+  void add(const Findings& more);
+};
+
+/// All that one rank has to tell at the end of a run.
+struct RankReport {
+  core::Rank rank = 0;
+  bool died = false;
+  core::Time::rep finished_at = 0; ///< From the common start; zero if it never did.
+
+  reports::Messages messages;
+  std::uint64_t digest = 0;
+  core::Counters counters;
+  std::vector<core::RailCounters> rails;
+  std::vector<core::RailEvent> events;
+
+  Findings errors;
+  Findings violations;
+  Findings waits; ///< What the rank was still waiting for.
+  std::vector<core::Audit::UnmatchedMessage> unmatched;
+  std::vector<Traffic> traffic;              ///< Sorted by peer.
+  std::vector<core::Audit::LinkBooks> links; ///< Sorted by peer and rail.
+  std::uint64_t leftovers = 0;               ///< Requests, frames and held messages not released.
+
+  // Only from a real process.
+  std::vector<Stamp> posted;
+  std::vector<Stamp> completed;
+  std::vector<unsigned> cores;
+};
+
+/// For the way from a rank's process to its parent.
+std::string pack(const RankReport& report);
+RankReport unpack_report(const std::string& bytes);
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,140 @@
+#include "scenarios/run/real_rank.hpp"
+
+#include <thread>
+
+namespace twinrail::scenarios {
+namespace {
+
+using namespace std::chrono_literals;
+using core::Time;
+
+// Reading the clock costs as much as a turn, and no timer needs it more often than this.
+constexpr int turns_per_upkeep = 32;
+
+// How long a rank spins before it sleeps. Waking costs tens of microseconds, but on a shared core the
+// spinning is what holds up the peer.
+constexpr Time patience_on_own_core = 200us;
+constexpr Time patience_on_shared_core = 0us;
+
+constexpr Time longest_sleep = 10ms;
+constexpr Time sleep_awaiting_room = 50us;
+
+} // namespace
+
+LocalJob::LocalJob(const Scenario& given)
+    : scenario(given), demand(demand_of(given.workload, given.ranks)),
+      node_of_rank(given.node_of_each_rank()), board(given.ranks) {
+  for (const RailSpec& rail : scenario.rails) {
+    segments.push_back(std::make_unique<backends::shm::Segment>(scenario.ranks, scenario.needs_of(rail)));
+  }
+}
+
+RealRank::RealRank(const LocalJob& job, core::Rank rank, bool shares_its_core)
+    : board_(job.board), rank_(rank), seat_(job.board.seat(rank)),
+      patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core),
+      player_({job.scenario, job.demand.largest_buffer, *this, latency_}, rank, open_rails(job)),
+      now_(board_.now()) {}
+
+std::vector<core::Rail*> RealRank::open_rails(const LocalJob& job) {
+  std::vector<core::Rail*> rails;
+  for (const RailSpec& rail : job.scenario.rails) {
+    const auto reaches = [&nodes = job.node_of_rank,
+                          within_node = std::holds_alternative<models::WithinNode>(rail.topology),
+                          self = static_cast<std::size_t>(rank_)](core::Rank peer) {
+      return !within_node || nodes[static_cast<std::size_t>(peer)] == nodes[self];
+    };
+    const backends::shm::ShmRail::Config config{rank_, rail.latency, rail.bandwidth, reaches};
+    rails.push_back(rails_
+                        .emplace_back(std::make_unique<backends::shm::ShmRail>(*job.segments[rails.size()],
+                                                                               board_, config))
+                        .get());
+  }
+  return rails;
+}
+
+RankReport RealRank::run() {
+  turn();
+  for (bool over = false; !over && !stopping_;) {
+    switch (player_.advance()) {
+    case Player::State::waiting: turn(); break;
+    case Player::State::computing:
+      stay_away_until(board_.now() + player_.compute_time());
+      turn();
+      break;
+    case Player::State::warmed_up:
+      meet_at(start_barrier);
+      player_.start(board_.start().value_or(now_));
+      break;
+    case Player::State::finished:
+      seat_.finished = true;
+      meet_at(end_barrier);
+      over = true;
+      break;
+    }
+  }
+  // Every frame was written before the barrier. Freeing their buffers lets the credits be checked.
+  while (!stopping_) {
+    const std::uint64_t before = activity();
+    player_.endpoint().progress(now_);
+    if (activity() == before) break;
+  }
+
+  RankReport report = player_.report();
+  report.posted = std::move(latency_.posted);
+  report.completed = std::move(latency_.completed);
+  return report;
+}
+
+/// Peers may still need acks or credits from this rank, so it polls while it waits.
+void RealRank::meet_at(std::uint32_t barrier) {
+  while (!stopping_ && !player_.endpoint().settled()) turn();
+  if (!stopping_) board_.arrive(rank_, barrier);
+  while (!stopping_ && !board_.passed(barrier)) turn();
+  idle_since_ = now_ = board_.now();
+}
+
+void RealRank::stay_away_until(Time end) {
+  seat_.busy_until = end.count();
+  // A sleep overshoots, so the last stretch is spent watching the clock.
+  constexpr Time overshoot = 200us;
+  for (now_ = board_.now(); now_ < end && !board_.stop_requested(); now_ = board_.now()) {
+    if (end - now_ > overshoot) std::this_thread::sleep_for(std::min(end - now_ - overshoot, longest_sleep));
+  }
+  stopping_ = board_.stop_requested();
+}
+
+std::uint64_t RealRank::activity() const {
+  std::uint64_t total = player_.progress();
+  for (const auto& rail : rails_) total += rail->activity();
+  return total;
+}
+
+void RealRank::upkeep() {
+  turns_until_upkeep_ = turns_per_upkeep;
+  now_ = board_.now();
+  stopping_ = board_.stop_requested();
+  seat_.progress.store(player_.progress(), std::memory_order_relaxed);
+  seat_.delivered.store(player_.delivered(), std::memory_order_relaxed);
+  rest_if_idle();
+}
+
+void RealRank::rest_if_idle() {
+  if (const std::uint64_t latest = activity(); latest != last_activity_) {
+    last_activity_ = latest;
+    idle_since_ = now_;
+    if (std::exchange(about_to_sleep_, false)) seat_.doorbell.cancel();
+  }
+  if (now_ - idle_since_ <= patience_) return;
+  if (!std::exchange(about_to_sleep_, true)) {
+    seat_.doorbell.prepare();
+  } else {
+    const bool awaits_room =
+        std::any_of(rails_.begin(), rails_.end(), [](const auto& rail) { return rail->awaits_room(); });
+    seat_.doorbell.sleep(std::min(awaits_room ? sleep_awaiting_room : longest_sleep,
+                                  player_.endpoint().next_deadline() - now_));
+    about_to_sleep_ = false;
+    now_ = board_.now();
+  }
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,227 @@
+#include "scenarios/run/simulation.hpp"
+
+#include <fmt/core.h>
+
+#include <deque>
+
+#include "models/sim_rail.hpp"
+#include "scenarios/run/player.hpp"
+#include "scenarios/run/verdict.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using core::Rank;
+using core::Time;
+
+/// Far enough from the end of the clock's range that no timer can overflow it.
+constexpr Time end_of_time = std::chrono::hours(24 * 25);
+
+class Simulation;
+
+/// A simulated process. It takes a turn when a rail has news or a timer is due, unless it is busy.
+class SimRank final : public models::SimHost, public Clock {
+public:
+  SimRank(Simulation& simulation, Rank rank);
+
+  void wake() override;
+  Time now() override { return clock; }
+  void start(Time common_start);
+  bool has_finished() const { return player_->has_finished(); }
+  RankReport report() { return player_->report(); }
+
+private:
+  void take_turn();
+  void on_timer();
+  void set_timer();
+
+  Simulation& simulation_;
+  std::vector<std::unique_ptr<models::SimRail>> rails_;
+  std::optional<Player> player_;
+  /// The timer events on their way, the earliest last. Events cannot be taken back, so none is added
+  /// while an earlier one will wake the rank anyway.
+  std::vector<Time> timers_;
+  bool turn_scheduled_ = false;
+  bool at_barrier_ = false;
+};
+
+class Simulation {
+public:
+  Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter)
+      : scenario(given), demand(demand_of(given.workload, given.ranks)), delivered_(delivered_counter),
+        node_of_rank_(given.node_of_each_rank()),
+        network_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
+                 given.nodes()),
+        stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
+    for (const RailSpec& rail : scenario.rails) {
+      fabrics.push_back({events, network_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_});
+    }
+    for (Rank rank = 0; rank < scenario.ranks; ++rank) ranks_.emplace_back(*this, rank);
+  }
+
+  reports::Result run() {
+    for (SimRank& rank : ranks_) rank.wake();
+    events.schedule<&Simulation::check_for_stall>(stall_timeout_, *this);
+    network_.run();
+
+    record_.latency = latency.summary();
+    for (SimRank& rank : ranks_) record_.ranks.push_back(rank.report());
+    for (const models::SimFabric& fabric : fabrics) {
+      if (fabric.overrun.empty()) continue;
+      record_.violations.push_back(
+          fmt::format("On rail {}, {}.", scenario.rails[fabric.index].name, fabric.overrun));
+    }
+    return judge(scenario, record_);
+  }
+
+  void note_progress(Time until, std::uint64_t newly_delivered) {
+    last_progress_ = std::max(last_progress_, until);
+    delivered_.store(delivered_.load(std::memory_order_relaxed) + newly_delivered, std::memory_order_relaxed);
+  }
+
+  void on_rank_at_barrier() { ++ranks_at_barrier_; }
+
+  /// The start and the end are agreed outside the rails, once no frame that holds a credit is under way.
+  void pass_barrier_if_all_are_there() {
+    if (ranks_at_barrier_ < ranks_.size()) return;
+    if (std::any_of(fabrics.begin(), fabrics.end(),
+                    [](const auto& fabric) { return fabric.frames_under_way > 0; }))
+      return;
+    if (start_) {
+      events.stop();
+      return;
+    }
+    ranks_at_barrier_ = 0;
+    start_ = last_progress_ = std::max(last_progress_, events.now());
+    for (SimRank& rank : ranks_) rank.start(*start_);
+    // One tick later, so that a run may take exactly its limit.
+    events.schedule<&Simulation::on_time_limit>(*start_ + time_limit() + Time(1), *this);
+  }
+
+  const Scenario& scenario;
+  Demand demand;
+  models::EventQueue events;
+  std::deque<models::SimFabric> fabrics;
+  ExactLatency latency;
+
+private:
+  Time time_limit() const { return scenario.time_limit.value_or(end_of_time); }
+
+  /// Long enough to find a peer dead, and for all ranks to get a frame through the slowest rail.
+  Time automatic_stall_timeout() const {
+    double slowest_frame = 0;
+    for (const RailSpec& rail : scenario.rails) {
+      const double seconds =
+          scenario.needs_of(rail).buffer_payload / rail.bandwidth + 8 * core::to_seconds(rail.latency);
+      slowest_frame = std::max(slowest_frame, seconds);
+    }
+    return core::from_seconds(2 * core::to_seconds(scenario.protocol.peer_timeout) +
+                              scenario.ranks * slowest_frame + 1);
+  }
+
+  void check_for_stall() {
+    pass_barrier_if_all_are_there();
+    if (events.stopped()) return;
+    if (events.now() > 2 * end_of_time) {
+      on_time_limit();
+    } else if (events.now() < last_progress_ + stall_timeout_) {
+      events.schedule<&Simulation::check_for_stall>(last_progress_ + stall_timeout_, *this);
+    } else {
+      cut_short(last_progress_, stall_sentence(stall_timeout_));
+    }
+  }
+
+  void on_time_limit() {
+    // Ranks that have finished in time may still be waiting for acks.
+    if (std::all_of(ranks_.begin(), ranks_.end(), [](const SimRank& rank) { return rank.has_finished(); }))
+      return;
+    cut_short(events.now(), time_limit_sentence(time_limit()));
+  }
+
+  void cut_short(Time at, std::string why) {
+    record_.cut_short_at = at - start_.value_or(at);
+    record_.stall = std::move(why);
+    events.stop();
+  }
+
+  std::atomic<std::uint64_t>& delivered_;
+  std::vector<models::Node> node_of_rank_;
+  models::FlowNetwork network_;
+  Time stall_timeout_;
+  std::deque<SimRank> ranks_;
+  std::size_t ranks_at_barrier_ = 0;
+  std::optional<Time> start_;
+  Time last_progress_{};
+  RunRecord record_;
+};
+
+SimRank::SimRank(Simulation& simulation, Rank rank) : simulation_(simulation) {
+  std::vector<core::Rail*> rails;
+  for (models::SimFabric& fabric : simulation.fabrics) {
+    rails.push_back(rails_.emplace_back(std::make_unique<models::SimRail>(fabric, rank, *this)).get());
+  }
+  player_.emplace(
+      Player::Surroundings{simulation.scenario, simulation.demand.largest_buffer, *this, simulation.latency},
+      rank, rails);
+}
+
+void SimRank::start(Time common_start) {
+  at_barrier_ = false;
+  clock = std::max(clock, common_start);
+  player_->start(common_start);
+  wake();
+}
+
+void SimRank::wake() {
+  if (std::exchange(turn_scheduled_, true)) return;
+  simulation_.events.schedule<&SimRank::take_turn>(std::max(clock, simulation_.events.now()), *this);
+}
+
+void SimRank::take_turn() {
+  turn_scheduled_ = false;
+  if (clock > simulation_.events.now()) {
+    wake();
+    return;
+  }
+  clock = simulation_.events.now();
+  const std::uint64_t progress_before = player_->progress();
+  const std::uint64_t delivered_before = player_->delivered();
+  player_->endpoint().progress(clock);
+  const Player::State state = player_->advance();
+  if (state == Player::State::computing) {
+    clock += player_->compute_time();
+    wake();
+  }
+  if (player_->progress() != progress_before)
+    simulation_.note_progress(clock, player_->delivered() - delivered_before);
+  set_timer();
+
+  const bool is_done = state == Player::State::warmed_up || state == Player::State::finished;
+  if (is_done && !at_barrier_ && player_->endpoint().settled()) {
+    at_barrier_ = true;
+    simulation_.on_rank_at_barrier();
+  }
+  simulation_.pass_barrier_if_all_are_there();
+}
+
+void SimRank::set_timer() {
+  const Time deadline = player_->endpoint().next_deadline();
+  if (deadline >= (timers_.empty() ? core::never : timers_.back())) return;
+  timers_.push_back(deadline);
+  simulation_.events.schedule<&SimRank::on_timer>(deadline, *this);
+}
+
+void SimRank::on_timer() {
+  timers_.pop_back();
+  player_->endpoint().next_deadline() <= simulation_.events.now() ? wake() : set_timer();
+}
+
+} // namespace
+
+reports::Result simulate(const Scenario& scenario, std::atomic<std::uint64_t>& delivered) {
+  // Taking a large simulation apart would cost a good part of its time.
+  static auto* const simulation = new Simulation(scenario, delivered);
+  return simulation->run();
+}
+
+} // namespace twinrail::scenarios

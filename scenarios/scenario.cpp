@@ -1,0 +1,35 @@
+#include "scenarios/scenario.hpp"
+
+#include "models/random.hpp"
+
+namespace twinrail::scenarios {
+
+std::vector<std::uint32_t> Scenario::node_of_each_rank() const {
+  std::vector<std::uint32_t> node_of(static_cast<std::size_t>(ranks));
+  for (std::uint32_t rank = 0; rank < node_of.size(); ++rank) {
+    node_of[rank] =
+        mapping == Mapping::cyclic ? rank % nodes() : rank / static_cast<std::uint32_t>(ranks_per_node);
+  }
+  if (mapping == Mapping::random) {
+    models::Random random(seed, "mapping");
+    for (std::size_t left = node_of.size(); left > 1; --left)
+      std::swap(node_of[left - 1], node_of[random.below(left)]);
+  }
+  return node_of;
+}
+
+core::RailNeeds Scenario::needs_of(const RailSpec& rail) const {
+  std::vector<core::RailParameters> all;
+  all.reserve(rails.size());
+  for (const RailSpec& each : rails) all.push_back(each.protocol);
+  return core::needs_of(rail.protocol, all);
+}
+
+reports::Result Scenario::blank_result() const {
+  reports::Result result{
+      .scenario = name, .backend = std::string(name_of(backend)), .seed = seed, .ranks = ranks};
+  for (const RailSpec& rail : rails) result.rails.push_back({rail.name, std::string(name_of(rail.kind))});
+  return result;
+}
+
+} // namespace twinrail::scenarios

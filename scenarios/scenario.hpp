@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "core/parameters.hpp"
+#include "models/rail_model.hpp"
+#include "scenarios/expectation.hpp"
+#include "scenarios/workload.hpp"
+
+namespace twinrail::scenarios {
+
+enum class RailKind : std::uint8_t { shm, verbs, sctp, ofi };
+inline constexpr std::array<std::string_view, 4> rail_kind_names{"shm", "verbs", "sctp", "ofi"};
+constexpr std::string_view name_of(RailKind kind) { return rail_kind_names[static_cast<std::size_t>(kind)]; }
+
+/// Begins as RailKind does: these make every rail that kind.
+enum class Backend : std::uint8_t { shm, verbs, sctp, ofi, sim, real };
+inline constexpr std::array<std::string_view, 6> backend_names{"shm", "verbs", "sctp", "ofi", "sim", "real"};
+constexpr std::string_view name_of(Backend backend) {
+  return backend_names[static_cast<std::size_t>(backend)];
+}
+
+enum class Mapping : std::uint8_t { block, cyclic, random };
+enum class PayloadMode : std::uint8_t { checked, unchecked, none };
+
+struct RailSpec : models::RailModel {
+  std::string name;
+  RailKind kind = RailKind::verbs;
+  std::uint32_t exclusivity = 0;
+  core::RailParameters protocol;
+  std::string device; ///< As JSON text.
+};
+
+/// The "protocol" object. Its rail parameters are the first rail's kind's; each rail has its own set.
+struct Protocol : core::Parameters, core::RailParameters {
+  std::string scheduler = "weighted";
+};
+
+/// A scenario resolved for one backend: validated, with every default filled in.
+struct Scenario {
+  std::string source; ///< The file, for messages.
+  Backend backend = Backend::sim;
+
+  std::string name;
+  std::uint64_t seed = 1;
+  core::Rank ranks = 2;
+  core::Rank ranks_per_node = 1;
+  Mapping mapping = Mapping::block;
+  PayloadMode payload = PayloadMode::checked;
+  std::optional<core::Time> time_limit;
+  std::optional<core::Time> stall_timeout;
+  std::vector<RailSpec> rails;
+  Protocol protocol;
+  Workload workload;
+  Expectation expect;
+  std::string expect_source; ///< The "expect" object for all backends, as JSON text.
+
+  std::uint32_t nodes() const {
+    return static_cast<std::uint32_t>((ranks + ranks_per_node - 1) / ranks_per_node);
+  }
+  std::vector<std::uint32_t> node_of_each_rank() const;
+  core::RailNeeds needs_of(const RailSpec& rail) const;
+  /// The result of a run in which nothing has happened yet.
+  reports::Result blank_result() const;
+};
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,165 @@
+#include "scenarios/workload.hpp"
+
+#include <algorithm>
+
+namespace twinrail::scenarios {
+namespace {
+
+using core::Rank;
+
+/// One rank's part in some rounds of a pattern.
+struct Part {
+  Pattern pattern;
+  std::uint64_t rounds;
+  Rank rank;
+  Rank ranks;
+
+  Operation op(Verb verb, Rank peer) const { return {verb, {.peer = peer}, pattern.size}; }
+  Rank ahead(Rank distance) const { return (rank + distance) % ranks; }
+  Rank behind(Rank distance) const { return (rank + ranks - distance) % ranks; }
+  std::uint64_t window_at(std::uint64_t done) const {
+    return std::min<std::uint64_t>(pattern.window, rounds - done);
+  }
+};
+
+constexpr Operation wait_all{Verb::waitall};
+
+Program nothing() { co_return; }
+
+Program pingpong(Part part) {
+  const Rank other = 1 - part.rank;
+  for (std::uint64_t round = 0; round < part.rounds; ++round) {
+    if (part.rank == 0) co_yield part.op(Verb::send, other);
+    co_yield part.op(Verb::recv, other);
+    if (part.rank == 1) co_yield part.op(Verb::send, other);
+  }
+}
+
+Program stream(Part part) {
+  const Rank other = 1 - part.rank;
+  const bool both_ways = part.pattern.bidirectional;
+  const Operation reply{part.rank == 0 ? Verb::recv : Verb::send, {.peer = other, .tag = 1}, 0, {}, false};
+  for (std::uint64_t done = 0; done < part.rounds; done += part.pattern.window) {
+    if (both_ways || part.rank == 1) {
+      for (std::uint64_t i = 0; i < part.window_at(done); ++i) co_yield part.op(Verb::irecv, other);
+    }
+    if (both_ways || part.rank == 0) {
+      for (std::uint64_t i = 0; i < part.window_at(done); ++i) co_yield part.op(Verb::isend, other);
+    }
+    co_yield wait_all;
+    if (!both_ways) co_yield reply;
+  }
+}
+
+/// In round k each rank sends 1 + k mod `distances` ranks ahead.
+Program shift(Part part, Rank distances) {
+  for (std::uint64_t round = 0; round < part.rounds; ++round) {
+    const Rank distance = 1 + static_cast<Rank>(round % static_cast<std::uint64_t>(distances));
+    co_yield part.op(Verb::irecv, part.behind(distance));
+    co_yield part.op(Verb::isend, part.ahead(distance));
+    co_yield wait_all;
+  }
+}
+
+Program incast(Part part) {
+  for (std::uint64_t done = 0; done < part.rounds; done += part.pattern.window) {
+    for (std::uint64_t i = 0; i < part.window_at(done); ++i) {
+      if (part.rank != 0) co_yield part.op(Verb::isend, 0);
+      for (Rank sender = 1; part.rank == 0 && sender < part.ranks; ++sender)
+        co_yield part.op(Verb::irecv, sender);
+    }
+    co_yield wait_all;
+  }
+}
+
+Program alltoall(Part part) {
+  for (std::uint64_t round = 0; round < part.rounds; ++round) {
+    for (Rank distance = 1; distance < part.ranks; ++distance) {
+      co_yield part.op(Verb::irecv, part.behind(distance));
+      co_yield part.op(Verb::isend, part.ahead(distance));
+    }
+    co_yield wait_all;
+  }
+}
+
+Program play(const Part& part) {
+  switch (part.pattern.kind) {
+  case PatternKind::pingpong: return part.rank < 2 ? pingpong(part) : nothing();
+  case PatternKind::stream: return part.rank < 2 ? stream(part) : nothing();
+  case PatternKind::ring: return shift(part, 1);
+  case PatternKind::pairwise: return shift(part, part.ranks - 1);
+  case PatternKind::incast: return incast(part);
+  case PatternKind::alltoall: return alltoall(part);
+  }
+  return nothing();
+}
+
+Program play(const std::vector<Step>& steps) {
+  for (std::uint32_t position = 0; position < steps.size(); ++position) {
+    const Step& step = steps[position];
+    const Operation operation{
+        .verb = step.verb,
+        .envelope = {step.to.value_or(step.from.value_or(0)), step.tag.value_or(0), step.context.value_or(0)},
+        .size = step.size.value_or(0),
+        .time = step.time.value_or(core::Time()),
+        .step = position,
+        .expect = step.expect ? &*step.expect : nullptr};
+    for (std::uint64_t left = step.repeat.value_or(1); left > 0; --left) co_yield operation;
+  }
+}
+
+Demand pattern_demand(const Pattern& pattern, double ranks) {
+  const auto count = static_cast<double>(pattern.count);
+  const auto window =
+      static_cast<double>(std::min<std::uint64_t>(pattern.window, std::max(pattern.count, pattern.warmup)));
+  const auto demand = [&](double per_round, double rounds_at_once) {
+    return Demand{per_round * count, pattern.size,
+                  2 * per_round * rounds_at_once * static_cast<double>(pattern.size)};
+  };
+  switch (pattern.kind) {
+  case PatternKind::pingpong: return demand(2, 0.5);
+  case PatternKind::stream: return demand(pattern.bidirectional ? 2 : 1, window);
+  case PatternKind::ring:
+  case PatternKind::pairwise: return demand(ranks, 1);
+  case PatternKind::incast: return demand(ranks - 1, window);
+  case PatternKind::alltoall: return demand(ranks * (ranks - 1), 1);
+  }
+  return {};
+}
+
+Demand script_demand(const Script& script) {
+  Demand demand;
+  for (const auto& [rank, steps] : script) {
+    double open = 0;
+    double peak = 0;
+    for (const Step& step : steps) {
+      const auto repeat = static_cast<double>(step.repeat.value_or(1));
+      const auto size = static_cast<double>(step.size.value_or(0));
+      if (is_send(step.verb)) demand.messages += repeat;
+      demand.largest_buffer = std::max(demand.largest_buffer, step.size.value_or(0));
+      if (!is_blocking(step.verb)) open += repeat * size;
+      peak = std::max(peak, open + (is_blocking(step.verb) ? size : 0));
+      if (step.verb == Verb::waitall) open = 0;
+    }
+    demand.buffer_bytes += peak;
+  }
+  return demand;
+}
+
+} // namespace
+
+Program program_for(const Workload& workload, Stage stage, Rank rank, Rank ranks) {
+  if (const auto* pattern = std::get_if<Pattern>(&workload)) {
+    return play(Part{*pattern, stage == Stage::warmup ? pattern->warmup : pattern->count, rank, ranks});
+  }
+  const auto& script = std::get<Script>(workload);
+  const auto steps = script.find(rank);
+  return stage == Stage::timed && steps != script.end() ? play(steps->second) : nothing();
+}
+
+Demand demand_of(const Workload& workload, Rank ranks) {
+  const auto* pattern = std::get_if<Pattern>(&workload);
+  return pattern != nullptr ? pattern_demand(*pattern, ranks) : script_demand(std::get<Script>(workload));
+}
+
+} // namespace twinrail::scenarios
