@@ -29,6 +29,17 @@ function(twinrail_library name)
   target_include_directories(twinrail_${name} PUBLIC ${include_root})
 endfunction()
 
+# The small-message path crosses a dozen files, and gains from being inlined across them. The rest of the
+# code is left out, since it would only slow every link.
+function(twinrail_hot_path)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-flto>)
+  endif()
+endfunction()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_link_options($<$<CONFIG:Release>:-flto=auto>)
+endif()
+
 add_subdirectory(core)
 add_subdirectory(models)
 add_subdirectory(backends)

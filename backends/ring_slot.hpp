@@ -15,9 +15,10 @@ public:
     return round_up(sizeof(RingSlot) + core::max_data_header + payload, cache_line);
   }
 
-  /// Never zero, and unlike that of any recent lap or epoch.
-  static constexpr std::uint32_t mark(core::Epoch epoch, std::uint32_t lap) {
-    return (std::uint32_t{epoch} << 16U) | 0x8000U | (lap & 0x7fffU);
+  // A lap's mark is never zero, and unlike that of any recent lap or epoch.
+  static constexpr std::uint32_t mark_before_first_lap(core::Epoch epoch) { return std::uint32_t{epoch} << 16U; }
+  static constexpr std::uint32_t next_mark(std::uint32_t mark) {
+    return (mark & 0xffff0000U) | 0x8000U | ((mark + 1) & 0x7fffU);
   }
 
   void write(std::uint32_t lap_mark, core::Bytes header, core::Bytes payload) {

@@ -3,3 +3,6 @@ twinrail_library(core
   link_receiver.cpp link_sender.cpp matcher.cpp outbox.cpp parameters.cpp payload.cpp requests.cpp scheduler.cpp
   wire.cpp)
 target_link_libraries(twinrail_core PRIVATE PkgConfig::isal)
+
+get_target_property(sources twinrail_core SOURCES)
+twinrail_hot_path(${sources})

@@ -92,8 +92,8 @@ public:
   void free(RequestId id);
 
   std::optional<Status> collect(RequestId id);
-  /// Collects the request that completed first.
-  std::optional<Status> collect_any();
+  /// Collects the request that completed first; null if none has. Valid until a request is next started.
+  const Status* collect_any();
 
   void progress(Time now);
   Time next_deadline() const;

@@ -17,41 +17,32 @@ Envelope widen(Envelope message, std::size_t wildcard_class) {
   return message;
 }
 
-template <class Item>
-void unlink(FlatMap<Envelope, IntrusiveList<Item>>& queues, const Envelope& key, Item& item) {
-  if (item.hook.previous == nullptr && item.hook.next == nullptr) {
-    item.hook.linked = false;
-    queues.erase(key);
-  } else {
-    queues[key].remove(item);
-  }
-}
-
 } // namespace
 
 void Matcher::post(ReceiveRequest& receive) {
   receive.posting_number = postings_++;
-  posted_[receive.envelope].push_back(receive);
-  ++posted_in_class_[class_of(receive.envelope)];
+  posted_.push(receive.envelope, receive);
+  if (class_of(receive.envelope) != 0) ++wildcards_posted_;
 }
 
 void Matcher::withdraw(ReceiveRequest& receive) {
-  unlink(posted_, receive.envelope, receive);
-  --posted_in_class_[class_of(receive.envelope)];
+  posted_.find(receive.envelope)->remove(receive);
+  if (class_of(receive.envelope) != 0) --wildcards_posted_;
 }
 
 ReceiveRequest* Matcher::take_receive(const Envelope& message) {
-  ReceiveRequest* earliest = nullptr;
-  for (std::size_t wildcard_class = 0; wildcard_class < wildcard_classes; ++wildcard_class) {
-    if (posted_in_class_[wildcard_class] == 0) continue;
-    const auto* queue = posted_.find(widen(message, wildcard_class));
+  auto* earliest = posted_.find(message);
+  if (wildcards_posted_ == 0) return earliest != nullptr ? earliest->pop_front() : nullptr;
+
+  for (std::size_t wildcard_class = 1; wildcard_class < wildcard_classes; ++wildcard_class) {
+    auto* queue = posted_.find(widen(message, wildcard_class));
     if (queue == nullptr) continue;
-    if (earliest == nullptr || queue->front()->posting_number < earliest->posting_number) {
-      earliest = queue->front();
-    }
+    if (earliest == nullptr || queue->front()->posting_number < earliest->front()->posting_number) earliest = queue;
   }
-  if (earliest != nullptr) withdraw(*earliest);
-  return earliest;
+  if (earliest == nullptr) return nullptr;
+  ReceiveRequest* receive = earliest->front();
+  withdraw(*receive);
+  return receive;
 }
 
 void Matcher::hold(Arrival& arrival) {
@@ -65,7 +56,7 @@ void Matcher::remove(Arrival& arrival) {
   arrivals_.remove(arrival);
   for (std::size_t wildcard_class = 0; wildcard_class < wildcard_classes; ++wildcard_class) {
     if (!indexed_[wildcard_class]) continue;
-    unlink(held_, widen(arrival.message.envelope, wildcard_class), arrival.entries[wildcard_class]);
+    held_.find(widen(arrival.message.envelope, wildcard_class))->remove(arrival.entries[wildcard_class]);
   }
 }
 
@@ -84,7 +75,7 @@ Arrival* Matcher::find_arrival(const Envelope& wanted) {
 void Matcher::index(Arrival& arrival, std::size_t wildcard_class) {
   Arrival::Entry& entry = arrival.entries[wildcard_class];
   entry.arrival = &arrival;
-  held_[widen(arrival.message.envelope, wildcard_class)].push_back(entry);
+  held_.push(widen(arrival.message.envelope, wildcard_class), entry);
 }
 
 } // namespace twinrail::core

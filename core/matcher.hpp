@@ -36,6 +36,33 @@ struct Arrival {
   ListHook<Arrival> hook;
 };
 
+/// A queue for each envelope, wildcards included. An emptied queue stays, as its envelope is likely to come
+/// again, until the table has doubled and is swept.
+template <class Item> class QueuesByEnvelope {
+public:
+  /// Null if the queue is empty.
+  IntrusiveList<Item>* find(const Envelope& key) {
+    IntrusiveList<Item>* queue = queues_.find(key);
+    return queue != nullptr && !queue->empty() ? queue : nullptr;
+  }
+
+  void push(const Envelope& key, Item& item) {
+    if (queues_.size() >= sweep_at_) sweep();
+    queues_[key].push_back(item);
+  }
+
+private:
+  static constexpr std::size_t least_sweep = 16;
+
+  [[gnu::noinline]] void sweep() {
+    queues_.erase_if([](const IntrusiveList<Item>& queue) { return queue.empty(); });
+    sweep_at_ = std::max({least_sweep, 2 * queues_.size(), sweep_at_});
+  }
+
+  FlatMap<Envelope, IntrusiveList<Item>> queues_;
+  std::size_t sweep_at_ = least_sweep;
+};
+
 /// MPI's matching rule, in constant time however many receives or messages wait: a message takes the
 /// earliest-posted receive that fits, and a receive the earliest-arrived message.
 class Matcher {
@@ -60,13 +87,11 @@ public:
 private:
   void index(Arrival& arrival, std::size_t wildcard_class);
 
-  // Both are keyed by envelopes that may hold wildcards.
-  FlatMap<Envelope, IntrusiveList<ReceiveRequest>> posted_;
-  FlatMap<Envelope, IntrusiveList<Arrival::Entry>> held_;
-
-  IntrusiveList<Arrival> arrivals_;
+  QueuesByEnvelope<ReceiveRequest> posted_;
+QueuesByEnvelope<Arrival::Entry> held_;
+IntrusiveList<Arrival> arrivals_;
   std::uint64_t postings_ = 0;
-  std::array<std::size_t, wildcard_classes> posted_in_class_{};
+  std::size_t wildcards_posted_ = 0;
   /// Arrivals are indexed for a class only once a receive of that class has been seen.
   std::array<bool, wildcard_classes> indexed_{};
 };

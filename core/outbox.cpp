@@ -25,7 +25,9 @@ void Outbox::start(SendRequest& request) {
     requests_.complete(request, Error::peer_failed);
     return;
   }
-  unannounced_.push_back(request);
+  // Nothing is left waiting while it could be sent, so a message that finds room jumps no queue.
+  Link* link = unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame() : nullptr;
+  link != nullptr ? send_first_frame(*link, request) : unannounced_.push_back(request);
   channel_.service();
 }
 

@@ -29,7 +29,7 @@ void RequestTable::complete(Request& request, Error error) {
   completed_.push_back(request);
 }
 
-Status RequestTable::collect(Request& request) {
+const Status& RequestTable::collect(Request& request) {
   completed_.remove(request);
   request.state = Request::State::idle;
   if (!request.persistent) release(request);

@@ -93,7 +93,7 @@ public:
   void complete(Request& request, Error error);
 
   /// Hands over the status of a complete request, and releases it unless it is persistent.
-  Status collect(Request& request);
+  const Status& collect(Request& request);
   Request* oldest_complete() const { return completed_.front(); }
 
   /// Releases the request now, or as soon as it completes.

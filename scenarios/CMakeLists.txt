@@ -8,3 +8,4 @@ twinrail_library(scenarios
 target_link_libraries(twinrail_scenarios
   PUBLIC twinrail_core twinrail_models twinrail_reports
   PRIVATE twinrail_backends nlohmann_json::nlohmann_json fmt::fmt)
+twinrail_hot_path(workload.cpp run/checker.cpp run/message_memory.cpp run/player.cpp run/real_rank.cpp)

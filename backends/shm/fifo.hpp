@@ -60,13 +60,11 @@ public:
   bool was_read(std::uint64_t position) const { return is_free(position + mask_ + 1); }
 
   // For the reader.
-  Slot* front() const {
-    Slot& head = slot(head_);
-    return head.turn.load(std::memory_order_acquire) == free_turn(head_) + 1 ? &head : nullptr;
-  }
+  Slot* front() const { return head_slot_->turn.load(std::memory_order_acquire) == head_turn_ ? head_slot_ : nullptr; }
   void pop() {
-    slot(head_).turn.store(free_turn(head_) + 2, std::memory_order_release);
-    ++head_;
+    head_slot_->turn.store(head_turn_ + 1, std::memory_order_release);
+    head_slot_ = &slot(++head_);
+    head_turn_ = free_turn(head_) + 1;
   }
 
 private:
@@ -87,6 +85,9 @@ private:
   std::uint64_t mask_;
   int shift_;
   std::uint64_t head_ = 0;
+  // Kept ready, because an idle reader looks at them all the time.
+  Slot* head_slot_ = &slot(0);
+  std::uint64_t head_turn_ = 1;
 };
 
 } // namespace twinrail::backends::shm

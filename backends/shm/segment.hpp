@@ -14,14 +14,14 @@ public:
   Segment(core::Rank ranks, const core::RailNeeds& needs);
 
   std::uint32_t rings() const { return rings_; }
-  std::uint32_t ring_slots() const { return ring_slots_; }
+  std::size_t ring_bytes() const { return ring_bytes_; }
   std::size_t slot_stride() const { return slot_stride_; }
 
   Fifo frames(core::Rank rank) const { return {area(rank, 0), frames_}; }
   /// Reports have their own queue, so that they never wait behind data.
   Fifo reports(core::Rank rank) const { return {area(rank, reports_offset_), reports_}; }
   std::byte* ring(core::Rank rank, std::size_t index) const {
-    return area(rank, rings_offset_ + index * ring_slots_ * slot_stride_);
+    return area(rank, rings_offset_ + index * ring_bytes_);
   }
   Exposure& exposure(core::Rank rank, core::Key key) const {
     return reinterpret_cast<Exposure*>(area(rank, exposures_offset_))[key % exposures_per_rank];
@@ -35,8 +35,8 @@ private:
   Fifo::Shape frames_;
   Fifo::Shape reports_;
   std::uint32_t rings_;
-  std::uint32_t ring_slots_;
   std::size_t slot_stride_;
+  std::size_t ring_bytes_;
   std::size_t reports_offset_;
   std::size_t exposures_offset_;
   std::size_t rings_offset_;

@@ -58,10 +58,10 @@ Posted ShmRail::try_send(const core::Outbound& frame) {
 Posted ShmRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
   if (ring - 1 >= segment_.rings()) return Posted::failed;
   Peer& peer = peer_at(frame.peer);
-  if (slot == 0) ++peer.write_lap;
+  if (slot == 0) peer.write_mark = RingSlot::next_mark(peer.write_mark);
   auto* target =
       reinterpret_cast<RingSlot*>(segment_.ring(frame.peer, ring - 1) + slot * segment_.slot_stride());
-  target->write(RingSlot::mark(peer.epoch, peer.write_lap), frame.header, frame.payload);
+  target->write(peer.write_mark, frame.header, frame.payload);
   peer.seat->doorbell.ring();
   return Posted::done;
 }
@@ -104,14 +104,14 @@ void ShmRail::poll(core::RailListener& listener) {
 }
 
 void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
-  const core::Epoch epoch = peer_at(ring.writer).epoch;
-  core::Inbound frame{.peer = ring.writer};
+  core::Inbound frame;
   for (int count = 0; count < frames_per_poll; ++count) {
-    const auto* slot = reinterpret_cast<const RingSlot*>(ring.memory + ring.slot * segment_.slot_stride());
-    if (!slot->read(RingSlot::mark(epoch, ring.lap), frame)) return;
-    if (++ring.slot == segment_.ring_slots()) {
-      ring.slot = 0;
-      ++ring.lap;
+    if (!reinterpret_cast<const RingSlot*>(ring.next_slot)->read(ring.mark, frame)) return;
+    frame.peer = ring.writer;
+    ring.next_slot += segment_.slot_stride();
+    if (ring.next_slot == ring.first_slot + segment_.ring_bytes()) {
+      ring.next_slot = ring.first_slot;
+      ring.mark = RingSlot::next_mark(ring.mark);
     }
     ++activity_;
     listener.on_frame(frame);
@@ -161,13 +161,18 @@ void ShmRail::report_deaths(core::RailListener& listener) {
 
 // Memory
 
+ShmRail::Ring ShmRail::ring_at_start(Rank writer, std::size_t index) {
+  const std::byte* memory = segment_.ring(config_.rank, index);
+  return {writer, memory, memory, RingSlot::next_mark(RingSlot::mark_before_first_lap(peer_at(writer).epoch))};
+}
+
 core::Key ShmRail::make_ring(Rank peer) {
   // A peer gets its old ring back, since only that peer can still be writing to it.
   auto ring =
       std::find_if(rings_.begin(), rings_.end(), [&](const Ring& each) { return each.writer == peer; });
   if (ring == rings_.end()) {
     if (rings_.size() == segment_.rings()) return 0;
-    ring = rings_.insert(rings_.end(), {peer, segment_.ring(config_.rank, rings_.size()), 0, 1});
+    ring = rings_.insert(rings_.end(), ring_at_start(peer, rings_.size()));
   }
   return static_cast<core::Key>(ring - rings_.begin()) + 1;
 }
@@ -203,9 +208,9 @@ void ShmRail::revoke(core::Key key) {
 
 void ShmRail::reopen(Rank peer, core::Epoch epoch) {
   peer_at(peer).epoch = epoch;
-  peer_at(peer).write_lap = 0;
-  for (Ring& ring : rings_) {
-    if (ring.writer == peer) ring = {peer, ring.memory, 0, 1};
+  peer_at(peer).write_mark = RingSlot::mark_before_first_lap(epoch);
+  for (std::size_t index = 0; index < rings_.size(); ++index) {
+    if (rings_[index].writer == peer) rings_[index] = ring_at_start(peer, index);
   }
 }
 

@@ -46,7 +46,7 @@ private:
     Fifo reports;
     JobBoard::Seat* seat = nullptr;
     core::Epoch epoch = 0;
-    std::uint32_t write_lap = 0;
+    std::uint32_t write_mark = RingSlot::mark_before_first_lap(0);
     std::optional<std::uint64_t> last_report;
     bool connected = false;
     bool frames_were_full = false;
@@ -55,13 +55,14 @@ private:
 
   struct Ring {
     core::Rank writer = 0;
-    const std::byte* memory = nullptr;
-    std::uint32_t slot = 0;
-    std::uint32_t lap = 0;
+    const std::byte* first_slot = nullptr;
+    const std::byte* next_slot = nullptr;
+    std::uint32_t mark = 0; ///< That the next slot will have.
   };
 
   Peer& peer_at(core::Rank rank) { return peers_[static_cast<std::size_t>(rank)]; }
   core::Posted turn_away(core::Rank peer, bool& was_full);
+  Ring ring_at_start(core::Rank writer, std::size_t index);
   void poll_ring(Ring& ring, core::RailListener& listener);
   void poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener);
   void poll_room(core::RailListener& listener);

@@ -14,22 +14,18 @@ using core::Rank;
 // Digests are stored in users' scenarios, so these two hashes are part of the result format.
 
 std::uint64_t message_id(Rank sender, Rank receiver, const Envelope& envelope, std::uint64_t ordinal) {
+  // Linear, because it is worked out for every message on the way that is being timed.
   const std::uint64_t pair = (static_cast<std::uint64_t>(sender) << 40U) |
                              (static_cast<std::uint64_t>(receiver) << 16U) | envelope.context;
-  return mix(mix(pair + 1) + (static_cast<std::uint64_t>(envelope.tag) << 33U) + ordinal);
+  return (pair + 1) * 0xd1342543de82ef95U + static_cast<std::uint64_t>(envelope.tag) * 0xaf251af3b0f025b5U +
+         ordinal * 0xf1357aea2e62a9c5U;
 }
 
-std::uint64_t message_hash(std::uint64_t id, std::uint64_t size) {
-  return mix(id + size * 0x9e3779b97f4a7c15U);
-}
+std::uint64_t message_hash(std::uint64_t id, std::uint64_t size) { return mix(mix(id) + size); }
 
 bool fits(const Envelope& wanted, const Envelope& got) {
   return wanted.context == got.context && (wanted.peer == core::any_source || wanted.peer == got.peer) &&
          (wanted.tag == core::any_tag || wanted.tag == got.tag);
-}
-
-bool got_message(const core::Status& status) {
-  return status.error == core::Error::none || status.error == core::Error::truncated;
 }
 
 } // namespace
@@ -40,13 +36,16 @@ void Checker::complain(const core::Status& message, std::string_view what) {
                               message.envelope.context, message.length, what));
 }
 
-std::uint64_t Checker::on_send(const Envelope& to, std::uint64_t size, bool counted) {
+std::uint64_t Checker::on_send(const Envelope& to, std::uint64_t size) {
   Stream& stream = outgoing_[parameters_.ordering_key(to)];
   const std::uint64_t id = message_id(self_, to.peer, to, stream.next++);
   ++stream.tally.count;
   stream.tally.sum += message_hash(id, size);
-  if (counted) ++messages_.sent;
   return id;
+}
+
+std::uint64_t Checker::id_of(const core::Status& received) const {
+  return message_id(received.envelope.peer, self_, received.envelope, received.ordinal);
 }
 
 Checker::Receive& Checker::on_posted(const Envelope& wanted, std::uint64_t room) {
@@ -79,19 +78,12 @@ void Checker::on_placed(Receive& receive, std::uint64_t offset, std::uint64_t le
   }
 }
 
-std::optional<std::uint64_t> Checker::on_received(Receive& receive, const core::Status& status,
-                                                  const std::byte* buffer, bool counted) {
-  receive.status = status;
+void Checker::on_received(Receive& receive, const std::byte* buffer, bool in_digest) {
   receive.complete = true;
-  std::optional<std::uint64_t> id;
-  if (got_message(status)) {
-    id = message_id(status.envelope.peer, self_, status.envelope, status.ordinal);
-    check_contents(receive, *id, buffer);
-    if (counted) {
-      ++messages_.delivered;
-      messages_.bytes += receive.filled;
-      digest_ += message_hash(*id, status.length);
-    }
+  if (got_message(receive.status)) {
+    const std::uint64_t id = id_of(receive.status);
+    check_contents(receive, id, buffer);
+    if (in_digest) digest_ += message_hash(id, receive.status.length);
   }
   if (!receive.islands.empty()) receive.islands.clear();
 
@@ -101,7 +93,6 @@ std::optional<std::uint64_t> Checker::on_received(Receive& receive, const core::
     check_order(oldest);
     receives_.release(oldest);
   }
-  return id;
 }
 
 void Checker::check_contents(const Receive& receive, std::uint64_t id, const std::byte* buffer) {
@@ -149,7 +140,6 @@ void Checker::check_order(const Receive& receive) {
 }
 
 void Checker::fill(RankReport& report) const {
-  report.messages = messages_;
   report.digest = digest_;
   report.violations.add(violations_);
 

@@ -11,6 +11,10 @@
 
 namespace twinrail::scenarios {
 
+constexpr bool got_message(const core::Status& status) {
+  return status.error == core::Error::none || status.error == core::Error::truncated;
+}
+
 /// Checks, from outside the core, what one rank is given: the message it asked for, once, in order, with
 /// each byte written once and intact. It also keeps the tallies that are compared across ranks at the end.
 class Checker {
@@ -31,13 +35,13 @@ public:
   Checker(core::Rank self, const core::Parameters& parameters) : self_(self), parameters_(parameters) {}
 
   /// Returns the message's id, which its receiver will arrive at too.
-  std::uint64_t on_send(const core::Envelope& to, std::uint64_t size, bool counted);
+  std::uint64_t on_send(const core::Envelope& to, std::uint64_t size);
+  std::uint64_t id_of(const core::Status& received) const;
 
   Receive& on_posted(const core::Envelope& wanted, std::uint64_t room);
   void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length);
-  /// `buffer` is null if the bytes are not to be checked. Returns the message's id, if there was one.
-  std::optional<std::uint64_t> on_received(Receive& receive, const core::Status& status,
-                                           const std::byte* buffer, bool counted);
+  /// Once the receive's `status` is set. `buffer` is null if the bytes are not to be checked.
+  void on_received(Receive& receive, const std::byte* buffer, bool in_digest);
 
   void fill(RankReport& report) const;
 
@@ -66,7 +70,6 @@ private:
   core::Slab<Receive> receives_;
   core::IntrusiveList<Receive> in_posting_order_;
   std::set<core::Rank> failed_peers_;
-  reports::Messages messages_;
   std::uint64_t digest_ = 0;
   Findings violations_;
 };

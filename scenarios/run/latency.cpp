@@ -50,7 +50,8 @@ SampledLatency::SampledLatency() {
 void SampledLatency::keep(std::vector<Stamp>& stamps, Stamp stamp) {
   stamps.push_back(stamp);
   if (stamps.size() < most_samples) return;
-  skip_mask = 2 * skip_mask + 1;
+  // An id's high bits are its most mixed.
+  skip_mask = (skip_mask >> 1U) | (std::uint64_t{1} << 63U);
   for (auto* each : {&posted, &completed})
     std::erase_if(*each, [this](const Stamp& old) { return !wants(old.first); });
 }

@@ -30,14 +30,14 @@ MessageMemory::MessageMemory(PayloadMode mode, std::uint64_t largest_buffer) : m
     std::memset(block->resize(largest_buffer), 1, largest_buffer);
 }
 
-core::SendBuffer MessageMemory::for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const {
-  if (mode_ != PayloadMode::checked) return {shared_out_.data(), size};
+std::byte* MessageMemory::for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const {
+  if (mode_ != PayloadMode::checked) return shared_out_.data();
   fill_pattern({own.resize(size), size}, message_id);
-  return {own.data(), size};
+  return own.data();
 }
 
-core::ReceiveBuffer MessageMemory::for_receive(Block& own, std::uint64_t size) const {
-  return {mode_ == PayloadMode::checked ? own.resize(size) : shared_in_.data(), size};
+std::byte* MessageMemory::for_receive(Block& own, std::uint64_t size) const {
+  return mode_ == PayloadMode::checked ? own.resize(size) : shared_in_.data();
 }
 
 } // namespace twinrail::scenarios

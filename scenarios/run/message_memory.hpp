@@ -29,8 +29,8 @@ public:
   MessageMemory(PayloadMode mode, std::uint64_t largest_buffer);
 
   // `own` is the operation's memory, which only checked payload uses.
-  core::SendBuffer for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const;
-  core::ReceiveBuffer for_receive(Block& own, std::uint64_t size) const;
+  std::byte* for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const;
+  std::byte* for_receive(Block& own, std::uint64_t size) const;
   /// Spoils a finished send's bytes, so that a protocol that still reads them is caught.
   void on_send_complete(Block& own, std::uint64_t size) const {
     if (mode_ == PayloadMode::checked) std::memset(own.data(), 0xdd, size);

@@ -51,50 +51,69 @@ void Player::start(core::Time common_start) {
 
 Player::State Player::advance() {
   for (;;) {
-    while (const auto status = endpoint_.collect_any()) on_complete(*status);
-    if (is_blocked()) return State::waiting;
-    if (waits_for_all_) finish_waitall();
+    while (const core::Status* status = endpoint_.collect_any()) on_complete(*status);
+    if (is_blocked()) {
+      if (next_ == nullptr) prepare_next();
+      return State::waiting;
+    }
+    if (waitall_ != nullptr) finish_waitall();
+    if (next_ == nullptr) prepare_next();
+    if (next_ == nullptr) break;
 
-    const Operation* operation = program_.next();
-    if (operation == nullptr) break;
-    if (operation->verb == Verb::compute) {
+    Pending& pending = *std::exchange(next_, nullptr);
+    if (pending.operation.verb == Verb::compute) {
       ++progress_;
-      compute_time_ = operation->time;
+      compute_time_ = pending.operation.time;
+      pending_.release(pending);
       return State::computing;
     }
-    begin(*operation);
+    begin(pending);
   }
   // A program ends with a waitall, whether it says so or not.
-  if (pending_.in_use() > 0) return State::waiting;
+  if (running_ > 0) return State::waiting;
   if (stage_ == Stage::warmup) return State::warmed_up;
   if (!finished_at_) finished_at_ = clock_.now();
   return State::finished;
 }
 
-void Player::begin(const Operation& operation) {
-  const core::Time started_at = operation.expect != nullptr ? clock_.now() : core::Time();
+// Checking the last operation and preparing the next are done while waiting where possible, so that they
+// do not count as the protocol's latency.
+void Player::prepare_next() {
+  check_completed();
+  const Operation* operation = program_.next();
+  if (operation == nullptr) return;
+
+  Pending& pending = pending_.acquire();
+  pending.operation = *operation;
+  pending.operation.counted = operation->counted && stage_ == Stage::timed;
+  if (is_send(operation->verb)) {
+    pending.message_id = checker_.on_send(operation->envelope, operation->size);
+    pending.buffer = memory_.for_send(pending.memory, operation->size, pending.message_id);
+  } else if (is_receive(operation->verb)) {
+    pending.receive = &checker_.on_posted(operation->envelope, operation->size);
+    pending.buffer = memory_.for_receive(pending.memory, operation->size);
+  }
+  next_ = &pending;
+}
+
+void Player::begin(Pending& pending) {
+  const Operation& operation = pending.operation;
+  if (operation.expect != nullptr) pending.started_at = clock_.now();
   if (operation.verb == Verb::waitall) {
-    waits_for_all_ = true;
-    if (operation.expect != nullptr)
-      expecting_waitall_ = Pending{.operation = operation, .started_at = started_at};
+    waitall_ = &pending;
     return;
   }
 
-  Pending& pending = pending_.acquire();
-  pending.operation = operation;
-  pending.operation.counted = operation.counted && stage_ == Stage::timed;
-  pending.started_at = started_at;
+  ++running_;
   if (is_blocking(operation.verb)) blocking_ = &pending;
-
   if (is_send(operation.verb)) {
-    const bool counted = pending.operation.counted;
-    const std::uint64_t id = checker_.on_send(operation.envelope, operation.size, counted);
-    const core::SendBuffer buffer = memory_.for_send(pending.memory, operation.size, id);
-    if (counted && latency_.wants(id)) latency_.on_posted(id, clock_.now());
-    endpoint_.send(operation.envelope, buffer, mode_of(operation.verb), pending.index);
+    if (operation.counted) {
+      ++messages_.sent;
+      if (latency_.wants(pending.message_id)) latency_.on_posted(pending.message_id, clock_.now());
+    }
+    endpoint_.send(operation.envelope, {pending.buffer, operation.size}, mode_of(operation.verb), pending.index);
   } else if (is_receive(operation.verb)) {
-    pending.receive = &checker_.on_posted(operation.envelope, operation.size);
-    endpoint_.receive(operation.envelope, memory_.for_receive(pending.memory, operation.size), pending.index);
+    endpoint_.receive(operation.envelope, {pending.buffer, operation.size}, pending.index);
   } else {
     endpoint_.probe(operation.envelope, pending.index);
   }
@@ -107,29 +126,39 @@ void Player::on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t
 
 void Player::on_complete(const core::Status& status) {
   ++progress_;
+  --running_;
   Pending& pending = *pending_.find(static_cast<std::uint32_t>(status.cookie));
   const Operation& operation = pending.operation;
-  if (is_send(operation.verb)) {
-    memory_.on_send_complete(pending.memory, operation.size);
-  } else if (is_receive(operation.verb)) {
-    const auto id = checker_.on_received(*pending.receive, status, pending.memory.data(), operation.counted);
-    if (id && operation.counted) {
-      ++delivered_;
-      if (latency_.wants(*id)) latency_.on_completed(*id, clock_.now());
-    }
-  }
+  if (blocking_ == &pending) blocking_ = nullptr;
   if (status.error != Error::none) note_error(operation, status);
   if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
-  if (blocking_ == &pending) blocking_ = nullptr;
-  pending_.release(pending);
+
+  if (!is_receive(operation.verb)) {
+    if (is_send(operation.verb)) memory_.on_send_complete(pending.memory, operation.size);
+    pending_.release(pending);
+    return;
+  }
+  if (operation.counted && got_message(status)) {
+    ++messages_.delivered;
+    messages_.bytes += std::min(status.length, operation.size);
+    if (const std::uint64_t id = checker_.id_of(status); latency_.wants(id)) latency_.on_completed(id, clock_.now());
+  }
+  pending.receive->status = status;
+  unchecked_.push_back(pending);
+}
+
+void Player::check_completed() {
+  while (Pending* pending = unchecked_.pop_front()) {
+    checker_.on_received(*pending->receive, pending->memory.data(), pending->operation.counted);
+    pending_.release(*pending);
+  }
 }
 
 void Player::finish_waitall() {
-  if (expecting_waitall_)
-    check_expectation(expecting_waitall_->operation, {.error = first_error_}, expecting_waitall_->started_at);
-  expecting_waitall_.reset();
-  first_error_ = Error::none;
-  waits_for_all_ = false;
+  Pending& waitall = *std::exchange(waitall_, nullptr);
+  const Error error = std::exchange(first_error_, Error::none);
+  if (waitall.operation.expect != nullptr) check_expectation(waitall.operation, {.error = error}, waitall.started_at);
+  pending_.release(waitall);
 }
 
 std::string Player::name_of(const Operation& operation) const {
@@ -176,9 +205,11 @@ void Player::check_expectation(const Operation& operation, const core::Status& s
 }
 
 RankReport Player::report() {
+  check_completed();
   core::Audit audit = endpoint_.audit();
   RankReport report{.rank = rank_,
                     .finished_at = finished_at_ ? (*finished_at_ - start_).count() : 0,
+                    .messages = messages_,
                     .counters = endpoint_.counters(),
                     .events = events_,
                     .errors = errors_,

@@ -42,27 +42,32 @@ public:
 
   /// Grows whenever an operation completes or new bytes arrive.
   std::uint64_t progress() const { return progress_; }
-  std::uint64_t delivered() const { return delivered_; }
+  std::uint64_t delivered() const { return messages_.delivered; }
   bool has_finished() const { return finished_at_.has_value(); }
 
   RankReport report();
 
 private:
-  /// An operation that has been started and not collected.
+  /// An operation, from its preparation until it has been checked.
   struct Pending {
     std::uint32_t index = 0;
     Operation operation;
     core::Time started_at{}; ///< Only if it has an expectation.
+    std::uint64_t message_id = 0;
+    std::byte* buffer = nullptr;
     Checker::Receive* receive = nullptr;
     Block memory;
+    core::ListHook<Pending> hook;
   };
 
   void on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) override;
   void on_rail_event(const core::RailEvent& event) override { events_.push_back(event); }
 
-  bool is_blocked() const { return blocking_ != nullptr || (waits_for_all_ && pending_.in_use() > 0); }
-  void begin(const Operation& operation);
+  bool is_blocked() const { return blocking_ != nullptr || (waitall_ != nullptr && running_ > 0); }
+  void prepare_next();
+  void begin(Pending& pending);
   void on_complete(const core::Status& status);
+  void check_completed();
   void finish_waitall();
   void note_error(const Operation& operation, const core::Status& status);
   void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
@@ -79,17 +84,18 @@ private:
 
   Stage stage_ = Stage::warmup;
   Program program_;
+  Pending* next_ = nullptr;
   const Pending* blocking_ = nullptr;
-  bool waits_for_all_ = false;
-  /// A waitall that has an expectation, and the first error of what it waits for.
-  std::optional<Pending> expecting_waitall_;
-  core::Error first_error_ = core::Error::none;
+  Pending* waitall_ = nullptr;
+  std::size_t running_ = 0;
+  core::IntrusiveList<Pending> unchecked_;
+  core::Error first_error_ = core::Error::none; ///< Of the operations that the next waitall covers.
   core::Time compute_time_{};
 
   core::Time start_{};
   std::optional<core::Time> finished_at_;
   std::uint64_t progress_ = 0;
-  std::uint64_t delivered_ = 0;
+  reports::Messages messages_;
   std::vector<core::RailEvent> events_;
   Findings errors_;
   Findings violations_;

@@ -1,0 +1,7 @@
+add_executable(twinrail_bench EXCLUDE_FROM_ALL bench.cpp)
+add_dependencies(twinrail_bench twinrail)
+target_link_libraries(twinrail_bench PRIVATE twinrail_reports CLI11::CLI11 fmt::fmt)
+target_compile_definitions(twinrail_bench PRIVATE
+  TWINRAIL_PROGRAM="$<TARGET_FILE:twinrail>"
+  TWINRAIL_PEER_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/peers"
+  TWINRAIL_SCRATCH="${CMAKE_CURRENT_BINARY_DIR}/scratch")
