@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <system_error>
 #include <vector>
@@ -48,6 +49,8 @@ ChildProcess::ChildProcess(const std::function<std::string()>& work) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  // Or the child could print what is buffered a second time.
+  (void)std::fflush(nullptr);
   const pid_t parent = getpid();
   pid_ = fork();
   const int fork_error = errno;

@@ -73,7 +73,7 @@ struct Endpoint::Parts final : RailListener {
 
   Channel& channel(Rank peer) { return outbox(peer).channel(); }
 
-void on_frame(const Inbound& frame) override { channel(frame.peer).on_frame(polled, frame); }
+  void on_frame(const Inbound& frame) override { channel(frame.peer).on_frame(polled, frame); }
   void on_freed(Rank peer, Path path) override { channel(peer).on_freed(polled, path); }
   void on_sent(Rank peer, Token token) override { channel(peer).on_sent(polled, token); }
   void on_got(Rank peer, Token token) override { channel(peer).on_got(polled, token); }

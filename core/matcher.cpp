@@ -37,7 +37,8 @@ ReceiveRequest* Matcher::take_receive(const Envelope& message) {
   for (std::size_t wildcard_class = 1; wildcard_class < wildcard_classes; ++wildcard_class) {
     auto* queue = posted_.find(widen(message, wildcard_class));
     if (queue == nullptr) continue;
-    if (earliest == nullptr || queue->front()->posting_number < earliest->front()->posting_number) earliest = queue;
+    if (earliest == nullptr || queue->front()->posting_number < earliest->front()->posting_number)
+      earliest = queue;
   }
   if (earliest == nullptr) return nullptr;
   ReceiveRequest* receive = earliest->front();

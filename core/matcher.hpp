@@ -88,8 +88,8 @@ private:
   void index(Arrival& arrival, std::size_t wildcard_class);
 
   QueuesByEnvelope<ReceiveRequest> posted_;
-QueuesByEnvelope<Arrival::Entry> held_;
-IntrusiveList<Arrival> arrivals_;
+  QueuesByEnvelope<Arrival::Entry> held_;
+  IntrusiveList<Arrival> arrivals_;
   std::uint64_t postings_ = 0;
   std::size_t wildcards_posted_ = 0;
   /// Arrivals are indexed for a class only once a receive of that class has been seen.

@@ -21,8 +21,14 @@ public:
     std::uint32_t payload_size;
     std::uint16_t header_size;
     core::Epoch epoch;
+    bool stores_payload;
 
     std::byte* contents() { return reinterpret_cast<std::byte*>(this + 1); }
+    core::Inbound frame() {
+      return {sender,
+              {contents(), header_size},
+              {stores_payload ? contents() + header_size : nullptr, payload_size}};
+    }
   };
 
   struct Shape {
@@ -50,6 +56,7 @@ public:
     copy_bytes(header, claimed.contents());
     claimed.sender = sender;
     claimed.epoch = epoch;
+    claimed.stores_payload = payload.data != nullptr;
     claimed.header_size = static_cast<std::uint16_t>(header.size);
     claimed.payload_size = static_cast<std::uint32_t>(payload.size);
     claimed.turn.store(free_turn(position) + 1, std::memory_order_release);
@@ -60,7 +67,9 @@ public:
   bool was_read(std::uint64_t position) const { return is_free(position + mask_ + 1); }
 
   // For the reader.
-  Slot* front() const { return head_slot_->turn.load(std::memory_order_acquire) == head_turn_ ? head_slot_ : nullptr; }
+  Slot* front() const {
+    return head_slot_->turn.load(std::memory_order_acquire) == head_turn_ ? head_slot_ : nullptr;
+  }
   void pop() {
     head_slot_->turn.store(head_turn_ + 1, std::memory_order_release);
     head_slot_ = &slot(++head_);

@@ -126,11 +126,7 @@ void ShmRail::poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& list
     ++activity_;
     const Rank sender = slot->sender;
     const bool is_current = holds_reports || slot->epoch == peer_at(sender).epoch;
-    if (is_current) {
-      listener.on_frame({sender,
-                         {slot->contents(), slot->header_size},
-                         {slot->contents() + slot->header_size, slot->payload_size}});
-    }
+    if (is_current) listener.on_frame(slot->frame());
     fifo.pop();
     if (is_current && !holds_reports) listener.on_freed(sender, core::Path::queue);
   }
@@ -163,7 +159,8 @@ void ShmRail::report_deaths(core::RailListener& listener) {
 
 ShmRail::Ring ShmRail::ring_at_start(Rank writer, std::size_t index) {
   const std::byte* memory = segment_.ring(config_.rank, index);
-  return {writer, memory, memory, RingSlot::next_mark(RingSlot::mark_before_first_lap(peer_at(writer).epoch))};
+  return {writer, memory, memory,
+          RingSlot::next_mark(RingSlot::mark_before_first_lap(peer_at(writer).epoch))};
 }
 
 core::Key ShmRail::make_ring(Rank peer) {

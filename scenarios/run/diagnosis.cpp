@@ -37,12 +37,15 @@ public:
   }
 
   Findings about(core::Rank rank) const {
+    // A few from each of several ranks say more than all of one rank's.
+    constexpr std::size_t most_shown = 4;
     Findings findings;
-    for (const auto* entry : order_) {
+    for (const auto* entry : std::span(order_).first(std::min(order_.size(), most_shown))) {
       const auto& [sentence, count] = *entry;
       findings.add(fmt::format("Rank {} {}{}.", rank, sentence,
                                count > 1 ? fmt::format(", {} times over", count) : ""));
     }
+    findings.total = order_.size();
     return findings;
   }
 

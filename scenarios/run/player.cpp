@@ -111,7 +111,8 @@ void Player::begin(Pending& pending) {
       ++messages_.sent;
       if (latency_.wants(pending.message_id)) latency_.on_posted(pending.message_id, clock_.now());
     }
-    endpoint_.send(operation.envelope, {pending.buffer, operation.size}, mode_of(operation.verb), pending.index);
+    endpoint_.send(operation.envelope, {pending.buffer, operation.size}, mode_of(operation.verb),
+                   pending.index);
   } else if (is_receive(operation.verb)) {
     endpoint_.receive(operation.envelope, {pending.buffer, operation.size}, pending.index);
   } else {
@@ -141,7 +142,8 @@ void Player::on_complete(const core::Status& status) {
   if (operation.counted && got_message(status)) {
     ++messages_.delivered;
     messages_.bytes += std::min(status.length, operation.size);
-    if (const std::uint64_t id = checker_.id_of(status); latency_.wants(id)) latency_.on_completed(id, clock_.now());
+    if (const std::uint64_t id = checker_.id_of(status); latency_.wants(id))
+      latency_.on_completed(id, clock_.now());
   }
   pending.receive->status = status;
   unchecked_.push_back(pending);
@@ -157,7 +159,8 @@ void Player::check_completed() {
 void Player::finish_waitall() {
   Pending& waitall = *std::exchange(waitall_, nullptr);
   const Error error = std::exchange(first_error_, Error::none);
-  if (waitall.operation.expect != nullptr) check_expectation(waitall.operation, {.error = error}, waitall.started_at);
+  if (waitall.operation.expect != nullptr)
+    check_expectation(waitall.operation, {.error = error}, waitall.started_at);
   pending_.release(waitall);
 }
 

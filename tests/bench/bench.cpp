@@ -40,12 +40,15 @@ Command operator+(Command command, const Command& more) {
 
 std::string output_of(const Command& command) {
   std::ostringstream line;
-  for (const std::string& word : command) line << '\'' << CLI::detail::find_and_replace(word, "'", R"('\'')") << "' ";
+  for (const std::string& word : command)
+    line << '\'' << CLI::detail::find_and_replace(word, "'", R"('\'')") << "' ";
   // NOLINTNEXTLINE(cert-env33-c): every word is quoted.
   FILE* pipe = popen(line.str().c_str(), "r");
   std::string output;
-  for (int letter = 0; pipe != nullptr && (letter = std::fgetc(pipe)) != EOF;) output += static_cast<char>(letter);
-  if (pipe == nullptr || pclose(pipe) != 0) throw std::runtime_error("this failed: " + line.str() + "\n" + output);
+  for (int letter = 0; pipe != nullptr && (letter = std::fgetc(pipe)) != EOF;)
+    output += static_cast<char>(letter);
+  if (pipe == nullptr || pclose(pipe) != 0)
+    throw std::runtime_error("this failed: " + line.str() + "\n" + output);
   return output;
 }
 
@@ -61,7 +64,8 @@ double cpu_seconds_of(const Command& command) {
   return used_so_far() - before;
 }
 
-std::string compile(const std::string& name, const std::string& compiler, const std::string& source, const Command& flags = {}) {
+std::string compile(const std::string& name, const std::string& compiler, const std::string& source,
+                    const Command& flags = {}) {
   std::string program = fs::path(scratch) / name;
   output_of(Command{compiler, "-O2", fs::path(peer_sources) / source, "-o", program} + flags);
   return program;
@@ -72,7 +76,8 @@ double median(std::vector<double> values) {
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
-std::vector<double> interleaved_medians(const std::vector<Contender>& contenders, const Case& work, int rounds) {
+std::vector<double> interleaved_medians(const std::vector<Contender>& contenders, const Case& work,
+                                        int rounds) {
   std::vector<std::vector<double>> samples(contenders.size());
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) samples[i].push_back(contenders[i].measure(work));
@@ -84,14 +89,17 @@ std::vector<double> interleaved_medians(const std::vector<Contender>& contenders
 
 Command twinrail_run(const Case& work, const Command& settings) {
   const fs::path scenario = fs::path(scratch) / "bench.json";
-  twinrail::reports::write_file(scenario, fmt::format(R"({{"ranks": {}, "workload": {{"pattern": "{}", "size": {}, "count": {}}}}})",
-                                                      work.ranks, work.pattern, work.size, work.count));
+  twinrail::reports::write_file(
+      scenario, fmt::format(R"({{"ranks": {}, "workload": {{"pattern": "{}", "size": {}, "count": {}}}}})",
+                            work.ranks, work.pattern, work.size, work.count));
   Command command{twinrail_program, "run", scenario, "--json"};
   for (const std::string& setting : settings) command = command + Command{"--set", setting};
   return command;
 }
 
-Command arguments_of(const Case& work) { return {work.pattern, std::to_string(work.size), std::to_string(work.count)}; }
+Command arguments_of(const Case& work) {
+  return {work.pattern, std::to_string(work.size), std::to_string(work.count)};
+}
 
 // Shared memory: nanoseconds for each message.
 
@@ -103,19 +111,24 @@ std::vector<Contender> mpi_peers(const std::string& open_mpi_5) {
   const Command two_pinned{"-np", "2", "--bind-to", "core"};
   const Command as_any_user{"--allow-run-as-root"};
   std::vector<Contender> peers{
-      mpi_peer("Open MPI 4", Command{"mpirun.openmpi"} + as_any_user + two_pinned +
-                                 Command{"--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1", "--mca", "btl", "self,vader",
-                                         compile("open_mpi_4", "mpicc.openmpi", "mpi_p2p.c")}),
-      mpi_peer("MPICH", Command{"mpirun.mpich", "-hosts", "localhost"} + two_pinned +
-                            Command{compile("mpich", "mpicc.mpich", "mpi_p2p.c", {"-Wno-stringop-overflow"})})};
+      mpi_peer("Open MPI 4",
+               Command{"mpirun.openmpi"} + as_any_user + two_pinned +
+                   Command{"--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1", "--mca", "btl",
+                           "self,vader", compile("open_mpi_4", "mpicc.openmpi", "mpi_p2p.c")}),
+      mpi_peer("MPICH",
+               Command{"mpirun.mpich", "-hosts", "localhost"} + two_pinned +
+                   Command{compile("mpich", "mpicc.mpich", "mpi_p2p.c", {"-Wno-stringop-overflow"})})};
   if (open_mpi_5.empty()) return peers;
 
   const std::string program = compile("open_mpi_5", "cc", "mpi_p2p.c",
-                                      {"-I" + open_mpi_5 + "/include", "-L" + open_mpi_5 + "/lib", "-lmpi", "-Wl,-rpath," + open_mpi_5 + "/lib"});
+                                      {"-I" + open_mpi_5 + "/include", "-L" + open_mpi_5 + "/lib", "-lmpi",
+                                       "-Wl,-rpath," + open_mpi_5 + "/lib"});
   const Command launch = Command{open_mpi_5 + "/bin/mpirun"} + as_any_user + two_pinned;
-  peers.push_back(mpi_peer("Open MPI 5", launch + Command{"--mca", "pml", "ob1", "--mca", "btl", "self,sm", program}));
-  peers.push_back(mpi_peer("Open MPI 5 on UCX", launch + Command{"--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca",
-                                                                 "pml_ucx_devices", "any", "--mca", "btl", "self", program}));
+  peers.push_back(
+      mpi_peer("Open MPI 5", launch + Command{"--mca", "pml", "ob1", "--mca", "btl", "self,sm", program}));
+  peers.push_back(mpi_peer("Open MPI 5 on UCX",
+                           launch + Command{"--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca",
+                                            "pml_ucx_devices", "any", "--mca", "btl", "self", program}));
   return peers;
 }
 
@@ -123,7 +136,8 @@ Contender twinrail_on_shm(const std::string& name, bool reliability) {
   return {name, [reliability](const Case& work) {
             const Command settings{"payload=unchecked", fmt::format("protocol.reliability={}", reliability),
                                    fmt::format("workload.warmup={}", work.count / 10)};
-            const auto result = twinrail::reports::result_from_json(output_of(twinrail_run(work, settings) + Command{"--backend", "shm"}));
+            const auto result = twinrail::reports::result_from_json(
+                output_of(twinrail_run(work, settings) + Command{"--backend", "shm"}));
             return static_cast<double>(result.elapsed_ns) / static_cast<double>(result.messages.delivered);
           }};
 }
@@ -134,15 +148,19 @@ void bench_shared_memory(const std::vector<Case>& cases, int rounds, const std::
   contenders.push_back(twinrail_on_shm("twinrail, reliability off", false));
   contenders.push_back(twinrail_on_shm("twinrail", true));
   const std::string floor = compile("cacheline_floor", "cc", "cacheline_floor.c", {"-D_GNU_SOURCE"});
-  contenders.push_back({"(one cache line)", [floor](const Case& /*work*/) { return std::stod(output_of({floor})); }});
+  contenders.push_back(
+      {"(one cache line)", [floor](const Case& /*work*/) { return std::stod(output_of({floor})); }});
 
-  fmt::print("Shared memory: median ns a message over {} rounds, and its ratio to peers' (lower is better)\n", rounds);
+  fmt::print("Shared memory: median ns a message over {} rounds, and its ratio to peers' (lower is better)\n",
+             rounds);
   for (const Case& work : cases) {
     const std::vector<double> times = interleaved_medians(contenders, work, rounds);
     const double best_peer = *std::min_element(times.begin(), times.begin() + peers);
-    fmt::print("\n{:<30}{:>10}{:>14}{:>14}\n", work.pattern + ", " + format_size(work.size), "ns", "Open MPI 4", "best peer");
+    fmt::print("\n{:<30}{:>10}{:>14}{:>14}\n", work.pattern + ", " + format_size(work.size), "ns",
+               "Open MPI 4", "best peer");
     for (std::size_t i = 0; i + 1 < times.size(); ++i) {
-      fmt::print("  {:<28}{:>10.0f}{:>12.2f} x{:>12.2f} x\n", contenders[i].name, times[i], times[i] / times[0], times[i] / best_peer);
+      fmt::print("  {:<28}{:>10.0f}{:>12.2f} x{:>12.2f} x\n", contenders[i].name, times[i],
+                 times[i] / times[0], times[i] / best_peer);
     }
     fmt::print("  {:<28}{:>10.0f}\n", contenders.back().name, times.back());
   }
@@ -152,27 +170,35 @@ void bench_shared_memory(const std::vector<Case>& cases, int rounds, const std::
 // Simulation: CPU seconds of the whole process.
 
 void bench_simulation(const std::vector<Case>& cases, int rounds) {
-  const auto platform_of = [](const Case& work) { return fmt::format("{}/fat_tree_{}.xml", peer_sources, work.ranks); };
+  const auto platform_of = [](const Case& work) {
+    return fmt::format("{}/fat_tree_{}.xml", peer_sources, work.ranks);
+  };
   const auto smpi = [&, program = compile("smpi_exchange", "smpicc", "smpi_exchange.c")](const Case& work) {
     std::string hosts;
     for (int rank = 0; rank < work.ranks; ++rank) hosts += fmt::format("h{}\n", rank);
     const fs::path host_file = fs::path(scratch) / "hosts";
     twinrail::reports::write_file(host_file, hosts);
-    return cpu_seconds_of(Command{"smpirun", "-np", std::to_string(work.ranks), "-platform", platform_of(work), "-hostfile", host_file,
-                                  "-no-privatize", "--log=root.thres:error", "--cfg=smpi/simulate-computation:no",
-                                  "--cfg=network/model:CM02", "--cfg=network/crosstraffic:0", "--cfg=surf/precision:1e-12", program} +
+    return cpu_seconds_of(Command{"smpirun", "-np", std::to_string(work.ranks), "-platform",
+                                  platform_of(work), "-hostfile", host_file, "-no-privatize",
+                                  "--log=root.thres:error", "--cfg=smpi/simulate-computation:no",
+                                  "--cfg=network/model:CM02", "--cfg=network/crosstraffic:0",
+                                  "--cfg=surf/precision:1e-12", program} +
                           arguments_of(work));
   };
   const auto twinrail = [&](const Case& work) {
-    return cpu_seconds_of(twinrail_run(work, {"payload=none", "protocol.single_copy=false", "rails.net.platform=" + platform_of(work)}));
+    return cpu_seconds_of(twinrail_run(
+        work, {"payload=none", "protocol.single_copy=false", "rails.net.platform=" + platform_of(work)}));
   };
 
-  fmt::print("Simulation: median messages a CPU-second over {} rounds, and the ratio (higher is better)\n\n", rounds);
+  fmt::print("Simulation: median messages a CPU-second over {} rounds, and the ratio (higher is better)\n\n",
+             rounds);
   fmt::print("{:<32}{:>10}{:>10}\n", "", "SMPI", "twinrail");
   for (const Case& work : cases) {
-    const std::vector<double> seconds = interleaved_medians({{"SMPI", smpi}, {"twinrail", twinrail}}, work, rounds);
+    const std::vector<double> seconds =
+        interleaved_medians({{"SMPI", smpi}, {"twinrail", twinrail}}, work, rounds);
     const double messages = static_cast<double>(work.count) * work.ranks;
-    fmt::print("{:<32}{:>10.0f}{:>10.0f}{:>8.2f} x\n", fmt::format("{}, {} ranks, {}", work.pattern, work.ranks, format_size(work.size)),
+    fmt::print("{:<32}{:>10.0f}{:>10.0f}{:>8.2f} x\n",
+               fmt::format("{}, {} ranks, {}", work.pattern, work.ranks, format_size(work.size)),
                messages / seconds[0], messages / seconds[1], seconds[0] / seconds[1]);
   }
 }
@@ -184,14 +210,24 @@ int bench(int argc, char** argv) {
   std::uint64_t only_size = 0;
   std::string open_mpi_5;
   app.add_option("PART", part, "What to time")->check(CLI::IsMember({"all", "shm", "sim"}));
-  app.add_option("--rounds", rounds, "Interleaved rounds on shared memory; simulations get a third as many")->check(CLI::PositiveNumber);
+  app.add_option("--rounds", rounds, "Interleaved rounds on shared memory; simulations get a third as many")
+      ->check(CLI::PositiveNumber);
   app.add_option("--size", only_size, "Only the cases with this message size in bytes");
-  app.add_option("--open-mpi-5", open_mpi_5, "An installation of Open MPI 5 with UCX, for two more peers")->envname("OMPI5_PREFIX");
+  app.add_option("--open-mpi-5", open_mpi_5, "An installation of Open MPI 5 with UCX, for two more peers")
+      ->envname("OMPI5_PREFIX");
   CLI11_PARSE(app, argc, argv);
 
-  std::vector<Case> shm{{"pingpong", 8, 200'000}, {"pingpong", 4096, 30'000}, {"stream", 8, 1'280'000}, {"stream", 65536, 12'800}, {"stream", 1 << 20, 1'280}};
-  std::vector<Case> sim{{"ring", 1024, 2000, 64}, {"ring", 1024, 100, 1024}, {"pairwise", 1024, 100, 1024}, {"ring", 1 << 20, 2000, 64}};
-  for (auto* cases : {&shm, &sim}) std::erase_if(*cases, [&](const Case& work) { return only_size != 0 && work.size != only_size; });
+  std::vector<Case> shm{{"pingpong", 8, 200'000},
+                        {"pingpong", 4096, 30'000},
+                        {"stream", 8, 1'280'000},
+                        {"stream", 65536, 12'800},
+                        {"stream", 1 << 20, 1'280}};
+  std::vector<Case> sim{{"ring", 1024, 2000, 64},
+                        {"ring", 1024, 100, 1024},
+                        {"pairwise", 1024, 100, 1024},
+                        {"ring", 1 << 20, 2000, 64}};
+  for (auto* cases : {&shm, &sim})
+    std::erase_if(*cases, [&](const Case& work) { return only_size != 0 && work.size != only_size; });
 
   fs::create_directories(scratch);
   setenv("UCX_TLS", "self,sm", 1);

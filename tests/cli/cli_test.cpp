@@ -1,0 +1,96 @@
+#include <sstream>
+
+#include "cli/cli.hpp"
+#include "support.hpp"
+
+namespace twinrail::test {
+namespace {
+
+struct Invocation {
+  explicit Invocation(const std::vector<std::string>& arguments, bool on_terminal = false) {
+    std::ostringstream out_stream;
+    std::ostringstream err_stream;
+    status = static_cast<int>(cli::run(arguments, {out_stream, err_stream, on_terminal}));
+    out = out_stream.str();
+    err = err_stream.str();
+  }
+
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+std::string pingpong() { return source_path("scenarios/examples/pingpong.json"); }
+
+} // namespace
+
+TEST_CASE("the README shows what its first example prints") {
+  const Invocation run({"run", pingpong()});
+  CHECK(run.status == 0);
+  CHECK(run.err.empty());
+  CHECK(read_file(source_path("README.md")) == Containing{run.out});
+}
+
+TEST_CASE("exit statuses") {
+  CHECK(Invocation({"--version"}).status == 0);
+  CHECK(Invocation({"run", pingpong(), "--set", "rails.net.latency=2us"}).status == 1);
+  CHECK(Invocation({}).status == 2);
+  CHECK(Invocation({"run"}).status == 2);
+  CHECK(Invocation({"walk"}).status == 2);
+  CHECK(Invocation({"run", pingpong(), "--backend", "pigeon"}).status == 2);
+  CHECK(Invocation({"run", pingpong(), "--seed", "-1"}).status == 2);
+  CHECK(Invocation({"run", pingpong(), "--backend", "real", "--set", "rails.net.kind=shm"}).status == 0);
+  CHECK(Invocation({"run", pingpong(), "--out", "/dev/null/x"}).status == 4);
+
+  const Invocation unavailable({"run", pingpong(), "--backend", "verbs"});
+  CHECK(unavailable.status == 3);
+  CHECK(unavailable.err == Containing{"use --backend sim or --backend shm"});
+  CHECK(unavailable.out.empty());
+}
+
+TEST_CASE("all inputs run, each to a line of JSON and a folder, and the worst status is returned") {
+  const Scratch scratch;
+  const Invocation run({"run", "--set", "workload.count=5", pingpong(), "absent.json", pingpong(), "--json",
+                        "--seed", "9", "--set", "name=7", "--out", scratch / "out"});
+  CHECK(run.status == 2);
+  CHECK(run.err == Containing{"absent.json"});
+  REQUIRE(std::count(run.out.begin(), run.out.end(), '\n') == 2);
+  const std::string line = run.out.substr(0, run.out.find('\n'));
+  const Result result = reports::result_from_json(line);
+  CHECK(result.seed == 9);
+  CHECK(result.scenario == "7");
+  CHECK(result.messages.delivered == 10);
+  CHECK(to_json(reports::result_from_json(read_file(scratch / "out/pingpong-2/result.json"))) == line);
+  CHECK(
+      Invocation({"run", scratch / "out/pingpong/scenario.json", "--json", "--out", scratch / "out/pingpong"})
+          .out == line + "\n");
+}
+
+TEST_CASE("--out does not overwrite the user's own scenario") {
+  const Scratch scratch;
+  const auto file = scratch.write("scenario.json", read_file(pingpong()));
+  CHECK(Invocation({"run", file, "--out", scratch / ""}).status == 2);
+  CHECK(read_file(file) == read_file(pingpong()));
+}
+
+TEST_CASE("a long run shows progress, but only on a terminal") {
+  const Scratch scratch;
+  const std::vector<std::string> command{
+      "run",
+      scratch.write("s.json", R"({"workload": {"script": {"0": [{"op": "compute", "time": "1.5s"}]}}})"),
+      "--backend", "shm"};
+  CHECK(Invocation(command, true).err == Containing{"0 messages after 1 s"});
+  CHECK(Invocation(command).err.empty());
+}
+
+TEST_CASE("params and schema come from the same table") {
+  const Invocation credits({"params", "CREDITS"});
+  CHECK(credits.out ==
+        Containing{"protocol.receive_credits = 64  (1 to 1048576)\n    Receive buffers granted"});
+  CHECK(credits.out.find("eager_limit =") == std::string::npos);
+  CHECK(Invocation({"params", "--json", "eager_limit"}).out == Containing{R"({"default":"12KiB",)"});
+  CHECK(Invocation({"params", "xyzzy"}).status == 2);
+  CHECK(Invocation({"schema"}).out == Containing{R"("description": "Receive buffers granted)"});
+}
+
+} // namespace twinrail::test

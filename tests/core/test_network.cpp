@@ -1,0 +1,251 @@
+#include "test_network.hpp"
+
+#include <doctest/doctest.h>
+
+#include <utility>
+
+namespace twinrail::test {
+namespace {
+
+Data copy_of(Bytes bytes) {
+  return bytes.data != nullptr ? Data(bytes.data, bytes.data + bytes.size) : Data();
+}
+Bytes view_of(const Data& data) { return {data.data(), data.size()}; }
+
+} // namespace
+
+Prefix Packet::prefix() const {
+  Prefix prefix;
+  std::memcpy(static_cast<void*>(&prefix), header.data(), sizeof(prefix));
+  return prefix;
+}
+
+class TestRail final : public Rail {
+public:
+  TestRail(TestNetwork& network, Rank rank, RailIndex index)
+      : network_(network), setup_(network.setup_.rails[index]), rank_(rank), index_(index) {}
+
+  bool is_quiet() const {
+    return inbox_.empty() && delayed_.empty() && completions_.empty() && failures.empty();
+  }
+  std::size_t exposures() const { return exposed_.size(); }
+
+  std::optional<Route> connect(Rank /*peer*/) override { return setup_.route; }
+  Posted try_send(const Outbound& frame) override { return post(frame, Path::queue, frame.payload); }
+  Posted try_write(const Outbound& frame, Key /*ring*/, std::uint32_t slot) override {
+    REQUIRE(slot < setup_.parameters.ring_slots);
+    return post(frame, Path::ring, frame.payload);
+  }
+  Posted try_put(const Outbound& frame, RemoteAddress to) override {
+    if (setup_.refuses_single_copy) return Posted::refused;
+    copy_bytes(frame.payload, other(frame.peer).resolve(to, frame.payload.size));
+    return post(frame, Path::queue, {});
+  }
+  Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, Token token) override {
+    if (setup_.refuses_single_copy) return Posted::refused;
+    copy_bytes({other(peer).resolve(from, to.size), to.size}, to.data);
+    return complete({peer, token, true});
+  }
+  Posted try_report(Rank peer, Bytes header) override {
+    other(peer).inbox_.push_back({rank_, peer, index_, std::nullopt, 0, copy_of(header)});
+    return Posted::done;
+  }
+
+  void poll(RailListener& listener) override {
+    for (const auto& [peer, token, is_get] : std::exchange(completions_, {})) {
+      is_get ? listener.on_got(peer, token) : listener.on_sent(peer, token);
+    }
+    for (const Packet& packet : std::exchange(inbox_, {})) {
+      if (packet.path && packet.epoch != epochs_[packet.from]) continue;
+      meet_fate(packet, listener);
+      if (packet.path) listener.on_freed(packet.from, *packet.path);
+    }
+    for (; !delayed_.empty() && delayed_.front().first <= network_.now(); delayed_.pop_front()) {
+      hand_over(delayed_.front().second, listener);
+    }
+    for (const Rank peer : std::exchange(turned_away_, {})) listener.on_room(peer);
+    for (const Rank peer : std::exchange(failures, {})) listener.on_failure(peer);
+  }
+
+  Key make_ring(Rank /*peer*/) override { return ++last_key_; }
+  Key expose(Rank /*peer*/, Bytes range) override {
+    exposed_[++last_key_] = range;
+    return last_key_;
+  }
+  void revoke(Key key) override { REQUIRE(exposed_.erase(key) == 1); }
+  void reopen(Rank peer, Epoch epoch) override {
+    epochs_[peer] = epoch;
+    std::erase_if(completions_, [&](const Completion& completion) { return completion.peer == peer; });
+  }
+  bool peer_is_busy(Rank peer) override { return !other(peer).inbox_.empty(); }
+
+  std::vector<Rank> failures;
+
+private:
+  struct Completion {
+    Rank peer;
+    Token token;
+    bool is_get;
+  };
+
+  TestRail& other(Rank peer) { return network_.rail(peer, index_); }
+
+  Posted post(const Outbound& frame, Path path, Bytes payload) {
+    std::vector<Packet>& queue = other(frame.peer).inbox_;
+    if (queue.size() >= setup_.capacity) {
+      turned_away_.push_back(frame.peer);
+      return Posted::full;
+    }
+    queue.push_back({rank_, frame.peer, index_, path, epochs_[frame.peer], copy_of(frame.header),
+                     copy_of(payload), payload.size});
+    const auto occupied = std::count_if(queue.begin(), queue.end(), [&](const Packet& packet) {
+      return packet.from == rank_ && packet.path == path && packet.epoch == epochs_[frame.peer];
+    });
+    REQUIRE(occupied <=
+            (path == Path::ring ? setup_.parameters.ring_slots : setup_.parameters.receive_credits));
+    return complete({frame.peer, frame.token, false});
+  }
+
+  Posted complete(Completion completion) {
+    if (!setup_.borrows) return Posted::done;
+    completions_.push_back(completion);
+    return Posted::started;
+  }
+
+  std::byte* resolve(RemoteAddress at, std::uint64_t size) {
+    REQUIRE(exposed_.contains(at.key));
+    const Bytes range = exposed_[at.key];
+    const std::uint64_t offset = at.address - reinterpret_cast<std::uintptr_t>(range.data);
+    REQUIRE((offset <= range.size && size <= range.size - offset));
+    return const_cast<std::byte*>(range.slice(offset, size).data);
+  }
+
+  void meet_fate(Packet packet, RailListener& listener) {
+    network_.log.push_back(packet);
+    switch (network_.fate(packet)) {
+    case Fate::lose: return;
+    case Fate::delay: delayed_.emplace_back(network_.now() + 10us, std::move(packet)); return;
+    case Fate::repeat: hand_over(packet, listener); break;
+    case Fate::corrupt_header: packet.header.back() ^= std::byte{1}; break;
+    case Fate::corrupt_payload:
+      (packet.payload.empty() ? packet.header : packet.payload).front() ^= std::byte{1};
+      break;
+    case Fate::deliver: break;
+    }
+    hand_over(packet, listener);
+  }
+
+  static void hand_over(const Packet& packet, RailListener& listener) {
+    listener.on_frame({packet.from,
+                       view_of(packet.header),
+                       {packet.payload.empty() ? nullptr : packet.payload.data(), packet.payload_size}});
+  }
+
+  TestNetwork& network_;
+  const RailSetup& setup_;
+  Rank rank_;
+  RailIndex index_;
+  std::vector<Packet> inbox_;
+  std::deque<std::pair<Time, Packet>> delayed_;
+  std::vector<Completion> completions_;
+  std::vector<Rank> turned_away_;
+  std::map<Rank, Epoch> epochs_;
+  std::map<Key, Bytes> exposed_;
+  Key last_key_ = 0;
+};
+
+TestNetwork::TestNetwork(Setup setup) : setup_(std::move(setup)) {
+  for (Rank rank = 0; rank < setup_.ranks; ++rank) {
+    EndpointConfig config{
+        rank, setup_.ranks, setup_.parameters, {}, SchedulerRegistry().make(setup_.scheduler)};
+    for (const RailSetup& each : setup_.rails) {
+      rails_.push_back(std::make_unique<TestRail>(*this, rank, static_cast<RailIndex>(config.rails.size())));
+      config.rails.push_back({rails_.back().get(), each.parameters, each.exclusivity});
+    }
+    endpoints_.push_back(std::make_unique<Endpoint>(std::move(config)));
+  }
+}
+
+TestNetwork::~TestNetwork() = default;
+
+TestRail& TestNetwork::rail(Rank rank, RailIndex index) {
+  return *rails_[static_cast<std::size_t>(rank) * setup_.rails.size() + index];
+}
+
+void TestNetwork::report_failure(Rank at, RailIndex index, Rank peer) {
+  rail(at, index).failures.push_back(peer);
+}
+
+std::uint64_t TestNetwork::count(std::uint64_t Counters::*counter) const {
+  std::uint64_t total = 0;
+  for (const auto& endpoint : endpoints_) total += endpoint->counters().*counter;
+  return total;
+}
+
+void TestNetwork::step(Time at_most) {
+  Time next = now_ + std::min<Time>(at_most, 1s);
+  for (Rank rank = 0; rank < setup_.ranks; ++rank) {
+    if (!is_awake(rank)) continue;
+    next = std::min(next, (*this)[rank].next_deadline());
+    for (std::size_t index = 0; index < setup_.rails.size(); ++index) {
+      if (!rail(rank, static_cast<RailIndex>(index)).is_quiet()) next = now_;
+    }
+  }
+  now_ = std::max(next, now_ + 1us);
+  for (Rank rank = 0; rank < setup_.ranks; ++rank) {
+    if (is_awake(rank)) (*this)[rank].progress(now_);
+  }
+}
+
+void TestNetwork::run_for(Time duration) {
+  for (const Time end = now_ + duration; now_ < end;) step(end - now_);
+}
+
+Status TestNetwork::wait(Rank rank, RequestId request) {
+  for (const Time end = now_ + 2min; now_ < end; step()) {
+    if (const auto status = (*this)[rank].collect(request)) return *status;
+  }
+  FAIL("a request of rank ", rank, " never completed");
+  return {};
+}
+
+void TestNetwork::settle() {
+  const auto at_rest = [this] {
+    return std::all_of(endpoints_.begin(), endpoints_.end(),
+                       [](const auto& endpoint) { return endpoint->settled(); }) &&
+           std::all_of(rails_.begin(), rails_.end(), [](const auto& each) { return each->is_quiet(); });
+  };
+  for (const Time end = now_ + 2min; !at_rest(); step()) REQUIRE(now_ < end);
+
+  for (const auto& each : rails_) CHECK(each->exposures() == 0);
+  for (Rank rank = 0; rank < setup_.ranks; ++rank) {
+    const Audit audit = (*this)[rank].audit();
+    CHECK(audit.requests.size() + audit.unmatched.size() + audit.early_messages + audit.frames_in_use == 0);
+    for (const Audit::LinkBooks& link : audit.links) {
+      for (const Audit::LinkBooks& back : (*this)[link.peer].audit().links) {
+        if (back.peer != rank || back.rail != link.rail || back.epoch != link.epoch) continue;
+        CHECK(link.credits[0].spent == back.credits[0].freed_for_peer);
+        CHECK(link.credits[1].spent == back.credits[1].freed_for_peer);
+      }
+    }
+  }
+}
+
+void TestNetwork::transfer(Rank sender, Rank receiver, std::size_t size, SendMode mode) {
+  const Data sent = pattern(size, static_cast<unsigned>(log.size()));
+  Data received(size);
+  const RequestId receive = (*this)[receiver].receive({sender}, into(received));
+  const RequestId send = (*this)[sender].send({receiver}, from(sent), mode);
+  CHECK(wait(receiver, receive).error == Error::none);
+  CHECK(wait(sender, send).error == Error::none);
+  CHECK(received == sent);
+}
+
+Data pattern(std::size_t size, unsigned seed) {
+  Data data(size);
+  for (std::size_t i = 0; i < size; ++i)
+    data[i] = static_cast<std::byte>(mix(i + (std::uint64_t{seed} << 32U) + 1));
+  return data;
+}
+
+} // namespace twinrail::test

@@ -1,0 +1,67 @@
+#include "support.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "reports/files.hpp"
+#include "reports/summary.hpp"
+
+namespace twinrail::test {
+
+namespace fs = std::filesystem;
+
+Result run_text(std::string_view scenario, const Settings& settings, Backend backend) {
+  return run_scenario(scenarios::parse_scenario(scenario, {backend, settings})).result;
+}
+
+Result run_file(const fs::path& file, const Settings& settings, Backend backend) {
+  return run_scenario(scenarios::load_scenario(file, {backend, settings})).result;
+}
+
+Result passing(const Result& result) {
+  CHECK_MESSAGE(result.passed, summarize(result));
+  return result;
+}
+
+fs::path source_path(std::string_view relative) { return fs::path(TWINRAIL_SOURCE_DIR) / relative; }
+
+std::vector<fs::path> scenarios_in(std::string_view folder) {
+  std::vector<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(source_path(folder))) {
+    if (entry.path().extension() == ".json") files.push_back(entry.path());
+  }
+  REQUIRE_FALSE(files.empty());
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+std::string read_file(const fs::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
+}
+
+std::string diagnosis_of(const Result& result) {
+  std::string text;
+  for (const std::string& sentence : result.diagnosis) text += sentence + "\n";
+  return text;
+}
+
+Scratch::Scratch() {
+  std::string name = fs::temp_directory_path() / "twinrail test XXXXXX";
+  REQUIRE(mkdtemp(name.data()) != nullptr);
+  folder_ = name;
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  fs::remove_all(folder_, ignored);
+}
+
+fs::path Scratch::write(std::string_view name, std::string_view contents) const {
+  reports::write_file(folder_ / name, contents);
+  return folder_ / name;
+}
+
+} // namespace twinrail::test

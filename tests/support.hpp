@@ -1,0 +1,62 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <filesystem>
+
+#include "scenarios/load.hpp"
+#include "scenarios/run.hpp"
+
+namespace twinrail::test {
+
+using reports::Outcome;
+using reports::Result;
+using scenarios::Backend;
+using Settings = std::vector<std::string>;
+
+constexpr std::array<Backend, 2> both_backends{Backend::sim, Backend::shm};
+
+Result run_text(std::string_view scenario, const Settings& settings = {}, Backend backend = Backend::sim);
+Result run_file(const std::filesystem::path& file, const Settings& settings = {},
+                Backend backend = Backend::sim);
+/// Fails the test, showing the summary, unless the run met its expectations.
+Result passing(const Result& result);
+
+std::filesystem::path source_path(std::string_view relative);
+/// The .json files of a folder of the source tree, sorted.
+std::vector<std::filesystem::path> scenarios_in(std::string_view folder);
+std::string read_file(const std::filesystem::path& path);
+
+/// For CHECK, which then shows both sides.
+struct Containing {
+  std::string part;
+
+  friend bool operator==(const std::string& text, const Containing& wanted) {
+    return text.find(wanted.part) != std::string::npos;
+  }
+};
+
+std::string diagnosis_of(const Result& result);
+
+/// A folder that is removed afterwards.
+class Scratch {
+public:
+  Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  std::filesystem::path operator/(std::string_view name) const { return folder_ / name; }
+  std::filesystem::path write(std::string_view name, std::string_view contents) const;
+
+private:
+  std::filesystem::path folder_;
+};
+
+} // namespace twinrail::test
+
+template <> struct doctest::StringMaker<twinrail::test::Containing> {
+  static String convert(const twinrail::test::Containing& wanted) {
+    return ("..." + wanted.part + "...").c_str();
+  }
+};
