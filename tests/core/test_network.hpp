@@ -72,9 +72,9 @@ public:
   /// Runs until everything is acked, then checks that nothing has leaked and no credit is missing.
   void settle();
   /// Sends and receives one message of recognisable bytes, and checks them.
-  void transfer(Rank from, Rank to, std::size_t size, SendMode mode = SendMode::standard);
+  void transfer(Rank sender, Rank receiver, std::size_t size, SendMode mode = SendMode::standard);
 
-  void report_failure(Rank at, RailIndex rail, Rank peer);
+  void report_failure(Rank at, RailIndex index, Rank peer);
 
   /// Asked as each frame is handed over.
   std::function<Fate(const Packet&)> fate = [](const Packet& /*packet*/) { return Fate::deliver; };

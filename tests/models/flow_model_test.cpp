@@ -116,10 +116,9 @@ TEST_CASE("every pair of nodes has a route, whatever the shape") {
       {36, R"("dragonfly", "groups": 3, "chassis": 2, "routers": 3, "nodes": 2, "group_links": 2)"},
       {24, R"("dragonfly", "groups": 2, "chassis": 3, "routers": 4)"}};
   for (const auto& [ranks, shape] : shapes) {
-    INFO(shape);
-    passing(run_text(
-        R"({"workload": {"pattern": "alltoall"}})",
-        {fmt::format("ranks={}", ranks), fmt::format(R"(rails.net.topology={{"type": {}}})", shape)}));
+    const std::string topology = fmt::format(R"(rails.net.topology={{"type": {}}})", shape);
+    INFO(topology);
+    passing(run_text(R"({"workload": {"pattern": "alltoall"}})", {fmt::format("ranks={}", ranks), topology}));
   }
 }
 
@@ -170,7 +169,6 @@ TEST_CASE("a platform that cannot work is bad input, never an abort") {
                      route),
        R"(turns "l" off)"}};
   for (const auto& [xml, complaint] : cases) {
-    INFO(xml);
     std::string message;
     try {
       run_text(one_message, {"rails.net.platform=" + scratch.write("p.xml", xml).string()});

@@ -14,27 +14,27 @@ class Receiver {
 public:
   static constexpr std::uint64_t size = 20;
 
-  Checker::Receive& post(core::Tag tag = core::any_tag) { return checker.on_posted({0, tag}, size); }
+  Checker::Receive& post(core::Tag tag = core::any_tag) { return checker_.on_posted({0, tag}, size); }
 
   void complete(Checker::Receive& receive, std::uint64_t ordinal, core::Tag tag = 0,
                 const std::vector<std::pair<int, int>>& pieces = {{0, size}}, int spoilt_byte = -1) {
     receive.status = {.envelope = {0, tag}, .length = size, .ordinal = ordinal};
     std::array<std::byte, size> buffer{};
-    fill_pattern({buffer.data(), size}, checker.id_of(receive.status));
+    fill_pattern({buffer.data(), size}, checker_.id_of(receive.status));
     if (spoilt_byte >= 0) buffer.at(spoilt_byte) ^= std::byte{0x80};
-    for (const auto& [offset, length] : pieces) checker.on_placed(receive, offset, length);
-    checker.on_received(receive, buffer.data(), true);
+    for (const auto& [offset, length] : pieces) checker_.on_placed(receive, offset, length);
+    checker_.on_received(receive, buffer.data(), true);
   }
 
   std::string complaints() const {
     RankReport report;
-    checker.fill(report);
+    checker_.fill(report);
     return diagnosis_of({.diagnosis = report.violations.kept});
   }
 
 private:
-  core::Parameters parameters;
-  Checker checker{1, parameters};
+  core::Parameters parameters_;
+  Checker checker_{1, parameters_};
 };
 
 /// Two ranks' reports of one message from 0 to 1, after `spoil` has been at them.
