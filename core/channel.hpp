@@ -10,8 +10,8 @@ class FrameSource {
 public:
   virtual ~FrameSource() = default;
 
-  /// Sends whatever the channel has room for.
-  virtual void produce() = 0;
+  /// Sends whatever the channel has room for, and says whether anything is left.
+  virtual bool produce() = 0;
   virtual bool on_clear_to_send(const ClearToSendBody& clearance) = 0;
   virtual void on_left_pipeline(OutgoingFrame& frame) = 0;
   /// A get was announced and not carried out.
@@ -136,7 +136,7 @@ private:
   FrameSink& sink_;
   Agenda::Entry agenda_entry_;
   std::vector<Link> links_;
-  std::size_t first_frame_turn_ = 0;
+  Link* last_first_frame_link_ = nullptr;
 
   SendWindow sent_;
   ReceiveWindow received_;
@@ -152,6 +152,8 @@ private:
   Time watch_at_ = never;
   bool heard_ = false;
   bool window_stalled_ = false;
+  /// Whether any arrival calls for `service`: there are timers to keep, or frames that wait for room.
+  bool eventful_ = true;
   bool links_need_repair_ = false;
   bool failed_ = false;
 };

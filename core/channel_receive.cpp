@@ -14,7 +14,7 @@ Link* Channel::link_on(RailIndex rail) {
 void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
   Link* link = link_on(rail);
   if (failed_ || link == nullptr) return;
-  mark_ready();
+  if (eventful_) mark_ready();
 
   Frame frame;
   if (!is_intact(inbound, frame)) {
@@ -28,6 +28,7 @@ void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
   link->out.take_grant(prefix);
   eager_allowance_.take_total(prefix.eager_released);
 
+  if (prefix.type != FrameType::eager) mark_ready();
   if (prefix.type == FrameType::report) {
     take_report(*link, frame);
     return;
@@ -168,8 +169,10 @@ void Channel::conclude(Link& link, const Prefix& prefix, bool accepted) {
 }
 
 void Channel::on_freed(RailIndex rail, Path path) {
-  if (Link* link = link_on(rail)) link->in.on_freed(path);
-  mark_ready();
+  Link* link = link_on(rail);
+  if (link == nullptr) return;
+  link->in.on_freed(path);
+  if (link->in.report_due() != 0) mark_ready();
 }
 
 void Channel::on_sent(RailIndex rail, Token token) {

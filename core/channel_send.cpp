@@ -29,6 +29,7 @@ Channel::Channel(Environment& env, Rank peer, FrameSource& source, FrameSink& si
     if (const auto route = port.rail->connect(peer)) links_.emplace_back(env, port, peer, *route);
   }
   failed_ = links_.empty();
+  last_first_frame_link_ = links_.data();
   assign_roles();
 }
 
@@ -46,13 +47,14 @@ bool Channel::may_send() {
 }
 
 Link* Channel::link_for_first_frame() {
-  for (std::size_t tried = 0; tried < links_.size(); ++tried) {
-    if (++first_frame_turn_ >= links_.size()) first_frame_turn_ = 0;
-    Link& link = links_[first_frame_turn_];
-    if (link.carries_first_frames && link.out.has_room(true)) return &link;
-  }
-  for (Link& link : links_) {
-    if (link.carries_first_frames) link.out.note_blocked();
+  Link* link = last_first_frame_link_;
+  do {
+    if (++link == links_.data() + links_.size()) link = links_.data();
+    if (link->carries_first_frames && link->out.has_room(true)) return last_first_frame_link_ = link;
+  } while (link != last_first_frame_link_);
+
+  for (Link& blocked : links_) {
+    if (blocked.carries_first_frames) blocked.out.note_blocked();
   }
   return nullptr;
 }
@@ -90,7 +92,8 @@ void Channel::service() {
   if (failed_) return;
   if (!waiting_.empty()) send_waiting_frames();
   if (!clearances_.empty()) send_clearances();
-  source_.produce();
+  eventful_ = source_.produce() || env_.parameters.reliability || sent_.span() > 0 || !clearances_.empty() ||
+              !waiting_.empty();
   for (Link& link : links_) {
     if (const std::uint8_t reasons = link.in.report_due(); reasons != 0) send_report(link, reasons);
     if (env_.parameters.reliability) run_timers(link);

@@ -208,6 +208,8 @@ const Status* Endpoint::collect_any() {
   return request != nullptr ? &parts_->requests.collect(*request) : nullptr;
 }
 
+bool Endpoint::has_completions() const { return parts_->requests.oldest_complete() != nullptr; }
+
 void Endpoint::progress(Time now) {
   Environment& env = parts_->env;
   assert(now >= env.now);

@@ -94,6 +94,7 @@ public:
   std::optional<Status> collect(RequestId id);
   /// Collects the request that completed first; null if none has. Valid until a request is next started.
   const Status* collect_any();
+  bool has_completions() const;
 
   void progress(Time now);
   Time next_deadline() const;

@@ -31,13 +31,14 @@ void Outbox::start(SendRequest& request) {
   channel_.service();
 }
 
-void Outbox::produce() {
+bool Outbox::produce() {
   while (!unannounced_.empty() && channel_.may_send()) {
     Link* link = channel_.link_for_first_frame();
     if (link == nullptr) break;
     send_first_frame(*link, *unannounced_.pop_front());
   }
   while (!streaming_.empty() && channel_.may_send() && send_next_fragment(*streaming_.front())) {}
+  return !unannounced_.empty() || !streaming_.empty();
 }
 
 void Outbox::send_first_frame(Link& link, SendRequest& request) {

@@ -19,7 +19,7 @@ public:
   void start(SendRequest& request);
 
 private:
-  void produce() override;
+  bool produce() override;
   bool on_clear_to_send(const ClearToSendBody& clearance) override;
   void on_left_pipeline(OutgoingFrame& frame) override;
   void on_get_lost(const OutgoingFrame& frame) override;

@@ -27,7 +27,19 @@ using MutableBytes = BasicRange<std::byte>;
 constexpr Bytes as_const(MutableBytes bytes) { return {bytes.data, bytes.size}; }
 
 inline void copy_bytes(Bytes from, std::byte* to) {
-  if (from.data != nullptr && to != nullptr) std::memcpy(to, from.data, from.size);
+  if (from.data == nullptr || to == nullptr) return;
+  // Two moves that overlap cover a header or a few words, for less than a call costs.
+  const auto copy_both_ends = [&](std::size_t width) {
+    std::memcpy(to, from.data, width);
+    std::memcpy(to + from.size - width, from.data + from.size - width, width);
+  };
+  if (from.size >= 8 && from.size <= 16) {
+    copy_both_ends(8);
+  } else if (from.size >= 32 && from.size <= 64) {
+    copy_both_ends(32);
+  } else {
+    std::memcpy(to, from.data, from.size);
+  }
 }
 
 /// CRC32C; zero where no bytes are stored.

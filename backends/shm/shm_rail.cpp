@@ -63,6 +63,8 @@ Posted ShmRail::try_write(const core::Outbound& frame, core::Key ring, std::uint
       reinterpret_cast<RingSlot*>(segment_.ring(frame.peer, ring - 1) + slot * segment_.slot_stride());
   target->write(peer.write_mark, frame.header, frame.payload);
   peer.seat->doorbell.ring();
+  // Slots lie a page apart. Finding the next one's page now keeps that off the next frame's way.
+  __builtin_prefetch(reinterpret_cast<std::byte*>(target) + segment_.slot_stride());
   return Posted::done;
 }
 

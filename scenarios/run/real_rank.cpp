@@ -56,7 +56,10 @@ RankReport RealRank::run() {
   turn();
   for (bool over = false; !over && !stopping_;) {
     switch (player_.advance()) {
-    case Player::State::waiting: turn(); break;
+    case Player::State::waiting:
+      do turn();
+      while (!player_.endpoint().has_completions() && !stopping_);
+      break;
     case Player::State::computing:
       stay_away_until(board_.now() + player_.compute_time());
       turn();
