@@ -24,8 +24,8 @@ void Doorbell::wake() {
 JobBoard::JobBoard(core::Rank ranks)
     : ranks_(ranks), memory_(sizeof(Common) + static_cast<std::size_t>(ranks) * sizeof(Seat)) {}
 
-void JobBoard::arrive(core::Rank rank, std::uint32_t barrier) const {
-  seat(rank).barriers_reached = barrier;
+void JobBoard::arrive(core::Rank rank, Barrier barrier) const {
+  seat(rank).barriers_reached = static_cast<std::uint32_t>(barrier);
   release_barrier_if_complete();
 }
 
@@ -37,13 +37,14 @@ void JobBoard::release_barrier_if_complete() const {
   std::uint32_t before = reached - 1;
   if (reached == 0 || common().barriers_passed != before) return;
   core::Time::rep unset = 0;
-  common().start.compare_exchange_strong(unset, now().count());
+  if (reached == static_cast<std::uint32_t>(Barrier::start))
+    common().start.compare_exchange_strong(unset, now().count());
   common().barriers_passed.compare_exchange_strong(before, reached);
   ring_all();
 }
 
 std::optional<core::Time> JobBoard::start() const {
-  return passed(1) ? std::optional(core::Time(common().start.load())) : std::nullopt;
+  return passed(Barrier::start) ? std::optional(core::Time(common().start.load())) : std::nullopt;
 }
 
 void JobBoard::declare_dead(core::Rank rank) const {

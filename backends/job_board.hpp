@@ -29,6 +29,9 @@ private:
   std::atomic<std::uint32_t> sleeping_;
 };
 
+/// The points at which a job's ranks wait for each other, in order.
+enum class Barrier : std::uint8_t { warmed_up = 1, start, end };
+
 /// What the ranks of a local job and their supervisor share apart from the rails, and so out of reach of
 /// injected faults: a clock, barriers, signs of life and the order to stop.
 class JobBoard {
@@ -54,10 +57,12 @@ public:
   /// The same in every process of the job.
   core::Time now() const { return std::chrono::steady_clock::now() - origin_; }
 
-  /// Barriers count from 1, and do not wait for dead ranks.
-  void arrive(core::Rank rank, std::uint32_t barrier) const;
-  bool passed(std::uint32_t barrier) const { return common().barriers_passed.load() >= barrier; }
-  /// When the first barrier was passed.
+  /// A barrier does not wait for dead ranks.
+  void arrive(core::Rank rank, Barrier barrier) const;
+  bool passed(Barrier barrier) const {
+    return common().barriers_passed.load() >= static_cast<std::uint32_t>(barrier);
+  }
+  /// When Barrier::start was passed.
   std::optional<core::Time> start() const;
 
   void declare_dead(core::Rank rank) const;

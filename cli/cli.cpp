@@ -1,8 +1,10 @@
 #include "cli/cli.hpp"
 
 #include <CLI/CLI.hpp>
+#include <sched.h>
 
 #include "cli/commands.hpp"
+#include "scenarios/format/quantity.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/run.hpp"
 
@@ -40,6 +42,36 @@ void add_backend_option(CLI::App& command, scenarios::Backend& backend) {
       ->check(CLI::IsMember(names));
 }
 
+void add_explore_options(CLI::App& command, scenarios::ExploreOptions& options) {
+  command
+      .add_option_function<std::uint64_t>(
+          "--runs", [&](std::uint64_t runs) { options.runs = runs; },
+          "Stop after this many; by default 2000 seeds, and all single and double faults of a short scenario")
+      ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description(""))
+      ->type_name("N");
+  const auto set_time = [&](const std::string& text) {
+    try {
+      options.time = std::chrono::duration<double>(scenarios::parse_seconds(text));
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError("--time", error.what());
+    }
+    if (options.time->count() <= 0) throw CLI::ValidationError("--time", "must be more than zero");
+  };
+  command
+      .add_option_function<std::string>("--time", set_time,
+                                        "Stop searching after this long, such as 30s or 10min")
+      ->type_name("T");
+  command.add_option("--jobs", options.jobs, "Simulations at a time; by default one for each core")
+      ->check(CLI::Range(1, 512))
+      ->type_name("N");
+}
+
+unsigned available_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed))
+                                                              : 1;
+}
+
 } // namespace
 
 ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action) {
@@ -72,6 +104,13 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console) {
   add_backend_option(run, options.load.backend);
   add_common_options(run, options);
 
+  scenarios::ExploreOptions limits{.jobs = available_cores()};
+  CLI::App& explore =
+      *app.add_subcommand("explore", "Search for faults, limits and timing that break a scenario");
+  explore.add_option("SCENARIO", files, "A scenario file")->required()->expected(1)->type_name("");
+  add_explore_options(explore, limits);
+  add_common_options(explore, options);
+
   std::string word;
   CLI::App& params = *app.add_subcommand("params", "List the keys of a scenario, with their defaults");
   params.add_option("WORD", word, "Only keys whose name or help has this word")->type_name("");
@@ -88,6 +127,7 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console) {
 
   return guarded(console, [&] {
     if (run.parsed()) return run_command(files, options, console);
+    if (explore.parsed()) return explore_command(files.front(), options, limits, console);
     if (params.parsed()) return params_command(word, options.json, console);
     if (schema.parsed()) {
       console.out << scenarios::json_schema();

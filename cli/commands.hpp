@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cli/cli.hpp"
+#include "scenarios/explore.hpp"
 #include "scenarios/load.hpp"
 
 namespace twinrail::cli {
@@ -19,8 +20,13 @@ struct CommonOptions {
 /// Runs `action`, turning what it throws into a message and the exit status for it.
 ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action);
 
+/// Writes the resolved scenario, unless that would replace the file that it was written by hand in.
+void save_scenario(const scenarios::Scenario& scenario, const std::filesystem::path& path);
+
 ExitStatus run_command(const std::vector<std::string>& files, const CommonOptions& options,
                        const Console& console);
+ExitStatus explore_command(const std::string& file, const CommonOptions& options,
+                           scenarios::ExploreOptions limits, const Console& console);
 ExitStatus params_command(const std::string& word, bool json, const Console& console);
 
 } // namespace twinrail::cli

@@ -10,20 +10,20 @@ namespace twinrail::cli {
 /// gone afterwards.
 class ProgressLine {
 public:
-  ProgressLine(const Console& console, std::string noun, double total)
-      : console_(console), noun_(std::move(noun)), total_(total) {}
+  ProgressLine(const Console& console, std::string noun) : console_(console), noun_(std::move(noun)) {}
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine();
 
-  void show(std::uint64_t done);
+  /// `total` is zero if it is not known.
+  void show(std::uint64_t done, double total);
 
 private:
   const Console& console_;
   std::string noun_;
-  double total_;
+
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  bool visible_ = false;
+  double shown_at_ = 0;
 };
 
 } // namespace twinrail::cli

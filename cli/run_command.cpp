@@ -26,22 +26,9 @@ fs::path unused_subfolder(const fs::path& file, std::set<std::string>& used) {
 }
 
 scenarios::Run run_with_progress(const scenarios::Scenario& scenario, const Console& console) {
-  ProgressLine progress(console, "message", demand_of(scenario.workload, scenario.ranks).messages);
-  return run_scenario(scenario, [&](std::uint64_t delivered) { progress.show(delivered); });
-}
-
-void save_scenario(const scenarios::Scenario& scenario, const fs::path& path) {
-  std::error_code absent;
-  const std::string resolved = resolved_json(scenario);
-  // Running a saved scenario again into its own folder is fine; replacing a hand-written one is not.
-  if (fs::equivalent(scenario.source, path, absent)) {
-    std::ostringstream present;
-    present << std::ifstream(path).rdbuf();
-    if (present.str() == resolved) return;
-    throw scenarios::InputError(
-        fmt::format("{}: --out would overwrite this file; choose another folder", scenario.source));
-  }
-  reports::write_file(path, resolved);
+  ProgressLine progress(console, "message");
+  const double messages = demand_of(scenario.workload, scenario.ranks).messages;
+  return run_scenario(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
 }
 
 ExitStatus run_one(const std::string& file, const CommonOptions& options, const Console& console) {
@@ -56,6 +43,20 @@ ExitStatus run_one(const std::string& file, const CommonOptions& options, const 
 }
 
 } // namespace
+
+void save_scenario(const scenarios::Scenario& scenario, const fs::path& path) {
+  std::error_code absent;
+  const std::string resolved = resolved_json(scenario);
+  // Running a saved scenario again into its own folder is fine; replacing a hand-written one is not.
+  if (fs::equivalent(scenario.source, path, absent)) {
+    std::ostringstream present;
+    present << std::ifstream(path).rdbuf();
+    if (present.str() == resolved) return;
+    throw scenarios::InputError(
+        fmt::format("{}: --out would overwrite this file; choose another folder", scenario.source));
+  }
+  reports::write_file(path, resolved);
+}
 
 ExitStatus run_command(const std::vector<std::string>& files, const CommonOptions& options,
                        const Console& console) {

@@ -67,6 +67,7 @@ public:
   /// This end's share of the peer's `unexpected_limit`.
   CreditBalance& eager_allowance() { return eager_allowance_; }
   void release_eager_bytes(std::uint64_t bytes) { eager_released_ += static_cast<Sequence>(bytes); }
+  void on_rendezvous_matched(Sequence number);
 
   // Rail events (channel_receive.cpp).
 
@@ -90,6 +91,7 @@ public:
 private:
   Link* link_on(RailIndex rail);
   void mark_ready() { env_.agenda.mark_ready(agenda_entry_); }
+  const ReceiveWindow& acknowledged() const { return matched_ ? *matched_ : received_; }
 
   void send_waiting_frames();
   void send_clearances();
@@ -108,7 +110,7 @@ private:
   void on_acked(OutgoingFrame& frame);
   bool is_new(Link& link, Sequence number);
   void deliver(Link& link, const Frame& frame);
-  void start_get(Link& link, const Prefix& prefix, const FragmentBody& fragment);
+  void start_get(Link& link, const Frame& frame);
   void verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged);
   void conclude(Link& link, const Prefix& prefix, bool accepted);
 
@@ -121,10 +123,14 @@ private:
   void on_heard(Link& link);
   void on_link_worked(Link& link) const;
   bool has_spare_for(const Link& link) const;
+  void abandon(Link& link);
+  void fail_over(Link& link);
   void repair_links();
   void bring_up(Link& link);
   void restart(Link& link, Epoch epoch);
   void assign_roles();
+  const Link& last_to_work() const;
+  bool needs_peer() const;
   void start_watch();
   void on_watch();
   void fail(RailIndex rail, Time trouble_began);
@@ -140,6 +146,8 @@ private:
 
   SendWindow sent_;
   ReceiveWindow received_;
+  /// What the peer is told, where that lags behind `received_`: with RendezvousAck::on_match.
+  std::unique_ptr<ReceiveWindow> matched_;
   IntrusiveList<OutgoingFrame> waiting_;    ///< Lost, or turned away by a full rail.
   IntrusiveList<OutgoingFrame> clearances_; ///< Clear-to-sends that have not had their turn.
   std::uint32_t data_frames_ = 0;
@@ -152,6 +160,7 @@ private:
   Time watch_at_ = never;
   bool heard_ = false;
   bool window_stalled_ = false;
+  bool has_backlog_ = false;
   /// Whether any arrival calls for `service`: there are timers to keep, or frames that wait for room.
   bool eventful_ = true;
   bool links_need_repair_ = false;

@@ -76,6 +76,7 @@ void Channel::take_acks(Link& link, const Prefix& prefix, std::span<const std::u
 void Channel::on_acked(OutgoingFrame& frame) {
   frame.state.unacked = false;
   if (frame.state.place == Place::waiting) {
+    env_.reach(State::acked_while_awaiting_resend);
     waiting_.remove(frame);
     retire(frame);
     return;
@@ -83,7 +84,11 @@ void Channel::on_acked(OutgoingFrame& frame) {
   Link& link = *link_on(frame.state.rail);
   link.out.on_acked(frame);
   on_link_worked(link);
-  if (frame.state.place == Place::with_rail) return; // It is retired when the rail lets go.
+  link.outages = 0;
+  if (frame.state.place == Place::with_rail) {
+    env_.reach(State::acked_before_local_completion);
+    return; // It is retired when the rail lets go.
+  }
   link.out.remove(frame);
   retire(frame);
 }
@@ -94,14 +99,15 @@ bool Channel::is_new(Link& link, Sequence number) {
     link.in.owe_report(flag::ack);
     return false;
   }
-  if (!received_.admits(number)) {
+  if (!acknowledged().admits(number)) {
     ++env_.counters.invalid_frames;
     return false;
   }
   for (Link& other : links_) {
     if (!other.in.is_getting() || !other.in.is_getting(number)) continue;
     // The get could still overwrite this copy. If the sender has left that rail, this end must too.
-    if (&other != &link) on_failure(other.port->index);
+    if (&other != &link) abandon(other);
+    env_.reach(State::duplicate_during_get);
     ++env_.counters.duplicates;
     return false;
   }
@@ -125,11 +131,13 @@ void Channel::deliver(Link& link, const Frame& frame) {
   } else if (fragment.movement == Movement::put) {
     verify_in_place(link, prefix, fragment, frame.damaged);
   } else {
-    start_get(link, prefix, fragment);
+    start_get(link, frame);
   }
 }
 
-void Channel::start_get(Link& link, const Prefix& prefix, const FragmentBody& fragment) {
+void Channel::start_get(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  const auto fragment = frame.body<FragmentBody>();
   const auto place = sink_.locate(*this, fragment);
   if (!place) {
     conclude(link, prefix, false);
@@ -140,8 +148,8 @@ void Channel::start_get(Link& link, const Prefix& prefix, const FragmentBody& fr
                             : Posted::refused;
   if (posted == Posted::done || posted == Posted::started) ++env_.counters.gets;
   switch (posted) {
-  case Posted::done: verify_in_place(link, prefix, fragment, false); break;
-  case Posted::started: link.in.begin_get(prefix, fragment); break;
+  case Posted::done: verify_in_place(link, prefix, fragment, frame.damaged); break;
+  case Posted::started: link.in.begin_get(frame); break;
   case Posted::failed: on_failure(link.port->index); break;
   case Posted::refused: refuse_single_copy(link); [[fallthrough]];
   case Posted::full: link.in.owe_report(flag::ack); break; // The sender sees a loss, and sends a copy.
@@ -166,6 +174,11 @@ void Channel::conclude(Link& link, const Prefix& prefix, bool accepted) {
   if (!prefix.has(flag::numbered)) return;
   link.in.owe_ack(prefix.has(flag::ack_now) || received_.opens_gap(prefix.number));
   received_.add(prefix.number);
+  if (matched_ && prefix.type != FrameType::rendezvous) matched_->add(prefix.number);
+}
+
+void Channel::on_rendezvous_matched(Sequence number) {
+  if (matched_ && matched_->admits(number)) matched_->add(number);
 }
 
 void Channel::on_freed(RailIndex rail, Path path) {
@@ -191,7 +204,8 @@ void Channel::on_sent(RailIndex rail, Token token) {
 void Channel::on_got(RailIndex rail, Token token) {
   Link& link = *link_on(rail);
   link.out.watchdog.reset();
-  if (const auto get = link.in.end_get(token)) verify_in_place(link, get->prefix, get->fragment, false);
+  if (const auto get = link.in.end_get(token))
+    verify_in_place(link, get->prefix, get->fragment, get->damaged);
   mark_ready();
 }
 

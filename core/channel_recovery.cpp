@@ -23,12 +23,14 @@ Time Channel::longest_wait() const {
 void Channel::on_lost(Link& link, OutgoingFrame& frame) {
   std::uint8_t& losses = frame.state.losses;
   if (losses < UINT8_MAX) ++losses;
+  if (frame.state.resent) env_.reach(State::resend_lost);
   if (losses > env_.parameters.max_retries && has_spare_for(link)) {
-    on_failure(link.port->index);
+    abandon(link);
   } else if (losses > prompt_resends && hold_resends_until_ == never) {
     hold_resends_until_ =
         env_.now + backed_off(link.out.ack_timeout(), losses - prompt_resends - 1, longest_wait());
     env_.agenda.wake_by(agenda_entry_, hold_resends_until_);
+    env_.reach(State::resends_backed_off);
   }
   if (frame.state.movement == Movement::get) source_.on_get_lost(frame);
   link.out.ack_timer.reset();
@@ -51,7 +53,7 @@ void Channel::requeue(Link& link, OutgoingFrame& frame) {
 
 void Channel::run_timers(Link& link) {
   LinkSender& out = link.out;
-  const bool awaits_peer = out.awaits_ack() || out.awaits_credit() || !link.up;
+  const bool awaits_peer = out.awaits_ack() || out.asks_for_credit() || !link.up;
   const bool awaits_rail = out.awaits_rail() || link.in.is_getting();
   if (!awaits_peer) {
     out.ack_timer.reset();
@@ -66,7 +68,7 @@ void Channel::run_timers(Link& link) {
 
   if (!awaits_peer && !awaits_rail) {
     on_link_worked(link);
-  } else if (link.up && watch_at_ == never) {
+  } else if (watch_at_ == never && needs_peer()) {
     start_watch();
   }
   env_.agenda.wake_by(agenda_entry_,
@@ -94,14 +96,16 @@ void Channel::on_alarm() {
 }
 
 void Channel::on_ack_timeout(Link& link) {
-  if (link.out.awaits_credit()) {
+  if (link.out.asks_for_credit()) {
     ++env_.counters.credit_requests;
     link.in.owe_report(flag::credit);
   }
   if (!link.out.awaits_ack()) return;
   ++env_.counters.ack_timeouts;
   link.in.owe_report(flag::ack);
-  if (env_.parameters.on_ack_timeout == TimeoutAction::resend) {
+  // Without totals, no answer could show which frames are lost.
+  if (env_.parameters.on_ack_timeout == TimeoutAction::resend ||
+      env_.parameters.credit_encoding != CreditEncoding::totals) {
     while (OutgoingFrame* frame = link.out.any_on_wire()) requeue(link, *frame);
   }
 }
@@ -110,9 +114,11 @@ void Channel::on_ack_timeout(Link& link) {
 
 /// Asks on every rail, since only an answer on another tells a dead rail from a busy peer.
 void Channel::suspect(Link& link) {
-  if (link.asked && link.peer_heard_elsewhere && ++link.strikes >= env_.parameters.max_retries &&
-      has_spare_for(link)) {
-    on_failure(link.port->index);
+  if (link.asked && link.peer_heard_elsewhere) {
+    if (++link.strikes >= env_.parameters.max_retries && has_spare_for(link)) abandon(link);
+    // Backing off spares a busy peer, and this one is answering.
+    link.out.ack_timer.back_off(0);
+    link.out.watchdog.back_off(0);
   }
   link.asked = true;
   link.peer_heard_elsewhere = false;
@@ -149,9 +155,15 @@ bool Channel::has_spare_for(const Link& link) const {
 
 void Channel::on_failure(RailIndex rail) {
   Link* link = link_on(rail);
-  if (link == nullptr || !link->up) return;
-  link->broken = links_need_repair_ = true;
-  link->carries_fragments = link->carries_first_frames = false;
+  if (link == nullptr) return;
+  link->reported = true;
+  abandon(*link);
+}
+
+void Channel::abandon(Link& link) {
+  link.broken = link.up;
+  link.carries_fragments = link.carries_first_frames = false;
+  links_need_repair_ = true;
   mark_ready();
 }
 
@@ -160,25 +172,42 @@ void Channel::repair_links() {
   if (failed_) return;
   for (Link& link : links_) {
     if (const auto epoch = std::exchange(link.epoch_to_adopt, std::nullopt)) {
+      env_.reach(State::epoch_adopted);
       restart(link, *epoch);
       bring_up(link);
       link.in.owe_report(flag::answer | flag::ack);
     }
   }
+  // A rail that is only suspected may yet answer, so the peer keeps its `peer_timeout`.
+  const auto is_reported = [](const Link& link) { return link.reported; };
+  const bool is_hopeless = env_.parameters.reliability
+                               ? std::all_of(links_.begin(), links_.end(), is_reported)
+                               : std::any_of(links_.begin(), links_.end(), is_reported);
+  if (is_hopeless) {
+    fail(last_to_work().port->index, last_to_work().last_worked_at);
+    return;
+  }
   for (Link& link : links_) {
-    if (!link.broken) continue;
-    if (!has_spare_for(link)) {
-      fail(link.port->index, link.last_worked_at);
-      return;
-    }
-    ++env_.counters.failovers;
-    env_.announce(RailEvent::Type::failover, peer_, link.port->index, link.last_worked_at);
-    restart(link, link.epoch + 1);
-    link.up = false;
-    link.in.owe_report(flag::ask | flag::ack);
-    hold_resends_until_ = never;
+    if (link.broken) fail_over(link);
   }
   assign_roles();
+}
+
+void Channel::fail_over(Link& link) {
+  ++env_.counters.failovers;
+  env_.announce(RailEvent::Type::failover, peer_, link.port->index, link.last_worked_at);
+  restart(link, link.epoch + 1);
+  link.up = false;
+  hold_resends_until_ = never;
+  // A rail that answers probes and still loses frames is tried ever more rarely.
+  link.out.ack_timer.back_off(link.outages);
+  if (link.outages++ == 0) link.in.owe_report(flag::ask | flag::ack);
+}
+
+const Link& Channel::last_to_work() const {
+  return *std::max_element(links_.begin(), links_.end(), [](const Link& a, const Link& b) {
+    return std::pair(a.up, a.last_worked_at) < std::pair(b.up, b.last_worked_at);
+  });
 }
 
 /// A newer epoch means that the peer has given the rail up, and this frame shows that it works again.
@@ -200,6 +229,7 @@ bool Channel::is_current(Link& link, const Prefix& prefix) {
 }
 
 void Channel::bring_up(Link& link) {
+  link.reported = false;
   if (std::exchange(link.up, true)) return;
   ++env_.counters.rails_restored;
   env_.announce(RailEvent::Type::rail_restored, peer_, link.port->index, link.last_worked_at);
@@ -222,6 +252,7 @@ void Channel::assign_roles() {
   for (const Link& link : links_) {
     if (usable(link)) highest = std::max(highest, link.port->exclusivity);
   }
+  if (std::none_of(links_.begin(), links_.end(), usable)) env_.reach(State::no_rail_up);
   Time lowest_latency = never;
   for (Link& link : links_) {
     link.carries_fragments = usable(link) && link.port->exclusivity == highest;
@@ -241,24 +272,25 @@ void Channel::start_watch() {
   env_.agenda.wake_by(agenda_entry_, watch_at_);
 }
 
+bool Channel::needs_peer() const {
+  return waits_ > 0 || sent_.span() > 0 || has_backlog_ ||
+         std::any_of(links_.begin(), links_.end(), [](const Link& link) { return link.out.awaits_rail(); });
+}
+
 void Channel::on_watch() {
   watch_at_ = never;
-  const bool needs_peer =
-      waits_ > 0 || sent_.span() > 0 || std::any_of(links_.begin(), links_.end(), [](const Link& link) {
-        return link.up && (link.out.awaits_credit() || link.out.awaits_rail());
-      });
-  const auto vouches = [this](const Link& link) { return link.up && link.rail().peer_is_busy(peer_); };
-  if (heard_ || !needs_peer) {
+  const auto vouches = [this](const Link& link) { return link.rail().peer_is_busy(peer_); };
+  if (heard_ || !needs_peer()) {
     silent_watches_ = 0;
-  } else if (std::none_of(links_.begin(), links_.end(), vouches)) {
-    if (++silent_watches_ == watches_per_timeout) {
-      const auto last = std::find_if(links_.begin(), links_.end(), [](const Link& link) { return link.up; });
-      fail(last->port->index, env_.now - env_.parameters.peer_timeout);
-      return;
-    }
+  } else if (std::any_of(links_.begin(), links_.end(), vouches)) {
+    env_.reach(State::silence_excused);
+  } else if (++silent_watches_ < watches_per_timeout) {
     ask_on_every_link();
+  } else {
+    fail(last_to_work().port->index, env_.now - env_.parameters.peer_timeout);
+    return;
   }
-  if (needs_peer) start_watch();
+  if (needs_peer()) start_watch();
 }
 
 void Channel::fail(RailIndex rail, Time trouble_began) {

@@ -28,6 +28,9 @@ Channel::Channel(Environment& env, Rank peer, FrameSource& source, FrameSink& si
   for (Port& port : env.ports) {
     if (const auto route = port.rail->connect(peer)) links_.emplace_back(env, port, peer, *route);
   }
+  if (env.parameters.rendezvous_ack == RendezvousAck::on_match && env.parameters.reliability) {
+    matched_ = std::make_unique<ReceiveWindow>(received_);
+  }
   failed_ = links_.empty();
   last_first_frame_link_ = links_.data();
   assign_roles();
@@ -54,7 +57,7 @@ Link* Channel::link_for_first_frame() {
   } while (link != last_first_frame_link_);
 
   for (Link& blocked : links_) {
-    if (blocked.carries_first_frames) blocked.out.note_blocked();
+    if (blocked.carries_first_frames) blocked.out.note_blocked(true);
   }
   return nullptr;
 }
@@ -71,6 +74,7 @@ void Channel::send(Link& link, OutgoingFrame& frame) {
   const bool is_get = frame.state.movement == Movement::get;
   if (env_.parameters.reliability || is_get) {
     prefix.number = sent_.add(frame);
+    if (prefix.number == UINT32_MAX) env_.reach(State::sequence_wrapped);
     frame.state.unacked = true;
     const bool blocked_next =
         sent_.span() >= env_.parameters.ack_window || !env_.pool.has_room_for(data_frames_);
@@ -92,8 +96,8 @@ void Channel::service() {
   if (failed_) return;
   if (!waiting_.empty()) send_waiting_frames();
   if (!clearances_.empty()) send_clearances();
-  eventful_ = source_.produce() || env_.parameters.reliability || sent_.span() > 0 || !clearances_.empty() ||
-              !waiting_.empty();
+  has_backlog_ = source_.produce() || !clearances_.empty() || !waiting_.empty();
+  eventful_ = has_backlog_ || env_.parameters.reliability || sent_.span() > 0;
   for (Link& link : links_) {
     if (const std::uint8_t reasons = link.in.report_due(); reasons != 0) send_report(link, reasons);
     if (env_.parameters.reliability) run_timers(link);
@@ -109,7 +113,11 @@ void Channel::send_waiting_frames() {
     frame.state.place = Place::nowhere;
     // A second put could land after the receive has completed, and keys belong to one rail.
     const bool bypass_is_safe = !frame.state.sent && link->port->index == frame.state.rail;
-    if (frame.state.movement != Movement::in_frame && !bypass_is_safe) carry_bytes_in_frame(frame);
+    if (frame.state.movement != Movement::in_frame && !bypass_is_safe) {
+      carry_bytes_in_frame(frame);
+      env_.reach(State::single_copy_resent_in_frame);
+    }
+    if (link->port->index != frame.state.rail) env_.reach(State::resend_on_another_rail);
     transmit(*link, frame);
   }
 }
@@ -123,14 +131,17 @@ Link* Channel::link_for_waiting(const OutgoingFrame& frame) {
     if (link.out.has_room(fits_ring(frame, link.parameters()))) return &link;
     blocked = &link;
   }
-  if (blocked != nullptr) blocked->out.note_blocked();
+  if (blocked != nullptr) blocked->out.note_blocked(fits_ring(frame, blocked->parameters()));
   return nullptr;
 }
 
 void Channel::send_clearances() {
   while (!clearances_.empty() && sent_.span() < max_ack_window) {
     Link* link = link_for_first_frame();
-    if (link == nullptr) return;
+    if (link == nullptr) {
+      env_.reach(State::clear_to_send_awaits_credit);
+      return;
+    }
     send(*link, *clearances_.pop_front());
   }
 }
@@ -145,8 +156,7 @@ void Channel::transmit(Link& link, OutgoingFrame& frame) {
   const bool may_be_slow = link.out.awaits_rail() || frame.type() == FrameType::fragment;
   const Posted posted = link.out.post(frame);
   if (posted == Posted::done || posted == Posted::started) {
-    // Acks and credits must not wait behind data, so a ride that may be slow does not replace a report.
-    if (posted == Posted::done || !may_be_slow) link.in.on_told(frame.header.prefix());
+    link.in.on_told(frame.header.prefix(), posted == Posted::done || !may_be_slow);
     state.resent = std::exchange(state.sent, true);
     if (state.resent) ++env_.counters.retransmits;
     if (state.movement == Movement::put) ++env_.counters.puts;
@@ -170,7 +180,8 @@ void Channel::transmit(Link& link, OutgoingFrame& frame) {
 void Channel::send_report(Link& link, std::uint8_t reasons) {
   ReportBody report;
   report.ring = link.in.ring_on_offer();
-  const auto masks = received_.masks();
+  const auto masks = acknowledged().masks();
+  if (masks.size() > 1) env_.reach(State::gap_across_groups);
   std::copy(masks.begin(), masks.end(), report.masks.begin());
 
   Header<max_header> header;
@@ -181,7 +192,7 @@ void Channel::send_report(Link& link, std::uint8_t reasons) {
 
   const Posted posted = link.rail().try_report(peer_, header.bytes());
   if (posted == Posted::full) return; // It stays due, and `on_room` brings the channel back.
-  link.in.on_told(header.prefix());
+  link.in.on_told(header.prefix(), true);
   if (posted == Posted::failed) {
     on_failure(link.port->index);
     return;
@@ -192,10 +203,10 @@ void Channel::send_report(Link& link, std::uint8_t reasons) {
 }
 
 void Channel::stamp(const Link& link, Prefix& prefix) const {
-  prefix.flags = (prefix.flags & ~flag::gapless) | (received_.gapless() ? flag::gapless : 0);
+  prefix.flags = (prefix.flags & ~flag::gapless) | (acknowledged().gapless() ? flag::gapless : 0);
   prefix.epoch = link.epoch;
-  prefix.next_expected = received_.next_expected();
-  prefix.freed = {link.in.total(Path::queue), link.in.total(Path::ring)};
+  prefix.next_expected = acknowledged().next_expected();
+  prefix.freed = {link.in.grant(Path::queue), link.in.grant(Path::ring)};
   prefix.eager_released = eager_released_;
 }
 

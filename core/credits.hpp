@@ -28,6 +28,8 @@ public:
     return true;
   }
 
+  void take_increment(std::uint32_t amount) { returned_ += amount; }
+
 private:
   std::uint32_t capacity_ = 0;
   Sequence spent_ = 0;

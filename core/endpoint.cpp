@@ -239,10 +239,13 @@ bool Endpoint::settled() const {
 
 const Counters& Endpoint::counters() const { return parts_->env.counters; }
 
+States Endpoint::states_reached() const { return parts_->env.reached; }
+
 RailCounters Endpoint::rail_counters(RailIndex rail) const { return parts_->env.ports.at(rail).counters; }
 
 void Endpoint::reset_counters() {
   parts_->env.counters = {};
+  parts_->env.reached = 0;
   for (Port& port : parts_->env.ports) port.counters = {};
 }
 

@@ -102,6 +102,7 @@ public:
   bool settled() const;
 
   const Counters& counters() const;
+  States states_reached() const;
   RailCounters rail_counters(RailIndex rail) const;
   void reset_counters();
   Audit audit() const;

@@ -4,6 +4,7 @@
 #include "core/counters.hpp"
 #include "core/frame_pool.hpp"
 #include "core/observer.hpp"
+#include "core/states.hpp"
 
 namespace twinrail::core {
 
@@ -35,7 +36,10 @@ struct Environment {
   Agenda agenda;
   Counters counters;
   Observer* observer = nullptr;
+  States reached = 0;
   Time now{};
+
+  void reach(State state) { reached |= States{1} << static_cast<unsigned>(state); }
 
   void announce(RailEvent::Type type, Rank peer, RailIndex rail, Time trouble_began) const {
     if (observer != nullptr) observer->on_rail_event({type, peer, rail, now, trouble_began});

@@ -75,6 +75,7 @@ bool Inbox::on_first_frame(Channel& from, const Frame& frame) {
     const auto rendezvous = frame.body<RendezvousBody>();
     message.length = rendezvous.length;
     message.send_handle = rendezvous.send_handle;
+    message.frame_number = frame.prefix.number;
   }
 
   const Envelope key = env_.parameters.ordering_key(message.envelope);
@@ -153,6 +154,7 @@ void Inbox::accept(ReceiveRequest& receive, const Announcement& message) {
 
   if (message.send_handle && !message.source->failed()) {
     if (std::exchange(receive.source, message.source) == nullptr) message.source->begin_wait();
+    message.source->on_rendezvous_matched(message.frame_number);
     clear_to_send(receive, *message.send_handle);
   } else if (receive.missing > 0) {
     finish(receive, Error::peer_failed);

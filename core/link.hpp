@@ -20,7 +20,7 @@ public:
     return !rail_full_ && (balance(Path::queue).available() > 0 || (small && has_token()));
   }
   /// There is something to send, and `has_room` said no.
-  void note_blocked();
+  void note_blocked(bool small);
   void on_room() { rail_full_ = false; }
 
   /// Hands a stamped frame to the rail, spending a credit if it is taken.
@@ -29,11 +29,7 @@ public:
   void on_acked(OutgoingFrame& frame);
   void remove(OutgoingFrame& frame);
 
-  void take_grant(const Prefix& prefix) {
-    const bool queue_grew = balance(Path::queue).take_total(prefix.freed[index_of(Path::queue)]);
-    const bool ring_grew = balance(Path::ring).take_total(prefix.freed[index_of(Path::ring)]);
-    if (starved_ && (queue_grew || ring_grew)) end_starvation();
-  }
+  void take_grant(const Prefix& prefix);
   void attach_ring(Key ring);
 
   /// The oldest unacked frame that the totals in `prefix` show to have come out of the rail.
@@ -44,9 +40,14 @@ public:
   bool awaits_ack() const { return on_wire_ > 0; }
   /// Credits are overdue only once everything that they paid for has left.
   bool awaits_credit() const { return starved_ && with_rail_ == 0; }
+  bool asks_for_credit() const {
+    return awaits_credit() && env_->parameters.credit_return == CreditReturn::alone_if_needed;
+  }
   bool awaits_rail() const { return with_rail_ > 0 || rail_full_; }
   Time ack_timeout() const;
   Time watchdog_timeout() const;
+  std::uint64_t bytes_in_flight() const { return bytes_in_flight_; }
+  double measured_rate() const;
   const CreditBalance& balance(Path path) const { return balances_[index_of(path)]; }
 
   BackoffTimer ack_timer;
@@ -74,8 +75,10 @@ private:
   std::uint32_t on_wire_ = 0;
   bool rail_full_ = false;
   bool starved_ = false;
+  bool starved_small_ = false; ///< A token would do.
   std::uint64_t bytes_in_flight_ = 0;
   RoundTripEstimate round_trip_;
+  RateEstimate rate_;
 };
 
 /// The receiving half: the credits and acks that the peer is owed, and the ring that it is offered.
@@ -86,6 +89,7 @@ public:
     Prefix prefix;
     FragmentBody fragment;
     Sequence freed_before = 0;
+    bool damaged = false;
   };
 
   LinkReceiver(Environment& env, Port& port, Rank peer);
@@ -118,10 +122,14 @@ public:
     return freed(path);
   }
   Sequence freed(Path path) const { return ledgers_[static_cast<std::size_t>(path)].freed; }
+  /// What a frame leaving now says of this path.
+  Sequence grant(Path path) const {
+    return env_->parameters.credit_encoding == CreditEncoding::totals ? total(path) : owed(path);
+  }
   /// A frame with this prefix has gone to the peer.
-  void on_told(const Prefix& prefix);
+  void on_told(const Prefix& prefix, bool promptly);
 
-  void begin_get(const Prefix& prefix, const FragmentBody& fragment);
+  void begin_get(const Frame& frame);
   std::optional<Get> end_get(Sequence number);
   bool is_getting(Sequence number) const;
   bool is_getting() const { return !gets_.empty(); }
@@ -167,7 +175,9 @@ struct Link {
   Epoch epoch = 0;
   std::optional<Epoch> epoch_to_adopt;
   bool up = true;
-  bool broken = false; ///< To be given up at the next opportunity.
+  bool broken = false;       ///< To be given up at the next opportunity.
+  bool reported = false;     ///< The rail itself says that it has failed, which is more than a suspicion.
+  std::uint32_t outages = 0; ///< Since it last delivered a frame.
   bool carries_fragments = false;
   bool carries_first_frames = false;
   std::uint64_t assigned_bytes = 0;

@@ -18,6 +18,7 @@ LinkReceiver::LinkReceiver(Environment& env, Port& port, Rank peer)
                           credit_batch(port.parameters.ring_slots, port.parameters)},
       frames_until_offer_(std::max(1U, port.parameters.ring_threshold)) {
   ledgers_.fill({env.parameters.first_sequence, env.parameters.first_sequence});
+  if (env.parameters.credit_return == CreditReturn::piggyback_only) batch_.fill(UINT32_MAX);
 }
 
 void LinkReceiver::restart() {
@@ -52,9 +53,17 @@ void LinkReceiver::on_ack_deadline() {
   reasons_ |= flag::ack;
 }
 
-void LinkReceiver::on_told(const Prefix& prefix) {
-  for (std::size_t path = 0; path < ledgers_.size(); ++path) ledgers_[path].announced = prefix.freed[path];
+void LinkReceiver::on_told(const Prefix& prefix, bool promptly) {
   const bool is_report = prefix.type == FrameType::report;
+  const bool is_increment = env_->parameters.credit_encoding == CreditEncoding::increments;
+  const bool grants = !is_report || env_->parameters.credit_return == CreditReturn::alone_if_needed;
+  // Acks and totals must not wait behind data, so after a ride that may be slow they are still owed.
+  if (grants && (promptly || is_increment)) {
+    for (std::size_t path = 0; path < ledgers_.size(); ++path) {
+      ledgers_[path].announced = prefix.freed[path] + (is_increment ? ledgers_[path].announced : 0);
+    }
+  }
+  if (!promptly) return;
   // Only a report carries masks, so other frames settle the acks just when there is no gap.
   if (!is_report && !prefix.has(flag::gapless)) return;
   unreported_ = 0;
@@ -62,8 +71,8 @@ void LinkReceiver::on_told(const Prefix& prefix) {
   if (is_report || reasons_ == flag::ack) reasons_ = 0;
 }
 
-void LinkReceiver::begin_get(const Prefix& prefix, const FragmentBody& fragment) {
-  gets_.push_back({prefix, fragment, freed(Path::queue)});
+void LinkReceiver::begin_get(const Frame& frame) {
+  gets_.push_back({frame.prefix, frame.body<FragmentBody>(), freed(Path::queue), frame.damaged});
 }
 
 std::optional<LinkReceiver::Get> LinkReceiver::end_get(Sequence number) {

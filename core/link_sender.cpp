@@ -12,8 +12,22 @@ LinkSender::LinkSender(Environment& env, Port& port, Rank peer, const Route& rou
       route_(route), balances_{CreditBalance(port.parameters.receive_credits, env.parameters.first_sequence),
                                CreditBalance(0, env.parameters.first_sequence)} {}
 
-void LinkSender::note_blocked() {
+void LinkSender::note_blocked(bool small) {
+  starved_small_ = small;
   if (!rail_full_ && !std::exchange(starved_, true)) ++env_->counters.credit_stalls;
+}
+
+void LinkSender::take_grant(const Prefix& prefix) {
+  const Parameters& parameters = env_->parameters;
+  if (prefix.type == FrameType::report && parameters.credit_return == CreditReturn::piggyback_only) return;
+  for (std::size_t path = 0; path < balances_.size(); ++path) {
+    if (parameters.credit_encoding == CreditEncoding::totals) {
+      balances_[path].take_total(prefix.freed[path]);
+    } else {
+      balances_[path].take_increment(prefix.freed[path]);
+    }
+  }
+  if (starved_ && (balance(Path::queue).available() > 0 || (starved_small_ && has_token()))) end_starvation();
 }
 
 void LinkSender::end_starvation() {
@@ -52,6 +66,7 @@ Posted LinkSender::post(OutgoingFrame& frame) {
   if (with_rail_ == 0) watchdog.reset();
   if (posted == Posted::done && !state.unacked) return posted;
 
+  if (bytes_in_flight_ == 0) rate_.resume(env_->now);
   in_flight_[index_of(path)].push_back(frame);
   bytes_in_flight_ += state.payload.size;
   if (posted == Posted::started) {
@@ -90,6 +105,7 @@ void LinkSender::on_acked(OutgoingFrame& frame) {
   if (ack_timer.running() && frame.state.place == Place::on_wire && !frame.state.resent) {
     round_trip_.add(std::min(env_->now - frame.left_at, 2 * expected_round_trip()));
   }
+  if (frame.type() == FrameType::fragment) rate_.add(frame.state.payload.size, env_->now);
   ack_timer.reset();
 }
 
@@ -102,6 +118,7 @@ void LinkSender::remove(OutgoingFrame& frame) {
 }
 
 OutgoingFrame* LinkSender::find_lost(const Prefix& prefix) const {
+  if (env_->parameters.credit_encoding != CreditEncoding::totals) return nullptr;
   for (const auto& frames : in_flight_) {
     OutgoingFrame* oldest = frames.front();
     if (oldest == nullptr || oldest->state.place != Place::on_wire) continue;
@@ -124,6 +141,14 @@ OutgoingFrame* LinkSender::any_on_wire() const {
 Time LinkSender::expected_round_trip() const {
   const Time least = 2 * route_.latency + 2 * port_->parameters.ack_delay + route_.jitter + shortest_wait;
   return round_trip_.measured() ? std::max(least, round_trip_.upper_bound()) : 2 * least;
+}
+
+double LinkSender::measured_rate() const {
+  // A rail that was found slow gets no traffic, and so would never be found fast again.
+  constexpr int trusted_round_trips = 32;
+  const bool is_stale =
+      bytes_in_flight_ == 0 && env_->now - rate_.updated_at() > trusted_round_trips * expected_round_trip();
+  return rate_.measured() && !is_stale ? rate_.bytes_per_second() : route_.bandwidth;
 }
 
 Time LinkSender::ack_timeout() const {

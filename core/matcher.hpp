@@ -16,6 +16,7 @@ struct Announcement {
   Channel* source = nullptr; ///< Null for a send to self.
   /// The send request that waits to be matched; none for an eager message.
   std::optional<std::uint32_t> send_handle;
+  Sequence frame_number = 0;
 };
 
 /// A receive names its source or not, and its tag or not.

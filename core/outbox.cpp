@@ -60,6 +60,7 @@ void Outbox::send_first_frame(Link& link, SendRequest& request) {
   ++env_.counters.header_only_sends;
   const bool hold_here =
       eager && !request.detached && requests_.buffered_bytes() + length <= env_.parameters.send_buffer_limit;
+  if (hold_here) env_.reach(State::send_held_at_sender);
   SendRequest& carrier = hold_here ? requests_.take_over(request) : request;
   carrier.open_frames = 0;
   send_rendezvous(link, carrier, 0);
@@ -126,7 +127,7 @@ bool Outbox::send_next_fragment(SendRequest& request) {
     return true;
   }
   if (!link->out.has_room(false)) {
-    link->out.note_blocked();
+    link->out.note_blocked(false);
     return false;
   }
 
@@ -171,7 +172,9 @@ Link* Outbox::choose_link(const SendRequest& request) {
                   .bandwidth = link.route.bandwidth,
                   .fragment_size = fragment_size(link, request),
                   .assigned_bytes = link.assigned_bytes,
-                  .assigned_fragments = link.assigned_fragments};
+                  .assigned_fragments = link.assigned_fragments,
+                  .bytes_in_flight = link.out.bytes_in_flight(),
+                  .measured_rate = link.out.measured_rate()};
   }
   return links.at(scheduler_.choose(channel_.peer(), std::span(options).first(count)) % count);
 }

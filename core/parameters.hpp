@@ -16,6 +16,11 @@ enum class Transfer : std::uint8_t { put, get, alternate };
 
 enum class TimeoutAction : std::uint8_t { ask, resend };
 
+// In each of these the second is a design that has been shipped and can fail, kept to be studied.
+enum class CreditReturn : std::uint8_t { alone_if_needed, piggyback_only };
+enum class CreditEncoding : std::uint8_t { totals, increments };
+enum class RendezvousAck : std::uint8_t { on_arrival, on_match };
+
 /// What may differ from rail to rail.
 struct RailParameters {
   std::uint32_t eager_limit = 12 * 1024;
@@ -54,6 +59,10 @@ struct Parameters {
   std::uint64_t send_buffer_limit = std::uint64_t{256} << 20U;
 
   Sequence first_sequence = 0;
+
+  CreditReturn credit_return = CreditReturn::alone_if_needed;
+  CreditEncoding credit_encoding = CreditEncoding::totals;
+  RendezvousAck rendezvous_ack = RendezvousAck::on_arrival;
 
   /// Contexts that forbid any-tag receives, and so need to keep order only within a tag.
   std::vector<Context> contexts_ordered_by_tag;

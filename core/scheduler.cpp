@@ -19,12 +19,17 @@ double declared_finish_time(const RailOption& option) {
   return static_cast<double>(option.assigned_bytes + option.fragment_size) / option.bandwidth;
 }
 
+double measured_finish_time(const RailOption& option) {
+  return static_cast<double>(option.bytes_in_flight + option.fragment_size) / option.measured_rate;
+}
+
 double turns_taken(const RailOption& option) { return static_cast<double>(option.assigned_fragments); }
 
 } // namespace
 
 SchedulerRegistry::SchedulerRegistry() {
   add("weighted", [] { return std::make_unique<Cheapest<declared_finish_time>>(); });
+  add("adaptive", [] { return std::make_unique<Cheapest<measured_finish_time>>(); });
   add("round_robin", [] { return std::make_unique<Cheapest<turns_taken>>(); });
 }
 

@@ -19,6 +19,8 @@ struct RailOption {
   /// Given to this rail since the set of usable rails last changed.
   std::uint64_t assigned_bytes = 0;
   std::uint64_t assigned_fragments = 0;
+  std::uint64_t bytes_in_flight = 0;
+  double measured_rate = 0; ///< From recent acks; the declared bandwidth until there are some.
 };
 
 /// Chooses the rail for each fragment of a large message.

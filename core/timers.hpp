@@ -29,6 +29,8 @@ public:
     return true;
   }
 
+  /// Makes the next wait as long as after this many expiries.
+  void back_off(std::uint32_t expiries) { expiries_ = expiries; }
   void reset() { *this = {}; }
 
 private:
@@ -55,6 +57,34 @@ public:
 private:
   Time smoothed_{};
   Time variation_{};
+};
+
+/// Bytes acked over the time that some were in flight, weighted towards the last megabyte.
+class RateEstimate {
+public:
+  bool measured() const { return bytes_ > 0 && busy_ > Time::zero(); }
+  double bytes_per_second() const { return static_cast<double>(bytes_) / to_seconds(busy_); }
+  Time updated_at() const { return updated_at_; }
+
+  /// After an idle spell, which is not counted.
+  void resume(Time now) { updated_at_ = now; }
+
+  void add(std::uint64_t bytes, Time now) {
+    constexpr std::uint64_t memory = std::uint64_t{1} << 20U;
+    // Acks come in batches, and forgetting in the middle of one would halve its time but not its bytes.
+    if (now != updated_at_ && bytes_ > memory) {
+      bytes_ /= 2;
+      busy_ /= 2;
+    }
+    bytes_ += bytes;
+    busy_ += now - updated_at_;
+    updated_at_ = now;
+  }
+
+private:
+  std::uint64_t bytes_ = 0;
+  Time busy_{};
+  Time updated_at_{};
 };
 
 } // namespace twinrail::core

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "reports/exploration.hpp"
+
 namespace twinrail::reports {
 
 using Json = nlohmann::ordered_json;
@@ -18,9 +20,19 @@ using Json = nlohmann::ordered_json;
 TWINRAIL_JSON_MEMBERS(Messages, sent, delivered, bytes)
 TWINRAIL_JSON_MEMBERS(Latency, p50, p99, max)
 TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames)
-TWINRAIL_JSON_MEMBERS(FaultUse, fired)
+
 TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
 TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
+
+static void to_json(Json& json, const FaultUse& fault) {
+  json["fired"] = fault.fired;
+  if (!fault.hits.empty()) json["hits"] = fault.hits;
+}
+
+static void from_json(const Json& json, FaultUse& fault) {
+  json.at("fired").get_to(fault.fired);
+  if (json.contains("hits")) json.at("hits").get_to(fault.hits);
+}
 
 namespace {
 
@@ -39,6 +51,7 @@ Json document_of(const Result& result) {
     counters[std::string(counter.name)] = result.counters.*counter.member;
   }
   counters["faults_injected"] = result.faults_injected();
+  json["states"] = result.states;
   json["faults"] = result.faults;
   json["events"] = result.events;
   json["digest"] = result.digest;
@@ -46,6 +59,11 @@ Json document_of(const Result& result) {
   if (!result.unmet.empty()) json["unmet"] = result.unmet;
   if (!result.placement.empty()) json["placement"] = result.placement;
   return json;
+}
+
+std::string text_of(const Json& json, int indent) {
+  // A scenario may be named after a file, and file names need not be UTF-8.
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 void gather_numbers(const Json& json, const std::string& path, std::map<std::string, double>& numbers) {
@@ -65,9 +83,35 @@ std::uint64_t Result::faults_injected() const {
   return total;
 }
 
-std::string to_json(const Result& result, int indent) {
-  // A scenario may be named after a file, and file names need not be UTF-8.
-  return document_of(result).dump(indent, ' ', false, Json::error_handler_t::replace);
+std::uint64_t Result::frames() const {
+  std::uint64_t total = 0;
+  for (const RailUse& rail : rails) total += rail.frames;
+  return total;
+}
+
+std::string to_json(const Result& result, int indent) { return text_of(document_of(result), indent); }
+
+std::string to_json(const Exploration& exploration, int indent) {
+  const auto sweep = [](const Exploration::Sweep& each) {
+    return Json{{"cases", each.cases}, {"runs", each.runs}};
+  };
+  Json json{{"version", format_version},
+            {"scenario", exploration.scenario},
+            {"seed", exploration.seed},
+            {"passed", !exploration.failure},
+            {"runs", exploration.runs},
+            {"seeded_runs", exploration.seeded_runs},
+            {"single_faults", sweep(exploration.singles)},
+            {"double_faults", sweep(exploration.pairs)},
+            {"shrink_runs", exploration.shrink_runs},
+            {"never_reached",
+             {{"counters", exploration.unreached_counters}, {"states", exploration.unreached_states}}}};
+  if (const auto& failure = exploration.failure) {
+    json["failure"] = {{"settings", failure->settings},
+                       {"scenario", Json::parse(failure->scenario_json)},
+                       {"result", document_of(failure->result)}};
+  }
+  return text_of(json, indent);
 }
 
 Result result_from_json(const std::string& text) {
@@ -92,6 +136,7 @@ Result result_from_json(const std::string& text) {
   for (const core::CounterInfo& counter : core::counter_table) {
     result.counters.*counter.member = json.at("counters").value(std::string(counter.name), std::uint64_t{0});
   }
+  read("states", result.states);
   read("faults", result.faults);
   read("events", result.events);
   read("digest", result.digest);

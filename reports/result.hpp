@@ -45,6 +45,8 @@ struct RailUse {
 
 struct FaultUse {
   std::uint64_t fired = 0;
+  /// Only on request: each is a rank, and which of its matching frames was hit.
+  std::vector<std::pair<core::Rank, std::uint64_t>> hits;
 };
 
 struct Event {
@@ -77,6 +79,7 @@ struct Result {
   std::optional<Latency> latency_ns;
   std::vector<RailUse> rails;
   core::Counters counters;
+  std::vector<std::string> states;
   std::vector<FaultUse> faults;
   std::vector<Event> events;
   std::string digest;
@@ -86,6 +89,7 @@ struct Result {
   std::vector<RankPlacement> placement;
 
   std::uint64_t faults_injected() const;
+  std::uint64_t frames() const;
 };
 
 /// On one line, unless an indent is given.

@@ -2,10 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "reports/units.hpp"
 
 namespace twinrail::reports {
 namespace {
+
+std::string row_of(std::string_view label, std::string_view value) {
+  return fmt::format("  {:<10} {}\n", label, value);
+}
 
 std::string format_ns(std::int64_t nanoseconds) {
   return format_time(static_cast<double>(nanoseconds) * 1e-9);
@@ -33,15 +39,32 @@ std::string fault_counts(const Result& result) {
   return fmt::format("fired {}", fmt::join(counts, ", "));
 }
 
+std::string describe(const Exploration::Sweep& sweep, std::string_view noun) {
+  if (sweep.cases == 0) return fmt::format("no {}s", noun);
+  return (sweep.runs == sweep.cases ? "all " : format_count(sweep.runs) + " of ") +
+         count_of(sweep.cases, noun);
+}
+
+/// Several rows under one label, each within a terminal's width.
+std::string rows_of(std::string_view label, const std::vector<std::string>& words) {
+  constexpr std::size_t width = 80;
+  std::string rows;
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty() && line.size() + word.size() > width)
+      rows += row_of(rows.empty() ? label : "", std::exchange(line, ""));
+    line += (line.empty() ? "" : " ") + word;
+  }
+  return line.empty() ? rows : rows + row_of(rows.empty() ? label : "", line);
+}
+
 } // namespace
 
 std::string summarize(const Result& result) {
   std::string text =
       fmt::format("{}: {} on {}, {}, seed {}\n", result.scenario, name_of(result.outcome), result.backend,
                   count_of(static_cast<std::uint64_t>(result.ranks), "rank"), result.seed);
-  const auto row = [&](std::string_view label, std::string_view value) {
-    text += fmt::format("  {:<10} {}\n", label, value);
-  };
+  const auto row = [&](std::string_view label, std::string_view value) { text += row_of(label, value); };
 
   const Messages& messages = result.messages;
   row("time", format_ns(result.elapsed_ns) + (result.backend == "sim" ? " simulated" : " on the wall clock"));
@@ -64,6 +87,34 @@ std::string summarize(const Result& result) {
   for (const std::string& sentence : result.diagnosis) row("diagnosis", sentence);
   for (const std::string& sentence : result.unmet) row("unmet", sentence);
   return text + (result.passed ? "  passed\n" : "  FAILED\n");
+}
+
+std::string summarize(const Exploration& exploration) {
+  const auto& failure = exploration.failure;
+  std::string text = failure ? fmt::format("{}: {} in run {}\n", exploration.scenario,
+                                           name_of(failure->result.outcome), format_count(exploration.runs))
+                             : fmt::format("{}: nothing found in {}\n", exploration.scenario,
+                                           count_of(exploration.runs, "run"));
+  text += row_of("tried", fmt::format("{}, {} and {} on its {}", count_of(exploration.seeded_runs, "seed"),
+                                      describe(exploration.singles, "single fault"),
+                                      describe(exploration.pairs, "double fault"),
+                                      count_of(exploration.frames, "frame")));
+  if (!failure) {
+    std::vector<std::string> unreached = exploration.unreached_counters;
+    unreached.insert(unreached.end(), exploration.unreached_states.begin(),
+                     exploration.unreached_states.end());
+    return text + rows_of("unreached", unreached) + "  passed\n";
+  }
+
+  const Result& result = failure->result;
+  text += row_of("shrunk",
+                 fmt::format("to {}, {} and {}, in {}",
+                             count_of(static_cast<std::uint64_t>(result.ranks), "rank"),
+                             count_of(failure->messages, "message"), count_of(result.faults.size(), "fault"),
+                             count_of(exploration.shrink_runs, "run")));
+  for (const std::string& setting : failure->settings) text += row_of("with", setting);
+  for (const std::string& sentence : result.diagnosis) text += row_of("diagnosis", sentence);
+  return text + "  FAILED\n";
 }
 
 } // namespace twinrail::reports

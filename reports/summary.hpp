@@ -2,11 +2,12 @@
 
 #include <string>
 
-#include "reports/result.hpp"
+#include "reports/exploration.hpp"
 
 namespace twinrail::reports {
 
 /// A few lines for a person at a terminal.
 std::string summarize(const Result& result);
+std::string summarize(const Exploration& exploration);
 
 } // namespace twinrail::reports

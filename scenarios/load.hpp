@@ -21,6 +21,8 @@ Scenario parse_scenario(std::string_view text, const LoadOptions& options = {},
 
 /// JSON that states every value, and so means the same even if a default changes.
 std::string resolved_json(const Scenario& scenario);
+/// What differs from `base`, a line each, in the form that --set takes.
+std::vector<std::string> differences(const Scenario& scenario, const Scenario& base);
 
 std::string json_schema();
 

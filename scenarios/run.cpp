@@ -1,18 +1,15 @@
 #include "scenarios/run.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 
-#include "backends/child_process.hpp"
-#include "backends/shared_memory.hpp"
 #include "backends/unavailable.hpp"
 #include "reports/units.hpp"
 #include "scenarios/input_error.hpp"
-#include "scenarios/run/simulation.hpp"
+#include "scenarios/run/simulation_process.hpp"
 #include "scenarios/run/supervisor.hpp"
 
 namespace twinrail::scenarios {
@@ -41,62 +38,13 @@ void require_buffers_fit(const Scenario& scenario) {
       scenario.source, reports::format_size(bytes), reports::format_size(usable_memory())));
 }
 
-/// Takes a child's standard error, where SimGrid explains itself before it aborts.
-class CapturedErrors {
-public:
-  CapturedErrors() = default;
-  CapturedErrors(const CapturedErrors&) = delete;
-  CapturedErrors& operator=(const CapturedErrors&) = delete;
-  ~CapturedErrors() { close(file_); }
-
-  void redirect() const { dup2(file_, STDERR_FILENO); }
-  std::string text() const {
-    std::array<char, 16384> start{};
-    return {start.data(),
-            static_cast<std::size_t>(std::max<ssize_t>(0, pread(file_, start.data(), start.size(), 0)))};
-  }
-
-private:
-  int file_ = memfd_create("twinrail errors", MFD_CLOEXEC);
-};
-
-[[noreturn]] void explain_failure(const Scenario& scenario, const backends::ChildProcess& child,
-                                  const std::string& errors) {
-  // SimGrid throws for most mistakes in a platform file, and aborts for the rest.
-  constexpr std::string_view mark = "/CRITICAL] ";
-  const std::size_t complaint = errors.find(mark);
-  for (std::size_t i = 0; i < scenario.rails.size() && complaint != std::string::npos; ++i) {
-    if (const auto* file = std::get_if<models::PlatformFile>(&scenario.rails[i].topology)) {
-      const std::size_t start = complaint + mark.size();
-      throw InputError(fmt::format("{}: rails.{}.platform: SimGrid rejects {}: {}", scenario.source, i,
-                                   file->path, errors.substr(start, errors.find('\n', start) - start)));
-    }
-  }
-  throw std::runtime_error(fmt::format("the simulation of {} {}{}{}", scenario.source, child.describe_end(),
-                                       errors.empty() ? "" : "\n", errors));
-}
-
 Run run_simulation(const Scenario& scenario, const ProgressListener& on_progress) {
-  const backends::SharedMemory shared(sizeof(std::atomic<std::uint64_t>));
-  auto& delivered = *shared.at<std::atomic<std::uint64_t>>(0);
-  const CapturedErrors errors;
-  // The child answers with a result, or with the key and the message of a mistake in the platform.
-  backends::ChildProcess child([&] {
-    errors.redirect();
-    try {
-      return reports::to_json(simulate(scenario, delivered));
-    } catch (const models::PlatformError& error) {
-      return fmt::format("rails.{}.platform: {}", error.rail, error.what());
-    }
-  });
-  while (!child.ended()) {
-    backends::ChildProcess::wait_for_any(std::array{&child}, std::chrono::milliseconds(200));
-    if (on_progress) on_progress(delivered);
+  SimulationProcess process(scenario);
+  while (!process.child().ended()) {
+    backends::ChildProcess::wait_for_any(std::array{&process.child()}, std::chrono::milliseconds(200));
+    if (on_progress) on_progress(process.delivered());
   }
-  if (!child.succeeded()) explain_failure(scenario, child, errors.text());
-  if (!child.output().starts_with('{'))
-    throw InputError(fmt::format("{}: {}", scenario.source, child.output()));
-  return {reports::result_from_json(child.output())};
+  return {process.result()};
 }
 
 void require_local_backend(const Scenario& scenario) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <string>
 
 #include "core/parameters.hpp"
+#include "models/fault.hpp"
 #include "models/rail_model.hpp"
 #include "scenarios/expectation.hpp"
 #include "scenarios/workload.hpp"
@@ -53,8 +55,14 @@ struct Scenario {
   std::vector<RailSpec> rails;
   Protocol protocol;
   Workload workload;
+  std::vector<models::Fault> faults;
   Expectation expect;
   std::string expect_source; ///< The "expect" object for all backends, as JSON text.
+
+  /// The protocol keys that the user has set, for all rails or for one.
+  std::set<std::string, std::less<>> stated_parameters;
+  /// Makes the result say which frames each fault hit.
+  bool keep_fault_hits = false;
 
   std::uint32_t nodes() const {
     return static_cast<std::uint32_t>((ranks + ranks_per_node - 1) / ranks_per_node);

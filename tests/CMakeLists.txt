@@ -20,3 +20,4 @@ include(doctest)
 doctest_discover_tests(twinrail_tests)
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)

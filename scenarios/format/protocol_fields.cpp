@@ -103,6 +103,16 @@ Table<Protocol> all_keys() {
            "Most bytes of small messages that a sender keeps so as not to wait, once its share is used up")
       .add("first_sequence", &Parameters::first_sequence, sequence_start(),
            "Where sequence numbers and credit totals start; -2 is two before they wrap")
+      .add("credit_return", &Parameters::credit_return,
+           choice<core::CreditReturn>({"alone_if_needed", "piggyback_only"}),
+           "A design alternative: piggyback_only never sends credits in a frame of their own, and can "
+           "deadlock")
+      .add("credit_encoding", &Parameters::credit_encoding,
+           choice<core::CreditEncoding>({"totals", "increments"}),
+           "A design alternative: increments leak credits when lost, and forge them when repeated")
+      .add("rendezvous_ack", &Parameters::rendezvous_ack,
+           choice<core::RendezvousAck>({"on_arrival", "on_match"}),
+           "A design alternative: with on_match a late receive looks like a lost frame, and can deadlock")
       .refuse("mca_file", not_in_this_version);
   return table;
 }

@@ -138,6 +138,12 @@ Json rails_schema() { return list_schema(rail_table().schema(default_rail("net",
 void read_rails_and_protocol(const Node& root, Scenario& scenario) {
   read_rails(root, scenario);
   const Node protocol = root["protocol"];
+  const auto note_stated = [&](const Node& node) {
+    for (const auto& item : node.json().items()) {
+      if (!item.value().is_null()) scenario.stated_parameters.insert(item.key());
+    }
+  };
+  note_stated(protocol);
   for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
     RailSpec& rail = scenario.rails[i];
     if (scenario.backend < Backend::sim) rail.kind = static_cast<RailKind>(scenario.backend);
@@ -150,6 +156,7 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
     rail.protocol = layered;
     if (i < root["rails"].json().size() && root["rails"][i].has("protocol")) {
       rail_protocol_table().read(root["rails"][i]["protocol"], rail.protocol);
+      note_stated(root["rails"][i]["protocol"]);
     }
   }
 }

@@ -76,7 +76,7 @@ Table<Scenario> make_scenario_table() {
       .add("workload", &Scenario::workload, workload_codec(),
            R"(What the ranks do, such as {"pattern": "pingpong", "size": 8, "count": 1000})",
            Presence::required)
-      .refuse("faults", not_in_this_version)
+      .add("faults", handled_elsewhere<Scenario>(faults_schema()), "What goes wrong, on any backend")
       .add("expect", handled_elsewhere<Scenario>(expect_schema()),
            "What the result must be; any number in it takes min and max");
 }
@@ -97,11 +97,42 @@ Scenario resolve(Document document, const LoadOptions& options) {
   scenario_table().read(root, scenario);
   read_rails_and_protocol(root, scenario);
   check_workload(root["workload"], scenario);
+  if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario);
   if (root.has("expect")) {
     scenario.expect = read_expectation(root["expect"], scenario);
     scenario.expect_source = root["expect"].json().dump(-1, ' ', false, Json::error_handler_t::replace);
   }
   return scenario;
+}
+
+Json write_scenario(const Scenario& scenario) {
+  Json root = scenario_table().write(scenario);
+  write_rails_and_protocol(scenario, root);
+  if (!scenario.faults.empty()) root["faults"] = write_faults(scenario);
+  if (!scenario.expect_source.empty()) root["expect"] = Json::parse(scenario.expect_source);
+  return root;
+}
+
+void list_differences(const Json& value, const Json& base, const std::string& path,
+                      std::vector<std::string>& settings) {
+  if (value == base) return;
+  const bool is_alike =
+      value.type() == base.type() && (value.is_object() || (path == "rails" && value.size() == base.size()));
+  if (!is_alike) {
+    settings.push_back(path + "=" + (value.is_string() ? value.get<std::string>() : value.dump()));
+    return;
+  }
+  const auto inside = [&](const std::string& key) {
+    return path.empty() ? key : fmt::format("{}.{}", path, key);
+  };
+  std::size_t index = 0;
+  for (const auto& item : value.items()) {
+    list_differences(item.value(), base.is_array() ? base[index++] : base.value(item.key(), Json()),
+                     inside(item.key()), settings);
+  }
+  for (const auto& item : base.items()) {
+    if (base.is_object() && !value.contains(item.key())) settings.push_back(inside(item.key()) + "=null");
+  }
 }
 
 void list_keys(const Json& schema, const std::string& prefix, std::vector<KeyHelp>& keys) {
@@ -138,10 +169,13 @@ Scenario parse_scenario(std::string_view text, const LoadOptions& options,
 }
 
 std::string resolved_json(const Scenario& scenario) {
-  Json root = scenario_table().write(scenario);
-  write_rails_and_protocol(scenario, root);
-  if (!scenario.expect_source.empty()) root["expect"] = Json::parse(scenario.expect_source);
-  return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return write_scenario(scenario).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::vector<std::string> differences(const Scenario& scenario, const Scenario& base) {
+  std::vector<std::string> settings;
+  list_differences(write_scenario(scenario), write_scenario(base), "", settings);
+  return settings;
 }
 
 std::string json_schema() {

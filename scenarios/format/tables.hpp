@@ -31,6 +31,11 @@ Codec<Workload> workload_codec();
 /// Checks the workload against the rest of the scenario.
 void check_workload(const Node& workload, const Scenario& scenario);
 
+// fault_fields.cpp
+Json faults_schema();
+std::vector<models::Fault> read_faults(const Node& node, const Scenario& scenario);
+Json write_faults(const Scenario& scenario);
+
 // expect_fields.cpp
 Json expect_schema();
 Expectation read_expectation(const Node& expect, const Scenario& scenario);

@@ -214,6 +214,7 @@ RankReport Player::report() {
                     .finished_at = finished_at_ ? (*finished_at_ - start_).count() : 0,
                     .messages = messages_,
                     .counters = endpoint_.counters(),
+                    .states = endpoint_.states_reached(),
                     .events = events_,
                     .errors = errors_,
                     .violations = violations_,

@@ -29,7 +29,7 @@ namespace twinrail::scenarios {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, kept, total)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, died, finished_at, messages, digest, counters, rails,
                                    events, errors, violations, waits, unmatched, traffic, links, leftovers,
-                                   posted, completed, cores)
+                                   states, fired, hits, holds_buffers, posted, completed, cores)
 
 void Findings::add(std::string sentence) {
   ++total;

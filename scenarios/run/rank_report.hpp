@@ -43,6 +43,7 @@ struct RankReport {
   reports::Messages messages;
   std::uint64_t digest = 0;
   core::Counters counters;
+  core::States states = 0;
   std::vector<core::RailCounters> rails;
   std::vector<core::RailEvent> events;
 
@@ -53,6 +54,12 @@ struct RankReport {
   std::vector<Traffic> traffic;              ///< Sorted by peer.
   std::vector<core::Audit::LinkBooks> links; ///< Sorted by peer and rail.
   std::uint64_t leftovers = 0;               ///< Requests, frames and held messages not released.
+
+  // By fault.
+  std::vector<std::uint64_t> fired;
+  std::vector<std::vector<std::uint64_t>> hits;
+  bool holds_buffers =
+      false; ///< A stalled or slow rail has not freed them, so their credits cannot be checked.
 
   // Only from a real process.
   std::vector<Stamp> posted;

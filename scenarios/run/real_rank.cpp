@@ -6,6 +6,7 @@ namespace twinrail::scenarios {
 namespace {
 
 using namespace std::chrono_literals;
+using backends::Barrier;
 using core::Time;
 
 // Reading the clock costs as much as a turn, and no timer needs it more often than this.
@@ -49,6 +50,7 @@ std::vector<core::Rail*> RealRank::open_rails(const LocalJob& job) {
                                                                                board_, config))
                         .get());
   }
+  if (!job.scenario.faults.empty()) faults_ = std::make_unique<RankFaults>(job.scenario, rank_, rails);
   return rails;
 }
 
@@ -64,46 +66,77 @@ RankReport RealRank::run() {
       stay_away_until(board_.now() + player_.compute_time());
       turn();
       break;
-    case Player::State::warmed_up:
-      meet_at(start_barrier);
-      player_.start(board_.start().value_or(now_));
-      break;
+    case Player::State::warmed_up: start_together(); break;
     case Player::State::finished:
       seat_.finished = true;
-      meet_at(end_barrier);
+      meet_at(Barrier::end);
       over = true;
       break;
     }
   }
-  // Every frame was written before the barrier. Freeing their buffers lets the credits be checked.
-  while (!stopping_) {
-    const std::uint64_t before = activity();
-    player_.endpoint().progress(now_);
-    if (activity() == before) break;
-  }
+  drain();
 
   RankReport report = player_.report();
+  if (faults_) faults_->fill(report);
   report.posted = std::move(latency_.posted);
   report.completed = std::move(latency_.completed);
   return report;
 }
 
 /// Peers may still need acks or credits from this rank, so it polls while it waits.
-void RealRank::meet_at(std::uint32_t barrier) {
+void RealRank::meet_at(Barrier barrier) {
   while (!stopping_ && !player_.endpoint().settled()) turn();
   if (!stopping_) board_.arrive(rank_, barrier);
   while (!stopping_ && !board_.passed(barrier)) turn();
+}
+
+/// Takes what was sent before a barrier, so that its credits are freed and no fault counts it later.
+void RealRank::drain() {
+  while (!stopping_) {
+    const std::uint64_t before = activity();
+    player_.endpoint().progress(now_);
+    if (activity() == before) return;
+  }
+}
+
+/// The second wait is without polling, or a quick peer's first frames would be taken for warm-up.
+void RealRank::start_together() {
+  meet_at(Barrier::warmed_up);
+  drain();
+  if (!stopping_) board_.arrive(rank_, Barrier::start);
+  while (!stopping_ && !board_.passed(Barrier::start)) upkeep();
   idle_since_ = now_ = board_.now();
+  player_.start(board_.start().value_or(now_));
+  if (!faults_) return;
+  faults_->start(board_.start().value_or(now_));
+  turn();
+}
+
+void RealRank::turn_with_faults() {
+  faults_->advance(now_ = board_.now());
+  player_.endpoint().progress(now_);
+  obey_faults();
+  if (faults_->paused_until() > now_) stay_away_until(faults_->paused_until());
+}
+
+void RealRank::obey_faults() {
+  seat_.busy_until = std::max(seat_.busy_until.load(), faults_->excuses_until().count());
+  stopping_ = stopping_ || faults_->killed();
 }
 
 void RealRank::stay_away_until(Time end) {
-  seat_.busy_until = end.count();
+  seat_.busy_until = std::max(seat_.busy_until.load(), end.count());
   // A sleep overshoots, so the last stretch is spent watching the clock.
   constexpr Time overshoot = 200us;
-  for (now_ = board_.now(); now_ < end && !board_.stop_requested(); now_ = board_.now()) {
-    if (end - now_ > overshoot) std::this_thread::sleep_for(std::min(end - now_ - overshoot, longest_sleep));
+  for (now_ = board_.now(); now_ < end && !stopping_; now_ = board_.now()) {
+    const Time left = std::min(end, faults_ ? faults_->next_firing() : core::never) - now_;
+    if (left > overshoot) std::this_thread::sleep_for(std::min(left - overshoot, longest_sleep));
+    stopping_ = board_.stop_requested();
+    if (!faults_) continue;
+    faults_->advance(now_);
+    obey_faults();
+    end = std::max(end, faults_->paused_until());
   }
-  stopping_ = board_.stop_requested();
 }
 
 std::uint64_t RealRank::activity() const {
@@ -115,7 +148,7 @@ std::uint64_t RealRank::activity() const {
 void RealRank::upkeep() {
   turns_until_upkeep_ = turns_per_upkeep;
   now_ = board_.now();
-  stopping_ = board_.stop_requested();
+  stopping_ = stopping_ || board_.stop_requested();
   seat_.progress.store(player_.progress(), std::memory_order_relaxed);
   seat_.delivered.store(player_.delivered(), std::memory_order_relaxed);
   rest_if_idle();
@@ -133,8 +166,9 @@ void RealRank::rest_if_idle() {
   } else {
     const bool awaits_room =
         std::any_of(rails_.begin(), rails_.end(), [](const auto& rail) { return rail->awaits_room(); });
-    seat_.doorbell.sleep(std::min(awaits_room ? sleep_awaiting_room : longest_sleep,
-                                  player_.endpoint().next_deadline() - now_));
+    Time deadline = player_.endpoint().next_deadline();
+    if (faults_) deadline = std::min({deadline, faults_->next_firing(), faults_->next_release()});
+    seat_.doorbell.sleep(std::min(awaits_room ? sleep_awaiting_room : longest_sleep, deadline - now_));
     about_to_sleep_ = false;
     now_ = board_.now();
   }

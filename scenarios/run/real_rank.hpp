@@ -2,6 +2,7 @@
 
 #include "backends/shm/shm_rail.hpp"
 #include "scenarios/run/player.hpp"
+#include "scenarios/run/rank_faults.hpp"
 
 namespace twinrail::scenarios {
 
@@ -19,12 +20,9 @@ struct LocalJob {
 /// One rank as a real process: polls without pause while there is work, and sleeps when there is none.
 class RealRank final : private Clock {
 public:
-  static constexpr std::uint32_t start_barrier = 1;
-  static constexpr std::uint32_t end_barrier = 2;
-
   RealRank(const LocalJob& job, core::Rank rank, bool shares_its_core);
 
-  /// Until the job is over or told to stop.
+  /// Until the job is over or told to stop, or a fault kills the rank.
   RankReport run();
 
 private:
@@ -32,13 +30,17 @@ private:
   std::vector<core::Rail*> open_rails(const LocalJob& job);
 
   void turn() {
-    player_.endpoint().progress(now_);
+    faults_ ? turn_with_faults() : player_.endpoint().progress(now_);
     if (--turns_until_upkeep_ == 0) upkeep();
   }
   void upkeep();
+  void turn_with_faults();
+  void obey_faults();
+  void drain();
+  void start_together();
   void rest_if_idle();
   void stay_away_until(core::Time end);
-  void meet_at(std::uint32_t barrier);
+  void meet_at(backends::Barrier barrier);
   std::uint64_t activity() const;
 
   const backends::JobBoard& board_;
@@ -46,6 +48,7 @@ private:
   backends::JobBoard::Seat& seat_;
   core::Time patience_;
   std::vector<std::unique_ptr<backends::shm::ShmRail>> rails_;
+  std::unique_ptr<RankFaults> faults_;
   SampledLatency latency_;
   Player player_;
 

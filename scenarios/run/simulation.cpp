@@ -6,6 +6,7 @@
 
 #include "models/sim_rail.hpp"
 #include "scenarios/run/player.hpp"
+#include "scenarios/run/rank_faults.hpp"
 #include "scenarios/run/verdict.hpp"
 
 namespace twinrail::scenarios {
@@ -27,22 +28,29 @@ public:
   void wake() override;
   Time now() override { return clock; }
   void start(Time common_start);
-  bool has_finished() const { return player_->has_finished(); }
-  RankReport report() { return player_->report(); }
+  bool has_finished() const { return dead_ || player_->has_finished(); }
+  RankReport report();
 
 private:
   void take_turn();
   void on_timer();
   void set_timer();
+  Time next_deadline();
+  void on_timed_fault();
+  /// False if the rank is now dead or paused.
+  bool obey_faults();
+  void reach_barrier();
 
   Simulation& simulation_;
   std::vector<std::unique_ptr<models::SimRail>> rails_;
+  std::unique_ptr<RankFaults> faults_;
   std::optional<Player> player_;
   /// The timer events on their way, the earliest last. Events cannot be taken back, so none is added
   /// while an earlier one will wake the rank anyway.
   std::vector<Time> timers_;
   bool turn_scheduled_ = false;
   bool at_barrier_ = false;
+  bool dead_ = false;
 };
 
 class Simulation {
@@ -84,9 +92,11 @@ public:
   /// The start and the end are agreed outside the rails, once no frame that holds a credit is under way.
   void pass_barrier_if_all_are_there() {
     if (ranks_at_barrier_ < ranks_.size()) return;
-    if (std::any_of(fabrics.begin(), fabrics.end(),
-                    [](const auto& fabric) { return fabric.frames_under_way > 0; }))
-      return;
+    // Not even a report of the warm-up may be left, or a fault would count it.
+    const auto is_busy = [this](const models::SimFabric& fabric) {
+      return start_ ? fabric.frames_under_way > 0 : fabric.parcels.in_use() > 0;
+    };
+    if (std::any_of(fabrics.begin(), fabrics.end(), is_busy)) return;
     if (start_) {
       events.stop();
       return;
@@ -160,6 +170,8 @@ SimRank::SimRank(Simulation& simulation, Rank rank) : simulation_(simulation) {
   for (models::SimFabric& fabric : simulation.fabrics) {
     rails.push_back(rails_.emplace_back(std::make_unique<models::SimRail>(fabric, rank, *this)).get());
   }
+  if (!simulation.scenario.faults.empty())
+    faults_ = std::make_unique<RankFaults>(simulation.scenario, rank, rails);
   player_.emplace(
       Player::Surroundings{simulation.scenario, simulation.demand.largest_buffer, *this, simulation.latency},
       rank, rails);
@@ -169,7 +181,17 @@ void SimRank::start(Time common_start) {
   at_barrier_ = false;
   clock = std::max(clock, common_start);
   player_->start(common_start);
+  if (faults_) {
+    faults_->start(common_start);
+    simulation_.events.schedule<&SimRank::on_timed_fault>(common_start, *this);
+  }
   wake();
+}
+
+RankReport SimRank::report() {
+  RankReport report = player_->report();
+  if (faults_) faults_->fill(report);
+  return report;
 }
 
 void SimRank::wake() {
@@ -179,6 +201,7 @@ void SimRank::wake() {
 
 void SimRank::take_turn() {
   turn_scheduled_ = false;
+  if (dead_) return;
   if (clock > simulation_.events.now()) {
     wake();
     return;
@@ -186,7 +209,10 @@ void SimRank::take_turn() {
   clock = simulation_.events.now();
   const std::uint64_t progress_before = player_->progress();
   const std::uint64_t delivered_before = player_->delivered();
+  if (faults_) faults_->advance(clock);
   player_->endpoint().progress(clock);
+  if (faults_ && !obey_faults()) return;
+
   const Player::State state = player_->advance();
   if (state == Player::State::computing) {
     clock += player_->compute_time();
@@ -195,25 +221,53 @@ void SimRank::take_turn() {
   if (player_->progress() != progress_before)
     simulation_.note_progress(clock, player_->delivered() - delivered_before);
   set_timer();
-
   const bool is_done = state == Player::State::warmed_up || state == Player::State::finished;
-  if (is_done && !at_barrier_ && player_->endpoint().settled()) {
-    at_barrier_ = true;
-    simulation_.on_rank_at_barrier();
-  }
+  if (is_done && !at_barrier_ && player_->endpoint().settled()) reach_barrier();
   simulation_.pass_barrier_if_all_are_there();
 }
 
+void SimRank::reach_barrier() {
+  if (!std::exchange(at_barrier_, true)) simulation_.on_rank_at_barrier();
+}
+
+Time SimRank::next_deadline() {
+  return std::min(player_->endpoint().next_deadline(), faults_ ? faults_->next_release() : core::never);
+}
+
 void SimRank::set_timer() {
-  const Time deadline = player_->endpoint().next_deadline();
+  const Time deadline = next_deadline();
   if (deadline >= (timers_.empty() ? core::never : timers_.back())) return;
   timers_.push_back(deadline);
-  simulation_.events.schedule<&SimRank::on_timer>(deadline, *this);
+  simulation_.events.schedule<&SimRank::on_timer>(std::max(deadline, simulation_.events.now()), *this);
 }
 
 void SimRank::on_timer() {
   timers_.pop_back();
-  player_->endpoint().next_deadline() <= simulation_.events.now() ? wake() : set_timer();
+  next_deadline() <= simulation_.events.now() ? wake() : set_timer();
+}
+
+// An event of its own, because a fault does not wait for a computation to end.
+void SimRank::on_timed_fault() {
+  if (dead_) return;
+  faults_->advance(simulation_.events.now());
+  if (obey_faults()) wake();
+  if (faults_->next_firing() != core::never)
+    simulation_.events.schedule<&SimRank::on_timed_fault>(faults_->next_firing(), *this);
+}
+
+bool SimRank::obey_faults() {
+  simulation_.note_progress(faults_->excuses_until(), 0);
+  if (faults_->killed()) {
+    dead_ = true;
+    for (const auto& rail : rails_) rail->kill();
+    reach_barrier();
+    simulation_.pass_barrier_if_all_are_there();
+    return false;
+  }
+  if (faults_->paused_until() <= simulation_.events.now()) return true;
+  clock = std::max(clock, faults_->paused_until());
+  wake();
+  return false;
 }
 
 } // namespace

@@ -54,17 +54,23 @@ private:
   std::string be_rank(Rank rank) const {
     job_.board.seat(rank).pid = getpid();
     const std::vector<unsigned> cores = placement_.bind(static_cast<std::size_t>(rank));
-    RankReport report =
-        RealRank(job_, rank, static_cast<std::size_t>(scenario_.ranks) > placement_.cores()).run();
+    RealRank process(job_, rank, static_cast<std::size_t>(scenario_.ranks) > placement_.cores());
+    RankReport report = process.run();
     report.cores = cores;
-    return pack(report);
+    if (report.died) job_.board.declare_dead(rank);
+    // If it was cut short, peers may still be copying to its buffers, so those are never freed.
+    ChildProcess::finish(pack(report));
   }
 
-  /// Allows for filling and checking the buffers, during which nothing completes.
+  /// Allows for filling and checking the buffers, during which nothing completes, and for finding a peer
+  /// dead.
   Time automatic_stall_timeout() const {
     constexpr double slow_memory = 100e6;
     const double bytes = scenario_.payload == PayloadMode::none ? 0 : job_.demand.buffer_bytes;
-    return std::chrono::floor<std::chrono::seconds>(5s + core::from_seconds(bytes / slow_memory));
+    const bool may_lose_peers = scenario_.protocol.reliability && !scenario_.faults.empty();
+    return std::chrono::floor<std::chrono::seconds>(
+        5s + core::from_seconds(bytes / slow_memory) +
+        (may_lose_peers ? 2 * scenario_.protocol.peer_timeout : Time()));
   }
 
   std::vector<ChildProcess*> running() const {
@@ -126,7 +132,7 @@ private:
     const auto start = board.start();
     if (start && scenario_.time_limit && !all_finished && now > *start + *scenario_.time_limit) {
       stop(time_limit_sentence(*scenario_.time_limit), now);
-    } else if (now > last_progress_ + stall_timeout_ && !board.passed(RealRank::end_barrier)) {
+    } else if (now > last_progress_ + stall_timeout_ && !board.passed(backends::Barrier::end)) {
       stop(stall_sentence(stall_timeout_), last_progress_);
     }
   }

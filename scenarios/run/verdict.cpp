@@ -75,7 +75,7 @@ private:
     });
     const bool is_known = back != theirs.end() && back->peer == rank && back->rail == link.rail;
     // Totals start afresh with an epoch, and a rail that is down leaves its ends in different ones.
-    if (is_known && back->epoch != link.epoch) return;
+    if ((is_known ? back->epoch : 0) != link.epoch || report_of(link.peer).holds_buffers) return;
 
     for (std::size_t path = 0; path < link.credits.size(); ++path) {
       const Audit::Credits& credits = link.credits[path];
@@ -109,6 +109,11 @@ void add_figures(const Scenario& scenario, const RankReport& rank, reports::Resu
     result.rails[rail].frames += rank.rails[rail].frames;
     result.rails[rail].payload_bytes += rank.rails[rail].payload_bytes;
   }
+  for (std::size_t fault = 0; fault < rank.fired.size(); ++fault)
+    result.faults[fault].fired += rank.fired[fault];
+  for (std::size_t fault = 0; fault < rank.hits.size(); ++fault) {
+    for (const std::uint64_t nth : rank.hits[fault]) result.faults[fault].hits.emplace_back(rank.rank, nth);
+  }
   constexpr std::array<const char*, 4> event_names{"failover", "rail_restored", "peer_failed",
                                                    "single_copy_refused"};
   for (const RailEvent& event : rank.events) {
@@ -120,14 +125,19 @@ void add_figures(const Scenario& scenario, const RankReport& rank, reports::Resu
 
 void add_figures(const Scenario& scenario, const RunRecord& record, reports::Result& result) {
   std::uint64_t digest = 0;
+  core::States states = 0;
   core::Time elapsed = record.cut_short_at.value_or(core::Time());
   for (const RankReport& rank : record.ranks) {
     add_figures(scenario, rank, result);
     digest += rank.digest;
+    states |= rank.states;
     if (!rank.died) elapsed = std::max(elapsed, core::Time(rank.finished_at));
   }
   std::stable_sort(result.events.begin(), result.events.end(),
                    [](const auto& a, const auto& b) { return a.at_ns < b.at_ns; });
+  for (std::size_t state = 0; state < core::state_names.size(); ++state) {
+    if ((states >> state & 1U) != 0) result.states.emplace_back(core::state_names[state]);
+  }
   result.digest = fmt::format("{:016x}", digest);
   result.elapsed_ns = reports::nanoseconds(elapsed);
   result.latency_ns = record.latency;
@@ -188,6 +198,11 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   append(errors, result.diagnosis);
 
   result.unmet = scenario.expect.check(result);
+  for (std::size_t fault = 0; fault < scenario.faults.size(); ++fault) {
+    if (result.faults[fault].fired > 0 || !scenario.faults[fault].must_fire()) continue;
+    result.unmet.push_back(fmt::format(
+        R"(faults.{} never fired, so it proves nothing; change its trigger, or make it "optional")", fault));
+  }
   if (!record.crashes.empty()) result.unmet.emplace_back("a rank ended before its time");
   result.passed = result.unmet.empty();
   return result;

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "core/types.hpp"
+
+namespace twinrail::models {
+
+enum class FaultAction : std::uint8_t {
+  drop,
+  duplicate,
+  corrupt,
+  delay,
+  rail_down,
+  rail_slow,
+  rail_stall,
+  kill,
+  pause
+};
+
+constexpr bool acts_on_frames(FaultAction action) { return action <= FaultAction::delay; }
+constexpr bool acts_on_rank(FaultAction action) { return action >= FaultAction::kill; }
+
+/// A report is an `ack`, a `credit` or both, by why it was sent.
+enum class FrameKind : std::uint8_t { eager, rendezvous, clear_to_send, fragment, ack, credit };
+
+enum class FramePart : std::uint8_t { data, header };
+
+/// docs/faults.md says what each member means.
+struct Fault {
+  FaultAction action = FaultAction::drop;
+
+  std::optional<core::RailIndex> rail;
+  std::optional<core::Rank> from;
+  std::optional<core::Rank> to; ///< The rank at which it acts.
+  std::optional<FrameKind> frame;
+
+  // Exactly one of these triggers it.
+  std::optional<std::uint64_t> nth;
+  std::optional<double> probability;
+  std::optional<std::uint64_t> after_frames;
+  std::optional<core::Time> at;
+
+  std::optional<core::Time> lasts;
+  std::optional<std::uint64_t> burst;
+  std::optional<std::uint64_t> limit;
+  std::optional<core::Time> by;
+  std::optional<core::Time> jitter;
+  std::optional<double> factor;
+  std::optional<FramePart> part;
+  std::optional<bool> reported;
+  bool optional = false;
+
+  bool must_fire() const { return !optional && !probability; }
+};
+
+} // namespace twinrail::models

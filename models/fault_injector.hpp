@@ -1,0 +1,95 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/rail.hpp"
+#include "models/fault.hpp"
+#include "models/random.hpp"
+
+namespace twinrail::models {
+
+/// What is to happen to one received frame.
+struct FrameFate {
+  bool dropped = false;
+  std::uint32_t copies = 1;
+  core::Time delay{};
+  std::optional<FramePart> corrupted;
+  std::uint64_t dice = 0; ///< Chooses the bit to flip.
+};
+
+/// What the faults have made of one of the rank's rails.
+struct RailCondition {
+  core::Time down_until{};
+  core::Time stalled_until{};
+  core::Time slow_until{};
+  double slowdown = 1;
+  bool failure_to_report = false;
+};
+
+/// Decides when one rank's faults fire. Its FaultyRails carry them out, and its driver kills or pauses it.
+class FaultInjector {
+public:
+  struct Tally {
+    std::uint64_t fired = 0;
+    /// The first frames that it hit, counted as `nth` counts them.
+    std::vector<std::uint64_t> hits;
+  };
+  static constexpr std::size_t most_hits_kept = 256;
+
+  /// The faults must outlive it.
+  FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails, std::uint64_t seed);
+
+  /// No fault fires before this, and `at` counts from it.
+  void start(core::Time common_start);
+  /// Sets the time, and fires the faults that are due.
+  void advance(core::Time now);
+  core::Time now() const { return now_; }
+  /// When `advance` next has something to do.
+  core::Time next_firing() const { return next_firing_; }
+  /// Until when a lack of progress may be a fault's doing.
+  core::Time excuses_until() const { return excuses_until_; }
+  void excuse_until(core::Time time);
+
+  /// Before a frame is handed over. `kinds` has a bit for each FrameKind that it is.
+  FrameFate on_frame(core::RailIndex rail, core::Rank from, unsigned kinds);
+  /// Afterwards, for faults that wait until some frames have arrived.
+  void after_frame();
+
+  RailCondition& condition(core::RailIndex rail) { return conditions_[rail]; }
+  bool killed() const { return killed_; }
+  core::Time paused_until() const { return paused_until_; }
+  /// By fault.
+  std::vector<Tally> tallies() const;
+
+private:
+  struct Watch {
+    const Fault* fault = nullptr;
+    std::size_t position = 0;
+    Random random;
+    std::uint64_t seen = 0;
+    std::uint64_t burst_left = 0;
+    /// When `at` or `after_frames` was reached.
+    std::optional<core::Time> began;
+    Tally tally;
+  };
+
+  bool is_hit(Watch& watch);
+  void begin(Watch& watch, core::Time at);
+  void strike_frame(Watch& watch, FrameFate& fate);
+  void strike_rank_or_rail(Watch& watch, core::Time at);
+  void find_next_firing();
+
+  std::vector<Watch> watches_;
+  std::size_t fault_count_;
+  std::uint64_t salt_;
+  std::vector<RailCondition> conditions_;
+  std::optional<core::Time> start_;
+  core::Time now_{};
+  core::Time next_firing_ = core::never;
+  core::Time excuses_until_{};
+  core::Time paused_until_{};
+  bool killed_ = false;
+};
+
+} // namespace twinrail::models

@@ -1,0 +1,23 @@
+#pragma once
+
+// Ways to make a scenario smaller, the boldest first. Nothing here runs anything.
+
+#include <functional>
+
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+using Reduction = std::function<void(Scenario&)>;
+
+std::vector<Reduction> fewer_faults(const Scenario& scenario);
+/// Fewer messages or ranks, or shorter messages. A script may be left with a receive that cannot complete.
+std::vector<Reduction> less_work(const Scenario& scenario);
+/// Each puts one of the parameters or timings back to what it is in `original`.
+std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scenario);
+
+/// Replaces each frame fault with one `nth` fault for each frame that it hit, and drops those that never
+/// fired. `result` must have the hits.
+void pin_faults(Scenario& scenario, const reports::Result& result);
+
+} // namespace twinrail::scenarios

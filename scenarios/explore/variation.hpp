@@ -1,0 +1,16 @@
+#pragma once
+
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+/// The scenario without what depends on timing: bounds, steps' expectations, time limits, and the demand
+/// that its faults fire. Its outcome and the invariants are then all that is judged. A large one
+/// also loses its bytes.
+Scenario explorable(Scenario scenario);
+
+/// The scenario with the seed's own limits, timing and faults, all of which end. `baseline` is its result
+/// as it stands, which gives the scale.
+Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t seed);
+
+} // namespace twinrail::scenarios

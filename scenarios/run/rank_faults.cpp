@@ -1,0 +1,41 @@
+#include "scenarios/run/rank_faults.hpp"
+
+#include <fmt/core.h>
+
+#include "reports/units.hpp"
+
+namespace twinrail::scenarios {
+
+RankFaults::RankFaults(const Scenario& scenario, core::Rank rank, std::vector<core::Rail*>& rails)
+    : FaultInjector(scenario.faults, rank, rails.size(), scenario.seed), scenario_(scenario) {
+  for (core::Rail*& rail : rails)
+    rail = &rails_.emplace_back(*rail, *this, static_cast<core::RailIndex>(rails_.size()));
+}
+
+core::Time RankFaults::next_release() const {
+  core::Time next = core::never;
+  for (const models::FaultyRail& rail : rails_) next = std::min(next, rail.next_release());
+  return next;
+}
+
+void RankFaults::fill(RankReport& report) const {
+  for (Tally& tally : tallies()) {
+    report.fired.push_back(tally.fired);
+    if (scenario_.keep_fault_hits) report.hits.push_back(std::move(tally.hits));
+  }
+  std::uint64_t damaged = 0;
+  for (const models::FaultyRail& rail : rails_) {
+    report.holds_buffers = report.holds_buffers || rail.holds_buffers();
+    damaged += rail.marked_damaged();
+  }
+  if (damaged > 0 && !scenario_.protocol.checksum) {
+    report.violations.add(fmt::format("Rank {} took {} with wrong bytes, since checksum is off.", report.rank,
+                                      reports::count_of(damaged, "frame")));
+  }
+  if (killed()) {
+    report.died = true;
+    report.errors.add(fmt::format("Rank {} was killed by a fault.", report.rank));
+  }
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,60 @@
+#include "scenarios/run/simulation_process.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "scenarios/input_error.hpp"
+#include "scenarios/run/simulation.hpp"
+
+namespace twinrail::scenarios {
+
+SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std::chrono::seconds> cpu_limit)
+    : scenario_(scenario), shared_(sizeof(std::atomic<std::uint64_t>)),
+      errors_(memfd_create("twinrail errors", MFD_CLOEXEC)), child_([&] { return work(cpu_limit); }) {}
+
+SimulationProcess::~SimulationProcess() { close(errors_); }
+
+/// Answers with a result, or with the key and the message of a mistake in the platform.
+std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limit) const {
+  dup2(errors_, STDERR_FILENO);
+  if (cpu_limit) {
+    const auto seconds = static_cast<rlim_t>(cpu_limit->count());
+    const rlimit limit{seconds, seconds + 1};
+    setrlimit(RLIMIT_CPU, &limit);
+  }
+  try {
+    return reports::to_json(simulate(scenario_, counter()));
+  } catch (const models::PlatformError& error) {
+    return fmt::format("rails.{}.platform: {}", error.rail, error.what());
+  }
+}
+
+reports::Result SimulationProcess::result() const {
+  if (!child_.succeeded()) explain_failure();
+  if (!child_.output().starts_with('{'))
+    throw InputError(fmt::format("{}: {}", scenario_.source, child_.output()));
+  return reports::result_from_json(child_.output());
+}
+
+void SimulationProcess::explain_failure() const {
+  std::string errors(16384, '\0');
+  errors.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(0, pread(errors_, errors.data(), errors.size(), 0))));
+
+  // SimGrid throws for most mistakes in a platform file, and aborts for the rest.
+  constexpr std::string_view mark = "/CRITICAL] ";
+  const std::size_t complaint = errors.find(mark);
+  for (std::size_t i = 0; i < scenario_.rails.size() && complaint != std::string::npos; ++i) {
+    if (const auto* file = std::get_if<models::PlatformFile>(&scenario_.rails[i].topology)) {
+      const std::size_t start = complaint + mark.size();
+      throw InputError(fmt::format("{}: rails.{}.platform: SimGrid rejects {}: {}", scenario_.source, i,
+                                   file->path, errors.substr(start, errors.find('\n', start) - start)));
+    }
+  }
+  throw SimulationCrashed(fmt::format("the simulation of {} {}{}{}", scenario_.source, child_.describe_end(),
+                                      errors.empty() ? "" : "\n", errors));
+}
+
+} // namespace twinrail::scenarios
