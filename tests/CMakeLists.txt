@@ -2,9 +2,10 @@ add_executable(twinrail_tests
   main.cpp support.cpp
   core/credits_test.cpp core/matching_test.cpp core/messaging_test.cpp core/recovery_test.cpp
   core/scheduling_test.cpp core/test_network.cpp core/wire_test.cpp
-  models/flow_model_test.cpp
+  models/faults_test.cpp models/flow_model_test.cpp
   backends/shm_test.cpp
-  scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/format_test.cpp scenarios/outcome_test.cpp
+  scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp
+  scenarios/outcome_test.cpp scenarios/survival_test.cpp
   reports/result_test.cpp
   cli/cli_test.cpp)
 target_include_directories(twinrail_tests PRIVATE .)

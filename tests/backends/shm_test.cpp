@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <deque>
 #include <thread>
 #include <utility>
 
 #include "backends/child_process.hpp"
-#include "backends/shm/segment.hpp"
+#include "backends/shm/shm_rail.hpp"
+#include "core/endpoint.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
@@ -148,6 +150,36 @@ TEST_CASE("large messages move by cross-memory attach, or by copying where that 
   CHECK(refused.digest == allowed.digest);
   CHECK(refused.counters.puts + refused.counters.gets == 0);
   CHECK(refused.counters.single_copy_refusals == 2);
+}
+
+TEST_CASE("a message arrives whole when cross-memory attach is withdrawn in the middle of it") {
+  ChildProcess confined([] {
+    const core::RailParameters parameters{.transfer = core::Transfer::alternate};
+    const JobBoard board(2);
+    const shm::Segment segment(2, needs_of(parameters, std::array{parameters}));
+    std::deque<shm::ShmRail> rails;
+    std::deque<core::Endpoint> endpoints;
+    for (const core::Rank rank : {0, 1}) {
+      board.seat(rank).pid = getpid();
+      core::Rail& rail = rails.emplace_back(
+          segment, board, shm::ShmRail::Config{rank, 1us, 1e9, [](core::Rank /*peer*/) { return true; }});
+      endpoints.emplace_back(core::EndpointConfig{
+          rank, 2, {}, {{&rail, parameters}}, core::SchedulerRegistry().make("weighted")});
+    }
+    const std::vector<std::byte> sent(4U << 20U, std::byte{7});
+    std::vector<std::byte> received(sent.size());
+    endpoints[0].send({1}, {sent.data(), sent.size()});
+    endpoints[1].receive({0}, {received.data(), received.size()});
+    for (int turn = 0; turn < 1000; ++turn) {
+      if (turn == 3) refuse_cross_memory_attach();
+      for (core::Endpoint& endpoint : endpoints) endpoint.progress(core::Time(turn));
+    }
+    const auto& counters = endpoints[0].counters();
+    const bool switched_midway =
+        counters.puts > 0 && counters.puts < 16 && counters.single_copy_refusals == 1;
+    return std::string(received == sent ? "whole" : "torn") + (switched_midway ? ", switched midway" : "");
+  });
+  CHECK(output_of(confined) == "whole, switched midway");
 }
 
 TEST_CASE("ranks are bound to cores in turn") {

@@ -73,6 +73,29 @@ TEST_CASE("--out does not overwrite the user's own scenario") {
   CHECK(read_file(file) == read_file(pingpong()));
 }
 
+TEST_CASE("explore saves a failure that run reproduces, and removes it once it is mended") {
+  const Scratch scratch;
+  const std::vector<std::string> command{
+      "explore", source_path("scenarios/examples/alternatives/piggyback_only.json"),
+      "--runs",  "50",
+      "--out",   scratch / ""};
+  const Invocation found(command);
+  CHECK(found.status == 1);
+  CHECK(found.out == Containing{"waits for credits"});
+  const Invocation again({"run", scratch / "failure.json"});
+  CHECK(again.status == 1);
+  CHECK(again.out == Containing{"waits for credits"});
+
+  std::vector<std::string> mended = command;
+  mended.insert(mended.end(), {"--set", "protocol.credit_return=null", "--json", "--jobs", "1"});
+  CHECK(Invocation(mended).out == Containing{R"("passed":true,"runs":50,)"});
+  CHECK_FALSE(std::filesystem::exists(scratch / "failure.json"));
+
+  CHECK(Invocation({"explore", pingpong(), "--time", "1200ms"}, true).err == Containing{"runs after 1 s"});
+  for (const char* option : {"--time=10", "--runs=0", "--runs=-1", "--jobs=0"})
+    CHECK(Invocation({"explore", pingpong(), option}).status == 2);
+}
+
 TEST_CASE("a long run shows progress, but only on a terminal") {
   const Scratch scratch;
   const std::vector<std::string> command{

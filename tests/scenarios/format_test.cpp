@@ -80,6 +80,16 @@ TEST_CASE("each mistake is named with its key and a fix") {
       {"expect.latency_ns=1", "is not one number"},
       {"expect.on.smh.elapsed_ns=1", "is not a backend"},
       {"expect.on.shm.elapsed=1", R"(did you mean "elapsed_ns"?)"},
+      {R"(faults=[{"action": "drop"}])", "needs exactly one of"},
+      {R"(faults=[{"action": "drop", "nth": 1, "at": 0}])", "needs exactly one of"},
+      {R"(faults=[{"action": "drop", "nth": 0}])", "faults.0.nth: 0 is too small"},
+      {R"(faults=[{"action": "drop", "probability": 5}])", "use a number from 0 to 1"},
+      {R"(faults=[{"action": "drop", "nth": 1, "to": 2}])", "from 0 to 1"},
+      {R"(faults=[{"action": "drop", "nth": 1, "rail": "nat"}])", R"(did you mean "net"?)"},
+      {R"(faults=[{"action": "drop", "nth": 1, "by": "1us"}])", "applies only to delay"},
+      {R"(faults=[{"action": "delay", "nth": 1}])", R"(delay needs "by")"},
+      {R"(faults=[{"action": "kill", "at": 0}])", R"(need "rank")"},
+      {R"(faults=[{"action": "rail_down", "at": 0, "from": 1}])", R"("rank" says where)"},
       {"version=2", "reads version 1"},
       {"ranks", "write KEY=VALUE"}};
   for (const auto& entry : cases) {
