@@ -107,7 +107,7 @@ private:
   bool is_current(Link& link, const Prefix& prefix);
   void take_report(Link& link, const Frame& frame);
   void take_acks(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks, bool complete);
-  void on_acked(OutgoingFrame& frame);
+  void on_acked(OutgoingFrame& frame, const Prefix& ack);
   bool is_new(Link& link, Sequence number);
   void deliver(Link& link, const Frame& frame);
   void start_get(Link& link, const Frame& frame);

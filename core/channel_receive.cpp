@@ -67,13 +67,13 @@ void Channel::take_report(Link& link, const Frame& frame) {
 
 void Channel::take_acks(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
                         bool complete) {
-  sent_.acknowledge(prefix.next_expected, masks, [this](OutgoingFrame& frame) { on_acked(frame); });
+  sent_.acknowledge(prefix.next_expected, masks, [&](OutgoingFrame& frame) { on_acked(frame, prefix); });
   if (!complete) return;
   // The peer has freed the buffer that such a frame was sent to, and still does not have the frame.
   while (OutgoingFrame* frame = link.out.find_lost(prefix)) on_lost(link, *frame);
 }
 
-void Channel::on_acked(OutgoingFrame& frame) {
+void Channel::on_acked(OutgoingFrame& frame, const Prefix& ack) {
   frame.state.unacked = false;
   if (frame.state.place == Place::waiting) {
     env_.reach(State::acked_while_awaiting_resend);
@@ -82,7 +82,7 @@ void Channel::on_acked(OutgoingFrame& frame) {
     return;
   }
   Link& link = *link_on(frame.state.rail);
-  link.out.on_acked(frame);
+  link.out.on_acked(frame, ack);
   on_link_worked(link);
   link.outages = 0;
   if (frame.state.place == Place::with_rail) {

@@ -102,6 +102,7 @@ void Channel::on_ack_timeout(Link& link) {
   }
   if (!link.out.awaits_ack()) return;
   ++env_.counters.ack_timeouts;
+  link.out.on_ack_timeout();
   link.in.owe_report(flag::ack);
   // Without totals, no answer could show which frames are lost.
   if (env_.parameters.on_ack_timeout == TimeoutAction::resend ||
@@ -178,12 +179,13 @@ void Channel::repair_links() {
       link.in.owe_report(flag::answer | flag::ack);
     }
   }
-  // A rail that is only suspected may yet answer, so the peer keeps its `peer_timeout`.
+  // Of several rails, one that was only suspected or that failed a while ago may work by now. So the peer is
+  // dead at once only if each has failed again since the last one went down.
   const auto is_reported = [](const Link& link) { return link.reported; };
-  const bool is_hopeless = env_.parameters.reliability
-                               ? std::all_of(links_.begin(), links_.end(), is_reported)
-                               : std::any_of(links_.begin(), links_.end(), is_reported);
-  if (is_hopeless) {
+  const auto fails_again = [](const Link& link) { return link.reported && !link.up; };
+  const bool can_fail_over = env_.parameters.reliability && links_.size() > 1;
+  if (can_fail_over ? std::all_of(links_.begin(), links_.end(), fails_again)
+                    : std::any_of(links_.begin(), links_.end(), is_reported)) {
     fail(last_to_work().port->index, last_to_work().last_worked_at);
     return;
   }
@@ -194,14 +196,23 @@ void Channel::repair_links() {
 }
 
 void Channel::fail_over(Link& link) {
-  ++env_.counters.failovers;
-  env_.announce(RailEvent::Type::failover, peer_, link.port->index, link.last_worked_at);
+  if (has_spare_for(link)) {
+    ++env_.counters.failovers;
+    env_.announce(RailEvent::Type::failover, peer_, link.port->index, link.last_worked_at);
+  }
   restart(link, link.epoch + 1);
   link.up = false;
   hold_resends_until_ = never;
   // A rail that answers probes and still loses frames is tried ever more rarely.
   link.out.ack_timer.back_off(link.outages);
   if (link.outages++ == 0) link.in.owe_report(flag::ask | flag::ack);
+
+  if (std::any_of(links_.begin(), links_.end(), [](const Link& other) { return other.up; })) return;
+  env_.reach(State::no_rail_up);
+  for (Link& other : links_) {
+    other.reported = false;
+    other.in.owe_report(flag::ask | flag::ack);
+  }
 }
 
 const Link& Channel::last_to_work() const {
@@ -252,7 +263,7 @@ void Channel::assign_roles() {
   for (const Link& link : links_) {
     if (usable(link)) highest = std::max(highest, link.port->exclusivity);
   }
-  if (std::none_of(links_.begin(), links_.end(), usable)) env_.reach(State::no_rail_up);
+
   Time lowest_latency = never;
   for (Link& link : links_) {
     link.carries_fragments = usable(link) && link.port->exclusivity == highest;

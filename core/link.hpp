@@ -26,7 +26,8 @@ public:
   /// Hands a stamped frame to the rail, spending a credit if it is taken.
   Posted post(OutgoingFrame& frame);
   void on_sent(OutgoingFrame& frame);
-  void on_acked(OutgoingFrame& frame);
+  void on_acked(OutgoingFrame& frame, const Prefix& ack);
+  void on_ack_timeout() { timed_out_at_ = env_->now; }
   void remove(OutgoingFrame& frame);
 
   void take_grant(const Prefix& prefix);
@@ -60,6 +61,8 @@ private:
   Posted offer(const OutgoingFrame& frame, Path path);
   void put_on_wire(OutgoingFrame& frame);
   void end_starvation();
+  void sample_round_trip(Time left_at, const Prefix& ack);
+  Time least_round_trip() const;
   Time expected_round_trip() const;
 
   Environment* env_;
@@ -78,6 +81,7 @@ private:
   bool starved_small_ = false; ///< A token would do.
   std::uint64_t bytes_in_flight_ = 0;
   RoundTripEstimate round_trip_;
+  Time timed_out_at_{};
   RateEstimate rate_;
 };
 

@@ -99,14 +99,26 @@ void LinkSender::on_sent(OutgoingFrame& frame) {
   put_on_wire(frame);
 }
 
-void LinkSender::on_acked(OutgoingFrame& frame) {
-  // One sample for each timer run. A resent frame's ack may answer either copy, and a peer that was
-  // computing says nothing about the route, so the estimate may at most double at a time.
+void LinkSender::on_acked(OutgoingFrame& frame, const Prefix& ack) {
+  // One sample for each run of the timer, and none from a resent frame, whose ack may be for either copy.
   if (ack_timer.running() && frame.state.place == Place::on_wire && !frame.state.resent) {
-    round_trip_.add(std::min(env_->now - frame.left_at, 2 * expected_round_trip()));
+    sample_round_trip(frame.left_at, ack);
   }
   if (frame.type() == FrameType::fragment) rate_.add(frame.state.payload.size, env_->now);
   ack_timer.reset();
+}
+
+void LinkSender::sample_round_trip(Time left_at, const Prefix& ack) {
+  // An ack that had to be asked for tells of a loss or a busy peer, and not of the route.
+  if (ack.has(flag::ask | flag::answer)) return;
+  const Time sample = env_->now - left_at;
+  if (timed_out_at_ <= left_at) {
+    round_trip_.add(sample);
+  } else if (ack.type == FrameType::report) {
+    // The route may be longer than it said. This is capped, or the timeout would feed on its own back-off.
+    constexpr int most_underestimated = 32;
+    round_trip_.add(std::min({sample, 2 * expected_round_trip(), most_underestimated * least_round_trip()}));
+  }
 }
 
 void LinkSender::remove(OutgoingFrame& frame) {
@@ -138,9 +150,13 @@ OutgoingFrame* LinkSender::any_on_wire() const {
   return nullptr;
 }
 
+Time LinkSender::least_round_trip() const {
+  return 2 * route_.latency + 2 * port_->parameters.ack_delay + route_.jitter + shortest_wait;
+}
+
 Time LinkSender::expected_round_trip() const {
-  const Time least = 2 * route_.latency + 2 * port_->parameters.ack_delay + route_.jitter + shortest_wait;
-  return round_trip_.measured() ? std::max(least, round_trip_.upper_bound()) : 2 * least;
+  return round_trip_.measured() ? std::max(least_round_trip(), round_trip_.upper_bound())
+                                : 2 * least_round_trip();
 }
 
 double LinkSender::measured_rate() const {

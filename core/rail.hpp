@@ -97,7 +97,8 @@ public:
   /// Writes the payload to the peer's memory, then sends the header alone, as `try_send` would.
   virtual Posted try_put(const Outbound& frame, RemoteAddress to) = 0;
   virtual Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, Token token) = 0;
-  /// Sends a header through reserved buffers: it needs no credit and never waits behind data.
+  /// Sends a header through reserved buffers: it needs no credit and never waits behind data. It is also how
+  /// a failed connection is probed, so it fails again for as long as that lasts.
   virtual Posted try_report(Rank peer, Bytes header) = 0;
 
   virtual void poll(RailListener& listener) = 0;

@@ -24,6 +24,7 @@ public:
   core::Epoch epoch = 0;
   std::array<std::uint32_t, 2> occupied{};
   std::uint32_t next_slot = 0;
+  bool has_failed = false; ///< The sender has learnt that the receiver is dead.
 
 private:
   std::uint64_t on_transmitted() override;

@@ -119,6 +119,7 @@ void FaultInjector::strike_frame(Watch& watch, FrameFate& fate) {
   default:
     fate.delay +=
         *fault.by + core::from_seconds(details.fraction() * core::to_seconds(fault.jitter.value_or(Time())));
+    if (watch.tally.fired == 1) excuse_until(now_ + fate.delay);
   }
 }
 
@@ -128,7 +129,7 @@ void FaultInjector::strike_rank_or_rail(Watch& watch, Time at) {
   ++watch.tally.fired;
   const Time until = fault.lasts ? at + *fault.lasts : core::never;
   const auto extend = [until](Time& end) { end = std::max(end, until); };
-  excuse_until(until);
+  if (watch.tally.fired == 1 && fault.action != FaultAction::rail_slow) excuse_until(until);
   killed_ = fault.action == FaultAction::kill;
   if (fault.action == FaultAction::pause) extend(paused_until_);
 
@@ -141,8 +142,11 @@ void FaultInjector::strike_rank_or_rail(Watch& watch, Time at) {
     if (fault.action == FaultAction::rail_stall || fault.action == FaultAction::pause)
       extend(condition.stalled_until);
     if (fault.action == FaultAction::rail_slow) {
-      extend(condition.slow_until);
-      condition.slowdown = fault.factor.value_or(default_slowdown);
+      condition.slow_spells.erase(condition.slow_spells.begin(), condition.slow_spells.upper_bound(now_));
+      const double factor = fault.factor.value_or(default_slowdown);
+      std::erase_if(condition.slow_spells,
+                    [&](const auto& spell) { return spell.first <= until && spell.second <= factor; });
+      condition.slow_spells.emplace(until, factor);
     }
     condition.failure_to_report = condition.failure_to_report || fault.reported.value_or(false);
   }

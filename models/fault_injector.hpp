@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -22,9 +23,16 @@ struct FrameFate {
 struct RailCondition {
   core::Time down_until{};
   core::Time stalled_until{};
-  core::Time slow_until{};
-  double slowdown = 1;
   bool failure_to_report = false;
+  /// Slow spells: when each ends, and by how much it divides the bandwidth.
+  std::multimap<core::Time, double> slow_spells;
+
+  double slowdown(core::Time now) const {
+    double worst = 1;
+    for (auto spell = slow_spells.upper_bound(now); spell != slow_spells.end(); ++spell)
+      worst = std::max(worst, spell->second);
+    return worst;
+  }
 };
 
 /// Decides when one rank's faults fire. Its FaultyRails carry them out, and its driver kills or pauses it.
@@ -47,9 +55,9 @@ public:
   core::Time now() const { return now_; }
   /// When `advance` next has something to do.
   core::Time next_firing() const { return next_firing_; }
-  /// Until when a lack of progress may be a fault's doing.
+  /// Until when a lack of progress may be a fault's doing. Only a fault's first firing counts, or one that
+  /// keeps firing would hide a stall for ever.
   core::Time excuses_until() const { return excuses_until_; }
-  void excuse_until(core::Time time);
 
   /// Before a frame is handed over. `kinds` has a bit for each FrameKind that it is.
   FrameFate on_frame(core::RailIndex rail, core::Rank from, unsigned kinds);
@@ -78,6 +86,7 @@ private:
   void begin(Watch& watch, core::Time at);
   void strike_frame(Watch& watch, FrameFate& fate);
   void strike_rank_or_rail(Watch& watch, core::Time at);
+  void excuse_until(core::Time time);
   void find_next_firing();
 
   std::vector<Watch> watches_;

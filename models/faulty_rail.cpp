@@ -84,7 +84,8 @@ Posted FaultyRail::try_put(const core::Outbound& frame, core::RemoteAddress to) 
 
 Posted FaultyRail::try_report(Rank peer, core::Bytes header) {
   if (is_stalled()) return turn_away(peer);
-  return is_down() ? Posted::done : inner_.try_report(peer, header);
+  if (!is_down()) return inner_.try_report(peer, header);
+  return reports_failure_ ? Posted::failed : Posted::done;
 }
 
 void FaultyRail::reopen(Rank peer, core::Epoch epoch) {
@@ -100,7 +101,7 @@ void FaultyRail::poll(core::RailListener& listener) {
   inner_.poll(*this);
   reports_failure_ = reports_failure_ && is_down();
   if (std::exchange(condition().failure_to_report, false)) {
-    reports_failure_ = true;
+    reports_failure_ = is_down();
     for (const auto& connection : bandwidth_to_) failures_.push_back(connection.first);
   }
   for (const Rank peer : std::exchange(failures_, {})) listener.on_failure(peer);
@@ -120,13 +121,8 @@ void FaultyRail::on_frame(const core::Inbound& frame) {
     if (fate.corrupted) corrupt(corrupted.emplace(frame), fate, data_size > 0);
     const core::Inbound arriving = corrupted ? corrupted->view() : frame;
     for (std::uint32_t copy = 0; copy < fate.copies; ++copy) {
-      if (fate.delay > Time::zero()) {
-        delayed_.emplace(injector_.now() + fate.delay, arriving);
-      } else {
-        pass_on(arriving, is_report, data_size);
-      }
+      pass_on(arriving, is_report ? std::nullopt : std::optional(data_size), fate.delay);
     }
-    injector_.excuse_until(fate.delay > Time::zero() && !is_report ? injector_.now() + fate.delay : Time());
   }
   injector_.after_frame();
 }
@@ -142,22 +138,34 @@ void FaultyRail::corrupt(FrameCopy& frame, const FrameFate& fate, bool has_data)
   }
 }
 
-void FaultyRail::pass_on(const core::Inbound& frame, bool is_report, std::uint64_t data_size) {
-  const Time now = injector_.now();
-  Time not_before{};
-  if (!is_report && now < condition().slow_until) {
-    if (!bandwidth_to_.contains(frame.peer)) connect(frame.peer);
-    const double rate = bandwidth_to_[frame.peer] / condition().slowdown;
-    not_before = slow_link_free_at_ =
-        std::max(slow_link_free_at_, now) + core::transfer_time(frame.header.size + data_size, rate);
+/// `data_size` is absent for a report, which overtakes a slow rail's data as it overtakes any.
+void FaultyRail::pass_on(const core::Inbound& frame, std::optional<std::uint64_t> data_size, Time delay) {
+  const bool must_queue = data_size && (!held_.empty() || condition().slowdown(injector_.now()) > 1);
+  if (!must_queue && !is_stalled()) {
+    deliver(frame, delay);
+    return;
   }
-  // Reports overtake a slow rail's data, as they overtake any.
-  if (is_stalled() || not_before > now || (!is_report && !held_.empty())) {
-    held_.push_back(
-        {.kind = Held::Kind::frame, .peer = frame.peer, .not_before = not_before, .frame = FrameCopy(frame)});
-  } else {
-    listener_->on_frame(frame);
-  }
+  if (!bandwidth_to_.contains(frame.peer)) connect(frame.peer);
+  held_.push_back({.kind = Held::Kind::frame,
+                   .peer = frame.peer,
+                   .arrived_at = injector_.now(),
+                   .at_full_speed = data_size ? core::transfer_time(frame.header.size + *data_size,
+                                                                    bandwidth_to_[frame.peer])
+                                              : Time(),
+                   .delay = delay,
+                   .frame = FrameCopy(frame)});
+}
+
+void FaultyRail::deliver(const core::Inbound& frame, Time delay) {
+  if (is_down()) return;
+  delay > Time::zero() ? void(delayed_.emplace(injector_.now() + delay, frame)) : listener_->on_frame(frame);
+}
+
+Time FaultyRail::ready_at(const Held& held) const {
+  const double slowdown = condition().slowdown(injector_.now());
+  if (slowdown == 1) return held.arrived_at;
+  return std::max(held.arrived_at, slow_link_free_at_) +
+         core::from_seconds(core::to_seconds(held.at_full_speed) * slowdown);
 }
 
 void FaultyRail::on_freed(Rank peer, core::Path path) {
@@ -177,9 +185,7 @@ void FaultyRail::on_got(Rank peer, core::Token token) {
 
 void FaultyRail::hand_over(const Held& held) {
   switch (held.kind) {
-  case Held::Kind::frame:
-    if (!is_down()) listener_->on_frame(held.frame->view());
-    break;
+  case Held::Kind::frame: deliver(held.frame->view(), held.delay); break;
   case Held::Kind::freed: listener_->on_freed(held.peer, held.path); break;
   case Held::Kind::sent: listener_->on_sent(held.peer, held.token); break;
   case Held::Kind::got: listener_->on_got(held.peer, held.token); break;
@@ -190,20 +196,24 @@ void FaultyRail::release_what_is_due() {
   if (is_stalled()) return;
   const Time now = injector_.now();
   for (const Rank peer : std::exchange(turned_away_, {})) listener_->on_room(peer);
-  for (; !held_.empty() && (held_.front().not_before <= now || condition().slow_until <= now);
-       held_.pop_front()) {
+  for (; !held_.empty() && ready_at(held_.front()) <= now; held_.pop_front()) {
+    slow_link_free_at_ = std::max(slow_link_free_at_, ready_at(held_.front()));
     hand_over(held_.front());
   }
-  if (held_.empty()) slow_link_free_at_ = {};
   for (; !delayed_.empty() && delayed_.begin()->first <= now; delayed_.erase(delayed_.begin())) {
-    if (!is_down()) listener_->on_frame(delayed_.begin()->second.view());
+    deliver(delayed_.begin()->second.view(), {});
   }
 }
 
 Time FaultyRail::next_release() const {
   if (!failures_.empty() || condition().failure_to_report) return injector_.now();
   Time next = turned_away_.empty() ? core::never : injector_.now();
-  if (!held_.empty()) next = std::min({next, held_.front().not_before, condition().slow_until});
+  if (!held_.empty()) {
+    const auto& spells = condition().slow_spells;
+    const auto next_to_end = spells.upper_bound(injector_.now());
+    next = std::min(
+        {next, ready_at(held_.front()), next_to_end != spells.end() ? next_to_end->first : core::never});
+  }
   if (!delayed_.empty()) next = std::min(next, delayed_.begin()->first);
   return std::max({next, condition().stalled_until, injector_.now()});
 }

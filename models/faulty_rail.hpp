@@ -57,7 +57,9 @@ private:
 
     Kind kind{};
     core::Rank peer = 0;
-    core::Time not_before{};
+    core::Time arrived_at{};
+    core::Time at_full_speed{}; ///< What a data frame takes on the route.
+    core::Time delay{};
     core::Path path{};
     core::Token token = 0;
     std::optional<FrameCopy> frame;
@@ -75,7 +77,9 @@ private:
   bool is_stalled() const { return injector_.now() < condition().stalled_until; }
   core::Posted turn_away(core::Rank peer);
   void corrupt(FrameCopy& frame, const FrameFate& fate, bool has_data);
-  void pass_on(const core::Inbound& frame, bool is_report, std::uint64_t data_size);
+  void pass_on(const core::Inbound& frame, std::optional<std::uint64_t> data_size, core::Time delay);
+  void deliver(const core::Inbound& frame, core::Time delay);
+  core::Time ready_at(const Held& held) const;
   void release_what_is_due();
   void hand_over(const Held& held);
 

@@ -106,6 +106,7 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
 }
 
 Posted SimRail::try_report(Rank peer, Bytes header) {
+  if (connection_to(peer).has_failed) return Posted::failed;
   Parcel& report = fabric_.new_parcel({.kind = Kind::report, .departs_at = spend_on_sending(0)});
   report.header.assign(header);
   connection_to(peer).send_as_delay(report);
@@ -174,6 +175,7 @@ void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
   }
   const Rank peer = connection.from().rank_;
   if (state.kind == Kind::failure) {
+    connection_to(peer).has_failed = true;
     listener.on_failure(peer);
     return;
   }

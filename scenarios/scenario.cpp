@@ -25,6 +25,16 @@ core::RailNeeds Scenario::needs_of(const RailSpec& rail) const {
   return core::needs_of(rail.protocol, all);
 }
 
+core::Time Scenario::longest_fault() const {
+  core::Time longest{};
+  for (const models::Fault& fault : faults) {
+    const core::Time delay = fault.by.value_or(core::Time()) + fault.jitter.value_or(core::Time());
+    longest =
+        std::max({longest, delay, fault.probability ? fault.lasts.value_or(core::Time()) : core::Time()});
+  }
+  return longest;
+}
+
 reports::Result Scenario::blank_result() const {
   reports::Result result{
       .scenario = name, .backend = std::string(name_of(backend)), .seed = seed, .ranks = ranks};

@@ -69,6 +69,8 @@ struct Scenario {
   }
   std::vector<std::uint32_t> node_of_each_rank() const;
   core::RailNeeds needs_of(const RailSpec& rail) const;
+  /// The longest that one firing of a fault can hold things up.
+  core::Time longest_fault() const;
   /// The result of a run in which nothing has happened yet.
   reports::Result blank_result() const;
 };

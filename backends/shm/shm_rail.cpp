@@ -82,6 +82,7 @@ Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
 
 Posted ShmRail::try_report(Rank peer, core::Bytes header) {
   Peer& state = peer_at(peer);
+  if (!state.connected) return Posted::failed;
   const auto position = state.reports.push(config_.rank, state.epoch, header, {});
   if (!position) return turn_away(peer, state.reports_were_full);
   state.last_report = position;

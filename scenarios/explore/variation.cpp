@@ -20,6 +20,7 @@ public:
     frames_per_rank_ = 1 + baseline.frames() / static_cast<std::uint64_t>(scenario.ranks);
     messages_ = std::max<std::uint64_t>(1, baseline.messages.sent);
     mean_size_ = baseline.messages.bytes / messages_;
+    slowest_message_ = std::chrono::nanoseconds(baseline.latency_ns.value_or(reports::Latency()).max);
   }
 
   void shrink_limits() {
@@ -62,6 +63,26 @@ public:
       if (random_.chance(0.2)) rail.send_overhead += scaled(typical_latency(), 0.01, 1);
       if (random_.chance(0.2)) rail.receive_overhead += scaled(typical_latency(), 0.01, 1);
     }
+  }
+
+  /// The watch on a silent peer also restarts whatever a lost wake-up has left lying, seconds late. So some
+  /// runs get at most one fault, and must recover without it. False if this is not one of them.
+  bool demand_prompt_recovery() {
+    const Time patience = scenario_.protocol.peer_timeout / 32;
+    const auto is_slow = [&](const RailSpec& rail) {
+      const RailParameters& timers = rail.protocol;
+      return std::max({slowest_message_, timers.ack_delay, timers.ack_timeout.value_or(Time())}) >
+             patience / 1000;
+    };
+    if (!random_.chance(0.2) || !scenario_.faults.empty() ||
+        std::any_of(scenario_.rails.begin(), scenario_.rails.end(), is_slow))
+      return false;
+    scenario_.stall_timeout = patience;
+    Fault fault = frame_fault();
+    if (!fault.nth) fault.limit = 1;
+    fault.burst.reset();
+    scenario_.faults.push_back(fault);
+    return true;
   }
 
   void add_faults() {
@@ -154,6 +175,7 @@ private:
   std::uint64_t frames_per_rank_ = 0;
   std::uint64_t messages_ = 0;
   std::uint64_t mean_size_ = 0;
+  Time slowest_message_{};
 };
 
 } // namespace
@@ -186,7 +208,7 @@ Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t 
   Variation variation(scenario, baseline, seed);
   variation.shrink_limits();
   variation.shift_timing();
-  variation.add_faults();
+  if (!variation.demand_prompt_recovery()) variation.add_faults();
   return scenario;
 }
 

@@ -62,10 +62,7 @@ RankReport RealRank::run() {
       do turn();
       while (!player_.endpoint().has_completions() && !stopping_);
       break;
-    case Player::State::computing:
-      stay_away_until(board_.now() + player_.compute_time());
-      turn();
-      break;
+    case Player::State::computing: compute(); break;
     case Player::State::warmed_up: start_together(); break;
     case Player::State::finished:
       seat_.finished = true;
@@ -120,12 +117,21 @@ void RealRank::turn_with_faults() {
 }
 
 void RealRank::obey_faults() {
-  seat_.busy_until = std::max(seat_.busy_until.load(), faults_->excuses_until().count());
+  excuse_until(faults_->excuses_until());
   stopping_ = stopping_ || faults_->killed();
 }
 
+void RealRank::compute() {
+  const Time end = board_.now() + player_.compute_time();
+  excuse_until(end);
+  stay_away_until(end);
+  turn();
+}
+
+void RealRank::excuse_until(Time end) { seat_.busy_until = std::max(seat_.busy_until.load(), end.count()); }
+
 void RealRank::stay_away_until(Time end) {
-  seat_.busy_until = std::max(seat_.busy_until.load(), end.count());
+
   // A sleep overshoots, so the last stretch is spent watching the clock.
   constexpr Time overshoot = 200us;
   for (now_ = board_.now(); now_ < end && !stopping_; now_ = board_.now()) {

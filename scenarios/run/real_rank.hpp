@@ -39,6 +39,8 @@ private:
   void drain();
   void start_together();
   void rest_if_idle();
+  void compute();
+  void excuse_until(core::Time end);
   void stay_away_until(core::Time end);
   void meet_at(backends::Barrier barrier);
   std::uint64_t activity() const;

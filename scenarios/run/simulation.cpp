@@ -126,7 +126,8 @@ private:
       slowest_frame = std::max(slowest_frame, seconds);
     }
     return core::from_seconds(2 * core::to_seconds(scenario.protocol.peer_timeout) +
-                              scenario.ranks * slowest_frame + 1);
+                              scenario.ranks * slowest_frame + 1) +
+           4 * scenario.longest_fault();
   }
 
   void check_for_stall() {

@@ -69,7 +69,7 @@ private:
     const double bytes = scenario_.payload == PayloadMode::none ? 0 : job_.demand.buffer_bytes;
     const bool may_lose_peers = scenario_.protocol.reliability && !scenario_.faults.empty();
     return std::chrono::floor<std::chrono::seconds>(
-        5s + core::from_seconds(bytes / slow_memory) +
+        5s + core::from_seconds(bytes / slow_memory) + 4 * scenario_.longest_fault() +
         (may_lose_peers ? 2 * scenario_.protocol.peer_timeout : Time()));
   }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <map>
 
 #include "reports/units.hpp"
 #include "scenarios/run/diagnosis.hpp"
@@ -18,11 +18,13 @@ using reports::Outcome;
 /// The checks that hold only once everything has come to rest.
 class FinalAudit {
 public:
-  FinalAudit(const Scenario& scenario, const std::vector<RankReport>& ranks, Findings& violations)
-      : scenario_(scenario), ranks_(ranks), violations_(violations) {
+  FinalAudit(const Scenario& scenario, const std::vector<RankReport>& ranks, Findings& violations,
+             Findings& errors)
+      : scenario_(scenario), ranks_(ranks), violations_(violations), errors_(errors) {
     for (const RankReport& rank : ranks) {
       for (const RailEvent& event : rank.events) {
-        if (event.type == RailEvent::Type::peer_failed) severed_.insert(std::minmax(rank.rank, event.peer));
+        if (event.type == RailEvent::Type::peer_failed)
+          severed_.emplace(std::minmax(rank.rank, event.peer), event.rail);
       }
     }
   }
@@ -38,7 +40,7 @@ public:
           fmt::format("Rank {} leaked {} requests, frames or held messages.", rank.rank, rank.leftovers));
     }
     for (const Traffic& traffic : rank.traffic) {
-      if (!is_severed(rank.rank, traffic.peer)) check_exactly_once(rank, traffic);
+      if (!report_of(traffic.peer).died) check_exactly_once(rank, traffic);
     }
     for (const Audit::LinkBooks& link : rank.links) {
       if (!is_severed(rank.rank, link.peer)) check_credits(rank.rank, link);
@@ -62,7 +64,16 @@ private:
   }
 
   void compare(Rank sender, Rank receiver, const Tally& sent, const Tally& received) {
-    if (sent == received || !report_of(receiver).unmatched.empty()) return;
+    if (sent == received) return;
+    // A send that has completed cannot report that its message was given up with the peer, so this does.
+    if (const auto severed = severed_.find(std::minmax(sender, receiver));
+        severed != severed_.end() && received.count < sent.count) {
+      errors_.add(fmt::format("Rank {} never got {} from rank {}: they lost each other on rail {}.", receiver,
+                              reports::count_of(sent.count - received.count, "message"), sender,
+                              scenario_.rails[severed->second].name));
+      return;
+    }
+    if (!report_of(receiver).unmatched.empty()) return;
     violations_.add(fmt::format("Rank {} sent {} to rank {}, which received {}{}.", sender,
                                 reports::count_of(sent.count, "message"), receiver, received.count,
                                 sent.count == received.count ? " with other tags or sizes" : ""));
@@ -93,7 +104,9 @@ private:
   const Scenario& scenario_;
   const std::vector<RankReport>& ranks_;
   Findings& violations_;
-  std::set<std::pair<Rank, Rank>> severed_;
+  Findings& errors_;
+  /// Pairs of which one gave the other up, and the last rail between them.
+  std::map<std::pair<Rank, Rank>, core::RailIndex> severed_;
 };
 
 void add_figures(const Scenario& scenario, const RankReport& rank, reports::Result& result) {
@@ -175,10 +188,15 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   Findings waits;
   for (const std::string& sentence : record.violations) violations.add(sentence);
   for (const std::string& sentence : record.crashes) errors.add(sentence);
-  FinalAudit final_audit(scenario, record.ranks, violations);
+  FinalAudit final_audit(scenario, record.ranks, violations, errors);
   for (const RankReport& rank : record.ranks) {
     violations.add(rank.violations);
     errors.add(rank.errors);
+    // The protocol survives such frames, which is why they could hide a bug.
+    if (rank.counters.invalid_frames > 0 && scenario.protocol.checksum && scenario.protocol.reliability) {
+      violations.add(fmt::format("Rank {} refused {} that had arrived intact.", rank.rank,
+                                 reports::count_of(rank.counters.invalid_frames, "frame")));
+    }
     if (!rank.died && !record.stall.empty()) waits.add(rank.waits);
     if (!rank.died && !record.cut_short_at) final_audit.check(rank);
   }

@@ -132,6 +132,7 @@ TEST_CASE("with the pool used up, a rank still receives, and its parked sends re
   net.asleep = {};
   net.settle();
   CHECK(net[1].counters().eager_sends == 2);
+  CHECK(net.now() < 1ms);
 }
 
 TEST_CASE("the ack window bounds the frames in flight") {

@@ -188,19 +188,43 @@ TEST_CASE("a fixed ack timeout doubles while there is no answer") {
 
 TEST_CASE("an automatic ack timeout learns a round trip far longer than the route promised") {
   TestNetwork net;
-  const auto slow_exchange = [&] {
+  net.delay = 500us;
+  net.fate = [](const Packet& packet) { return packet.from == 1 ? Fate::delay : Fate::deliver; };
+  const auto timeouts_of_one_message = [&] {
     const std::uint64_t before = net.count(&Counters::ack_timeouts);
-    net.asleep = {1};
-    net[0].free(net[0].send({1}, {}));
-    net[1].free(net[1].receive({0}, {}));
-    net.run_for(2ms);
-    net.asleep = {};
+    net.transfer(0, 1, 8);
     net.settle();
     return net.count(&Counters::ack_timeouts) - before;
   };
-  CHECK(slow_exchange() >= 3);
-  for (int i = 0; i < 10; ++i) slow_exchange();
-  CHECK(slow_exchange() == 0);
+  CHECK(timeouts_of_one_message() >= 2);
+  for (int i = 0; i < 5; ++i) timeouts_of_one_message();
+  CHECK(timeouts_of_one_message() == 0);
+}
+
+TEST_CASE("neither a computing peer nor heavy loss stretches an automatic ack timeout") {
+  TestNetwork net;
+  SUBCASE("computing") {
+    for (int i = 0; i < 25; ++i) {
+      net.asleep = {1};
+      net[0].free(net[0].send({1}, {}));
+      net[1].free(net[1].receive({0}, {}));
+      net.run_for(1s);
+      net.asleep = {};
+      net.settle();
+    }
+  }
+  SUBCASE("loss") {
+    net.fate = [&](const Packet& /*packet*/) {
+      return mix(net.log.size()) % 10 < 3 ? Fate::lose : Fate::deliver;
+    };
+    for (int i = 0; i < 2000; ++i) net.transfer(i % 2, 1 - i % 2, 8);
+    net.settle();
+  }
+  net.fate = [](const Packet& /*packet*/) { return Fate::lose; };
+  const std::uint64_t before = net[0].counters().ack_timeouts;
+  net[0].free(net[0].send({1}, {}));
+  net.run_for(500us);
+  CHECK(net[0].counters().ack_timeouts > before);
 }
 
 TEST_CASE("the watchdog notices a rail that takes nothing") {

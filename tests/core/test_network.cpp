@@ -47,6 +47,7 @@ public:
     return complete({peer, token, true});
   }
   Posted try_report(Rank peer, Bytes header) override {
+    if (has_failed) return Posted::failed;
     other(peer).inbox_.push_back({rank_, peer, index_, std::nullopt, 0, copy_of(header)});
     return Posted::done;
   }
@@ -80,6 +81,7 @@ public:
   bool peer_is_busy(Rank peer) override { return !other(peer).inbox_.empty(); }
 
   std::vector<Rank> failures;
+  bool has_failed = false;
 
 private:
   struct Completion {
@@ -124,7 +126,7 @@ private:
     network_.log.push_back(packet);
     switch (network_.fate(packet)) {
     case Fate::lose: return;
-    case Fate::delay: delayed_.emplace_back(network_.now() + 10us, std::move(packet)); return;
+    case Fate::delay: delayed_.emplace_back(network_.now() + network_.delay, std::move(packet)); return;
     case Fate::repeat: hand_over(packet, listener); break;
     case Fate::corrupt_header: packet.header.back() ^= std::byte{1}; break;
     case Fate::corrupt_payload:
@@ -174,6 +176,7 @@ TestRail& TestNetwork::rail(Rank rank, RailIndex index) {
 
 void TestNetwork::report_failure(Rank at, RailIndex index, Rank peer) {
   rail(at, index).failures.push_back(peer);
+  rail(at, index).has_failed = true;
 }
 
 std::uint64_t TestNetwork::count(std::uint64_t Counters::*counter) const {

@@ -81,6 +81,7 @@ public:
   /// Ranks that take no turns, as if computing.
   std::vector<Rank> asleep;
   std::vector<Packet> log;
+  Time delay = 10us;
 
 private:
   friend TestRail;

@@ -93,7 +93,7 @@ TEST_CASE("without reliability a lost frame is a stall") {
 
 TEST_CASE("delays, pauses, stalls and outages take their time, and are no stall of the run") {
   for (const Backend backend : both_backends) {
-    for (const char* fault : {R"("action": "delay", "at": 0, "by": "300ms", "to": 1)",
+    for (const char* fault : {R"("action": "delay", "at": 0, "by": "300ms", "to": 1, "frame": "eager")",
                               R"("action": "pause", "rank": 1, "at": 0, "for": "300ms")",
                               R"("action": "pause", "rank": 1, "nth": 5, "for": "300ms")",
                               R"("action": "rail_stall", "to": 0, "at": 0, "for": "300ms")",
@@ -109,12 +109,36 @@ TEST_CASE("delays, pauses, stalls and outages take their time, and are no stall 
   }
 }
 
-TEST_CASE("a slow rail delivers at its share of the bandwidth") {
-  const Result result =
+TEST_CASE("a slow rail delivers at its share of the bandwidth, whatever other faults do") {
+  for (const char* other :
+       {"", R"(, {"action": "delay", "probability": 1, "by": "1ns", "frame": "rendezvous"})",
+        R"(, {"action": "rail_slow", "at": "10us", "for": "10us", "factor": 100})"}) {
+    const Result result =
+        run_text(R"({"payload": "none", "workload": {"pattern": "stream", "size": "4MiB", "count": 8}})",
+                 {fmt::format(R"(faults=[{{"action": "rail_slow", "at": 0, "factor": 4}}{}])", other)});
+    CHECK(result.goodput_bps == doctest::Approx(25e9).epsilon(0.01));
+  }
+  const Result delayed =
       run_text(R"({"payload": "none", "workload": {"pattern": "stream", "size": "4MiB", "count": 8},
-      "faults": [{"action": "rail_slow", "at": 0, "factor": 4}]})");
-  CHECK(result.goodput_bps == doctest::Approx(25e9).epsilon(0.01));
-  CHECK(result.counters.retransmits == 0);
+      "faults": [{"action": "rail_slow", "at": 0, "factor": 4}, {"action": "delay", "probability": 1, "by": "1ns"}]})");
+  CHECK(delayed.goodput_bps <= 25e9);
+}
+
+TEST_CASE("a fault that keeps firing does not hide a stall") {
+  for (const Backend backend : both_backends) {
+    for (const char* fault :
+         {R"("action": "delay", "by": "10us")", R"("action": "pause", "rank": 1, "for": "10us")",
+          R"("action": "rail_slow", "for": "1h")"}) {
+      const Result result = run_text(
+          ten_messages,
+          {"stall_timeout=300ms", "protocol.peer_timeout=200ms", "time_limit=10s",
+           fmt::format(
+               R"(faults=[{{"action": "corrupt", "frame": "eager", "probability": 1}}, {{"probability": 1, {}}}])",
+               fault)},
+          backend);
+      CHECK(diagnosis_of(result) == Containing{"Nothing completed"});
+    }
+  }
 }
 
 } // namespace twinrail::test

@@ -111,6 +111,8 @@ TEST_CASE("the final audit catches what takes two ranks to see") {
         Containing{"Credits are not conserved"});
   CHECK(judged([](auto& sender, auto& /*receiver*/) { sender.links[0].credits[0].returned = 2; }) ==
         Containing{"Credits are not conserved"});
+  CHECK(judged([](auto& sender, auto& /*receiver*/) { sender.counters.invalid_frames = 1; }) ==
+        Containing{"refused 1 frame"});
   CHECK(judged([](auto& sender, auto& /*receiver*/) { sender.leftovers = 1; }) ==
         Containing{"Rank 0 leaked"});
 }

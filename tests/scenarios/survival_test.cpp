@@ -137,6 +137,35 @@ TEST_CASE("with no rail left, operations fail naming peer and rail, and other pe
   }
 }
 
+TEST_CASE("messages that are lost with their peer fail the run, even if no operation notices") {
+  for (const Backend backend : both_backends) {
+    const Result result = run_text(R"({"protocol": {"peer_timeout": "200ms"},
+        "workload": {"script": {"0": [{"op": "send", "to": 1, "size": 8, "repeat": 3}], "1": [{"op": "recv", "from": 0}]}},
+        "faults": [{"action": "rail_down", "rank": 1, "after_frames": 1}]})",
+                                   {}, backend);
+    CHECK(result.outcome == Outcome::failed);
+    CHECK(result.diagnosis ==
+          std::vector<std::string>{
+              "Rank 1 never got 2 messages from rank 0: they lost each other on rail net."});
+  }
+}
+
+TEST_CASE("reported failures end a peer at once only while they cover every rail") {
+  constexpr std::string_view text = R"({"rails": [{"name": "a"}, {"name": "b"}], "workload": {"script": {
+      "0": [{"op": "ssend", "to": 1, "size": 8}, {"op": "compute", "time": "300ms"}, {"op": "ssend", "to": 1, "size": 8, "expect": {"within": "5s"}}],
+      "1": [{"op": "recv", "from": 0, "repeat": 2}]}},
+      "faults": [{"action": "rail_down", "reported": true, "rail": "a", "at": "100ms", "for": "50ms"},
+                 {"action": "rail_down", "reported": true, "rail": "b", "at": "200ms", "for": "50ms"}]})";
+  for (const Backend backend : both_backends) {
+    passing(run_text(text, {}, backend));
+    const Result overlapping = run_text(
+        text, {"faults.0.for=null", "faults.1.for=null", "workload.script.0.2.expect.error=peer_failed"},
+        backend);
+    CHECK(overlapping.outcome == Outcome::failed);
+    CHECK(events_of(overlapping, "peer_failed") == 2);
+  }
+}
+
 TEST_CASE("a peer that pauses or computes for longer than peer_timeout is not dead") {
   for (const Backend backend : both_backends) {
     for (const char* absence :
