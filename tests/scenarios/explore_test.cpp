@@ -8,6 +8,14 @@ namespace {
 using namespace scenarios;
 using reports::Exploration;
 
+// The search is made in the release build. Under the sanitizers a sample of it is enough, and ten times
+// slower.
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::uint64_t sampling = 5;
+#else
+constexpr std::uint64_t sampling = 1;
+#endif
+
 Exploration explore_text(std::string_view text, std::optional<std::uint64_t> runs,
                          const Settings& settings = {}) {
   return explore(parse_scenario(text, {.settings = settings}), {.runs = runs, .jobs = 2});
@@ -26,11 +34,11 @@ bool has(const std::vector<std::string>& names, std::string_view name) {
 } // namespace
 
 TEST_CASE("explore finds nothing wrong with the default protocol on the examples") {
-  for (const auto& file : scenarios_in("scenarios/examples")) check_finds_nothing(file, 100);
+  for (const auto& file : scenarios_in("scenarios/examples")) check_finds_nothing(file, 100 / sampling);
 }
 
 TEST_CASE("explore finds nothing wrong on a mixed script over two rails") {
-  check_finds_nothing(source_path("tests/planted_bugs/scenario.json"), 2000);
+  check_finds_nothing(source_path("tests/planted_bugs/scenario.json"), 2000 / sampling);
 }
 
 TEST_CASE(
