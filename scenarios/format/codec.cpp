@@ -156,7 +156,9 @@ void read_fields(const std::vector<Field>& fields, const Node& node, void* owner
     if (const auto value = object.find(field.name); value != object.end() && !value->is_null()) {
       field.read(node[field.name], owner);
     } else if (field.presence == Presence::required) {
-      node.fail(fmt::format("\"{}\" is missing; add it ({})", field.name, field.help));
+      const std::string values = field.schema.value("x-values", "");
+      node.fail(fmt::format("\"{}\" is missing; add it. {}{}", field.name, field.help,
+                            values.empty() ? "" : ": " + values));
     }
   }
 }
