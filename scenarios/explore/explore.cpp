@@ -28,7 +28,9 @@ struct Strike {
   std::uint64_t nth = 0;
   FaultAction action{};
 
-  auto operator<=>(const Strike&) const = default;
+  bool operator<(const Strike& other) const {
+    return std::tie(rank, nth, action) < std::tie(other.rank, other.nth, other.action);
+  }
 };
 
 /// How many frames each rank received.
