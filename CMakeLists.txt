@@ -29,16 +29,17 @@ function(twinrail_library name)
   target_include_directories(twinrail_${name} PUBLIC ${include_root})
 endfunction()
 
-# The small-message path crosses a dozen files, and gains from being inlined across them. The rest of the
+# The small-message path is many small functions in a dozen files, and gains from being inlined across them
+# further than GCC would. Vectorised struct copies stall on the narrow stores just before them. The rest of the
 # code is left out, since it would only slow every link.
-function(twinrail_hot_path)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-flto>)
-  endif()
-endfunction()
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  add_link_options($<$<CONFIG:Release>:-flto=auto>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
+  set(hot_path_options -flto=auto -fdevirtualize-at-ltrans -fno-tree-slp-vectorize
+    --param=max-inline-insns-auto=200 --param=inline-unit-growth=300 --param=large-function-growth=1000)
+  add_link_options(${hot_path_options})
 endif()
+function(twinrail_hot_path)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${hot_path_options}")
+endfunction()
 
 add_subdirectory(core)
 add_subdirectory(models)
