@@ -33,9 +33,9 @@ endfunction()
 # further than GCC would. Vectorised struct copies stall on the narrow stores just before them. The rest of the
 # code is left out, since it would only slow every link.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
-  set(hot_path_options -flto=auto -fdevirtualize-at-ltrans -fno-tree-slp-vectorize
+  set(hot_path_options -flto=auto -fno-tree-slp-vectorize
     --param=max-inline-insns-auto=200 --param=inline-unit-growth=300 --param=large-function-growth=1000)
-  add_link_options(${hot_path_options})
+  add_link_options(${hot_path_options} -fdevirtualize-at-ltrans)
 endif()
 function(twinrail_hot_path)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${hot_path_options}")
