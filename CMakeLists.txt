@@ -10,6 +10,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(TWINRAIL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TWINRAIL_VERBS "Build the verbs backend" ON)
+option(TWINRAIL_SCTP "Build the sctp backend" ON)
+option(TWINRAIL_OFI "Build the ofi backend" ON)
+option(TWINRAIL_PMIX "Build the launch under mpirun and srun" ON)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

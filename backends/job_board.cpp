@@ -1,28 +1,27 @@
 #include "backends/job_board.hpp"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
+#include <random>
 
 namespace twinrail::backends {
+namespace {
 
-// Not std::atomic::wait, which has no timeout and does not reach other processes.
-void Doorbell::sleep(core::Time at_most) {
-  const auto nanoseconds =
-      std::chrono::ceil<std::chrono::nanoseconds>(std::max(at_most, core::Time::zero())).count();
-  const timespec timeout{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
-  syscall(SYS_futex, &sleeping_, FUTEX_WAIT, 1, &timeout);
-  cancel();
+/// The first process to get here decides the value.
+template <class T> T set_once(std::atomic<T>& shared, T proposal) {
+  T unset = 0;
+  return shared.compare_exchange_strong(unset, proposal) ? proposal : unset;
 }
 
-void Doorbell::wake() {
-  if (sleeping_.exchange(0) != 0) syscall(SYS_futex, &sleeping_, FUTEX_WAKE, 1);
+} // namespace
+
+std::uint64_t JobBoard::new_key() {
+  std::random_device entropy("/dev/urandom");
+  return std::uniform_int_distribution<std::uint64_t>()(entropy);
 }
 
-JobBoard::JobBoard(core::Rank ranks)
-    : ranks_(ranks), memory_(sizeof(Common) + static_cast<std::size_t>(ranks) * sizeof(Seat)) {}
+JobBoard::JobBoard(const Job& job, const MemorySource& source)
+    : job_(job), memory_(source(sizeof(Common) + static_cast<std::size_t>(job.ranks) * sizeof(Seat))),
+      origin_(Clock::duration(set_once(common().origin, Clock::now().time_since_epoch().count()))) {}
 
 void JobBoard::arrive(core::Rank rank, Barrier barrier) const {
   seat(rank).barriers_reached = static_cast<std::uint32_t>(barrier);
@@ -30,37 +29,42 @@ void JobBoard::arrive(core::Rank rank, Barrier barrier) const {
 }
 
 void JobBoard::release_barrier_if_complete() const {
+  if (spans_nodes()) return;
   std::uint32_t reached = UINT32_MAX;
-  for (core::Rank rank = 0; rank < ranks_; ++rank) {
+  for (core::Rank rank = 0; rank < ranks(); ++rank) {
     if (!seat(rank).dead) reached = std::min(reached, seat(rank).barriers_reached.load());
   }
-  std::uint32_t before = reached - 1;
-  if (reached == 0 || common().barriers_passed != before) return;
-  core::Time::rep unset = 0;
-  if (reached == static_cast<std::uint32_t>(Barrier::start))
-    common().start.compare_exchange_strong(unset, now().count());
-  common().barriers_passed.compare_exchange_strong(before, reached);
-  ring_all();
+  if (reached != UINT32_MAX) pass(static_cast<Barrier>(reached));
+}
+
+void JobBoard::pass(Barrier barrier) const {
+  if (barrier == Barrier::start) set_once(common().start, now().count());
+  const auto count = static_cast<std::uint32_t>(barrier);
+  for (std::uint32_t before = common().barriers_passed; before < count;) {
+    if (!common().barriers_passed.compare_exchange_strong(before, count)) continue;
+    ring_all();
+    return;
+  }
 }
 
 std::optional<core::Time> JobBoard::start() const {
-  return passed(Barrier::start) ? std::optional(core::Time(common().start.load())) : std::nullopt;
+  const core::Time at(common().start.load());
+  return at > core::Time::zero() ? std::optional(at) : std::nullopt;
 }
 
 void JobBoard::declare_dead(core::Rank rank) const {
-  seat(rank).dead = true;
+  if (seat(rank).dead.exchange(true)) return;
   ++common().deaths;
   release_barrier_if_complete();
   ring_all();
 }
 
 void JobBoard::request_stop() const {
-  common().stop = true;
-  ring_all();
+  if (!common().stop.exchange(true)) ring_all();
 }
 
 void JobBoard::ring_all() const {
-  for (core::Rank rank = 0; rank < ranks_; ++rank) seat(rank).doorbell.ring();
+  for (core::Rank rank = 0; rank < ranks(); ++rank) seat(rank).doorbell.ring();
 }
 
 } // namespace twinrail::backends

@@ -3,6 +3,10 @@
 #include <hwloc.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
 #include "backends/unavailable.hpp"
 
 namespace twinrail::backends {
@@ -27,11 +31,19 @@ Bitmap current_binding(hwloc_topology_t topology) {
   return binding;
 }
 
+void look_for_adapters(hwloc_topology_t topology) {
+  hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  // These would start GPU drivers, and call X servers.
+  for (const char* component : {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"})
+    hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+}
+
 } // namespace
 
-Placement::Placement() {
+Placement::Placement(bool with_adapters) {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) == 0) topology_.reset(topology, hwloc_topology_destroy);
+  if (topology_ && with_adapters) look_for_adapters(topology);
   if (!topology_ || hwloc_topology_load(topology) != 0) {
     throw Unavailable("hwloc cannot read this machine's topology; check that lstopo works");
   }
@@ -46,9 +58,29 @@ Placement::Placement() {
     throw Unavailable("hwloc finds no core that this process may use; check that lstopo works");
 }
 
-std::vector<unsigned> Placement::bind(std::size_t rank) const {
+std::vector<Placement::Core> Placement::cores_near(const Device& device) const {
+  std::vector<Core> near;
+  for (hwloc_obj_t each = nullptr; (each = hwloc_get_next_osdev(topology_.get(), each)) != nullptr;) {
+    if (each->name != device.adapter()) continue;
+    const hwloc_const_cpuset_t around = hwloc_get_non_io_ancestor_obj(topology_.get(), each)->cpuset;
+    std::ranges::copy_if(cores_, std::back_inserter(near),
+                         [&](const Core& core) { return hwloc_bitmap_isset(around, core.front()) != 0; });
+  }
+  return near;
+}
+
+Placement::Core Placement::choose(Turn turn, std::span<const Device> devices) const {
+  std::vector<Core> near;
+  for (const Device& device : devices) {
+    if (near.empty()) near = cores_near(device);
+  }
+  // A core to itself is worth more to a rank than a short way to the adapter.
+  return turn.ranks <= near.size() ? near[turn.position] : cores_[turn.position % cores_.size()];
+}
+
+Placement::Core Placement::bind(const Core& core) const {
   const Bitmap wanted = new_bitmap();
-  for (const unsigned id : cores_[rank % cores_.size()]) hwloc_bitmap_set(wanted.get(), id);
+  for (const unsigned id : core) hwloc_bitmap_set(wanted.get(), id);
   // A refusal is no reason to stop, and shows in what is read back.
   hwloc_set_cpubind(topology_.get(), wanted.get(), HWLOC_CPUBIND_PROCESS);
   return members(current_binding(topology_.get()).get());
@@ -58,6 +90,15 @@ std::string Placement::host_name() {
   utsname names{};
   uname(&names);
   return names.nodename;
+}
+
+std::string Placement::node_identity() {
+  std::string identity;
+  std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), identity);
+  std::error_code absent;
+  for (const char* space : {"/proc/self/ns/pid", "/proc/self/ns/net"})
+    identity += std::filesystem::read_symlink(space, absent).string();
+  return identity + host_name();
 }
 
 } // namespace twinrail::backends

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 
 namespace twinrail::backends {
 
@@ -12,18 +14,24 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (siz
 /// of /dev/shm does not matter; only pages that are touched take up memory.
 class SharedMemory {
 public:
-  /// Throws Unavailable.
-  explicit SharedMemory(std::size_t size);
-  SharedMemory(const SharedMemory&) = delete;
-  SharedMemory& operator=(const SharedMemory&) = delete;
-  ~SharedMemory();
+  /// With a memfd, it is also shared with all others who map that. Throws Unavailable.
+  explicit SharedMemory(std::size_t size, int memfd = -1);
 
   /// For types whose initial state is all zeros.
-  template <class T> T* at(std::size_t offset) const { return reinterpret_cast<T*>(base_ + offset); }
+  template <class T> T* at(std::size_t offset) const { return reinterpret_cast<T*>(base_.get() + offset); }
 
 private:
-  std::byte* base_;
-  std::size_t size_;
+  struct Unmap {
+    void operator()(std::byte* base) const;
+    std::size_t size;
+  };
+
+  std::unique_ptr<std::byte, Unmap> base_;
 };
+
+/// Gives memory of the size asked for that all of a node's ranks will share.
+using MemorySource = std::function<SharedMemory(std::size_t)>;
+
+inline SharedMemory inherited_memory(std::size_t size) { return SharedMemory(size); }
 
 } // namespace twinrail::backends

@@ -1,4 +1,4 @@
-twinrail_library(cli cli.cpp explore_command.cpp params_command.cpp progress_line.cpp run_command.cpp)
+twinrail_library(cli cli.cpp doctor_command.cpp explore_command.cpp params_command.cpp progress_line.cpp run_command.cpp)
 target_link_libraries(twinrail_cli PRIVATE twinrail_scenarios twinrail_reports CLI11::CLI11 fmt::fmt)
 target_compile_definitions(twinrail_cli PRIVATE TWINRAIL_VERSION="${PROJECT_VERSION}")
 

@@ -11,18 +11,25 @@
 namespace twinrail::cli {
 namespace {
 
-void add_common_options(CLI::App& command, CommonOptions& options) {
-  // In the order given, so that of --seed and --set seed=N the later one wins.
-  const auto add_setting = [&](const std::string& name, const std::string& key, const std::string& help) {
-    const auto note = [&options, key](const std::string& value) {
-      options.load.settings.push_back(key + value);
-    };
-    return command.add_option_function<std::string>(name, note, help)->trigger_on_parse();
+/// In the order given, so that of --seed and --set seed=N the later one wins.
+CLI::Option* add_setting(CLI::App& command, CommonOptions& options, const std::string& name,
+                         const std::string& key, const std::string& help) {
+  const auto note = [&options, key](const std::string& value) {
+    options.load.settings.push_back(key + value);
   };
-  add_setting("--set", "", "Change a key, such as protocol.eager_limit=8KiB or rails.net.latency=2us")
+  return command.add_option_function<std::string>(name, note, help)->trigger_on_parse();
+}
+
+void add_set_and_json(CLI::App& command, CommonOptions& options) {
+  add_setting(command, options, "--set", "",
+              "Change a key, such as protocol.eager_limit=8KiB or rails.net.latency=2us")
       ->type_name("KEY=VALUE");
-  add_setting("--seed", "seed=", "Replace the scenario's seed")->type_name("N");
   command.add_flag("--json", options.json, "Print one JSON object a line, and nothing else");
+}
+
+void add_common_options(CLI::App& command, CommonOptions& options) {
+  add_set_and_json(command, options);
+  add_setting(command, options, "--seed", "seed=", "Replace the scenario's seed")->type_name("N");
   command
       .add_option_function<std::string>(
           "--out", [&](const std::string& path) { options.out = path; },
@@ -30,16 +37,26 @@ void add_common_options(CLI::App& command, CommonOptions& options) {
       ->type_name("DIR");
 }
 
-void add_backend_option(CLI::App& command, scenarios::Backend& backend) {
+void add_backend_option(CLI::App& command, auto& backend, const std::string& help) {
   const std::vector<std::string> names(scenarios::backend_names.begin(), scenarios::backend_names.end());
   const auto choose = [&backend, names](const std::string& name) {
     backend = static_cast<scenarios::Backend>(std::find(names.begin(), names.end(), name) - names.begin());
   };
-  command
-      .add_option_function<std::string>(
-          "--backend", choose,
-          "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that")
-      ->check(CLI::IsMember(names));
+  command.add_option_function<std::string>("--backend", choose, help)->check(CLI::IsMember(names));
+}
+
+void add_time_option(CLI::App& command, const std::string& name, const std::string& help,
+                     const std::function<void(double)>& take_seconds) {
+  const auto parse = [name, take_seconds](const std::string& text) {
+    try {
+      const double seconds = scenarios::parse_seconds(text);
+      if (seconds <= 0) throw std::invalid_argument("must be more than zero");
+      take_seconds(seconds);
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  command.add_option_function<std::string>(name, parse, help)->type_name("T");
 }
 
 void add_explore_options(CLI::App& command, scenarios::ExploreOptions& options) {
@@ -49,18 +66,8 @@ void add_explore_options(CLI::App& command, scenarios::ExploreOptions& options) 
           "Stop after this many; by default 2000 seeds, and all single and double faults of a short scenario")
       ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description(""))
       ->type_name("N");
-  const auto set_time = [&](const std::string& text) {
-    try {
-      options.time = std::chrono::duration<double>(scenarios::parse_seconds(text));
-    } catch (const std::invalid_argument& error) {
-      throw CLI::ValidationError("--time", error.what());
-    }
-    if (options.time->count() <= 0) throw CLI::ValidationError("--time", "must be more than zero");
-  };
-  command
-      .add_option_function<std::string>("--time", set_time,
-                                        "Stop searching after this long, such as 30s or 10min")
-      ->type_name("T");
+  add_time_option(command, "--time", "Stop searching after this long, such as 30s or 10min",
+                  [&](double seconds) { options.time = std::chrono::duration<double>(seconds); });
   command.add_option("--jobs", options.jobs, "Simulations at a time; by default one for each core")
       ->check(CLI::Range(1, 512))
       ->type_name("N");
@@ -76,7 +83,8 @@ unsigned available_cores() {
 
 ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action) {
   const auto complain = [&](const std::exception& error, ExitStatus status) {
-    console.err << "twinrail: " << error.what() << '\n';
+    // Under a launcher, one rank speaks for all.
+    if (*error.what() != '\0') console.err << std::string("twinrail: ") + error.what() + '\n';
     return status;
   };
   try {
@@ -101,8 +109,13 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console) {
   std::vector<std::string> files;
   CLI::App& run = *app.add_subcommand("run", "Run scenarios and check their expectations");
   run.add_option("SCENARIO", files, "Scenario files")->required()->type_name("");
-  add_backend_option(run, options.load.backend);
+  add_backend_option(
+      run, options.load.backend,
+      "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that");
   add_common_options(run, options);
+  core::Time launch_timeout = std::chrono::seconds(60);
+  add_time_option(run, "--launch-timeout", "Under mpirun or srun: how long to wait for a rank (60s)",
+                  [&](double seconds) { launch_timeout = core::from_seconds(seconds); });
 
   scenarios::ExploreOptions limits{.jobs = available_cores()};
   CLI::App& explore =
@@ -110,6 +123,12 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console) {
   explore.add_option("SCENARIO", files, "A scenario file")->required()->expected(1)->type_name("");
   add_explore_options(explore, limits);
   add_common_options(explore, options);
+
+  std::optional<scenarios::Backend> patient;
+  CLI::App& doctor =
+      *app.add_subcommand("doctor", "Try each backend here, and say how to fix those that fail");
+  add_backend_option(doctor, patient, "Try only this one, and exit with 3 if it is unavailable");
+  add_set_and_json(doctor, options);
 
   std::string word;
   CLI::App& params = *app.add_subcommand("params", "List the keys of a scenario, with their defaults");
@@ -126,7 +145,8 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console) {
   }
 
   return guarded(console, [&] {
-    if (run.parsed()) return run_command(files, options, console);
+    if (run.parsed()) return run_command(files, options, launch_timeout, console);
+    if (doctor.parsed()) return doctor_command(patient, options, console);
     if (explore.parsed()) return explore_command(files.front(), options, limits, console);
     if (params.parsed()) return params_command(word, options.json, console);
     if (schema.parsed()) {

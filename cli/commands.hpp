@@ -24,9 +24,11 @@ ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& ac
 void save_scenario(const scenarios::Scenario& scenario, const std::filesystem::path& path);
 
 ExitStatus run_command(const std::vector<std::string>& files, const CommonOptions& options,
-                       const Console& console);
+                       core::Time launch_timeout, const Console& console);
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
                            scenarios::ExploreOptions limits, const Console& console);
+ExitStatus doctor_command(std::optional<scenarios::Backend> only, const CommonOptions& options,
+                          const Console& console);
 ExitStatus params_command(const std::string& word, bool json, const Console& console);
 
 } // namespace twinrail::cli

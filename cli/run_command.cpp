@@ -9,7 +9,7 @@
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
 #include "scenarios/input_error.hpp"
-#include "scenarios/run.hpp"
+#include "scenarios/launch.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -25,19 +25,26 @@ fs::path unused_subfolder(const fs::path& file, std::set<std::string>& used) {
   return name;
 }
 
-scenarios::Run run_with_progress(const scenarios::Scenario& scenario, const Console& console) {
+scenarios::Run run_with_progress(const scenarios::Scenario& scenario, const scenarios::Launch& launch,
+                                 const Console& console) {
   ProgressLine progress(console, "message");
   const double messages = demand_of(scenario.workload, scenario.ranks).messages;
-  return run_scenario(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
+  return launch.run(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
 }
 
-ExitStatus run_one(const std::string& file, const CommonOptions& options, const Console& console) {
-  const scenarios::Scenario scenario = load_scenario(file, options.load);
-  // First, so that a folder that cannot be written does not cost a long run.
-  if (options.out) save_scenario(scenario, *options.out / "scenario.json");
-  const auto [result, crashed] = run_with_progress(scenario, console);
-  console.out << (options.json ? to_json(result) + "\n" : summarize(result));
-  if (options.out) reports::write_file(*options.out / "result.json", to_json(result, 2) + "\n");
+ExitStatus run_one(const std::string& file, const CommonOptions& options, const scenarios::Launch& launch,
+                   const Console& console) {
+  scenarios::Scenario scenario;
+  launch.together([&] {
+    scenario = load_scenario(file, options.load);
+    // First, so that a folder that cannot be written does not cost a long run.
+    if (options.out && launch.is_lead()) save_scenario(scenario, *options.out / "scenario.json");
+  });
+  const auto [result, crashed] = run_with_progress(scenario, launch, console);
+  if (launch.is_lead()) {
+    console.out << (options.json ? to_json(result) + "\n" : summarize(result));
+    if (options.out) reports::write_file(*options.out / "result.json", to_json(result, 2) + "\n");
+  }
   if (crashed) return ExitStatus::internal_failure;
   return result.passed ? ExitStatus::passed : ExitStatus::unmet;
 }
@@ -59,13 +66,19 @@ void save_scenario(const scenarios::Scenario& scenario, const fs::path& path) {
 }
 
 ExitStatus run_command(const std::vector<std::string>& files, const CommonOptions& options,
-                       const Console& console) {
-  ExitStatus worst = ExitStatus::passed;
+                       core::Time launch_timeout, const Console& console) {
+  // It outlives each message, so that no rank's exit has the job ended before the lead has spoken.
+  scenarios::Launch launch(launch_timeout);
+  ExitStatus worst = guarded(console, [&] {
+    launch.join(options.load.backend);
+    return ExitStatus::passed;
+  });
+  if (worst != ExitStatus::passed) return worst;
   std::set<std::string> subfolders;
   for (const std::string& file : files) {
     CommonOptions own = options;
     if (own.out && files.size() > 1) *own.out /= unused_subfolder(file, subfolders);
-    worst = std::max(worst, guarded(console, [&] { return run_one(file, own, console); }));
+    worst = std::max(worst, guarded(console, [&] { return run_one(file, own, launch, console); }));
   }
   return worst;
 }

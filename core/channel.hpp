@@ -50,7 +50,6 @@ public:
   bool failed() const { return failed_; }
   std::span<Link> links() { return links_; }
   std::span<const Link> links() const { return links_; }
-  std::uint32_t unacked_span() const { return sent_.span(); }
 
   // Sending (channel_send.cpp).
 
@@ -58,7 +57,7 @@ public:
   bool may_send();
   /// The next of the lowest-latency links that has room.
   Link* link_for_first_frame();
-  OutgoingFrame& new_data_frame();
+  OutgoingFrame& new_data_frame(const Envelope& message);
   /// Takes the frame over. The link must have room.
   void send(Link& link, OutgoingFrame& frame);
   void send_clear_to_send(const ClearToSendBody& clearance);

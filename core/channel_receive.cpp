@@ -172,7 +172,9 @@ void Channel::conclude(Link& link, const Prefix& prefix, bool accepted) {
     return;
   }
   if (!prefix.has(flag::numbered)) return;
-  link.in.owe_ack(prefix.has(flag::ack_now) || received_.opens_gap(prefix.number));
+  const bool opens_gap = received_.opens_gap(prefix.number);
+  if (opens_gap) ++env_.counters.gaps;
+  link.in.owe_ack(prefix.has(flag::ack_now) || opens_gap);
   received_.add(prefix.number);
   if (matched_ && prefix.type != FrameType::rendezvous) matched_->add(prefix.number);
 }

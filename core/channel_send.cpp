@@ -62,9 +62,11 @@ Link* Channel::link_for_first_frame() {
   return nullptr;
 }
 
-OutgoingFrame& Channel::new_data_frame() {
+OutgoingFrame& Channel::new_data_frame(const Envelope& message) {
   ++data_frames_;
-  return env_.pool.acquire_for_data();
+  OutgoingFrame& frame = env_.pool.acquire_for_data();
+  frame.state.topic = static_cast<std::uint32_t>(message.tag) + message.context;
+  return frame;
 }
 
 void Channel::send(Link& link, OutgoingFrame& frame) {

@@ -34,6 +34,7 @@ struct Counters {
   std::uint64_t window_stalls = 0;
   std::uint64_t pool_stalls = 0;
   std::uint64_t rail_full = 0;
+  std::uint64_t gaps = 0;
   std::uint64_t out_of_order = 0;
   std::uint64_t unexpected_messages = 0;
   std::uint64_t header_only_sends = 0;
@@ -74,6 +75,7 @@ inline constexpr auto counter_table = std::to_array<CounterInfo>({
     {"window_stalls", &Counters::window_stalls, "Times a sender waited for the ack window"},
     {"pool_stalls", &Counters::pool_stalls, "Times a sender waited for a fragment buffer"},
     {"rail_full", &Counters::rail_full, "Times a rail had no room for a frame"},
+    {"gaps", &Counters::gaps, "Times a frame arrived before the one sent ahead of it"},
     {"out_of_order", &Counters::out_of_order, "Messages held until earlier ones arrived"},
     {"unexpected_messages", &Counters::unexpected_messages, "Messages that arrived before their receive"},
     {"header_only_sends", &Counters::header_only_sends, "Messages whose bytes unexpected_limit held back"},

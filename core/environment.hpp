@@ -45,10 +45,11 @@ struct Environment {
     if (observer != nullptr) observer->on_rail_event({type, peer, rail, now, trouble_began});
   }
 
-  /// Takes one key for each rail.
-  void revoke(std::span<const Key> keys) const {
+  /// Takes one key for each rail. After a resend or a failure, a transfer may still be in the network.
+  void withdraw(std::span<const Key> keys, bool went_smoothly) const {
     for (const Port& port : ports) {
-      if (keys[port.index] != 0) port.rail->revoke(keys[port.index]);
+      if (const Key key = keys[port.index]; key != 0)
+        went_smoothly ? port.rail->release(key) : port.rail->revoke(key);
     }
   }
 };

@@ -34,6 +34,7 @@ struct OutgoingFrame {
     bool resent = false;
     std::optional<RailIndex> pipeline; ///< The rail whose pipeline depth it counts against.
     std::uint8_t losses = 0;           ///< On its present rail.
+    std::uint32_t topic = 0;           ///< From its message's tag and context; it chooses the lane.
     Sequence freed_total = 0; ///< What the peer's total on `path` is once this frame is out of the rail.
   };
 

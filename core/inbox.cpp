@@ -176,12 +176,13 @@ void Inbox::clear_to_send(ReceiveRequest& receive, std::uint32_t send_handle) {
   Channel& channel = *receive.source;
   receive.phase = Phase::filling;
   receive.keys = {};
+  receive.took_copy = false;
   if (receive.missing > 0 && receive.buffer.contiguous()) {
     for (const Link& link : channel.links()) {
       if (link.carries_fragments && link.parameters().single_copy &&
           (link.route.can_put || link.route.can_get)) {
-        receive.keys[link.port->index] =
-            link.rail().expose(channel.peer(), as_const(receive.buffer.slice(0, receive.accepted)));
+        receive.keys[link.port->index] = link.rail().expose(
+            channel.peer(), as_const(receive.buffer.slice(0, receive.accepted)), Access::write);
       }
     }
   }
@@ -208,6 +209,7 @@ bool Inbox::on_fragment(Channel& from, const FragmentBody& fragment, Bytes bytes
   ReceiveRequest* receive = receive_for(from, fragment);
   if (receive == nullptr) return false;
   scatter(bytes, receive->buffer, fragment.offset);
+  receive->took_copy = receive->took_copy || bytes.size > 0;
   note_placed(*receive, fragment.offset, fragment.length);
   finish_if_done(*receive);
   return true;
@@ -224,7 +226,8 @@ void Inbox::finish_if_done(ReceiveRequest& receive) {
 }
 
 void Inbox::finish(ReceiveRequest& receive, Error error) {
-  if (receive.phase == Phase::filling) env_.revoke(receive.keys);
+  if (receive.phase == Phase::filling)
+    env_.withdraw(receive.keys, receive.missing == 0 && !receive.took_copy);
   if (receive.source != nullptr) receive.source->end_wait();
   requests_.complete(receive, error);
 }

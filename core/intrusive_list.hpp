@@ -22,6 +22,7 @@ public:
 
   void push_back(T& item) { link(item, tail_, nullptr); }
   void push_front(T& item) { link(item, nullptr, head_); }
+  void insert_after(T& previous, T& item) { link(item, &previous, after(previous)); }
 
   void remove(T& item) {
     ListHook<T>& hook = item.*Hook;

@@ -58,6 +58,7 @@ private:
   static constexpr std::size_t index_of(Path path) { return static_cast<std::size_t>(path); }
   CreditBalance& balance(Path path) { return balances_[index_of(path)]; }
   bool has_token() const { return balance(Path::ring).available() > 0; }
+  Lane lane_for(const OutgoingFrame& frame) const;
   Posted offer(const OutgoingFrame& frame, Path path);
   void put_on_wire(OutgoingFrame& frame);
   void end_starvation();

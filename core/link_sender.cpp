@@ -78,11 +78,17 @@ Posted LinkSender::post(OutgoingFrame& frame) {
   return posted;
 }
 
+Lane LinkSender::lane_for(const OutgoingFrame& frame) const {
+  if (route_.lanes == 0 || frame.type() == FrameType::clear_to_send) return 0;
+  return static_cast<Lane>(1 + frame.state.topic % route_.lanes);
+}
+
 Posted LinkSender::offer(const OutgoingFrame& frame, Path path) {
   Rail& rail = *port_->rail;
   const Movement movement = frame.state.movement;
   const Outbound outbound{peer_, frame.header.bytes(),
-                          movement == Movement::get ? Bytes{} : frame.state.payload, frame.index};
+                          movement == Movement::get ? Bytes{} : frame.state.payload, frame.index,
+                          lane_for(frame)};
   if (path == Path::ring) return rail.try_write(outbound, ring_, next_slot_);
   return movement == Movement::put ? rail.try_put(outbound, frame.put_target) : rail.try_send(outbound);
 }

@@ -75,7 +75,7 @@ EagerBody Outbox::describe(const SendRequest& request) const {
 void Outbox::send_eager(Link& link, SendRequest& request) {
   ++env_.counters.eager_sends;
   request.phase = Phase::eager;
-  OutgoingFrame& frame = channel_.new_data_frame();
+  OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   frame.header.set(FrameType::eager, describe(request));
   if (env_.parameters.reliability) {
     frame.state.payload = frame.copy.assign(request.buffer, 0, request.buffer.size());
@@ -91,7 +91,7 @@ void Outbox::send_rendezvous(Link& link, SendRequest& request, std::uint32_t fir
   request.phase = Phase::awaiting_match;
   request.rendezvous = {.next_offset = first_bytes};
   channel_.begin_wait();
-  OutgoingFrame& frame = channel_.new_data_frame();
+  OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   frame.header.set(FrameType::rendezvous,
                    RendezvousBody{describe(request), request.index, request.buffer.size()});
   attach(frame, request, 0, first_bytes);
@@ -135,7 +135,7 @@ bool Outbox::send_next_fragment(SendRequest& request) {
                         .length = fragment_size(*link, request),
                         .offset = rendezvous.next_offset,
                         .movement = choose_movement(*link, request)};
-  OutgoingFrame& frame = channel_.new_data_frame();
+  OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   attach(frame, request, fragment.offset, fragment.length);
   frame.state.movement = fragment.movement;
   frame.state.pipeline = rail;
@@ -207,7 +207,8 @@ Movement Outbox::choose_movement(Link& link, SendRequest& request) {
       transfer == Transfer::get || (transfer == Transfer::alternate && link.assigned_fragments % 2 == 0);
   if (link.route.can_get && (prefers_get || !link.route.can_put)) {
     Key& key = rendezvous.local_keys[rail];
-    if (key == 0) key = link.rail().expose(channel_.peer(), request.buffer.slice(0, rendezvous.accepted));
+    if (key == 0)
+      key = link.rail().expose(channel_.peer(), request.buffer.slice(0, rendezvous.accepted), Access::read);
     if (key != 0) return Movement::get;
   }
   return link.route.can_put ? Movement::put : Movement::in_frame;
@@ -240,7 +241,7 @@ void Outbox::finish_if_done(SendRequest& request) {
 void Outbox::finish(SendRequest& request, Error error) {
   if (request.phase == Phase::awaiting_match || request.phase == Phase::cleared) {
     channel_.end_wait();
-    env_.revoke(request.rendezvous.local_keys);
+    env_.withdraw(request.rendezvous.local_keys, error == Error::none);
   }
   requests_.complete(request, error);
 }

@@ -7,7 +7,7 @@
 
 namespace twinrail::core {
 
-/// The two ways a frame reaches a peer. Each has its own credits and keeps its frames in order.
+/// The two ways a frame reaches a peer. Each has its own credits.
 enum class Path : std::uint8_t {
   queue, ///< Into a receive buffer that the peer has posted.
   ring,  ///< Into a slot of the peer's eager ring.
@@ -28,6 +28,11 @@ using Key = std::uint64_t;
 using Token = std::uint32_t;
 /// Counts how often a connection was started afresh. It wraps.
 using Epoch = std::uint16_t;
+/// Frames on one lane do not wait for a loss on another. Lane 0 is for control, and messages use the rest.
+using Lane = std::uint16_t;
+
+/// What a peer may do with exposed memory.
+enum class Access : std::uint8_t { read, write };
 
 struct RemoteAddress {
   Key key = 0;
@@ -41,6 +46,7 @@ struct Route {
   Time jitter{};        ///< How late a healthy peer may answer, for reasons outside the wire.
   bool can_put = false;
   bool can_get = false;
+  Lane lanes = 0; ///< For messages. With none, every frame is on lane 0.
 };
 
 /// The buffers that a rail must provide; it is built with these.
@@ -58,6 +64,7 @@ struct Outbound {
   Bytes header;
   Bytes payload;
   Token token = 0;
+  Lane lane = 0;
 };
 
 /// Valid only during `on_frame`.
@@ -74,7 +81,8 @@ public:
   virtual ~RailListener() = default;
 
   virtual void on_frame(const Inbound& frame) = 0;
-  /// A buffer or slot is empty again: once for each, in order, after its frame was handed over or lost.
+  /// A buffer or slot is empty again: once for each, after its frame and all that were sent before it on the
+  /// path have been handed over or lost.
   virtual void on_freed(Rank peer, Path path) = 0;
   virtual void on_sent(Rank peer, Token token) = 0;
   virtual void on_got(Rank peer, Token token) = 0;
@@ -106,9 +114,16 @@ public:
   /// A ring for the peer to write to, or zero if there is no room for one.
   virtual Key make_ring(Rank peer) = 0;
   /// Lets the peer get from or put to the range; zero if it cannot.
-  virtual Key expose(Rank peer, Bytes range) = 0;
+  virtual Key expose(Rank peer, Bytes range, Access access) = 0;
   /// Afterwards no transfer touches the range.
   virtual void revoke(Key key) = 0;
+  /// In place of `revoke`, when no transfer can be under way: the rail may keep the key for next time.
+  virtual void release(Key key) { revoke(key); }
+
+  // The owner of some memory may promise that it stays mapped between these two calls. Only such memory
+  // stays registered with an adapter between transfers, so a registration is never stale.
+  virtual void on_allocated(Bytes /*memory*/) {}
+  virtual void on_freeing(Bytes /*memory*/) {}
 
   /// Starts the connection afresh. Borrowed payloads are returned without a completion, the peer's
   /// ring is gone, and frames sent in other epochs are discarded unreported. Reports still pass.

@@ -65,6 +65,8 @@ struct ReceiveRequest : Request {
   std::uint64_t accepted = 0;
   std::uint64_t missing = 0;
   RailKeys keys{};
+  bool took_copy =
+      false; ///< A fragment came in its frame, perhaps in place of a put that is still on its way.
 };
 
 /// Owns an endpoint's requests and keeps the completed ones in order until they are collected.

@@ -13,6 +13,9 @@ namespace twinrail::core {
 
 static_assert(std::endian::native == std::endian::little, "headers are copied to the wire as they are");
 
+/// Ranks compare it before they exchange a frame.
+inline constexpr int wire_version = 1;
+
 enum class FrameType : std::uint8_t { eager = 1, rendezvous, clear_to_send, fragment, report };
 
 namespace flag {

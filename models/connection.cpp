@@ -3,34 +3,49 @@
 #include "models/sim_rail.hpp"
 
 namespace twinrail::models {
-namespace {
-
-// SimGrid never starts a transfer of no bytes.
-std::uint64_t wire_size(const Parcel& parcel) {
-  return std::max<std::uint64_t>(1, parcel.header.bytes().size + parcel.state.payload.size);
-}
-
-} // namespace
 
 void Parcel::arrive() { state.connection->to().on_arrival(*this); }
 
 Connection::Connection(SimFabric& fabric, SimRail& from, SimRail& to)
     : fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()),
       path_(within_node_ ? FlowNetwork::Path{fabric.model.latency, fabric.model.bandwidth}
-                         : fabric.network.path(fabric.index, from.node(), to.node())) {}
+                         : fabric.network.path(fabric.index, from.node(), to.node())) {
+  if (fabric.model.loss == 0 || within_node_) return;
+  const auto pair = static_cast<std::uint64_t>(from.rank()) << 32U | static_cast<std::uint64_t>(to.rank());
+  loss_ = std::make_unique<PacketLoss>(fabric, path_.latency,
+                                       Random(fabric.seed, "loss", pair * core::max_rails + fabric.index));
+}
 
 void Connection::enqueue(Parcel& parcel) {
   parcel.state.connection = this;
   const bool was_idle = queue_.empty();
-  queue_.push_back(parcel);
+  was_idle || fabric_.model.lanes == 0 ? queue_.push_back(parcel) : take_turn(parcel);
   if (was_idle) start_next();
+}
+
+/// Lanes take turns, a frame each: a parcel leaves one round after the last of its lane.
+void Connection::take_turn(Parcel& parcel) {
+  Parcel* before = queue_.back();
+  while (before != queue_.front() && before->state.lane != parcel.state.lane) before = before->hook.previous;
+  parcel.state.round = before->state.round + (before->state.lane == parcel.state.lane ? 1 : 0);
+  while (before->hook.next != nullptr && before->hook.next->state.round <= parcel.state.round)
+    before = before->hook.next;
+  queue_.insert_after(*before, parcel);
+}
+
+void Connection::put_on_wire(Parcel& parcel, Time sent_at) {
+  if (loss_ && parcel.state.kind != Parcel::Kind::failure) {
+    loss_->carry(parcel, sent_at);
+  } else {
+    fabric_.events.schedule<&Parcel::arrive>(sent_at + path_.latency, parcel);
+  }
 }
 
 void Connection::send_as_delay(Parcel& parcel) {
   parcel.state.connection = this;
   last_delay_ends_ = std::max(last_delay_ends_, parcel.state.departs_at) +
                      core::transfer_time(parcel.header.bytes().size, path_.bandwidth);
-  fabric_.events.schedule<&Parcel::arrive>(last_delay_ends_ + path_.latency, parcel);
+  put_on_wire(parcel, last_delay_ends_);
 }
 
 void Connection::cancel_queued() {
@@ -49,10 +64,10 @@ void Connection::start_next() {
   if (head.state.departs_at > events.now()) {
     events.schedule<&Connection::start_next>(head.state.departs_at, *this);
   } else if (within_node_) {
-    const Time end = from_.reserve_memory_bus(core::transfer_time(wire_size(head), path_.bandwidth));
+    const Time end = from_.reserve_memory_bus(core::transfer_time(head.wire_size(), path_.bandwidth));
     events.schedule<&Connection::on_copied_within_node>(end, *this);
   } else {
-    fabric_.network.transmit(*this, fabric_.index, from_.node(), to_.node(), wire_size(head));
+    fabric_.network.transmit(*this, fabric_.index, from_.node(), to_.node(), head.wire_size());
   }
 }
 
@@ -60,7 +75,7 @@ std::uint64_t Connection::on_transmitted() {
   finish_head();
   const Parcel* next = queue_.front();
   if (next == nullptr) return 0;
-  if (next->state.departs_at <= fabric_.events.now()) return wire_size(*next);
+  if (next->state.departs_at <= fabric_.events.now()) return next->wire_size();
   start_next();
   return 0;
 }
@@ -76,7 +91,7 @@ void Connection::finish_head() {
     fabric_.release(parcel);
     return;
   }
-  fabric_.events.schedule<&Parcel::arrive>(fabric_.events.now() + path_.latency, parcel);
+  put_on_wire(parcel, fabric_.events.now());
 }
 
 } // namespace twinrail::models

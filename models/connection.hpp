@@ -1,11 +1,12 @@
 #pragma once
 
-#include "models/sim_fabric.hpp"
+#include "core/send_order.hpp"
+#include "models/packet_loss.hpp"
 
 namespace twinrail::models {
 
-/// One direction between two ranks on one rail. Data leaves strictly in order, one frame at a time, and
-/// arrives one latency after its last byte has left.
+/// One direction between two ranks on one rail. Data leaves one frame at a time, each lane's in order, and
+/// arrives one latency after its last byte has left, unless packets are lost.
 class Connection final : public Flow {
 public:
   Connection(SimFabric& fabric, SimRail& from, SimRail& to);
@@ -24,10 +25,15 @@ public:
   core::Epoch epoch = 0;
   std::array<std::uint32_t, 2> occupied{};
   std::uint32_t next_slot = 0;
+  std::array<core::Sequence, 2> sent{};
+  /// Of the frames that come the other way, by core::Path. Only a rail with lanes needs it.
+  std::unique_ptr<std::array<core::SendOrder, 2>> arrivals;
   bool has_failed = false; ///< The sender has learnt that the receiver is dead.
 
 private:
   std::uint64_t on_transmitted() override;
+  void take_turn(Parcel& parcel);
+  void put_on_wire(Parcel& parcel, Time sent_at);
   void start_next();
   void on_copied_within_node();
   void finish_head();
@@ -39,6 +45,7 @@ private:
   FlowNetwork::Path path_;
   core::IntrusiveList<Parcel> queue_;
   Time last_delay_ends_{};
+  std::unique_ptr<PacketLoss> loss_;
 };
 
 } // namespace twinrail::models

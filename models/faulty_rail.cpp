@@ -16,7 +16,7 @@ using core::Time;
 constexpr std::byte ghost_byte{};
 
 core::Outbound ghost_of(const core::Outbound& frame) {
-  return {frame.peer, {&ghost_byte, 1}, {}, frame.token};
+  return {frame.peer, {&ghost_byte, 1}, {}, frame.token, frame.lane};
 }
 
 constexpr unsigned bit(FrameKind kind) { return 1U << static_cast<unsigned>(kind); }

@@ -27,8 +27,13 @@ public:
   core::Posted try_report(core::Rank peer, core::Bytes header) override;
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override { return inner_.make_ring(peer); }
-  core::Key expose(core::Rank peer, core::Bytes range) override { return inner_.expose(peer, range); }
+  core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override {
+    return inner_.expose(peer, range, access);
+  }
   void revoke(core::Key key) override { inner_.revoke(key); }
+  void release(core::Key key) override { inner_.release(key); }
+  void on_allocated(core::Bytes memory) override { inner_.on_allocated(memory); }
+  void on_freeing(core::Bytes memory) override { inner_.on_freeing(memory); }
   void reopen(core::Rank peer, core::Epoch epoch) override;
   bool peer_is_busy(core::Rank peer) override { return inner_.peer_is_busy(peer); }
 

@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/types.hpp"
+#include "core/rail.hpp"
 
 namespace twinrail::models {
 
@@ -55,11 +55,23 @@ struct HostCosts {
   std::optional<double> copy_bandwidth;
 };
 
+/// How a transport recovers from lost packets by itself.
+struct LossRecovery {
+  std::uint32_t packet_size = 4096;
+  /// Later packets that must arrive before a loss is repaired without the timer.
+  std::uint32_t packets_to_notice = 1;
+  core::Time least_timeout{};
+  core::Time longest_timeout{};
+};
+
 struct RailModel : HostCosts {
   double bandwidth = 12.5e9; ///< Bytes per second.
   core::Time latency = std::chrono::microseconds(1);
   Topology topology;
   bool has_rdma = true;
+  core::Lane lanes = 0;
+  double loss = 0; ///< The chance of each packet.
+  LossRecovery recovery;
 };
 
 /// A platform that cannot carry the scenario.

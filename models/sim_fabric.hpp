@@ -34,6 +34,9 @@ struct Parcel {
     core::Epoch epoch = 0;
     bool cancelled = false;
     core::Token token = 0;
+    core::Lane lane = 0;
+    core::Sequence position = 0; ///< Among the frames of its path and epoch.
+    std::uint64_t round = 0;     ///< Of the turns that lanes take in leaving.
     Connection* connection = nullptr;
     Time departs_at{};
     core::Bytes payload;        ///< Borrowed until it has been transmitted, then in `copy`.
@@ -48,6 +51,10 @@ struct Parcel {
   core::PayloadCopy copy;
 
   void arrive();
+  // SimGrid never starts a transfer of no bytes.
+  std::uint64_t wire_size() const {
+    return std::max<std::uint64_t>(1, header.bytes().size + state.payload.size);
+  }
 };
 
 /// One simulated rail: what the ranks' attachments to it share.
@@ -58,11 +65,13 @@ struct SimFabric {
   RailModel model;
   core::RailNeeds needs;
   std::span<const Node> node_of_rank;
+  std::uint64_t seed = 0;
 
   std::vector<SimRail*> rails; ///< By rank.
   core::Slab<Parcel> parcels;
   /// Frames that hold a credit and have not been polled yet.
   std::uint64_t frames_under_way = 0;
+  std::uint64_t packets_lost = 0;
   /// The first time that a sender overran its credits, which real hardware would punish.
   std::string overrun;
 

@@ -34,7 +34,8 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
                      .jitter =
                          core::from_seconds(core::to_seconds(per_frame) * fabric_.needs.receive_buffers),
                      .can_put = model.has_rdma,
-                     .can_get = model.has_rdma};
+                     .can_get = model.has_rdma,
+                     .lanes = model.lanes};
 }
 
 // Sending
@@ -66,6 +67,8 @@ Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
   }
   state.epoch = connection.epoch;
   state.token = frame.token;
+  state.lane = frame.lane;
+  state.position = connection.sent[is_ring ? 1 : 0]++;
   state.payload = frame.payload;
   state.departs_at = spend_on_sending(state.kind == Kind::put ? 0 : frame.payload.size);
   Parcel& parcel = fabric_.new_parcel(state);
@@ -191,14 +194,21 @@ void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
   listener.on_frame({peer, parcel.header.bytes(), payload});
   if (state.kind == Kind::report) return;
   if (state.epoch == connection.epoch) --connection.occupied[state.path == Path::ring ? 1 : 0];
-  listener.on_freed(peer, state.path);
+  for (auto left = buffers_freed_by(parcel, peer); left > 0; --left) listener.on_freed(peer, state.path);
+}
+
+std::uint32_t SimRail::buffers_freed_by(const Parcel& parcel, Rank peer) {
+  if (fabric_.model.lanes == 0) return 1;
+  auto& arrivals = connection_to(peer).arrivals;
+  if (!arrivals) arrivals = std::make_unique<std::array<core::SendOrder, 2>>();
+  return (*arrivals)[static_cast<std::size_t>(parcel.state.path)].on_handed_over(parcel.state.position);
 }
 
 // Memory
 
 core::Key SimRail::make_ring(Rank /*peer*/) { return ++last_key_; }
 
-core::Key SimRail::expose(Rank /*peer*/, Bytes range) {
+core::Key SimRail::expose(Rank /*peer*/, Bytes range, core::Access /*access*/) {
   exposed_[++last_key_] = range;
   return last_key_;
 }
@@ -221,6 +231,8 @@ void SimRail::reopen(Rank peer, core::Epoch epoch) {
   connection.cancel_queued();
   connection.epoch = epoch;
   connection.occupied = {};
+  connection.sent = {};
+  connection.arrivals.reset();
   connection.next_slot = 0;
 }
 

@@ -22,7 +22,7 @@ public:
   core::Posted try_report(core::Rank peer, core::Bytes header) override;
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override;
-  core::Key expose(core::Rank peer, core::Bytes range) override;
+  core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;
   void revoke(core::Key key) override;
   void reopen(core::Rank peer, core::Epoch epoch) override;
   bool peer_is_busy(core::Rank peer) override;
@@ -31,6 +31,7 @@ public:
   void kill();
 
   // For Connection.
+  core::Rank rank() const { return rank_; }
   Node node() const { return fabric_.node_of_rank[static_cast<std::size_t>(rank_)]; }
   /// Copies within a node queue up behind each other. Returns when this one ends.
   Time reserve_memory_bus(Time duration);
@@ -48,6 +49,7 @@ private:
   void report_death_to(SimRail& peer);
   void land(const Parcel& parcel);
   void hand_over(const Parcel& parcel, core::RailListener& listener);
+  std::uint32_t buffers_freed_by(const Parcel& parcel, core::Rank peer);
   std::optional<core::MutableBytes> find_exposed(core::RemoteAddress at, std::uint64_t size);
 
   SimFabric& fabric_;

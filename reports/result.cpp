@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "reports/checkup.hpp"
 #include "reports/exploration.hpp"
 
 namespace twinrail::reports {
@@ -18,8 +19,9 @@ using Json = nlohmann::ordered_json;
   }
 
 TWINRAIL_JSON_MEMBERS(Messages, sent, delivered, bytes)
-TWINRAIL_JSON_MEMBERS(Latency, p50, p99, max)
-TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames)
+TWINRAIL_JSON_MEMBERS(Latency, p50, p99, max, mean)
+TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames, packets_lost, connections, refused,
+                      registrations, registration_failures)
 
 TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
 TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
@@ -112,6 +114,15 @@ std::string to_json(const Exploration& exploration, int indent) {
                        {"result", document_of(failure->result)}};
   }
   return text_of(json, indent);
+}
+
+std::string to_json(const Checkup& checkup) {
+  Json json{{"backend", checkup.backend},
+            {"works", checkup.works},
+            {"devices", checkup.devices},
+            {"warnings", checkup.warnings}};
+  if (!checkup.works) json["problem"] = checkup.problem;
+  return text_of(json, -1);
 }
 
 Result result_from_json(const std::string& text) {

@@ -34,6 +34,7 @@ struct Latency {
   std::int64_t p50 = 0;
   std::int64_t p99 = 0;
   std::int64_t max = 0;
+  std::int64_t mean = 0;
 };
 
 struct RailUse {
@@ -41,6 +42,12 @@ struct RailUse {
   std::string kind;
   std::uint64_t payload_bytes = 0;
   std::uint64_t frames = 0;
+  std::uint64_t packets_lost = 0; ///< To a simulated rail's `loss`.
+  // On a real network:
+  std::uint64_t connections = 0;
+  std::uint64_t refused = 0;
+  std::uint64_t registrations = 0;
+  std::uint64_t registration_failures = 0;
 };
 
 struct FaultUse {

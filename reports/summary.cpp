@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "reports/units.hpp"
@@ -45,6 +47,15 @@ std::string describe(const Exploration::Sweep& sweep, std::string_view noun) {
          count_of(sweep.cases, noun);
 }
 
+std::string describe(const std::vector<RankPlacement>& placement) {
+  std::set<std::string> hosts;
+  for (const RankPlacement& rank : placement) hosts.insert(rank.host);
+  const RankPlacement& first = placement.front();
+  return fmt::format("{}; rank 0 on {}, CPU {}{}{}", count_of(hosts.size(), "host"), first.host,
+                     fmt::join(first.cores, "+"), first.devices.empty() ? "" : ", ",
+                     fmt::join(first.devices, ", "));
+}
+
 /// Several rows under one label, each within a terminal's width.
 std::string rows_of(std::string_view label, const std::vector<std::string>& words) {
   constexpr std::size_t width = 80;
@@ -59,6 +70,37 @@ std::string rows_of(std::string_view label, const std::vector<std::string>& word
 }
 
 } // namespace
+
+std::vector<std::string> notes_on(const Result& result) {
+  std::vector<std::string> notes;
+  for (const RailUse& rail : result.rails) {
+    const auto is_refusal = [&](const Event& event) {
+      return event.type == "single_copy_refused" && event.rail == rail.name;
+    };
+    if (rail.kind == "shm" && std::ranges::any_of(result.events, is_refusal)) {
+      notes.emplace_back(
+          "cross-memory attach was refused, so fragments were copied twice; allow process_vm_readv (in a "
+          "container: CAP_SYS_PTRACE), and keep kernel.yama.ptrace_scope below 2");
+    }
+    if (rail.registration_failures > 0) {
+      notes.push_back(fmt::format("{} could not register {}, whose bytes were copied instead; raise the "
+                                  "locked-memory limit (ulimit -l)",
+                                  rail.name, count_of(rail.registration_failures, "buffer")));
+    }
+    if (rail.refused > 0)
+      notes.push_back(
+          fmt::format("{} refused {} without this job's key", rail.name, count_of(rail.refused, "message")));
+  }
+  return notes;
+}
+
+std::string summarize(const Checkup& checkup) {
+  std::string text = fmt::format("{}: {}\n", checkup.backend, checkup.works ? "works" : "unavailable");
+  if (!checkup.works) text += row_of("because", checkup.problem);
+  for (const std::string& device : checkup.devices) text += row_of("device", device);
+  for (const std::string& warning : checkup.warnings) text += row_of("warning", warning);
+  return text;
+}
 
 std::string summarize(const Result& result) {
   std::string text =
@@ -76,13 +118,15 @@ std::string summarize(const Result& result) {
                                format_ns(latency->max)));
   }
   for (const RailUse& rail : result.rails) {
-    row("rail", fmt::format("{} ({}): {} in {}", rail.name, rail.kind, format_size(rail.payload_bytes),
-                            count_of(rail.frames, "frame")));
+    row("rail",
+        fmt::format("{} ({}): {} in {}{}", rail.name, rail.kind, format_size(rail.payload_bytes),
+                    count_of(rail.frames, "frame"),
+                    rail.packets_lost > 0 ? ", " + count_of(rail.packets_lost, "packet") + " lost" : ""));
   }
+  if (!result.placement.empty()) row("placement", describe(result.placement));
   row("protocol", notable_counters(result));
   if (!result.faults.empty()) row("faults", fault_counts(result));
-  if (result.counters.single_copy_refusals > 0)
-    row("note", "cross-memory attach was refused, so fragments were copied twice");
+  for (const std::string& note : notes_on(result)) row("note", note);
   row("digest", result.digest);
   for (const std::string& sentence : result.diagnosis) row("diagnosis", sentence);
   for (const std::string& sentence : result.unmet) row("unmet", sentence);

@@ -6,7 +6,6 @@
 
 #include <array>
 
-#include "backends/unavailable.hpp"
 #include "reports/units.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/run/simulation_process.hpp"
@@ -25,19 +24,6 @@ double usable_memory() {
   return std::min(physical, static_cast<double>(address_space.rlim_cur));
 }
 
-void require_buffers_fit(const Scenario& scenario) {
-  if (scenario.payload == PayloadMode::none) return;
-  const Demand demand = demand_of(scenario.workload, scenario.ranks);
-  const double bytes = scenario.payload == PayloadMode::checked
-                           ? demand.buffer_bytes
-                           : 2.0 * scenario.ranks * static_cast<double>(demand.largest_buffer);
-  if (bytes <= usable_memory()) return;
-  throw InputError(fmt::format(
-      R"({}: workload: its buffers need {} of memory and there is {}; set "payload" to "none", or lower )"
-      "size, window or ranks",
-      scenario.source, reports::format_size(bytes), reports::format_size(usable_memory())));
-}
-
 Run run_simulation(const Scenario& scenario, const ProgressListener& on_progress) {
   SimulationProcess process(scenario);
   while (!process.child().ended()) {
@@ -47,31 +33,41 @@ Run run_simulation(const Scenario& scenario, const ProgressListener& on_progress
   return {process.result()};
 }
 
-void require_local_backend(const Scenario& scenario) {
-  for (const RailSpec& rail : scenario.rails) {
-    if (rail.kind == RailKind::shm) continue;
-    throw BackendUnavailable(fmt::format("{}: rail {} needs the {} backend, which this build does not have; "
-                                         "use --backend sim or --backend shm",
-                                         scenario.source, rail.name, name_of(rail.kind)));
-  }
-  if (scenario.ranks > most_local_ranks) {
-    throw InputError(
-        fmt::format("{}: ranks: a real run on one machine takes at most {}; lower it, or use --backend sim",
-                    scenario.source, most_local_ranks));
+} // namespace
+
+void require_buffers_fit(const Scenario& scenario, core::Rank ranks_here) {
+  if (scenario.payload == PayloadMode::none) return;
+  const Demand demand = demand_of(scenario.workload, scenario.ranks);
+  const double bytes = scenario.payload == PayloadMode::checked
+                           ? demand.buffer_bytes * ranks_here / scenario.ranks
+                           : 2.0 * ranks_here * static_cast<double>(demand.largest_buffer);
+  if (bytes <= usable_memory()) return;
+  throw InputError(fmt::format(
+      R"({}: workload: its buffers need {} of memory and there is {}; set "payload" to "none", or lower )"
+      "size, window or ranks",
+      scenario.source, reports::format_size(bytes), reports::format_size(usable_memory())));
+}
+
+Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run) {
+  try {
+    return run();
+  } catch (const BackendUnavailable& error) {
+    throw BackendUnavailable(fmt::format("{}: {}", scenario.source, error.what()));
   }
 }
 
-} // namespace
-
 Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress) {
-  if (scenario.backend != Backend::sim) require_local_backend(scenario);
-  require_buffers_fit(scenario);
-  try {
-    return scenario.backend == Backend::sim ? run_simulation(scenario, on_progress)
-                                            : run_local_job(scenario, on_progress);
-  } catch (const backends::Unavailable& error) {
-    throw BackendUnavailable(fmt::format("{}: {}", scenario.source, error.what()));
+  const bool is_real = scenario.backend != Backend::sim;
+  if (is_real && scenario.ranks > most_local_ranks) {
+    throw InputError(fmt::format("{}: ranks: a real run on one machine takes at most {}; lower it, start it "
+                                 "with mpirun or srun, or use --backend sim",
+                                 scenario.source, most_local_ranks));
   }
+  require_buffers_fit(scenario, scenario.ranks);
+  return naming_the_file(scenario, [&] {
+    return is_real ? run_local_job(with_a_rail_for_each_device(scenario), on_progress)
+                   : run_simulation(scenario, on_progress);
+  });
 }
 
 } // namespace twinrail::scenarios

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "backends/unavailable.hpp"
 #include "scenarios/scenario.hpp"
 
 namespace twinrail::scenarios {
@@ -15,13 +16,15 @@ struct Run {
 /// Called a few times a second with the number of messages delivered so far.
 using ProgressListener = std::function<void(std::uint64_t delivered)>;
 
-/// The backend that the scenario was resolved for cannot run here.
-class BackendUnavailable : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
-};
+using BackendUnavailable = backends::Unavailable;
 
 /// Runs the scenario on its backend, in child processes. Throws InputError and BackendUnavailable.
 Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress = {});
+
+/// Throws InputError unless this machine has the memory for so many of the scenario's ranks.
+void require_buffers_fit(const Scenario& scenario, core::Rank ranks_here);
+
+/// Adds the scenario's file to the message of a BackendUnavailable.
+Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run);
 
 } // namespace twinrail::scenarios

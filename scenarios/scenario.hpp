@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "backends/rail_settings.hpp"
 #include "core/parameters.hpp"
 #include "models/fault.hpp"
 #include "models/rail_model.hpp"
@@ -12,9 +13,8 @@
 
 namespace twinrail::scenarios {
 
-enum class RailKind : std::uint8_t { shm, verbs, sctp, ofi };
-inline constexpr std::array<std::string_view, 4> rail_kind_names{"shm", "verbs", "sctp", "ofi"};
-constexpr std::string_view name_of(RailKind kind) { return rail_kind_names[static_cast<std::size_t>(kind)]; }
+using backends::rail_kind_names;
+using backends::RailKind;
 
 /// Begins as RailKind does: these make every rail that kind.
 enum class Backend : std::uint8_t { shm, verbs, sctp, ofi, sim, real };
@@ -31,7 +31,13 @@ struct RailSpec : models::RailModel {
   RailKind kind = RailKind::verbs;
   std::uint32_t exclusivity = 0;
   core::RailParameters protocol;
+  backends::RailSettings settings;
   std::string device; ///< As JSON text.
+  std::uint32_t max_devices = core::max_rails;
+  /// Which of a node's devices it takes, once a device of "all" has been made a rail for each.
+  std::optional<std::size_t> nth_device;
+
+  bool is_within_node() const { return std::holds_alternative<models::WithinNode>(topology); }
 };
 
 /// The "protocol" object. Its rail parameters are the first rail's kind's; each rail has its own set.
@@ -68,6 +74,9 @@ struct Scenario {
     return static_cast<std::uint32_t>((ranks + ranks_per_node - 1) / ranks_per_node);
   }
   std::vector<std::uint32_t> node_of_each_rank() const;
+  bool uses_network() const {
+    return std::ranges::any_of(rails, [](const RailSpec& rail) { return rail.kind != RailKind::shm; });
+  }
   core::RailNeeds needs_of(const RailSpec& rail) const;
   /// The longest that one firing of a fault can hold things up.
   core::Time longest_fault() const;

@@ -1,6 +1,7 @@
 #include "scenarios/workload.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace twinrail::scenarios {
 namespace {
@@ -82,6 +83,74 @@ Program alltoall(Part part) {
   }
 }
 
+// A farm's worker has `window` slots, each with its own tag. It answers each task with an empty request,
+// and the manager puts the next task in that slot, or else a notice that there are no more.
+
+constexpr Operation wait_any{Verb::waitany};
+
+std::uint64_t size_of_notice(const Pattern& pattern) { return pattern.size == 0 ? 1 : 0; }
+
+Operation request(Verb verb, Rank peer, core::Tag slot) { return {verb, {peer, slot}, 0, {}, false}; }
+
+Operation with_receipt(Operation receive, Receipt& receipt) {
+  receipt.status.reset();
+  receive.receipt = &receipt;
+  return receive;
+}
+
+Program farm_manager(Part part) {
+  const auto slots = static_cast<core::Tag>(part.pattern.window);
+  std::vector<Receipt> requests(part.pattern.window);
+  std::vector<Rank> at_work(part.pattern.window);
+  std::uint64_t dealt = 0;
+  const auto deal = [&](Rank worker, core::Tag slot) -> Operation {
+    if (dealt == part.rounds) return {Verb::isend, {worker, slot}, size_of_notice(part.pattern), {}, false};
+    ++dealt;
+    ++at_work[slot];
+    return {Verb::isend, {worker, slot}, part.pattern.size};
+  };
+  for (core::Tag slot = 0; slot < slots; ++slot) {
+    for (Rank worker = 1; worker < part.ranks; ++worker) co_yield deal(worker, slot);
+    if (at_work[slot] > 0)
+      co_yield with_receipt(request(Verb::irecv, core::any_source, slot), requests[slot]);
+  }
+  for (std::uint64_t answered = 0; answered < dealt;) {
+    co_yield wait_any;
+    for (core::Tag slot = 0; slot < slots; ++slot) {
+      const auto status = std::exchange(requests[slot].status, std::nullopt);
+      if (!status) continue;
+      ++answered;
+      --at_work[slot];
+      co_yield deal(status->envelope.peer, slot);
+      if (at_work[slot] > 0)
+        co_yield with_receipt(request(Verb::irecv, core::any_source, slot), requests[slot]);
+    }
+  }
+}
+
+Program farm_worker(Part part) {
+  const auto slots = static_cast<core::Tag>(part.pattern.window);
+  const std::uint64_t notice = size_of_notice(part.pattern);
+  std::vector<Receipt> tasks(part.pattern.window, {notice});
+  const auto await_task = [&](core::Tag slot) {
+    return with_receipt({Verb::irecv, {0, slot}, std::max(part.pattern.size, notice)}, tasks[slot]);
+  };
+  for (core::Tag slot = 0; slot < slots; ++slot) co_yield await_task(slot);
+  for (core::Tag open = slots; open > 0;) {
+    co_yield wait_any;
+    for (core::Tag slot = 0; slot < slots; ++slot) {
+      const auto status = std::exchange(tasks[slot].status, std::nullopt);
+      if (!status) continue;
+      if (status->error != core::Error::none || status->length == notice) {
+        --open;
+        continue;
+      }
+      co_yield await_task(slot);
+      co_yield request(Verb::isend, 0, slot);
+    }
+  }
+}
+
 Program play(const Part& part) {
   switch (part.pattern.kind) {
   case PatternKind::pingpong: return part.rank < 2 ? pingpong(part) : nothing();
@@ -90,6 +159,9 @@ Program play(const Part& part) {
   case PatternKind::pairwise: return shift(part, part.ranks - 1);
   case PatternKind::incast: return incast(part);
   case PatternKind::alltoall: return alltoall(part);
+  case PatternKind::farm:
+    if (part.rounds == 0) break;
+    return part.rank == 0 ? farm_manager(part) : farm_worker(part);
   }
   return nothing();
 }
@@ -123,6 +195,9 @@ Demand pattern_demand(const Pattern& pattern, double ranks) {
   case PatternKind::pairwise: return demand(ranks, 1);
   case PatternKind::incast: return demand(ranks - 1, window);
   case PatternKind::alltoall: return demand(ranks * (ranks - 1), 1);
+  case PatternKind::farm:
+    return {count, std::max<std::uint64_t>(pattern.size, 1),
+            2 * (ranks - 1) * pattern.window * static_cast<double>(pattern.size)};
   }
   return {};
 }

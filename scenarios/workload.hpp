@@ -10,7 +10,7 @@
 
 namespace twinrail::scenarios {
 
-enum class Verb : std::uint8_t { send, ssend, bsend, isend, recv, irecv, probe, waitall, compute };
+enum class Verb : std::uint8_t { send, ssend, bsend, isend, recv, irecv, probe, waitall, compute, waitany };
 
 constexpr bool is_send(Verb verb) { return verb <= Verb::isend; }
 constexpr bool is_receive(Verb verb) { return verb == Verb::recv || verb == Verb::irecv; }
@@ -25,6 +25,13 @@ struct StepExpectation {
   std::optional<core::Time> within;
 };
 
+/// How a program that depends on timing learns what a receive got. `waitany` waits for one to be filled in.
+struct Receipt {
+  /// A message of this size only paces the pattern, and is left out of its figures.
+  std::uint64_t size_of_notice = 0;
+  std::optional<core::Status> status;
+};
+
 /// One thing for a rank to do.
 struct Operation {
   Verb verb = Verb::waitall;
@@ -36,11 +43,12 @@ struct Operation {
   /// For a script: the step's position and expectation.
   std::uint32_t step = 0;
   const StepExpectation* expect = nullptr;
+  Receipt* receipt = nullptr;
 };
 
 using Program = Generator<Operation>;
 
-enum class PatternKind : std::uint8_t { pingpong, stream, ring, pairwise, incast, alltoall };
+enum class PatternKind : std::uint8_t { pingpong, stream, ring, pairwise, incast, alltoall, farm };
 
 struct Pattern {
   PatternKind kind = PatternKind::pingpong;

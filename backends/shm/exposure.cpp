@@ -48,9 +48,9 @@ Posted Exposure::copy(bool to_owner, pid_t owner, core::RemoteAddress remote, co
   return outcome;
 }
 
-void allow_siblings_to_attach() {
+void allow_attach_by_descendants_of(pid_t ancestor) {
   // This fails where there is no Yama, and so nothing to allow.
-  prctl(PR_SET_PTRACER, getppid());
+  prctl(PR_SET_PTRACER, ancestor);
 }
 
 } // namespace twinrail::backends::shm

@@ -31,7 +31,7 @@ private:
   std::uint64_t size_;
 };
 
-/// Lets the other children of this process's parent attach to it, where Yama would forbid that.
-void allow_siblings_to_attach();
+/// Lets them attach to this process, where Yama would forbid that.
+void allow_attach_by_descendants_of(pid_t ancestor);
 
 } // namespace twinrail::backends::shm

@@ -20,7 +20,7 @@ Fifo::Shape frame_queue_shape(const core::RailNeeds& needs) {
 
 } // namespace
 
-Segment::Segment(core::Rank ranks, const core::RailNeeds& needs)
+Segment::Segment(core::Rank ranks, const core::RailNeeds& needs, const MemorySource& source)
     : frames_(frame_queue_shape(needs)), reports_{report_slots, core::max_header},
       rings_(std::min(needs.rings, static_cast<std::uint32_t>(ranks - 1))),
       slot_stride_(RingSlot::stride(needs.slot_payload)), ring_bytes_(needs.ring_slots * slot_stride_),
@@ -28,6 +28,6 @@ Segment::Segment(core::Rank ranks, const core::RailNeeds& needs)
       exposures_offset_(reports_offset_ + round_up(reports_.bytes(), page)),
       rings_offset_(exposures_offset_ + round_up(exposures_per_rank * sizeof(Exposure), page)),
       rank_bytes_(rings_offset_ + round_up(rings_ * ring_bytes_, page)),
-      memory_(static_cast<std::size_t>(ranks) * rank_bytes_) {}
+      memory_(source(static_cast<std::size_t>(ranks) * rank_bytes_)) {}
 
 } // namespace twinrail::backends::shm

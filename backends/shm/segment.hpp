@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backends/ring_slot.hpp"
 #include "backends/shm/exposure.hpp"
 #include "backends/shm/fifo.hpp"
+#include "backends/shm/ring_slot.hpp"
 
 namespace twinrail::backends::shm {
 
@@ -11,7 +11,7 @@ class Segment {
 public:
   static constexpr std::size_t exposures_per_rank = 4096;
 
-  Segment(core::Rank ranks, const core::RailNeeds& needs);
+  Segment(core::Rank ranks, const core::RailNeeds& needs, const MemorySource& source = inherited_memory);
 
   std::uint32_t rings() const { return rings_; }
   std::size_t ring_bytes() const { return ring_bytes_; }

@@ -19,22 +19,19 @@ constexpr int frames_per_poll = 32;
 
 } // namespace
 
-ShmRail::ShmRail(const Segment& segment, const JobBoard& board, Config config)
-    : segment_(segment), board_(board), config_(std::move(config)), frames_(segment.frames(config_.rank)),
-      reports_(segment.reports(config_.rank)) {
+ShmRail::ShmRail(const Segment& segment, const JobBoard& board, RailConfig config)
+    : RealRail(board, std::move(config)), segment_(segment), frames_(segment.frames(this->config().rank)),
+      reports_(segment.reports(this->config().rank)) {
   for (Rank rank = 0; rank < board.ranks(); ++rank) {
     peers_.push_back({segment.frames(rank), segment.reports(rank), &board.seat(rank)});
   }
   // A ring may be made while the others are being polled, so they must not move.
   rings_.reserve(segment.rings());
-  allow_siblings_to_attach();
 }
 
 std::optional<core::Route> ShmRail::connect(Rank peer) {
-  if (!config_.reaches(peer)) return std::nullopt;
-  peer_at(peer).connected = true;
-  if (peer_at(peer).seat->dead) deaths_reported_ = 0;
-  return core::Route{config_.latency, config_.bandwidth, scheduling_jitter, true, true};
+  if (!get_to_know(peer)) return std::nullopt;
+  return core::Route{config().latency, config().bandwidth, scheduling_jitter, true, true};
 }
 
 // Sending
@@ -48,7 +45,7 @@ Posted ShmRail::turn_away(Rank peer, bool& was_full) {
 
 Posted ShmRail::try_send(const core::Outbound& frame) {
   Peer& peer = peer_at(frame.peer);
-  if (!peer.frames.push(config_.rank, peer.epoch, frame.header, frame.payload)) {
+  if (!peer.frames.push(config().rank, peer.epoch, frame.header, frame.payload)) {
     return turn_away(frame.peer, peer.frames_were_full);
   }
   peer.seat->doorbell.ring();
@@ -82,8 +79,8 @@ Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
 
 Posted ShmRail::try_report(Rank peer, core::Bytes header) {
   Peer& state = peer_at(peer);
-  if (!state.connected) return Posted::failed;
-  const auto position = state.reports.push(config_.rank, state.epoch, header, {});
+  if (is_reported_dead(peer)) return Posted::failed;
+  const auto position = state.reports.push(config().rank, state.epoch, header, {});
   if (!position) return turn_away(peer, state.reports_were_full);
   state.last_report = position;
   state.seat->doorbell.ring();
@@ -93,17 +90,12 @@ Posted ShmRail::try_report(Rank peer, core::Bytes header) {
 // Receiving
 
 void ShmRail::poll(core::RailListener& listener) {
-  // Read first, so that what a rank sent before it died is handed over before its death.
-  const std::uint32_t deaths = board_.deaths();
-  const std::uint64_t activity_before = activity_;
-  for (Ring& ring : rings_) poll_ring(ring, listener);
-  if (frames_.front() != nullptr) poll_fifo(frames_, false, listener);
-  if (reports_.front() != nullptr) poll_fifo(reports_, true, listener);
-  if (awaits_room()) poll_room(listener);
-  if (deaths != deaths_reported_ && activity_ == activity_before) {
-    deaths_reported_ = deaths;
-    report_deaths(listener);
-  }
+  poll_then_report_deaths(listener, [&] {
+    for (Ring& ring : rings_) poll_ring(ring, listener);
+    if (frames_.front() != nullptr) poll_fifo(frames_, false, listener);
+    if (reports_.front() != nullptr) poll_fifo(reports_, true, listener);
+    if (!awaiting_room_.empty()) poll_room(listener);
+  });
 }
 
 void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
@@ -116,7 +108,7 @@ void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
       ring.next_slot = ring.first_slot;
       ring.mark = RingSlot::next_mark(ring.mark);
     }
-    ++activity_;
+    note_activity();
     listener.on_frame(frame);
     listener.on_freed(ring.writer, core::Path::ring);
   }
@@ -126,7 +118,7 @@ void ShmRail::poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& list
   for (int count = 0; count < frames_per_poll; ++count) {
     Fifo::Slot* slot = fifo.front();
     if (slot == nullptr) return;
-    ++activity_;
+    note_activity();
     const Rank sender = slot->sender;
     const bool is_current = holds_reports || slot->epoch == peer_at(sender).epoch;
     if (is_current) listener.on_frame(slot->frame());
@@ -142,26 +134,16 @@ void ShmRail::poll_room(core::RailListener& listener) {
                           (peer.reports_were_full && peer.reports.has_room());
     if (!has_room) return false;
     peer.frames_were_full = peer.reports_were_full = false;
-    ++activity_;
+    note_activity();
     listener.on_room(rank);
     return true;
   });
 }
 
-void ShmRail::report_deaths(core::RailListener& listener) {
-  for (Rank rank = 0; rank < board_.ranks(); ++rank) {
-    Peer& peer = peer_at(rank);
-    if (peer.seat->dead && std::exchange(peer.connected, false)) {
-      ++activity_;
-      listener.on_failure(rank);
-    }
-  }
-}
-
 // Memory
 
 ShmRail::Ring ShmRail::ring_at_start(Rank writer, std::size_t index) {
-  const std::byte* memory = segment_.ring(config_.rank, index);
+  const std::byte* memory = segment_.ring(config().rank, index);
   return {writer, memory, memory,
           RingSlot::next_mark(RingSlot::mark_before_first_lap(peer_at(writer).epoch))};
 }
@@ -177,7 +159,7 @@ core::Key ShmRail::make_ring(Rank peer) {
   return static_cast<core::Key>(ring - rings_.begin()) + 1;
 }
 
-core::Key ShmRail::expose(Rank peer, core::Bytes range) {
+core::Key ShmRail::expose(Rank peer, core::Bytes range, core::Access /*access*/) {
   if (free_keys_.empty()) {
     if (exposed_to_.size() == Segment::exposures_per_rank) return 0;
     free_keys_.push_back(Segment::exposures_per_rank + exposed_to_.size());
@@ -186,12 +168,12 @@ core::Key ShmRail::expose(Rank peer, core::Bytes range) {
   const core::Key key = free_keys_.back();
   free_keys_.pop_back();
   exposed_to_[key % Segment::exposures_per_rank] = peer;
-  segment_.exposure(config_.rank, key).open(key, range);
+  segment_.exposure(config().rank, key).open(key, range);
   return key;
 }
 
 void ShmRail::revoke(core::Key key) {
-  Exposure& exposure = segment_.exposure(config_.rank, key);
+  Exposure& exposure = segment_.exposure(config().rank, key);
   const JobBoard::Seat& peer = *peer_at(exposed_to_[key % Segment::exposures_per_rank]).seat;
   while (!exposure.try_close(key)) {
     if (peer.dead) {

@@ -1,25 +1,14 @@
 #pragma once
 
-#include <functional>
-#include <vector>
-
-#include "backends/job_board.hpp"
+#include "backends/real_rail.hpp"
 #include "backends/shm/segment.hpp"
 
 namespace twinrail::backends::shm {
 
 /// One rank's attachment to shared memory. Everything it does is a copy, so it never borrows a payload.
-class ShmRail final : public core::Rail {
+class ShmRail final : public RealRail {
 public:
-  struct Config {
-    core::Rank rank = 0;
-    /// What the scheduler is told, so that it divides traffic as the scenario intends.
-    core::Time latency{};
-    double bandwidth = 0;
-    std::function<bool(core::Rank)> reaches;
-  };
-
-  ShmRail(const Segment& segment, const JobBoard& board, Config config);
+  ShmRail(const Segment& segment, const JobBoard& board, RailConfig config);
 
   std::optional<core::Route> connect(core::Rank peer) override;
   core::Posted try_send(const core::Outbound& frame) override;
@@ -30,15 +19,15 @@ public:
   core::Posted try_report(core::Rank peer, core::Bytes header) override;
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override;
-  core::Key expose(core::Rank peer, core::Bytes range) override;
+  core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;
   void revoke(core::Key key) override;
   void reopen(core::Rank peer, core::Epoch epoch) override;
   bool peer_is_busy(core::Rank peer) override;
 
-  /// Grows whenever a poll finds something, so that a caller can tell when it is idle.
-  std::uint64_t activity() const { return activity_; }
   /// Nobody rings the doorbell when room appears.
-  bool awaits_room() const { return !awaiting_room_.empty(); }
+  Rest prepare_to_rest(std::vector<pollfd>& /*wake_on*/) override {
+    return awaiting_room_.empty() ? Rest::sleep : Rest::doze;
+  }
 
 private:
   struct Peer {
@@ -48,7 +37,6 @@ private:
     core::Epoch epoch = 0;
     std::uint32_t write_mark = RingSlot::mark_before_first_lap(0);
     std::optional<std::uint64_t> last_report;
-    bool connected = false;
     bool frames_were_full = false;
     bool reports_were_full = false;
   };
@@ -66,11 +54,8 @@ private:
   void poll_ring(Ring& ring, core::RailListener& listener);
   void poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener);
   void poll_room(core::RailListener& listener);
-  void report_deaths(core::RailListener& listener);
 
   const Segment& segment_;
-  const JobBoard& board_;
-  Config config_;
   Fifo frames_;
   Fifo reports_;
   std::vector<Peer> peers_;
@@ -78,8 +63,6 @@ private:
   std::vector<core::Rank> awaiting_room_;
   std::vector<core::Key> free_keys_;
   std::vector<core::Rank> exposed_to_; ///< By position in the table of exposures.
-  std::uint32_t deaths_reported_ = 0;
-  std::uint64_t activity_ = 0;
 };
 
 } // namespace twinrail::backends::shm

@@ -77,6 +77,17 @@ Codec<core::Time> duration(core::Time least) {
           {{"type", {"string", "integer"}}, {"minimum", 0}, {"maximum", 0}, {"x-values", "a time"}}};
 }
 
+Codec<double> real(double least, double most) {
+  const std::string range = fmt::format("{} to {}", least, most);
+  return {[=](const Node& node, double& value) {
+            value = read_quantity(node, parse_number);
+            if (value < least || value > most)
+              node.fail(fmt::format("{} is out of range; use a number from {}", node.quoted(), range));
+          },
+          [](const double& value) { return Json(value); },
+          {{"type", "number"}, {"minimum", least}, {"maximum", most}, {"x-values", range}}};
+}
+
 Codec<double> rate() {
   return {[](const Node& node, double& value) {
             value = read_quantity(node, parse_bytes_per_second);

@@ -47,6 +47,7 @@ template <class T = std::uint32_t> Codec<T> size(std::uint64_t least, std::uint6
 double read_quantity(const Node& node, double (*parse)(std::string_view));
 
 Codec<core::Time> duration(core::Time least = {});
+Codec<double> real(double least, double most);
 Codec<double> rate();
 Codec<bool> boolean();
 Codec<std::string> text();

@@ -12,17 +12,6 @@ using models::FaultAction;
 constexpr std::size_t most_faults = 10'000;
 constexpr std::uint64_t most_frames = std::uint64_t{1} << 53U;
 
-Codec<double> real(double least, double most) {
-  const std::string range = fmt::format("{} to {}", least, most);
-  return {[=](const Node& node, double& value) {
-            value = read_quantity(node, parse_number);
-            if (value < least || value > most)
-              node.fail(fmt::format("{} is out of range; use a number from {}", node.quoted(), range));
-          },
-          [](const double& value) { return Json(value); },
-          {{"type", "number"}, {"minimum", least}, {"maximum", most}, {"x-values", range}}};
-}
-
 Codec<core::RailIndex> rail_of(const Scenario& scenario) {
   std::vector<std::string_view> names;
   names.reserve(scenario.rails.size());

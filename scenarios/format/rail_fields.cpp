@@ -14,20 +14,10 @@ Codec<RailSpec> model_codec() {
           {{"enum", {"flow"}}, {"x-values", "flow"}}};
 }
 
-Codec<std::string> device_codec() {
-  return {[](const Node& node, std::string& device) {
-            if (!node.json().is_string() && !node.json().is_object())
-              node.fail(R"(expected a name like "mlx5_0:1", or an object)");
-            device = node.json().dump();
-          },
-          [](const std::string& device) { return device.empty() ? Json() : Json::parse(device); },
-          {{"type", {"string", "object"}}, {"x-values", "a name or an object"}}};
-}
-
 Codec<RailKind> kind_codec() { return choice<RailKind>({rail_kind_names.begin(), rail_kind_names.end()}); }
 
-const Table<RailSpec>& rail_table() {
-  static const Table<RailSpec> table =
+Table<RailSpec> make_rail_table() {
+  auto table =
       Table<RailSpec>()
           .add("name", &RailSpec::name, text(), "Names the rail in results, faults and --set")
           .add("kind", &RailSpec::kind, kind_codec(),
@@ -45,15 +35,24 @@ const Table<RailSpec>& rail_table() {
           .add("gap", &RailSpec::gap, duration(), "Least time between two frames from one rank")
           .add("copy_bandwidth", &RailSpec::copy_bandwidth, optional(rate()),
                "Speed at which each end copies the bytes that travel in a frame; free by default")
+          .add("loss", &RailSpec::loss, real(0, 0.5),
+               "The chance that a simulated packet is lost; the transport resends it by itself")
           .add("exclusivity", &RailSpec::exclusivity, count(0, UINT32_MAX),
                "Only the highest working rails to a peer carry traffic (65536 on shm, 512 on ofi, 100 on "
                "sctp)")
           .add("protocol", handled_elsewhere<RailSpec>(rail_protocol_table().schema()),
                "Sizes, credits and timers for this rail alone")
           .add("device", &RailSpec::device, device_codec(),
-               "The adapter for a real run; sim and shm have none")
-          .refuse("loss", not_in_this_version)
+               "The adapter or interface for a real run; all makes a rail of each")
+          .add("max_devices", &RailSpec::max_devices, count(1, core::max_rails),
+               "The most rails that a device of all makes")
           .refuse("profile", not_in_this_version);
+  add_transport_keys(table);
+  return table;
+}
+
+const Table<RailSpec>& rail_table() {
+  static const Table<RailSpec> table = make_rail_table();
   return table;
 }
 
@@ -63,7 +62,6 @@ RailSpec default_rail(std::string name, RailKind kind) {
   rail.name = std::move(name);
   rail.kind = kind;
   rail.exclusivity = exclusivity_by_kind[static_cast<std::size_t>(kind)];
-  rail.has_rdma = kind != RailKind::sctp;
   if (kind == RailKind::shm) {
     rail.bandwidth = 10e9;
     rail.latency = std::chrono::nanoseconds(200);
@@ -76,6 +74,7 @@ RailSpec read_rail(const Node& node, std::size_t index) {
   if (node.has("kind")) kind_codec().read(node["kind"], kind);
   RailSpec rail = default_rail(default_rail_name(index), kind);
   rail_table().read(node, rail);
+  fit_model_to_transport(node, rail);
   if (rail.name.empty()) node["name"].fail("is empty; give the rail a name");
   if (rail.name == "shm") {
     if (kind != RailKind::shm || !std::holds_alternative<models::Switch>(rail.topology)) {

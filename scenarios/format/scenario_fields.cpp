@@ -23,6 +23,12 @@ struct ContextSpec {
   bool any_tag = true;
 };
 
+/// A farm has no any-tag receive, and without this a late task would hold up those with other tags.
+bool orders_by_tag_unless_told(const Scenario& scenario) {
+  const auto* pattern = std::get_if<Pattern>(&scenario.workload);
+  return pattern != nullptr && pattern->kind == PatternKind::farm;
+}
+
 Codec<Scenario> contexts_codec() {
   const auto list =
       list_of(Table<ContextSpec>()
@@ -42,7 +48,7 @@ Codec<Scenario> contexts_codec() {
   const auto write = [list](const Scenario& scenario) {
     std::vector<ContextSpec> contexts;
     for (const core::Context id : scenario.protocol.contexts_ordered_by_tag) contexts.push_back({id, false});
-    return contexts.empty() ? Json() : list.write(contexts);
+    return contexts.empty() && !orders_by_tag_unless_told(scenario) ? Json() : list.write(contexts);
   };
   return {read, write, list.schema};
 }
@@ -95,6 +101,8 @@ Scenario resolve(Document document, const LoadOptions& options) {
   // A newer file has keys that this version does not know, and the version is the better complaint.
   if (root.has("version")) version_codec().read(root["version"], scenario);
   scenario_table().read(root, scenario);
+  if (!root.has("contexts") && orders_by_tag_unless_told(scenario))
+    scenario.protocol.contexts_ordered_by_tag = {0};
   read_rails_and_protocol(root, scenario);
   check_workload(root["workload"], scenario);
   if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario);

@@ -20,6 +20,14 @@ const Table<core::RailParameters>& rail_protocol_table();
 Codec<RailSpec> topology_codec();
 Codec<RailSpec> platform_codec();
 
+// device_choice.cpp
+Codec<std::string> device_codec();
+
+// transport_fields.cpp
+void add_transport_keys(Table<RailSpec>& table);
+/// Makes a simulation of the rail behave as its kind and settings would.
+void fit_model_to_transport(const Node& node, RailSpec& rail);
+
 // rail_fields.cpp
 Json rails_schema();
 /// Reads "rails" and "protocol", which depend on each other and on the backend.

@@ -13,6 +13,7 @@ constexpr std::uint64_t largest_message = std::uint64_t{1} << 44U;
 constexpr std::uint64_t most_repeats = 1'000'000'000'000;
 // A stream's window would have the receiver of an incast post 64 buffers for each sender.
 constexpr std::uint32_t incast_window = 4;
+constexpr std::uint32_t farm_window = 10;
 
 Codec<std::uint64_t> message_size() { return size<std::uint64_t>(0, largest_message); }
 Codec<Rank> rank() { return count<Rank>(0, most_ranks - 1); }
@@ -24,27 +25,29 @@ const Table<Pattern>& pattern_table() {
   static const Table<Pattern> table =
       Table<Pattern>()
           .add("pattern", &Pattern::kind,
-               choice<PatternKind>({"pingpong", "stream", "ring", "pairwise", "incast", "alltoall"}),
+               choice<PatternKind>({"pingpong", "stream", "ring", "pairwise", "incast", "alltoall", "farm"}),
                "Who sends to whom", Presence::required)
           .add("size", &Pattern::size, message_size(), "Of each message")
           .add("count", &Pattern::count, count<std::uint64_t>(0, most_repeats),
-               "Round trips, rounds, or messages from each sender")
+               "Round trips, rounds, messages from each sender, or a farm's tasks in all")
           .add("warmup", &Pattern::warmup, count<std::uint64_t>(0, most_repeats),
                "An untimed count that comes first")
           .add("window", &Pattern::window, count(1, 1U << 20U),
-               "stream and incast: messages posted at a time (4 for incast)")
+               "Messages posted at a time: by stream, by incast (4), or to each worker of a farm (10)")
           .add("bidirectional", &Pattern::bidirectional, boolean(), "stream: both ranks send");
   return table;
 }
 
 bool has_window(const Pattern& pattern) {
-  return pattern.kind == PatternKind::stream || pattern.kind == PatternKind::incast;
+  return pattern.kind == PatternKind::stream || pattern.kind == PatternKind::incast ||
+         pattern.kind == PatternKind::farm;
 }
 
 Pattern read_pattern(const Node& node) {
   Pattern pattern;
   pattern_table().read(node, pattern);
   if (pattern.kind == PatternKind::incast && !node.has("window")) pattern.window = incast_window;
+  if (pattern.kind == PatternKind::farm && !node.has("window")) pattern.window = farm_window;
   if (pattern.bidirectional && pattern.kind != PatternKind::stream)
     node["bidirectional"].fail("applies only to stream; remove it");
   return pattern;

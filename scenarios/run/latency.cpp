@@ -17,6 +17,7 @@ void LatencyHistogram::add(core::Time latency) {
   ++bucket.count;
   bucket.largest = std::max(bucket.largest, latency);
   ++count_;
+  sum_ += static_cast<double>(value);
 }
 
 reports::Latency LatencyHistogram::summary() const {
@@ -32,7 +33,8 @@ reports::Latency LatencyHistogram::summary() const {
     }
     return std::int64_t{0};
   };
-  return {percentile(50), percentile(99), percentile(100)};
+  const core::Time mean(count_ > 0 ? static_cast<core::Time::rep>(sum_ / static_cast<double>(count_)) : 0);
+  return {percentile(50), percentile(99), percentile(100), reports::nanoseconds(mean)};
 }
 
 void ExactLatency::on_completed(std::uint64_t message_id, core::Time at) {

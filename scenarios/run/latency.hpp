@@ -21,6 +21,7 @@ private:
 
   core::FlatMap<std::uint64_t, Bucket> buckets_;
   std::uint64_t count_ = 0;
+  double sum_ = 0;
 };
 
 /// Times messages, known by the id that both of their ends work out, from post to completion.

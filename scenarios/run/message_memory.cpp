@@ -11,33 +11,40 @@ constexpr std::uint64_t page = 4096;
 
 } // namespace
 
-void Block::Free::operator()(std::byte* memory) const { std::free(memory); }
+void Block::Free::operator()(std::byte* memory) const {
+  for (core::Rail* rail : rails) rail->on_freeing({memory, capacity});
+  std::free(memory);
+}
 
-std::byte* Block::resize(std::uint64_t size) {
-  if (memory_ && size <= capacity_ && capacity_ <= std::max(4 * size, page)) return data();
+std::byte* Block::resize(std::uint64_t size, Rails rails) {
+  const std::uint64_t capacity = memory_ ? memory_.get_deleter().capacity : 0;
+  if (memory_ && size <= capacity && capacity <= std::max(4 * size, page)) return data();
   memory_.reset();
   const std::uint64_t alignment = size >= page ? page : alignof(std::max_align_t);
-  capacity_ = (std::max<std::uint64_t>(size, 1) + alignment - 1) / alignment * alignment;
-  memory_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, capacity_)));
+  const Free owner{(std::max<std::uint64_t>(size, 1) + alignment - 1) / alignment * alignment,
+                   size >= page ? rails : Rails()};
+  memory_ = {static_cast<std::byte*>(std::aligned_alloc(alignment, owner.capacity)), owner};
   if (!memory_) throw std::bad_alloc();
+  for (core::Rail* rail : owner.rails) rail->on_allocated({data(), owner.capacity});
   return data();
 }
 
-MessageMemory::MessageMemory(PayloadMode mode, std::uint64_t largest_buffer) : mode_(mode) {
+MessageMemory::MessageMemory(PayloadMode mode, std::uint64_t largest_buffer, Rails rails)
+    : mode_(mode), rails_(rails.begin(), rails.end()) {
   if (mode != PayloadMode::unchecked) return;
   // The same bytes on every rank, or puts that share the buffer would spoil each other's checksums.
   for (Block* block : {&shared_out_, &shared_in_})
-    std::memset(block->resize(largest_buffer), 1, largest_buffer);
+    std::memset(block->resize(largest_buffer, rails_), 1, largest_buffer);
 }
 
 std::byte* MessageMemory::for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const {
   if (mode_ != PayloadMode::checked) return shared_out_.data();
-  fill_pattern({own.resize(size), size}, message_id);
+  fill_pattern({own.resize(size, rails_), size}, message_id);
   return own.data();
 }
 
 std::byte* MessageMemory::for_receive(Block& own, std::uint64_t size) const {
-  return mode_ == PayloadMode::checked ? own.resize(size) : shared_in_.data();
+  return mode_ == PayloadMode::checked ? own.resize(size, rails_) : shared_in_.data();
 }
 
 } // namespace twinrail::scenarios

@@ -7,26 +7,31 @@
 
 namespace twinrail::scenarios {
 
-/// Page-aligned if it is at least a page long, as benchmark buffers are, and not initialised.
+using Rails = std::span<core::Rail* const>;
+
+/// Page-aligned if it is at least a page long, as benchmark buffers are, and not initialised. The rails are
+/// told of its life, so that they may keep it registered.
 class Block {
 public:
-  /// Keeps its memory if that is large enough and not wastefully so.
-  std::byte* resize(std::uint64_t size);
+  /// Keeps its memory if that is large enough and not wastefully so. `rails` must outlive the block.
+  std::byte* resize(std::uint64_t size, Rails rails);
   std::byte* data() const { return memory_.get(); }
 
 private:
   struct Free {
     void operator()(std::byte* memory) const;
+
+    std::uint64_t capacity;
+    Rails rails;
   };
 
   std::unique_ptr<std::byte, Free> memory_;
-  std::uint64_t capacity_ = 0;
 };
 
 /// The buffers of one rank's operations, as the payload mode wants them.
 class MessageMemory {
 public:
-  MessageMemory(PayloadMode mode, std::uint64_t largest_buffer);
+  MessageMemory(PayloadMode mode, std::uint64_t largest_buffer, Rails rails);
 
   // `own` is the operation's memory, which only checked payload uses.
   std::byte* for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const;
@@ -38,6 +43,7 @@ public:
 
 private:
   PayloadMode mode_;
+  std::vector<core::Rail*> rails_;
   // Unchecked operations share two buffers, as those of the OSU benchmarks do.
   Block shared_out_;
   Block shared_in_;

@@ -38,7 +38,7 @@ std::string_view spell(Error error) {
 Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails)
     : scenario_(surroundings.scenario), clock_(surroundings.clock), latency_(surroundings.latency),
       rank_(rank), checker_(rank, scenario_.protocol),
-      memory_(scenario_.payload, surroundings.largest_buffer),
+      memory_(scenario_.payload, surroundings.largest_buffer, rails),
       endpoint_(configure(scenario_, rank, rails, *this)),
       program_(program_for(scenario_.workload, Stage::warmup, rank, scenario_.ranks)) {}
 
@@ -53,7 +53,7 @@ Player::State Player::advance() {
   for (;;) {
     while (const core::Status* status = endpoint_.collect_any()) on_complete(*status);
     if (is_blocked()) {
-      if (next_ == nullptr) prepare_next();
+      if (next_ == nullptr && !awaits_receipt_) prepare_next();
       return State::waiting;
     }
     if (waitall_ != nullptr) finish_waitall();
@@ -103,6 +103,11 @@ void Player::begin(Pending& pending) {
     waitall_ = &pending;
     return;
   }
+  if (operation.verb == Verb::waitany) {
+    awaits_receipt_ = !std::exchange(has_new_receipt_, false);
+    pending_.release(pending);
+    return;
+  }
 
   ++running_;
   if (is_blocking(operation.verb)) blocking_ = &pending;
@@ -129,7 +134,8 @@ void Player::on_complete(const core::Status& status) {
   ++progress_;
   --running_;
   Pending& pending = *pending_.find(static_cast<std::uint32_t>(status.cookie));
-  const Operation& operation = pending.operation;
+  Operation& operation = pending.operation;
+  if (operation.receipt != nullptr) fill_in_receipt(operation, status);
   if (blocking_ == &pending) blocking_ = nullptr;
   if (status.error != Error::none) note_error(operation, status);
   if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
@@ -147,6 +153,12 @@ void Player::on_complete(const core::Status& status) {
   }
   pending.receive->status = status;
   unchecked_.push_back(pending);
+}
+
+void Player::fill_in_receipt(Operation& receive, const core::Status& status) {
+  receive.receipt->status = status;
+  receive.counted = receive.counted && status.length != receive.receipt->size_of_notice;
+  has_new_receipt_ = !std::exchange(awaits_receipt_, false);
 }
 
 void Player::check_completed() {

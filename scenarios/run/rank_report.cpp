@@ -11,6 +11,12 @@ namespace {
 template <class T>
 concept PlainStruct = std::is_class_v<T> && std::is_trivially_copyable_v<T>;
 
+std::string cbor_of(const nlohmann::json& value) {
+  std::string bytes;
+  nlohmann::json::to_cbor(value, bytes);
+  return bytes;
+}
+
 } // namespace
 } // namespace twinrail::scenarios
 
@@ -24,12 +30,17 @@ template <twinrail::scenarios::PlainStruct T> struct nlohmann::adl_serializer<T>
   }
 };
 
+namespace twinrail::backends {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
+} // namespace twinrail::backends
+
 namespace twinrail::scenarios {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, kept, total)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, died, finished_at, messages, digest, counters, rails,
                                    events, errors, violations, waits, unmatched, traffic, links, leftovers,
-                                   states, fired, hits, holds_buffers, posted, completed, cores)
+                                   states, fired, hits, holds_buffers, posted, completed, cores, host,
+                                   devices, networks, unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   ++total;
@@ -41,10 +52,12 @@ void Findings::add(const Findings& more) {
   total += more.total - more.kept.size();
 }
 
-std::string pack(const RankReport& report) {
-  std::string bytes;
-  nlohmann::json::to_cbor(report, bytes);
-  return bytes;
+std::string pack(const RankReport& report) { return cbor_of(report); }
+
+std::string pack(const std::vector<backends::Device>& devices) { return cbor_of(devices); }
+
+std::vector<backends::Device> unpack_devices(const std::string& bytes) {
+  return nlohmann::json::from_cbor(bytes).get<std::vector<backends::Device>>();
 }
 
 RankReport unpack_report(const std::string& bytes) {

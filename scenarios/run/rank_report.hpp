@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/real_rail.hpp"
 #include "core/endpoint.hpp"
 #include "reports/result.hpp"
 #include "scenarios/run/latency.hpp"
@@ -65,10 +66,18 @@ struct RankReport {
   std::vector<Stamp> posted;
   std::vector<Stamp> completed;
   std::vector<unsigned> cores;
+  std::string host;
+  std::vector<backends::Device> devices;
+  std::vector<backends::NetworkCounters> networks; ///< By rail.
+  std::string unavailable;                         ///< Why it could not use a rail.
+  std::string ending;                              ///< How its process ended, if that left no report.
+  bool crashed = false;                            ///< By itself, and not from outside.
 };
 
-/// For the way from a rank's process to its parent.
+// For the way from one process to another.
 std::string pack(const RankReport& report);
 RankReport unpack_report(const std::string& bytes);
+std::string pack(const std::vector<backends::Device>& devices);
+std::vector<backends::Device> unpack_devices(const std::string& bytes);
 
 } // namespace twinrail::scenarios

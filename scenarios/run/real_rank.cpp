@@ -18,43 +18,45 @@ constexpr Time patience_on_own_core = 200us;
 constexpr Time patience_on_shared_core = 0us;
 
 constexpr Time longest_sleep = 10ms;
-constexpr Time sleep_awaiting_room = 50us;
+// Where news cannot wake a rank, it dozes for a small part of the time that it has been idle.
+constexpr Time shortest_doze = 50us;
+constexpr int dozes_in_idle_time = 8;
+// How long a rank that has been told to stop waits for peers on other nodes to hear of that too.
+constexpr Time longest_farewell = 2s;
 
 } // namespace
 
-LocalJob::LocalJob(const Scenario& given)
-    : scenario(given), demand(demand_of(given.workload, given.ranks)),
-      node_of_rank(given.node_of_each_rank()), board(given.ranks) {
-  for (const RailSpec& rail : scenario.rails) {
-    segments.push_back(std::make_unique<backends::shm::Segment>(scenario.ranks, scenario.needs_of(rail)));
-  }
-}
-
-RealRank::RealRank(const LocalJob& job, core::Rank rank, bool shares_its_core)
+RealRank::RealRank(const Job& job, core::Rank rank, const RealRails& rails, const backends::Sleeper& sleeper,
+                   bool shares_its_core)
     : board_(job.board), rank_(rank), seat_(job.board.seat(rank)),
-      patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core),
-      player_({job.scenario, job.demand.largest_buffer, *this, latency_}, rank, open_rails(job)),
+      patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core), rails_(rails),
+      sleeper_(sleeper),
+      player_({job.scenario, job.demand.largest_buffer, *this, latency_}, rank, under_faults(job.scenario)),
       now_(board_.now()) {}
 
-std::vector<core::Rail*> RealRank::open_rails(const LocalJob& job) {
+std::vector<core::Rail*> RealRank::under_faults(const Scenario& scenario) {
   std::vector<core::Rail*> rails;
-  for (const RailSpec& rail : job.scenario.rails) {
-    const auto reaches = [&nodes = job.node_of_rank,
-                          within_node = std::holds_alternative<models::WithinNode>(rail.topology),
-                          self = static_cast<std::size_t>(rank_)](core::Rank peer) {
-      return !within_node || nodes[static_cast<std::size_t>(peer)] == nodes[self];
-    };
-    const backends::shm::ShmRail::Config config{rank_, rail.latency, rail.bandwidth, reaches};
-    rails.push_back(rails_
-                        .emplace_back(std::make_unique<backends::shm::ShmRail>(*job.segments[rails.size()],
-                                                                               board_, config))
-                        .get());
-  }
-  if (!job.scenario.faults.empty()) faults_ = std::make_unique<RankFaults>(job.scenario, rank_, rails);
+  for (const auto& rail : rails_) rails.push_back(rail.get());
+  if (!scenario.faults.empty()) faults_ = std::make_unique<RankFaults>(scenario, rank_, rails);
   return rails;
 }
 
 RankReport RealRank::run() {
+  meet_without_polling(Barrier::published);
+  if (!stopping_) play();
+
+  RankReport report = player_.report();
+  if (faults_) faults_->fill(report);
+  report.posted = std::move(latency_.posted);
+  report.completed = std::move(latency_.completed);
+  for (const auto& rail : rails_) report.networks.push_back(rail->counters());
+  // A peer that is still polling would take the closing of this rank's connections for a failure.
+  if (!report.died) meet_without_polling(Barrier::reported);
+  return report;
+}
+
+void RealRank::play() {
+  now_ = board_.now();
   turn();
   for (bool over = false; !over && !stopping_;) {
     switch (player_.advance()) {
@@ -72,12 +74,19 @@ RankReport RealRank::run() {
     }
   }
   drain();
+}
 
-  RankReport report = player_.report();
-  if (faults_) faults_->fill(report);
-  report.posted = std::move(latency_.posted);
-  report.completed = std::move(latency_.completed);
-  return report;
+void RealRank::meet_without_polling(Barrier barrier) {
+  board_.arrive(rank_, barrier);
+  const Time patience = barrier == Barrier::reported && board_.spans_nodes() ? longest_farewell : Time();
+  for (const Time since = board_.now();; sleeper_.sleep(longest_sleep)) {
+    sleeper_.prepare();
+    // In this order, since a rank that cannot open its rails asks to stop and only then gives up its seat.
+    const bool has_passed = board_.passed(barrier);
+    stopping_ = board_.stop_requested();
+    if (has_passed || (stopping_ && board_.now() >= since + patience)) break;
+  }
+  sleeper_.cancel();
 }
 
 /// Peers may still need acks or credits from this rank, so it polls while it waits.
@@ -131,7 +140,6 @@ void RealRank::compute() {
 void RealRank::excuse_until(Time end) { seat_.busy_until = std::max(seat_.busy_until.load(), end.count()); }
 
 void RealRank::stay_away_until(Time end) {
-
   // A sleep overshoots, so the last stretch is spent watching the clock.
   constexpr Time overshoot = 200us;
   for (now_ = board_.now(); now_ < end && !stopping_; now_ = board_.now()) {
@@ -156,6 +164,7 @@ void RealRank::upkeep() {
   now_ = board_.now();
   stopping_ = stopping_ || board_.stop_requested();
   seat_.progress.store(player_.progress(), std::memory_order_relaxed);
+  seat_.polls.store(seat_.polls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   seat_.delivered.store(player_.delivered(), std::memory_order_relaxed);
   rest_if_idle();
 }
@@ -164,20 +173,25 @@ void RealRank::rest_if_idle() {
   if (const std::uint64_t latest = activity(); latest != last_activity_) {
     last_activity_ = latest;
     idle_since_ = now_;
-    if (std::exchange(about_to_sleep_, false)) seat_.doorbell.cancel();
+    if (std::exchange(about_to_sleep_, false)) sleeper_.cancel();
   }
   if (now_ - idle_since_ <= patience_) return;
-  if (!std::exchange(about_to_sleep_, true)) {
-    seat_.doorbell.prepare();
-  } else {
-    const bool awaits_room =
-        std::any_of(rails_.begin(), rails_.end(), [](const auto& rail) { return rail->awaits_room(); });
-    Time deadline = player_.endpoint().next_deadline();
-    if (faults_) deadline = std::min({deadline, faults_->next_firing(), faults_->next_release()});
-    seat_.doorbell.sleep(std::min(awaits_room ? sleep_awaiting_room : longest_sleep, deadline - now_));
-    about_to_sleep_ = false;
-    now_ = board_.now();
-  }
+  std::exchange(about_to_sleep_, true) ? rest() : sleeper_.prepare();
+}
+
+void RealRank::rest() {
+  std::vector<pollfd> wake_on;
+  backends::Rest rest = backends::Rest::sleep;
+  for (const auto& rail : rails_) rest = std::min(rest, rail->prepare_to_rest(wake_on));
+  if (rest == backends::Rest::none) return;
+
+  const Time doze = std::clamp((now_ - idle_since_) / dozes_in_idle_time, shortest_doze, longest_sleep);
+  Time deadline = std::min(player_.endpoint().next_deadline(),
+                           now_ + (rest == backends::Rest::doze ? doze : longest_sleep));
+  if (faults_) deadline = std::min({deadline, faults_->next_firing(), faults_->next_release()});
+  sleeper_.sleep(deadline - now_, std::move(wake_on));
+  about_to_sleep_ = false;
+  now_ = board_.now();
 }
 
 } // namespace twinrail::scenarios

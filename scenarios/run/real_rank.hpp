@@ -1,33 +1,24 @@
 #pragma once
 
-#include "backends/shm/shm_rail.hpp"
+#include "scenarios/run/job.hpp"
 #include "scenarios/run/player.hpp"
 #include "scenarios/run/rank_faults.hpp"
 
 namespace twinrail::scenarios {
 
-/// What the processes of a local job inherit from their supervisor.
-struct LocalJob {
-  explicit LocalJob(const Scenario& given);
-
-  const Scenario& scenario;
-  Demand demand;
-  std::vector<std::uint32_t> node_of_rank;
-  backends::JobBoard board;
-  std::vector<std::unique_ptr<backends::shm::Segment>> segments; ///< By rail.
-};
-
 /// One rank as a real process: polls without pause while there is work, and sleeps when there is none.
 class RealRank final : private Clock {
 public:
-  RealRank(const LocalJob& job, core::Rank rank, bool shares_its_core);
+  RealRank(const Job& job, core::Rank rank, const RealRails& rails, const backends::Sleeper& sleeper,
+           bool shares_its_core);
 
   /// Until the job is over or told to stop, or a fault kills the rank.
   RankReport run();
 
 private:
   core::Time now() override { return board_.now(); }
-  std::vector<core::Rail*> open_rails(const LocalJob& job);
+  std::vector<core::Rail*> under_faults(const Scenario& scenario);
+  void play();
 
   void turn() {
     faults_ ? turn_with_faults() : player_.endpoint().progress(now_);
@@ -43,13 +34,16 @@ private:
   void excuse_until(core::Time end);
   void stay_away_until(core::Time end);
   void meet_at(backends::Barrier barrier);
+  void meet_without_polling(backends::Barrier barrier);
+  void rest();
   std::uint64_t activity() const;
 
   const backends::JobBoard& board_;
   core::Rank rank_;
   backends::JobBoard::Seat& seat_;
   core::Time patience_;
-  std::vector<std::unique_ptr<backends::shm::ShmRail>> rails_;
+  const RealRails& rails_;
+  const backends::Sleeper& sleeper_;
   std::unique_ptr<RankFaults> faults_;
   SampledLatency latency_;
   Player player_;

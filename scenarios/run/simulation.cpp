@@ -62,7 +62,8 @@ public:
                  given.nodes()),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
     for (const RailSpec& rail : scenario.rails) {
-      fabrics.push_back({events, network_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_});
+      fabrics.push_back(
+          {events, network_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_, scenario.seed});
     }
     for (Rank rank = 0; rank < scenario.ranks; ++rank) ranks_.emplace_back(*this, rank);
   }
@@ -75,6 +76,7 @@ public:
     record_.latency = latency.summary();
     for (SimRank& rank : ranks_) record_.ranks.push_back(rank.report());
     for (const models::SimFabric& fabric : fabrics) {
+      record_.packets_lost.push_back(fabric.packets_lost);
       if (fabric.overrun.empty()) continue;
       record_.violations.push_back(
           fmt::format("On rail {}, {}.", scenario.rails[fabric.index].name, fabric.overrun));
@@ -102,6 +104,7 @@ public:
       return;
     }
     ranks_at_barrier_ = 0;
+    for (models::SimFabric& fabric : fabrics) fabric.packets_lost = 0;
     start_ = last_progress_ = std::max(last_progress_, events.now());
     for (SimRank& rank : ranks_) rank.start(*start_);
     // One tick later, so that a run may take exactly its limit.

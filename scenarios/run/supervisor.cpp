@@ -1,178 +1,198 @@
 #include "scenarios/run/supervisor.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include "backends/child_process.hpp"
-#include "backends/placement.hpp"
 #include "scenarios/run/real_rank.hpp"
-#include "scenarios/run/verdict.hpp"
 
 namespace twinrail::scenarios {
 namespace {
 
 using namespace std::chrono_literals;
+using backends::Barrier;
 using backends::ChildProcess;
 using core::Rank;
 using core::Time;
 
-// Looking takes a core from a rank, so it is done rarely.
-constexpr auto look_every = 50ms;
 /// How long ranks have to write their reports once told to stop.
-constexpr Time grace = 3s;
+constexpr Time grace = 5s;
+/// How long they have to load drivers and open their rails.
+constexpr Time longest_opening = 60s;
 
-class Supervisor {
-public:
-  explicit Supervisor(const Scenario& scenario)
-      : scenario_(scenario), job_(scenario),
-        stall_timeout_(scenario.stall_timeout.value_or(automatic_stall_timeout())) {
-    record_.ranks.resize(static_cast<std::size_t>(scenario.ranks));
-    for (Rank rank = 0; rank < scenario.ranks; ++rank) {
-      processes_.push_back(std::make_unique<ChildProcess>([this, rank] { return be_rank(rank); }));
-    }
+/// Allows for filling and checking the buffers, during which nothing completes, for a network's own
+/// recovery, and for finding a peer dead.
+Time automatic_stall_timeout(const Job& job) {
+  constexpr double slow_memory = 100e6;
+  const Scenario& scenario = job.scenario;
+  const double bytes = scenario.payload == PayloadMode::none ? 0 : job.demand.buffer_bytes;
+  const bool may_lose_peers = scenario.protocol.reliability && !scenario.faults.empty();
+  return std::chrono::floor<std::chrono::seconds>(
+      (scenario.uses_network() ? 15s : 5s) + core::from_seconds(bytes / slow_memory) +
+      4 * scenario.longest_fault() + (may_lose_peers ? 2 * scenario.protocol.peer_timeout : Time()));
+}
+
+reports::Latency join_latency_samples(const std::vector<RankReport>& reports) {
+  ExactLatency joined;
+  for (const RankReport& report : reports) {
+    for (const auto& [id, at] : report.posted) joined.on_posted(id, Time(at));
   }
-
-  Run run(const ProgressListener& on_progress) {
-    while (!running().empty()) {
-      ChildProcess::wait_for_any(running(), look_every);
-      collect_ended();
-      if (!stop_requested_at_) {
-        watch(on_progress);
-      } else if (job_.board.now() > *stop_requested_at_ + grace) {
-        give_up_on_the_rest();
-      }
-    }
-    record_.latency = join_latency_samples();
-    Run run{judge(scenario_, record_), has_crashed_};
-    for (const RankReport& report : record_.ranks) {
-      run.result.placement.push_back({report.rank, backends::Placement::host_name(), report.cores});
-    }
-    return run;
+  for (const RankReport& report : reports) {
+    for (const auto& [id, at] : report.completed) joined.on_completed(id, Time(at));
   }
-
-private:
-  std::string be_rank(Rank rank) const {
-    job_.board.seat(rank).pid = getpid();
-    const std::vector<unsigned> cores = placement_.bind(static_cast<std::size_t>(rank));
-    RealRank process(job_, rank, static_cast<std::size_t>(scenario_.ranks) > placement_.cores());
-    RankReport report = process.run();
-    report.cores = cores;
-    if (report.died) job_.board.declare_dead(rank);
-    // If it was cut short, peers may still be copying to its buffers, so those are never freed.
-    ChildProcess::finish(pack(report));
-  }
-
-  /// Allows for filling and checking the buffers, during which nothing completes, and for finding a peer
-  /// dead.
-  Time automatic_stall_timeout() const {
-    constexpr double slow_memory = 100e6;
-    const double bytes = scenario_.payload == PayloadMode::none ? 0 : job_.demand.buffer_bytes;
-    const bool may_lose_peers = scenario_.protocol.reliability && !scenario_.faults.empty();
-    return std::chrono::floor<std::chrono::seconds>(
-        5s + core::from_seconds(bytes / slow_memory) + 4 * scenario_.longest_fault() +
-        (may_lose_peers ? 2 * scenario_.protocol.peer_timeout : Time()));
-  }
-
-  std::vector<ChildProcess*> running() const {
-    std::vector<ChildProcess*> alive;
-    for (const auto& process : processes_) {
-      if (process) alive.push_back(process.get());
-    }
-    return alive;
-  }
-
-  void collect_ended() {
-    for (std::size_t rank = 0; rank < processes_.size(); ++rank) {
-      if (!processes_[rank] || !processes_[rank]->ended()) continue;
-      const ChildProcess& process = *processes_[rank];
-      if (process.succeeded()) {
-        record_.ranks[rank] = unpack_report(process.output());
-        processes_[rank].reset();
-        continue;
-      }
-      has_crashed_ = has_crashed_ || !process.was_killed();
-      // It may have died in the middle of a write and blocked a queue, so the others cannot go on.
-      stop("", job_.board.now());
-      lose(rank, process.describe_end());
-    }
-  }
-
-  void give_up_on_the_rest() {
-    for (std::size_t rank = 0; rank < processes_.size(); ++rank) {
-      if (processes_[rank]) lose(rank, "did not answer the request to stop, and was killed");
-    }
-  }
-
-  void lose(std::size_t rank, const std::string& how) {
-    processes_[rank].reset();
-    record_.ranks[rank] = {.rank = static_cast<Rank>(rank), .died = true};
-    record_.crashes.push_back(fmt::format("Rank {} {}.", rank, how));
-    job_.board.declare_dead(static_cast<Rank>(rank));
-  }
-
-  void watch(const ProgressListener& on_progress) {
-    const backends::JobBoard& board = job_.board;
-    const Time now = board.now();
-    std::uint64_t progress = 0;
-    std::uint64_t delivered = 0;
-    bool all_finished = true;
-    for (Rank rank = 0; rank < scenario_.ranks; ++rank) {
-      const auto& seat = board.seat(rank);
-      progress += seat.progress;
-      delivered += seat.delivered;
-      all_finished = all_finished && (seat.finished || seat.dead);
-      last_progress_ = std::max(last_progress_, Time(seat.busy_until));
-    }
-    // If this process was not running either, the job was suspended, and has not stalled.
-    const bool was_suspended = now - std::exchange(last_look_, now) > 20 * look_every;
-    if (std::exchange(progress_, progress) != progress || was_suspended)
-      last_progress_ = std::max(last_progress_, now);
-    if (on_progress) on_progress(delivered);
-
-    const auto start = board.start();
-    if (start && scenario_.time_limit && !all_finished && now > *start + *scenario_.time_limit) {
-      stop(time_limit_sentence(*scenario_.time_limit), now);
-    } else if (now > last_progress_ + stall_timeout_ && !board.passed(backends::Barrier::end)) {
-      stop(stall_sentence(stall_timeout_), last_progress_);
-    }
-  }
-
-  void stop(std::string stall, Time at) {
-    if (stop_requested_at_) return;
-    stop_requested_at_ = job_.board.now();
-    record_.stall = std::move(stall);
-    record_.cut_short_at = std::max(at - job_.board.start().value_or(at), Time());
-    job_.board.request_stop();
-  }
-
-  reports::Latency join_latency_samples() const {
-    ExactLatency joined;
-    for (const RankReport& report : record_.ranks) {
-      for (const auto& [id, at] : report.posted) joined.on_posted(id, Time(at));
-    }
-    for (const RankReport& report : record_.ranks) {
-      for (const auto& [id, at] : report.completed) joined.on_completed(id, Time(at));
-    }
-    return joined.summary();
-  }
-
-  const Scenario& scenario_;
-  backends::Placement placement_;
-  LocalJob job_;
-  Time stall_timeout_;
-  std::vector<std::unique_ptr<ChildProcess>> processes_; ///< Null once collected.
-  RunRecord record_;
-  std::uint64_t progress_ = 0;
-  Time last_progress_{};
-  Time last_look_{};
-  std::optional<Time> stop_requested_at_;
-  bool has_crashed_ = false;
-};
+  return joined.summary();
+}
 
 } // namespace
 
+Supervisor::Supervisor(const Job& job, const backends::Placement& placement)
+    : job_(job), placement_(placement) {}
+
+// The ranks' processes
+
+void Supervisor::start(Rank rank, backends::Turn turn, pid_t ancestor) {
+  running_.push_back(
+      {reports_.size(), std::make_unique<ChildProcess>([&] { return be_rank(rank, turn, ancestor); })});
+  reports_.push_back({.rank = rank});
+}
+
+std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor) const {
+  const backends::JobBoard& board = job_.board;
+  board.seat(rank).pid = getpid();
+  backends::shm::allow_attach_by_descendants_of(ancestor);
+  const backends::Sleeper sleeper(board.seat(rank).doorbell);
+  RealRails rails;
+  std::optional<RealRank> process;
+  RankReport report;
+  try {
+    rails = job_.open_rails(rank);
+    std::vector<backends::Device> devices;
+    for (const auto& rail : rails) std::ranges::copy(rail->devices(), std::back_inserter(devices));
+    const auto cores = placement_.bind(placement_.choose(turn, devices));
+    report = process.emplace(job_, rank, rails, sleeper, turn.ranks > placement_.cores().size()).run();
+    report.cores = cores;
+    report.devices = devices;
+  } catch (const BackendUnavailable& error) {
+    report = {.rank = rank, .died = true, .unavailable = error.what()};
+    board.request_stop();
+  }
+  if (report.died) board.declare_dead(rank);
+  // A provider may have files to remove. The buffers are never freed, since if the run was cut short, peers
+  // may still be copying to them.
+  rails.clear();
+  ChildProcess::finish(pack(report));
+}
+
+void Supervisor::attend(std::chrono::milliseconds at_most) {
+  const backends::JobBoard& board = job_.board;
+  std::vector<ChildProcess*> processes;
+  processes.reserve(running_.size());
+  for (const Child& child : running_) processes.push_back(child.process.get());
+  const Time before = board.now();
+  ChildProcess::wait_for_any(processes, at_most);
+  // If this process was not running either, the job was suspended, and has not stalled.
+  if (board.now() - before > at_most + 1s) last_progress_ = std::max(last_progress_, board.now());
+
+  if (board.stop_requested()) stop("", board.now());
+  std::erase_if(running_, [&](const Child& child) {
+    const bool is_overdue = stop_requested_at_ && board.now() > *stop_requested_at_ + grace;
+    if (!child.process->ended() && !is_overdue) return false;
+    collect(child);
+    return true;
+  });
+}
+
+void Supervisor::collect(const Child& child) {
+  ChildProcess& process = *child.process;
+  RankReport& report = reports_[child.position];
+  if (process.ended() && process.succeeded()) {
+    report = unpack_report(process.output());
+  } else {
+    report.died = true;
+    report.crashed = process.ended() && !process.was_killed();
+    report.ending =
+        process.ended() ? process.describe_end() : "did not answer the request to stop, and was killed";
+    process.kill();
+    // It may have died in the middle of a write and blocked a queue, so the others cannot go on.
+    stop("", job_.board.now());
+    job_.board.declare_dead(report.rank);
+  }
+  report.host = backends::Placement::host_name();
+}
+
+// The job as a whole
+
+void Supervisor::watch(const ProgressListener& on_progress) {
+  if (stop_requested_at_) return;
+  const backends::JobBoard& board = job_.board;
+  const Scenario& scenario = job_.scenario;
+  const Time now = board.now();
+  std::uint64_t progress = board.passed(Barrier::published) ? 1 : 0;
+  std::uint64_t delivered = 0;
+  bool all_finished = true;
+  for (Rank rank = 0; rank < scenario.ranks; ++rank) {
+    const auto& seat = board.seat(rank);
+    progress += seat.progress;
+    delivered += seat.delivered;
+    all_finished = all_finished && (seat.finished || seat.dead);
+    last_progress_ = std::max(last_progress_, Time(seat.busy_until));
+  }
+  if (std::exchange(progress_, progress) != progress) last_progress_ = std::max(last_progress_, now);
+  if (on_progress) on_progress(delivered);
+
+  const auto start = board.start();
+  const Time patience = board.passed(Barrier::published)
+                            ? scenario.stall_timeout.value_or(automatic_stall_timeout(job_))
+                            : longest_opening;
+  if (start && scenario.time_limit && !all_finished && now > *start + *scenario.time_limit) {
+    stop(time_limit_sentence(*scenario.time_limit), now);
+  } else if (now > last_progress_ + patience && !board.passed(Barrier::end)) {
+    stop(stall_sentence(patience), last_progress_);
+  }
+}
+
+void Supervisor::stop(std::string stall, Time at) {
+  if (stop_requested_at_) return;
+  stop_requested_at_ = job_.board.now();
+  record_.stall = std::move(stall);
+  record_.cut_short_at = std::max(at - job_.board.start().value_or(at), Time());
+  job_.board.request_stop();
+}
+
+Run Supervisor::conclude(std::vector<RankReport> reports) {
+  bool has_crashed = false;
+  for (const RankReport& report : reports) {
+    if (!report.unavailable.empty()) {
+      throw BackendUnavailable(job_.board.spans_nodes() ? fmt::format("rank {} on {}: {}", report.rank,
+                                                                      report.host, report.unavailable)
+                                                        : report.unavailable);
+    }
+    if (!report.ending.empty())
+      record_.crashes.push_back(fmt::format("Rank {} {}.", report.rank, report.ending));
+    has_crashed = has_crashed || report.crashed;
+  }
+  if (!job_.board.spans_nodes()) record_.latency = join_latency_samples(reports);
+  record_.ranks = std::move(reports);
+
+  Run run{judge(job_.scenario, record_), has_crashed};
+  for (const RankReport& report : record_.ranks) {
+    auto& place =
+        run.result.placement.emplace_back(reports::RankPlacement{report.rank, report.host, report.cores});
+    for (const backends::Device& device : report.devices) place.devices.push_back(device.describe());
+  }
+  return run;
+}
+
 Run run_local_job(const Scenario& scenario, const ProgressListener& on_progress) {
-  return Supervisor(scenario).run(on_progress);
+  const backends::Placement placement(scenario.uses_network());
+  const Job job(scenario, {scenario.ranks, backends::JobBoard::new_key()}, backends::inherited_memory);
+  Supervisor supervisor(job, placement);
+  const auto ranks = static_cast<std::size_t>(scenario.ranks);
+  for (std::size_t rank = 0; rank < ranks; ++rank)
+    supervisor.start(static_cast<Rank>(rank), {rank, ranks}, getpid());
+  while (!supervisor.all_ended()) {
+    supervisor.attend(Supervisor::look_every);
+    supervisor.watch(on_progress);
+  }
+  return supervisor.conclude(supervisor.take_reports());
 }
 
 } // namespace twinrail::scenarios

@@ -88,11 +88,18 @@ private:
     // Totals start afresh with an epoch, and a rail that is down leaves its ends in different ones.
     if ((is_known ? back->epoch : 0) != link.epoch || report_of(link.peer).holds_buffers) return;
 
+    // A simulation waits for the last frame. In a real network, a resend that proved needless may still be
+    // there.
+    const bool may_be_under_way = scenario_.backend != Backend::sim &&
+                                  scenario_.rails[link.rail].kind != RailKind::shm &&
+                                  report_of(rank).counters.retransmits > 0;
     for (std::size_t path = 0; path < link.credits.size(); ++path) {
       const Audit::Credits& credits = link.credits[path];
       const core::Sequence first = scenario_.protocol.first_sequence;
       const core::Sequence freed = is_known ? back->credits[path].freed_for_peer : first;
-      if (freed == credits.spent && credits.spent - credits.returned <= credits.capacity) continue;
+      const bool adds_up =
+          freed == credits.spent || (may_be_under_way && core::precedes(freed, credits.spent));
+      if (adds_up && credits.spent - credits.returned <= credits.capacity) continue;
       violations_.add(fmt::format("{} are not conserved from rank {} to rank {} on rail {}: {} spent, {} "
                                   "freed and {} returned, of {}.",
                                   path == 0 ? "Credits" : "Ring tokens", rank, link.peer,
@@ -121,6 +128,12 @@ void add_figures(const Scenario& scenario, const RankReport& rank, reports::Resu
   for (std::size_t rail = 0; rail < rank.rails.size(); ++rail) {
     result.rails[rail].frames += rank.rails[rail].frames;
     result.rails[rail].payload_bytes += rank.rails[rail].payload_bytes;
+  }
+  for (std::size_t rail = 0; rail < rank.networks.size(); ++rail) {
+    result.rails[rail].connections += rank.networks[rail].connections;
+    result.rails[rail].refused += rank.networks[rail].refused;
+    result.rails[rail].registrations += rank.networks[rail].registrations;
+    result.rails[rail].registration_failures += rank.networks[rail].registration_failures;
   }
   for (std::size_t fault = 0; fault < rank.fired.size(); ++fault)
     result.faults[fault].fired += rank.fired[fault];
@@ -151,6 +164,8 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
   for (std::size_t state = 0; state < core::state_names.size(); ++state) {
     if ((states >> state & 1U) != 0) result.states.emplace_back(core::state_names[state]);
   }
+  for (std::size_t rail = 0; rail < record.packets_lost.size(); ++rail)
+    result.rails[rail].packets_lost = record.packets_lost[rail];
   result.digest = fmt::format("{:016x}", digest);
   result.elapsed_ns = reports::nanoseconds(elapsed);
   result.latency_ns = record.latency;

@@ -8,7 +8,8 @@ namespace twinrail::scenarios {
 /// What a backend saw of a run.
 struct RunRecord {
   std::vector<RankReport> ranks;
-  reports::Latency latency;
+  std::optional<reports::Latency> latency;
+  std::vector<std::uint64_t> packets_lost; ///< By rail, in a simulation.
   /// Set if the run was ended before every live rank had finished: when, from the common start.
   std::optional<core::Time> cut_short_at;
   std::string stall;

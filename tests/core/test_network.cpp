@@ -69,7 +69,7 @@ public:
   }
 
   Key make_ring(Rank /*peer*/) override { return ++last_key_; }
-  Key expose(Rank /*peer*/, Bytes range) override {
+  Key expose(Rank /*peer*/, Bytes range, Access /*access*/) override {
     exposed_[++last_key_] = range;
     return last_key_;
   }

@@ -73,7 +73,7 @@ public:
     return one_in(16) ? Posted::full : Posted::done;
   }
   Key make_ring(Rank /*peer*/) override { return 1; }
-  Key expose(Rank /*peer*/, Bytes range) override { return checksum(range) | 1U; }
+  Key expose(Rank /*peer*/, Bytes range, Access /*access*/) override { return checksum(range) | 1U; }
   void revoke(Key /*key*/) override {}
   void reopen(Rank peer, Epoch /*epoch*/) override {
     std::erase_if(loans_, [&](const Loan& loan) { return loan.peer == peer; });

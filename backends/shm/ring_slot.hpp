@@ -5,7 +5,7 @@
 #include "backends/shared_memory.hpp"
 #include "core/wire.hpp"
 
-namespace twinrail::backends {
+namespace twinrail::backends::shm {
 
 /// A slot of an eager ring: a stamp, then the header and payload. The stamp is written last and differs
 /// from lap to lap, so the reader never has to clear it, and a small frame moves as one cache line.
@@ -50,4 +50,4 @@ private:
   std::atomic<std::uint64_t> stamp_;
 };
 
-} // namespace twinrail::backends
+} // namespace twinrail::backends::shm

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "core/wire.hpp"
+
+namespace twinrail::backends {
+
+template <core::WireStruct T> core::Bytes bytes_of(const T& value) {
+  return {reinterpret_cast<const std::byte*>(&value), sizeof(value)};
+}
+
+/// Copies, since nothing on the wire is aligned.
+template <core::WireStruct T> T read_as(const std::byte* bytes) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), bytes, sizeof(value));
+  return value;
+}
+
+/// What a network rail adds to a frame: whose it is, and how to take it apart.
+struct Label {
+  /// The first two are core::Path's.
+  enum class Kind : std::uint8_t { queue, ring, report, get_request };
+
+  std::uint64_t job_key = 0;
+  core::Rank sender = 0;
+  core::Sequence position = 0; ///< Among the frames of its path and epoch.
+  std::uint32_t payload_size = 0;
+  std::uint16_t header_size = 0;
+  core::Epoch epoch = 0;
+  Kind kind{};
+  std::uint8_t stores_payload = 0;
+  std::array<std::uint8_t, 5> unused{};
+  /// Never zero, and last, so that it can tell of a ring slot that all the rest has landed.
+  std::uint8_t stamp = 1;
+
+  bool spends_credit() const { return kind <= Kind::ring; }
+  std::size_t contents_size() const {
+    return header_size + (stores_payload != 0 ? std::size_t{payload_size} : 0);
+  }
+};
+
+static_assert(core::WireStruct<Label> && sizeof(Label) == 32);
+
+/// The bytes of a payload that travel.
+inline core::Bytes stored(core::Bytes payload) { return payload.data != nullptr ? payload : core::Bytes{}; }
+
+/// The most that a label, a header and a payload of this size add up to.
+constexpr std::size_t labelled_size(std::size_t payload) {
+  return sizeof(Label) + std::max(core::max_header, core::max_data_header + payload);
+}
+
+} // namespace twinrail::backends

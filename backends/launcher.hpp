@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "core/types.hpp"
+
+namespace twinrail::backends {
+
+/// The job was started in a way that cannot work. The message has the fix.
+class BadLaunch : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The program that started this process as one of a job's ranks, such as mpirun or srun. It carries text
+/// between them. All ranks must make the same calls in the same order.
+class Launcher {
+public:
+  /// Null for a process that was started alone. Throws BadLaunch and Unavailable.
+  static std::unique_ptr<Launcher> detect();
+  /// Waits a little for the other ranks, since a launcher may end them all when one exits with an error.
+  virtual ~Launcher() = default;
+
+  virtual core::Rank rank() const = 0;
+  virtual core::Rank ranks() const = 0;
+
+  // These return what each rank gave, and throw Unavailable to name those that gave nothing in time.
+  virtual std::vector<std::string> exchange(const std::string& own, core::Time timeout) = 0;
+  /// Only rank 0 gets it.
+  virtual std::vector<std::string> gather(const std::string& own, core::Time timeout) = 0;
+};
+
+std::unique_ptr<Launcher> join_by_pmix();
+
+} // namespace twinrail::backends

@@ -1,0 +1,247 @@
+#include "backends/ofi/ofi_rail.hpp"
+
+#include <rdma/fi_errno.h>
+
+#include <thread>
+
+namespace twinrail::backends::ofi {
+namespace {
+
+using namespace std::chrono_literals;
+using core::Bytes;
+using core::Posted;
+using core::Rank;
+
+// Bounds one poll, so that a fast sender cannot keep this rank from answering it.
+constexpr int completions_per_poll = 32;
+constexpr std::uint32_t most_reports_under_way = 8;
+constexpr core::Time time_between_tries = 250ms;
+
+// An even tag is a frame's, whatever its other bits, so that a stranger's is seen and counted. An odd one is
+// the reply to one get. Some providers have no more than 48 bits.
+constexpr std::uint64_t frame_tag = 0;
+constexpr std::uint64_t tag_bits = (std::uint64_t{1} << 48U) - 1;
+
+struct GetRequest {
+  core::RemoteAddress from;
+  std::uint64_t size = 0;
+  std::uint64_t tag = 0;
+};
+
+} // namespace
+
+OfiRail::OfiRail(const JobBoard& board, RailConfig config)
+    : NetworkRail(board, std::move(config), {.can_get = true}), nic_(this->config(), board.ranks()) {
+  for (std::uint32_t count = 0; count < this->config().settings.ofi.preposted; ++count) {
+    unposted_receives_.push_back(&start(Transfer::Role::arrival, 0, frame_tag));
+    unposted_receives_.back()->buffer.resize(largest_frame());
+  }
+  const std::vector<std::byte> address = nic_.address();
+  publish({address.data(), address.size()});
+}
+
+OfiRail::Transfer& OfiRail::start(Transfer::Role role, Rank peer, std::uint64_t tag) {
+  Transfer& transfer = transfers_.acquire();
+  transfer.role = role;
+  transfer.peer = peer;
+  transfer.tag = tag;
+  return transfer;
+}
+
+void OfiRail::finish(Transfer& transfer) {
+  if (std::exchange(transfer.role, Transfer::Role::free) == Transfer::Role::report) {
+    --peers_[transfer.peer].reports_under_way;
+    report_room(transfer.peer);
+  }
+  transfers_.release(transfer);
+}
+
+// Sending
+
+Posted OfiRail::try_report(Rank peer, Bytes header) {
+  // Credits bound the other frames.
+  const bool must_wait =
+      peers_[peer].reports_under_way == most_reports_under_way && nic_.is_open() && !is_reported_dead(peer);
+  return must_wait ? turn_away(peer) : send(Label::Kind::report, {peer, header});
+}
+
+Posted OfiRail::send(Label::Kind kind, const core::Outbound& frame) {
+  if (!nic_.is_open() || is_reported_dead(frame.peer)) return Posted::failed;
+  const bool is_report = kind == Label::Kind::report;
+  if (is_report) ++peers_[frame.peer].reports_under_way;
+  enqueue(start(is_report ? Transfer::Role::report : Transfer::Role::frame, frame.peer, frame_tag),
+          std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
+  return Posted::done;
+}
+
+void OfiRail::enqueue(Transfer& transfer, std::span<const Bytes> parts) {
+  transfer.buffer.clear();
+  for (const Bytes part : parts)
+    transfer.buffer.insert(transfer.buffer.end(), part.data, part.data + part.size);
+  const Rank rank = transfer.peer;
+  std::deque<Transfer*>& waiting = peers_[rank].waiting;
+  waiting.push_back(&transfer);
+  if (waiting.size() == 1 && !flush(rank) && std::ranges::count(with_waiting_, rank) == 0)
+    with_waiting_.push_back(rank);
+}
+
+/// Says whether nothing is left waiting.
+bool OfiRail::flush(Rank rank) {
+  Peer& peer = peers_[rank];
+  if (!peer.address) peer.address = nic_.add_peer(address_of(rank));
+  for (; !peer.waiting.empty(); peer.waiting.pop_front(), peer.patience = {}) {
+    Transfer& next = *peer.waiting.front();
+    const Posted posted =
+        peer.address ? nic_.send(*peer.address, next.tag, {next.buffer.data(), next.buffer.size()}, next)
+                     : Posted::failed;
+    if (posted == Posted::started) continue;
+    // A provider that cannot connect only keeps saying "again".
+    if (posted == Posted::full && board().now() < peer.next_try) return false;
+    peer.next_try = board().now() + time_between_tries;
+    if (posted == Posted::full && !peer.patience.is_exhausted_by_another_try(board().seat(rank)))
+      return false;
+    drop_waiting(rank);
+    report_failure(rank);
+    break;
+  }
+  return true;
+}
+
+void OfiRail::drop_waiting(Rank rank) {
+  peers_[rank].patience = {};
+  for (Transfer* transfer : std::exchange(peers_[rank].waiting, {})) finish(*transfer);
+}
+
+// Gets
+
+core::Key OfiRail::expose(Rank /*peer*/, Bytes range, core::Access /*access*/) {
+  if (range.data == nullptr) return 0;
+  exposed_[++last_key_] = range;
+  return last_key_;
+}
+
+Posted OfiRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) {
+  // Tags start from a hash of the job's key, so a stranger cannot aim at a user's buffer.
+  const std::uint64_t tag = ((core::mix(board().key()) + ++gets_started_) << 1U | 1U) & tag_bits;
+  Transfer& get = start(Transfer::Role::get, peer, tag);
+  get.token = token;
+  get.get_size = to.size;
+  const Posted posted = nic_.receive(tag, 0, to, get);
+  if (posted != Posted::started) {
+    finish(get);
+    if (posted == Posted::failed) return posted;
+    turn_away(peer);
+    report_room(peer);
+    return posted;
+  }
+  const GetRequest request{from, to.size, tag};
+  enqueue(start(Transfer::Role::frame, peer, frame_tag),
+          std::array{bytes_of(label_for(Label::Kind::get_request, {peer, bytes_of(request)})),
+                     bytes_of(request)});
+  return posted;
+}
+
+/// There is always a reply. It is empty if the range is not on offer.
+void OfiRail::serve_get(const Label& label, const std::byte* request_bytes) {
+  const auto request = read_as<GetRequest>(request_bytes);
+  Bytes reply;
+  if (const auto exposure = exposed_.find(request.from.key); exposure != exposed_.end()) {
+    const Bytes range = exposure->second;
+    const std::uint64_t offset = request.from.address - reinterpret_cast<std::uintptr_t>(range.data);
+    if (offset <= range.size && request.size <= range.size - offset)
+      reply = range.slice(offset, request.size);
+  }
+  enqueue(start(Transfer::Role::frame, label.sender, request.tag), std::array{reply});
+}
+
+// Receiving
+
+void OfiRail::poll_network(core::RailListener& listener) {
+  std::erase_if(unposted_receives_, [&](Transfer* receive) {
+    return nic_.receive(frame_tag, tag_bits - 1, {receive->buffer.data(), receive->buffer.size()},
+                        *receive) != Posted::full;
+  });
+  std::erase_if(with_waiting_, [&](Rank rank) { return flush(rank); });
+  for (; !set_aside_.empty(); set_aside_.pop_front()) on_completion(set_aside_.front(), listener);
+  for (int count = 0; count < completions_per_poll; ++count) {
+    const auto completion = nic_.next_completion();
+    if (!completion) break;
+    on_completion(*completion, listener);
+  }
+}
+
+void OfiRail::on_completion(const Nic::Completion& completion, core::RailListener& listener) {
+  note_activity();
+  if (completion.context == nullptr) return;
+  Transfer& transfer = *static_cast<Transfer*>(completion.context);
+  if (transfer.role == Transfer::Role::arrival) {
+    if (completion.error == 0) on_arrival({transfer.buffer.data(), completion.size}, listener);
+    if (completion.error == FI_ETRUNC) count_refusal();
+    unposted_receives_.push_back(&transfer);
+    return;
+  }
+  const bool is_get = transfer.role == Transfer::Role::get;
+  if (completion.error != 0 || (is_get && completion.size != transfer.get_size)) {
+    if (transfer.role != Transfer::Role::abandoned_get) report_failure(transfer.peer);
+  } else if (is_get) {
+    listener.on_got(transfer.peer, transfer.token);
+  }
+  finish(transfer);
+}
+
+void OfiRail::on_arrival(Bytes message, core::RailListener& listener) {
+  const auto label = admit(message);
+  if (!label) return;
+  const std::byte* contents = message.data + sizeof(Label);
+  const bool is_request = label->kind == Label::Kind::get_request;
+  if (message.size != sizeof(Label) + (is_request ? sizeof(GetRequest) : label->contents_size()))
+    return count_refusal();
+  if (!std::exchange(peers_[label->sender].has_answered, true)) count_connection();
+  is_request ? serve_get(*label, contents) : hand_over(*label, contents, listener);
+}
+
+// Failure
+
+void OfiRail::restart(Rank peer) {
+  drop_waiting(peer);
+  std::vector<Transfer*> gets;
+  transfers_.for_each([&](Transfer& transfer) {
+    if (transfer.role != Transfer::Role::get || transfer.peer != peer) return;
+    transfer.role = Transfer::Role::abandoned_get;
+    gets.push_back(&transfer);
+  });
+  for (const Nic::Completion& completion : set_aside_) std::erase(gets, completion.context);
+  for (Transfer* get : gets) nic_.cancel(*get);
+  outwait_gets(peer, std::move(gets));
+}
+
+/// A receive that has matched cannot be cancelled, and writes to the user's buffer until it completes. If its
+/// bytes have stopped coming, only closing the endpoint is safe, and that takes the rail from every peer.
+void OfiRail::outwait_gets(Rank peer, std::vector<Transfer*> gets) {
+  const JobBoard::Seat& seat = board().seat(peer);
+  for (Patience patience; !gets.empty() && nic_.is_open();) {
+    if (const auto completion = nic_.next_completion()) {
+      const bool is_one_of_them = std::erase(gets, completion->context) > 0;
+      if (is_one_of_them && completion->error == FI_ECANCELED &&
+          catch_late_reply(*static_cast<Transfer*>(completion->context)))
+        continue;
+      set_aside_.push_back(*completion);
+    } else if (seat.dead) {
+      return; // What it had sent has been read, and there will be no more.
+    } else if (patience.is_exhausted_by_another_try(seat) || board().stop_requested()) {
+      nic_.close();
+      for (const auto& [rank, state] : peers_) report_failure(rank);
+    } else {
+      ++board().seat(config().rank).polls; // The peer may be here too, waiting to see that.
+      std::this_thread::sleep_for(20ms);
+    }
+  }
+}
+
+/// Or the provider would hold it for ever.
+bool OfiRail::catch_late_reply(Transfer& get) {
+  get.buffer.resize(get.get_size);
+  return nic_.receive(get.tag, 0, {get.buffer.data(), get.buffer.size()}, get) == Posted::started;
+}
+
+} // namespace twinrail::backends::ofi

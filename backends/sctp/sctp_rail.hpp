@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+
+#include "backends/network_rail.hpp"
+#include "backends/sctp/socket.hpp"
+
+namespace twinrail::backends::sctp {
+
+/// One rank's attachment to kernel SCTP: one socket, an association for each peer, and a stream for each
+/// lane.
+class SctpRail final : public NetworkRail {
+public:
+  static std::vector<Device> list_devices(const RailSettings& /*settings*/) { return Socket::list_devices(); }
+  SctpRail(const JobBoard& board, const RailConfig& config);
+
+  core::Posted try_send(const core::Outbound& frame) override { return post(Label::Kind::queue, frame); }
+  core::Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t /*slot*/) override {
+    return post(Label::Kind::ring, frame);
+  }
+  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+  /// A ring's frames are messages like any other, so there is nothing to make.
+  core::Key make_ring(core::Rank /*peer*/) override { return 1; }
+
+  Rest prepare_to_rest(std::vector<pollfd>& wake_on) override;
+  std::vector<Device> devices() const override { return devices_; }
+
+private:
+  /// A frame, or the rest of one, that the socket has had no room for.
+  struct Waiting {
+    std::vector<std::byte> own; ///< The label and header.
+    core::Bytes borrowed;
+    std::optional<core::Token> token; ///< While there is a payload to give back.
+    std::size_t sent = 0;
+  };
+
+  /// It exists only while it has frames.
+  struct SendQueue {
+    core::Rank peer = 0;
+    core::Lane stream = 0;
+    std::deque<Waiting> frames;
+  };
+
+  void poll_network(core::RailListener& listener) override;
+  void restart(core::Rank peer) override;
+
+  Association association_with(core::Rank peer);
+  SendQueue* find_queue(core::Rank peer, core::Lane stream);
+  core::Posted post(Label::Kind kind, const core::Outbound& frame);
+  void serve_queues(core::RailListener& listener);
+  core::Posted send_piece(SendQueue& queue, core::RailListener& listener);
+  void on_data(const Socket::Data& data, core::RailListener& listener);
+  void on_lost(const Socket::Lost& lost);
+
+  std::vector<Device> devices_;
+  Socket socket_;
+  std::unordered_map<core::Rank, Association> association_of_;
+  /// Those that this end has started, or on which the job's key has been seen.
+  std::unordered_map<Association, core::Rank> peer_of_;
+  std::map<std::pair<Association, core::Lane>, std::vector<std::byte>> partial_frames_;
+  std::list<SendQueue> queues_; ///< In the order of their next turns.
+};
+
+} // namespace twinrail::backends::sctp

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <netinet/in.h>
+#include <netinet/sctp.h>
+
+#include <variant>
+
+#include "backends/descriptor.hpp"
+#include "backends/devices.hpp"
+#include "backends/rail_settings.hpp"
+
+namespace twinrail::backends::sctp {
+
+using Association = sctp_assoc_t;
+
+/// A one-to-many SCTP socket that never blocks.
+class Socket {
+public:
+  struct Data {
+    Association association = 0;
+    core::Lane stream = 0;
+    core::Bytes bytes; ///< A message or a part of one, valid until the next `receive`.
+  };
+  struct Established {};
+  struct Lost {
+    Association association = 0;
+    bool lives_on = false; ///< The peer has restarted it, and what was under way is gone.
+  };
+  using Event = std::variant<Data, Established, Lost>;
+
+  /// This machine's interfaces. Throws Unavailable if the kernel has no SCTP.
+  static std::vector<Device> list_devices();
+
+  /// Listens on all the devices. Throws Unavailable.
+  Socket(std::span<const Device> devices, const SctpSettings& settings);
+
+  int descriptor() const { return socket_.number(); }
+  /// Socket addresses end to end, as `associate` takes them.
+  core::Bytes addresses() const { return {addresses_.data(), addresses_.size()}; }
+  std::size_t largest_message() const { return largest_message_; }
+
+  /// Starts an association, or finds the one that the peer has started. Zero if there is no route.
+  Association associate(core::Bytes addresses) const;
+  void abort(Association association) const;
+  /// All or nothing: `done`, `full` or `failed`.
+  core::Posted send(Association association, core::Lane stream, std::span<const core::Bytes> parts) const;
+  std::optional<Event> receive();
+
+private:
+  template <class T> void set(int level, int option, const T& value) const;
+  void tune(const SctpSettings& settings);
+  void bind(std::span<const Device> devices);
+
+  Descriptor socket_;
+  std::vector<std::byte> addresses_;
+  std::vector<std::byte> buffer_;
+  std::size_t largest_message_ = 0;
+};
+
+} // namespace twinrail::backends::sctp

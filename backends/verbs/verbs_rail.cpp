@@ -1,0 +1,181 @@
+#include "backends/verbs/verbs_rail.hpp"
+
+namespace twinrail::backends::verbs {
+namespace {
+
+using core::Bytes;
+using core::Posted;
+using core::Rank;
+
+// Bounds one poll, so that a fast sender cannot keep this rank from answering it.
+constexpr int completions_per_poll = 64;
+// Reading the port's events takes a system call.
+constexpr int polls_between_events = 1024;
+
+/// In a ring's key: its owner does not poll the stamps, and wants each write to raise a completion.
+constexpr core::Key wants_immediate = core::Key{1} << 33U;
+
+} // namespace
+
+VerbsRail::VerbsRail(const JobBoard& board, RailConfig config)
+    : NetworkRail(board, std::move(config), {.can_put = true, .can_get = true}), port_(this->config()),
+      registrations_(port_), switchboard_(port_, board, this->config(), *this) {
+  publish(bytes_of(switchboard_.address()));
+}
+
+std::vector<Device> VerbsRail::devices() const {
+  Device device = port_.device();
+  device.detail += switchboard_.rings_by_stamp() ? ", rings by stamp" : ", rings by immediate";
+  return {device};
+}
+
+NetworkCounters VerbsRail::counters() const {
+  NetworkCounters counters = NetworkRail::counters();
+  counters.registrations = registrations_.made();
+  counters.registration_failures = registrations_.failures();
+  return counters;
+}
+
+// Sending
+
+Posted VerbsRail::on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action) {
+  if (!port_.is_up() || is_reported_dead(frame.peer)) return Posted::failed;
+  Line& line = switchboard_.want(frame.peer, purpose);
+  if (line.state == Line::State::failed) return Posted::failed;
+  // Acks will be wanted soon, and two handshakes take no longer than one.
+  if (line.state != Line::State::ready) switchboard_.want(frame.peer, Purpose::reports);
+  const std::size_t size = sizeof(Label) + frame.header.size + stored(frame.payload).size;
+  if (line.state != Line::State::ready || !line.queue_pair->has_room_for_frame(size, put_size))
+    return turn_away(frame.peer);
+  if (action(*line.queue_pair)) return put_size > 0 ? Posted::started : Posted::done;
+  switchboard_.fail(line);
+  return Posted::failed;
+}
+
+Posted VerbsRail::send(Label::Kind kind, const core::Outbound& frame) {
+  return on_line(kind == Label::Kind::report ? Purpose::reports : Purpose::data, frame, 0,
+                 [&](QueuePair& queue_pair) {
+                   return queue_pair.send(
+                       std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
+                 });
+}
+
+Posted VerbsRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
+  return on_line(Purpose::data, frame, 0, [&](QueuePair& queue_pair) {
+    const Label label = label_for(Label::Kind::ring, frame);
+    const std::uint64_t start =
+        (slot + std::uint64_t{1}) * slot_size() - sizeof(label) - label.contents_size();
+    return queue_pair.write(std::array{frame.header, stored(frame.payload), bytes_of(label)}, {ring, start},
+                            (ring & wants_immediate) != 0);
+  });
+}
+
+Posted VerbsRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
+  Registration registration = registrations_.for_transfer(frame.payload, core::Access::read);
+  if (!registration) return Posted::refused;
+  const core::Outbound notice{frame.peer, frame.header};
+  return on_line(Purpose::data, notice, frame.payload.size, [&](QueuePair& queue_pair) {
+    return queue_pair.put(frame.payload, to, {false, frame.token, std::move(registration)},
+                          std::array{bytes_of(label_for(Label::Kind::queue, notice)), notice.header});
+  });
+}
+
+Posted VerbsRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) {
+  Line& line = switchboard_.want(peer, Purpose::data);
+  if (line.state == Line::State::failed) return Posted::failed;
+  if (line.state != Line::State::ready || !line.queue_pair->has_room_for_get(to.size)) return turn_away(peer);
+  Registration registration = registrations_.for_transfer(as_const(to), core::Access::write);
+  if (!registration) return Posted::refused;
+  if (line.queue_pair->get(from, to, {true, token, std::move(registration)})) return Posted::started;
+  switchboard_.fail(line);
+  return Posted::failed;
+}
+
+// Receiving
+
+void VerbsRail::poll_network(core::RailListener& listener) {
+  if (--polls_until_events_ < 0) {
+    polls_until_events_ = polls_between_events;
+    if (port_.take_events()) switchboard_.fail_all();
+  }
+  if (switchboard_.rings_by_stamp()) {
+    for (auto& [peer, ring] : rings_) {
+      for (int count = 0; count < completions_per_poll && take_slot(ring, listener); ++count) {}
+    }
+  }
+  for (int count = 0; count < completions_per_poll; ++count) {
+    const auto completion = switchboard_.completions().next();
+    if (!completion) break;
+    on_completion(*completion, listener);
+  }
+  if (switchboard_.tend()) note_activity();
+}
+
+void VerbsRail::on_completion(const ibv_wc& completion, core::RailListener& listener) {
+  note_activity();
+  Line& line = switchboard_.line_of(completion);
+  if (completion.status != IBV_WC_SUCCESS) {
+    switchboard_.fail(line);
+    switchboard_.on_flushed(line, completion);
+  } else if (ReceiveBuffers::is_receive(completion)) {
+    switchboard_.on_heard(line);
+    const ReceiveBuffers& buffers = switchboard_.buffers_of(line);
+    if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+      take_slot(rings_.at(line.peer), listener);
+    } else {
+      assemble(line.partial_frame, buffers.contents(completion), listener);
+    }
+    buffers.repost(completion);
+  } else {
+    const auto finish = line.queue_pair->on_completion(completion);
+    if (finish)
+      finish->is_get ? listener.on_got(line.peer, finish->token) : listener.on_sent(line.peer, finish->token);
+    report_room(line.peer);
+  }
+}
+
+bool VerbsRail::take_slot(Ring& ring, core::RailListener& listener) {
+  std::byte* end = ring.slots.at(ring.next + 1);
+  const std::atomic_ref stamp(end[-1]);
+  if (stamp.load(std::memory_order_acquire) == std::byte{0}) return false;
+  const auto label = admit({end - sizeof(Label), sizeof(Label)});
+  stamp.store(std::byte{0}, std::memory_order_relaxed);
+  ring.next = (ring.next + 1) % ring.slots.count();
+  if (label && sizeof(Label) + label->contents_size() <= ring.slots.size())
+    hand_over(*label, end - sizeof(Label) - label->contents_size(), listener);
+  return true;
+}
+
+core::Key VerbsRail::make_ring(Rank peer) {
+  if (!rings_.contains(peer))
+    rings_.emplace(peer, Ring{Buffers(port_, config().needs.ring_slots, slot_size(), true)});
+  return key_of(rings_.at(peer).slots.remote_key()) | (switchboard_.rings_by_stamp() ? 0 : wants_immediate);
+}
+
+Rest VerbsRail::prepare_to_rest(std::vector<pollfd>& wake_on) {
+  polls_until_events_ = 0;
+  wake_on.push_back({port_.context()->async_fd, POLLIN, 0});
+  const bool polls_stamps = switchboard_.rings_by_stamp() && !rings_.empty();
+  return std::min(switchboard_.prepare_to_rest(wake_on), has_news_to_report() ? Rest::none
+                                                         : polls_stamps       ? Rest::doze
+                                                                              : Rest::sleep);
+}
+
+// Connections
+
+void VerbsRail::on_ready(const Line& line) {
+  if (line.purpose == Purpose::data) count_connection();
+  report_room(line.peer);
+}
+
+void VerbsRail::on_unreachable(Rank peer) {
+  report_failure(peer);
+  report_room(peer);
+}
+
+void VerbsRail::restart(Rank peer) {
+  switchboard_.start_epoch(peer, epoch_of(peer));
+  rings_.erase(peer);
+}
+
+} // namespace twinrail::backends::verbs

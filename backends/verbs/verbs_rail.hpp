@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backends/verbs/switchboard.hpp"
+
+namespace twinrail::backends::verbs {
+
+/// One rank's attachment to one port of an InfiniBand or RoCE adapter.
+class VerbsRail final : public NetworkRail, private Switchboard::Listener {
+public:
+  static std::vector<Device> list_devices(const RailSettings& settings) {
+    return Port::list_devices(settings.verbs);
+  }
+  VerbsRail(const JobBoard& board, RailConfig config);
+
+  core::Posted try_send(const core::Outbound& frame) override { return send(Label::Kind::queue, frame); }
+  core::Posted try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) override;
+  core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
+  core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
+                       core::Token token) override;
+  core::Posted try_report(core::Rank peer, core::Bytes header) override {
+    return send(Label::Kind::report, {peer, header});
+  }
+
+  core::Key make_ring(core::Rank peer) override;
+  core::Key expose(core::Rank /*peer*/, core::Bytes range, core::Access access) override {
+    return registrations_.expose(range, access);
+  }
+  void revoke(core::Key key) override { registrations_.revoke(key); }
+  void release(core::Key key) override { registrations_.release(key); }
+  void on_allocated(core::Bytes memory) override { registrations_.on_allocated(memory); }
+  void on_freeing(core::Bytes memory) override { registrations_.on_freeing(memory); }
+
+  Rest prepare_to_rest(std::vector<pollfd>& wake_on) override;
+  std::vector<Device> devices() const override;
+  NetworkCounters counters() const override;
+
+private:
+  /// A frame lies against the end of its slot, with the label last. An adapter writes from low addresses to
+  /// high, so the label's stamp is then the last byte to land, and always in the same place.
+  struct Ring {
+    Buffers slots;
+    std::size_t next = 0;
+  };
+
+  void poll_network(core::RailListener& listener) override;
+  void restart(core::Rank peer) override;
+  void on_ready(const Line& line) override;
+  void on_unreachable(core::Rank peer) override;
+  void on_stranger() override { count_refusal(); }
+
+  std::size_t slot_size() const { return round_up(labelled_size(config().needs.slot_payload), cache_line); }
+  /// Posts a frame by `action`, if its line is ready and has room.
+  core::Posted on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action);
+  core::Posted send(Label::Kind kind, const core::Outbound& frame);
+  void on_completion(const ibv_wc& completion, core::RailListener& listener);
+  bool take_slot(Ring& ring, core::RailListener& listener);
+
+  Port port_;
+  Registrations registrations_;
+  std::map<core::Rank, Ring> rings_;
+  Switchboard switchboard_;
+  int polls_until_events_ = 0;
+};
+
+} // namespace twinrail::backends::verbs

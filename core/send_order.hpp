@@ -1,0 +1,28 @@
+#pragma once
+
+#include <set>
+
+#include "core/types.hpp"
+
+namespace twinrail::core {
+
+/// For a rail whose frames overtake each other. It may hand them over as they come, but must report their
+/// buffers freed in the order of sending; this says when.
+class SendOrder {
+public:
+  /// Takes a frame's position among those sent, from 0. Returns how many buffers are now free.
+  std::uint32_t on_handed_over(Sequence position) {
+    if (position != next_) {
+      ahead_.insert(position);
+      return 0;
+    }
+    while (ahead_.erase(++next_) > 0) {}
+    return next_ - position;
+  }
+
+private:
+  Sequence next_ = 0;
+  std::set<Sequence> ahead_;
+};
+
+} // namespace twinrail::core

@@ -1,0 +1,106 @@
+#include "scenarios/format/tables.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using namespace std::chrono_literals;
+using backends::OfiSettings;
+using backends::RailSettings;
+using backends::SctpSettings;
+using backends::VerbsSettings;
+
+Table<VerbsSettings> verbs_table() {
+  return Table<VerbsSettings>()
+      .add("ring_notice", &VerbsSettings::ring_notice,
+           choice<backends::RingNotice>({"auto", "stamp", "immediate"}),
+           "How a ring write is noticed; auto polls the stamp only where the adapter promises order")
+      .add("shared_receive_buffers", &VerbsSettings::shared_receive_buffers, count(0, 1U << 20U),
+           "Buffers of one receive queue for all peers; with 0 each peer has its own receive_credits")
+      .add("gid_index", &VerbsSettings::gid_index, or_auto(count(0, UINT8_MAX)),
+           "The port's address; auto prefers RoCE v2 and IPv4")
+      .add("timeout", &VerbsSettings::timeout, duration(8us),
+           "The adapter's wait before it resends, rounded up to 4.096us times a power of two")
+      .add("retries", &VerbsSettings::retries, count(0, 6),
+           "The adapter's resends before a connection fails");
+}
+
+Codec<core::Time> sctp_timer() {
+  Codec<core::Time> codec = duration(1ms);
+  codec.read = [read = codec.read](const Node& node, core::Time& time) {
+    read(node, time);
+    if (time > 1min) node.fail("is more than a minute; lower it");
+  };
+  return codec;
+}
+
+Table<SctpSettings> sctp_table() {
+  return Table<SctpSettings>()
+      .add("streams", &SctpSettings::streams, count<core::Lane>(1, 1024),
+           "Streams for messages, chosen by tag and context; stream 0, for control, comes on top")
+      .add("rto_min", &SctpSettings::rto_min, sctp_timer(), "Least retransmission timeout")
+      .add("rto_initial", &SctpSettings::rto_initial, sctp_timer(),
+           "Retransmission timeout until a round trip has been measured")
+      .add("rto_max", &SctpSettings::rto_max, sctp_timer(), "Longest retransmission timeout")
+      .add("heartbeat", &SctpSettings::heartbeat, sctp_timer(), "Time between probes of an idle path")
+      .add("path_retries", &SctpSettings::path_retries, count<std::uint16_t>(1, 1000),
+           "Timeouts in a row before one address is given up")
+      .add("association_retries", &SctpSettings::association_retries, count<std::uint16_t>(1, 1000),
+           "Timeouts in a row before the peer is")
+      .add("socket_buffer", &SctpSettings::socket_buffer, size(8U << 10U, 512U << 20U),
+           "For sending and for receiving; the kernel caps it at net.core.wmem_max and rmem_max");
+}
+
+Table<OfiSettings> ofi_table() {
+  return Table<OfiSettings>()
+      .add("provider", &OfiSettings::provider, text(), "As `fi_info -l` names it")
+      .add("preposted", &OfiSettings::preposted, count(1, 1024),
+           "Receives kept posted for frames, for all peers together");
+}
+
+/// It is saved if it is the rail's kind, or has been changed for when it is.
+template <class Settings>
+Codec<RailSpec> settings_codec(RailKind kind, Settings RailSettings::*member, const Table<Settings>& table) {
+  const Codec<Settings> codec = table.codec();
+  return {
+      [member, read = codec.read](const Node& node, RailSpec& rail) { read(node, rail.settings.*member); },
+      [kind, member, write = codec.write](const RailSpec& rail) {
+        return rail.kind == kind || rail.settings.*member != Settings() ? write(rail.settings.*member)
+                                                                        : Json();
+      },
+      codec.schema};
+}
+
+} // namespace
+
+void add_transport_keys(Table<RailSpec>& table) {
+  table
+      .add("verbs", settings_codec(RailKind::verbs, &RailSettings::verbs, verbs_table()),
+           "Settings for when the rail is verbs")
+      .add("sctp", settings_codec(RailKind::sctp, &RailSettings::sctp, sctp_table()),
+           "Settings for when the rail is sctp")
+      .add("ofi", settings_codec(RailKind::ofi, &RailSettings::ofi, ofi_table()),
+           "Settings for when the rail is ofi");
+}
+
+void fit_model_to_transport(const Node& node, RailSpec& rail) {
+  const SctpSettings& sctp = rail.settings.sctp;
+  if (sctp.rto_min > sctp.rto_max) node["sctp"].fail("rto_min is above rto_max; lower it, or raise rto_max");
+  switch (rail.kind) {
+  case RailKind::shm:
+    if (rail.loss > 0)
+      node["loss"].fail(R"(shared memory has no packets to lose; remove it, or use a "drop" fault)");
+    break;
+  case RailKind::verbs:
+    rail.recovery = {4096, 1, rail.settings.verbs.timeout, rail.settings.verbs.timeout};
+    break;
+  case RailKind::sctp:
+    rail.has_rdma = false;
+    rail.lanes = sctp.streams;
+    rail.recovery = {1452, 3, sctp.rto_min, sctp.rto_max};
+    break;
+  // As Linux's TCP, which is under the default provider.
+  case RailKind::ofi: rail.recovery = {1448, 3, 200ms, 120s}; break;
+  }
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,102 @@
+#include "scenarios/launch.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "core/wire.hpp"
+#include "scenarios/input_error.hpp"
+#include "scenarios/load.hpp"
+#include "scenarios/run/job.hpp"
+#include "scenarios/run/launched_job.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+/// The first letter of a failure on its way between ranks.
+enum Failure : char { bad_input = 'i', unavailable = 'u', other = 'o' };
+
+std::optional<std::size_t> first_to_differ(const std::vector<std::string>& values) {
+  const auto differing =
+      std::ranges::find_if(values, [&](const std::string& value) { return value != values.front(); });
+  return differing != values.end() ? std::optional(differing - values.begin()) : std::nullopt;
+}
+
+} // namespace
+
+void Launch::join(Backend backend) {
+  if (backend == Backend::sim) return;
+  try {
+    launcher_ = backends::Launcher::detect();
+  } catch (const backends::BadLaunch& error) {
+    throw InputError(error.what());
+  }
+  if (launcher_) require_same_version();
+}
+
+/// The first exchange, in every version, since later ones carry structs as they lie in memory.
+void Launch::require_same_version() const {
+  const auto versions =
+      exchange(fmt::format("twinrail {} with wire format {}", TWINRAIL_VERSION, core::wire_version));
+  if (const auto rank = first_to_differ(versions)) {
+    throw InputError(
+        on_lead(fmt::format("rank 0 runs {} and rank {} runs {}; install the same version on every node",
+                            versions.front(), *rank, versions[*rank])));
+  }
+}
+
+void Launch::together(const std::function<void()>& step) const {
+  if (!launcher_) return step();
+  std::string own;
+  try {
+    step();
+  } catch (const InputError& error) {
+    own = fmt::format("{:c}{}", bad_input, error.what());
+  } catch (const BackendUnavailable& error) {
+    own = fmt::format("{:c}{}", unavailable, error.what());
+  } catch (const std::exception& error) {
+    own = fmt::format("{:c}{}", other, error.what());
+  }
+  const auto failures = exchange(own);
+  const auto first = std::ranges::find_if_not(failures, &std::string::empty);
+  if (first == failures.end()) return;
+  const std::string where =
+      first == failures.begin() ? "" : fmt::format("rank {}: ", first - failures.begin());
+  const std::string message = on_lead(where + first->substr(1));
+  if (first->front() == bad_input) throw InputError(message);
+  if (first->front() == unavailable) throw BackendUnavailable(message);
+  throw std::runtime_error(message);
+}
+
+void Launch::require_same_scenario(const Scenario& scenario) const {
+  nlohmann::json own = nlohmann::json::parse(resolved_json(scenario));
+  own["--backend"] = name_of(scenario.backend);
+  // A real run does not read them, and their paths may differ from node to node.
+  for (nlohmann::json& rail : own["rails"]) rail.erase("platform");
+  // A script can be long, so it travels only to find the difference.
+  const auto rank = first_to_differ(exchange(std::to_string(std::hash<std::string>()(own.dump()))));
+  if (!rank) return;
+  const auto texts = gather(own.dump());
+  together([&] {
+    if (!is_lead()) return;
+    std::string key = nlohmann::json::diff(own, nlohmann::json::parse(texts[*rank])).at(0).at("path");
+    std::ranges::replace(key, '/', '.');
+    throw InputError(
+        fmt::format("{}: rank 0 and rank {} disagree on {}; give every rank the same file and flags",
+                    scenario.source, *rank, key.substr(1)));
+  });
+}
+
+Run Launch::run(const Scenario& scenario, const ProgressListener& on_progress) const {
+  if (!launcher_) return run_scenario(scenario, on_progress);
+  Scenario fitted;
+  together([&] { fitted = with_a_rail_for_each_device(scenario); });
+  require_same_scenario(fitted);
+  if (scenario.ranks != ranks()) {
+    throw InputError(on_lead(fmt::format(
+        "{0}: ranks: the scenario has {1} and the launcher started {2}; use -n {1}, or --set ranks={2}",
+        scenario.source, scenario.ranks, ranks())));
+  }
+  return run_launched_job(fitted, *this, on_progress);
+}
+
+} // namespace twinrail::scenarios

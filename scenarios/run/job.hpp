@@ -1,0 +1,33 @@
+#pragma once
+
+#include "backends/placement.hpp"
+#include "backends/real_rail.hpp"
+#include "backends/shm/segment.hpp"
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+using RealRails = std::vector<std::unique_ptr<backends::RealRail>>;
+
+/// What the process of a real rank inherits from its supervisor.
+struct Job {
+  Job(const Scenario& given, const backends::JobBoard::Job& identity, const backends::MemorySource& memory);
+
+  /// One for each of the scenario's. Throws Unavailable.
+  RealRails open_rails(core::Rank rank) const;
+
+  const Scenario& scenario;
+  Demand demand;
+  /// As the scenario has it, which may put ranks on different nodes that in fact share one.
+  std::vector<std::uint32_t> node_of_rank;
+  backends::JobBoard board;
+  std::vector<std::optional<backends::shm::Segment>> segments; ///< By rail.
+};
+
+/// Gives each rail whose device is "all" a sibling for every further device. Throws Unavailable.
+Scenario with_a_rail_for_each_device(Scenario scenario);
+
+/// Looks from a process of its own, so that this one loads no driver. Throws Unavailable.
+std::vector<backends::Device> look_for_devices(const RailSpec& rail);
+
+} // namespace twinrail::scenarios
