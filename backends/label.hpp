@@ -17,8 +17,8 @@ template <core::WireStruct T> T read_as(const std::byte* bytes) {
 
 /// What a network rail adds to a frame: whose it is, and how to take it apart.
 struct Label {
-  /// The first two are core::Path's.
-  enum class Kind : std::uint8_t { queue, ring, report, get_request };
+  /// The first two are core::Path's. The last is from one end of a rail to the other, and not for the core.
+  enum class Kind : std::uint8_t { queue, ring, report, own };
 
   std::uint64_t job_key = 0;
   core::Rank sender = 0;
@@ -42,6 +42,12 @@ static_assert(core::WireStruct<Label> && sizeof(Label) == 32);
 
 /// The bytes of a payload that travel.
 inline core::Bytes stored(core::Bytes payload) { return payload.data != nullptr ? payload : core::Bytes{}; }
+
+inline std::size_t size_of(std::span<const core::Bytes> parts) {
+  std::size_t size = 0;
+  for (const core::Bytes part : parts) size += part.size;
+  return size;
+}
 
 /// The most that a label, a header and a payload of this size add up to.
 constexpr std::size_t labelled_size(std::size_t payload) {

@@ -94,7 +94,7 @@ std::optional<Label> NetworkRail::admit(Bytes bytes) {
     const auto label = read_as<Label>(bytes.data);
     const std::size_t size = sizeof(Label) + label.contents_size();
     if (label.job_key == board().key() && label.sender >= 0 && label.sender < board().ranks() &&
-        label.kind <= Label::Kind::get_request && size <= largest_frame() && size >= bytes.size) {
+        label.kind <= Label::Kind::own && size <= largest_frame() && size >= bytes.size) {
       return label;
     }
   }
@@ -103,6 +103,7 @@ std::optional<Label> NetworkRail::admit(Bytes bytes) {
 }
 
 void NetworkRail::hand_over(const Label& label, const std::byte* contents, core::RailListener& listener) {
+  if (label.kind == Label::Kind::own) return on_own_message(label.sender, {contents, label.header_size});
   Peer& peer = peers_[label.sender];
   if (label.spends_credit() && label.epoch != peer.epoch) return;
   listener.on_frame(

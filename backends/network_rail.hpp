@@ -50,6 +50,7 @@ protected:
   virtual void poll_network(core::RailListener& listener) = 0;
   /// The transport's own part of `reopen`.
   virtual void restart(core::Rank peer) = 0;
+  virtual void on_own_message(core::Rank /*sender*/, core::Bytes /*message*/) {}
 
   void publish(core::Bytes address) const;
   core::Bytes address_of(core::Rank peer) const;

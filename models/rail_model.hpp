@@ -68,7 +68,8 @@ struct RailModel : HostCosts {
   double bandwidth = 12.5e9; ///< Bytes per second.
   core::Time latency = std::chrono::microseconds(1);
   Topology topology;
-  bool has_rdma = true;
+  bool can_put = true;
+  bool can_get = true;
   core::Lane lanes = 0;
   double loss = 0; ///< The chance of each packet.
   LossRecovery recovery;

@@ -33,8 +33,8 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
                      .bandwidth = path.bandwidth,
                      .jitter =
                          core::from_seconds(core::to_seconds(per_frame) * fabric_.needs.receive_buffers),
-                     .can_put = model.has_rdma,
-                     .can_get = model.has_rdma,
+                     .can_put = model.can_put,
+                     .can_get = model.can_get,
                      .lanes = model.lanes};
 }
 

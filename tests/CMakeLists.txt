@@ -1,24 +1,43 @@
+add_library(twinrail_test_support OBJECT main.cpp real_backends.cpp support.cpp conformance/rig.cpp conformance/suite.cpp)
+target_include_directories(twinrail_test_support PUBLIC .)
+target_compile_definitions(twinrail_test_support PUBLIC
+  TWINRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TWINRAIL_PROGRAM="$<TARGET_FILE:twinrail>"
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_NO_POSIX_SIGNALS)
+# Compiling the tests takes longer than running them.
+target_compile_options(twinrail_test_support PUBLIC -O0)
+target_link_libraries(twinrail_test_support PUBLIC doctest::doctest twinrail_cli twinrail_scenarios fmt::fmt)
+
+add_executable(twinrail_other_version launch/other_version.cpp)
+target_link_libraries(twinrail_other_version PRIVATE twinrail_backends)
+
 add_executable(twinrail_tests
-  main.cpp support.cpp
   core/credits_test.cpp core/matching_test.cpp core/messaging_test.cpp core/recovery_test.cpp
   core/scheduling_test.cpp core/test_network.cpp core/wire_test.cpp
-  models/faults_test.cpp models/flow_model_test.cpp
-  backends/shm_test.cpp
+  models/faults_test.cpp models/flow_model_test.cpp models/loss_test.cpp
+  backends/devices_test.cpp backends/ofi_test.cpp backends/shm_test.cpp
+  conformance/host_test.cpp
+  launch/launch_test.cpp
   scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp
   scenarios/outcome_test.cpp scenarios/survival_test.cpp
   reports/result_test.cpp
   cli/cli_test.cpp)
-target_include_directories(twinrail_tests PRIVATE .)
-target_compile_definitions(twinrail_tests PRIVATE
-  TWINRAIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_NO_POSIX_SIGNALS)
-# Compiling the tests takes longer than running them.
-target_compile_options(twinrail_tests PRIVATE -O0)
-target_link_libraries(twinrail_tests PRIVATE
-  doctest::doctest twinrail_cli twinrail_scenarios twinrail_backends fmt::fmt)
+target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>")
+target_link_libraries(twinrail_tests PRIVATE twinrail_test_support)
 
 # One ctest test for each test case.
 include(doctest)
 doctest_discover_tests(twinrail_tests)
+
+# These need the guest, which boots once for each group and takes two cores.
+add_executable(twinrail_lab_tests lab/sctp_test.cpp lab/verbs_test.cpp)
+target_link_libraries(twinrail_lab_tests PRIVATE twinrail_test_support)
+function(twinrail_lab_test name)
+  add_test(NAME "lab: ${name}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lab/boot $<TARGET_FILE:twinrail_lab_tests> --duration ${ARGN}
+    WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_tests_properties("lab: ${name}" PROPERTIES RUN_SERIAL ON TIMEOUT 900)
+endfunction()
+twinrail_lab_test(conformance --test-case=conformance:*)
+twinrail_lab_test(scenarios --test-case-exclude=conformance:*)
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)

@@ -1,5 +1,9 @@
 #include "support.hpp"
 
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <fstream>
 #include <sstream>
@@ -46,6 +50,26 @@ std::string diagnosis_of(const Result& result) {
   std::string text;
   for (const std::string& sentence : result.diagnosis) text += sentence + "\n";
   return text;
+}
+
+void check_same_deliveries(const fs::path& scenario, const Result& one, const Result& other) {
+  CHECK(one.messages.bytes == other.messages.bytes);
+  if (scenario.stem() != "farm") CHECK(one.digest == other.digest);
+}
+
+Finished run_shell(const std::string& script, const std::vector<std::string>& arguments) {
+  const Scratch scratch;
+  std::vector<std::string> words{"bash", "-c", R"(exec </dev/null >"$0/out" 2>"$0/err"; )" + script,
+                                 scratch / ""};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  pid_t shell = 0;
+  int status = 0;
+  REQUIRE(posix_spawnp(&shell, "bash", nullptr, nullptr, pointers.data(), environ) == 0);
+  waitpid(shell, &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(scratch / "out"),
+          read_file(scratch / "err")};
 }
 
 Scratch::Scratch() {

@@ -38,6 +38,18 @@ struct Containing {
 
 std::string diagnosis_of(const Result& result);
 
+/// The same digest, unless the scenario is a farm: who gets which of its tasks depends on timing.
+void check_same_deliveries(const std::filesystem::path& scenario, const Result& one, const Result& other);
+
+struct Finished {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+/// The script has the arguments as $1 and so on.
+Finished run_shell(const std::string& script, const std::vector<std::string>& arguments = {});
+
 /// A folder that is removed afterwards.
 class Scratch {
 public:

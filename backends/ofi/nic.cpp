@@ -53,7 +53,8 @@ Device device_of(const fi_info& offer) {
           offer.fabric_attr->prov_name};
 }
 
-/// The provider's first way of working, since ranks must agree on that, with each NIC's best address first.
+/// The provider's first way of working, since ranks must agree on that, by name and with each NIC's best
+/// address first.
 std::vector<fi_info*> usable(const Info& offers) {
   std::vector<fi_info*> list;
   std::set<std::string> seen;
@@ -63,7 +64,8 @@ std::vector<fi_info*> usable(const Info& offers) {
       list.push_back(offer);
   }
   const auto preference = [](const fi_info* offer) {
-    return device_of(*offer).address.value_or(IpAddress()).preference();
+    const Device device = device_of(*offer);
+    return std::pair(device.name, device.address.value_or(IpAddress()).preference());
   };
   std::stable_sort(list.begin(), list.end(), [&](auto* a, auto* b) { return preference(a) < preference(b); });
   return list;

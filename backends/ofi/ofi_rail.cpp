@@ -98,18 +98,15 @@ bool OfiRail::flush(Rank rank) {
     // A provider that cannot connect only keeps saying "again".
     if (posted == Posted::full && board().now() < peer.next_try) return false;
     peer.next_try = board().now() + time_between_tries;
-    if (posted == Posted::full && !peer.patience.is_exhausted_by_another_try(board().seat(rank)))
+    const JobBoard::Seat& seat = board().seat(rank);
+    if (posted == Posted::full && !seat.dead && !peer.patience.is_exhausted_by_another_try(seat))
       return false;
-    drop_waiting(rank);
+    peer.patience = {};
+    for (Transfer* transfer : std::exchange(peer.waiting, {})) finish(*transfer);
     report_failure(rank);
     break;
   }
   return true;
-}
-
-void OfiRail::drop_waiting(Rank rank) {
-  peers_[rank].patience = {};
-  for (Transfer* transfer : std::exchange(peers_[rank].waiting, {})) finish(*transfer);
 }
 
 // Gets
@@ -136,14 +133,13 @@ Posted OfiRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
   }
   const GetRequest request{from, to.size, tag};
   enqueue(start(Transfer::Role::frame, peer, frame_tag),
-          std::array{bytes_of(label_for(Label::Kind::get_request, {peer, bytes_of(request)})),
-                     bytes_of(request)});
+          std::array{bytes_of(label_for(Label::Kind::own, {peer, bytes_of(request)})), bytes_of(request)});
   return posted;
 }
 
-/// There is always a reply. It is empty if the range is not on offer.
-void OfiRail::serve_get(const Label& label, const std::byte* request_bytes) {
-  const auto request = read_as<GetRequest>(request_bytes);
+/// A request for a get. There is always a reply. It is empty if the range is not on offer.
+void OfiRail::on_own_message(Rank sender, Bytes message) {
+  const auto request = read_as<GetRequest>(message.data);
   Bytes reply;
   if (const auto exposure = exposed_.find(request.from.key); exposure != exposed_.end()) {
     const Bytes range = exposure->second;
@@ -151,7 +147,7 @@ void OfiRail::serve_get(const Label& label, const std::byte* request_bytes) {
     if (offset <= range.size && request.size <= range.size - offset)
       reply = range.slice(offset, request.size);
   }
-  enqueue(start(Transfer::Role::frame, label.sender, request.tag), std::array{reply});
+  enqueue(start(Transfer::Role::frame, sender, request.tag), std::array{reply});
 }
 
 // Receiving
@@ -192,18 +188,15 @@ void OfiRail::on_completion(const Nic::Completion& completion, core::RailListene
 void OfiRail::on_arrival(Bytes message, core::RailListener& listener) {
   const auto label = admit(message);
   if (!label) return;
-  const std::byte* contents = message.data + sizeof(Label);
-  const bool is_request = label->kind == Label::Kind::get_request;
-  if (message.size != sizeof(Label) + (is_request ? sizeof(GetRequest) : label->contents_size()))
-    return count_refusal();
+  if (message.size != sizeof(Label) + label->contents_size()) return count_refusal();
   if (!std::exchange(peers_[label->sender].has_answered, true)) count_connection();
-  is_request ? serve_get(*label, contents) : hand_over(*label, contents, listener);
+  hand_over(*label, message.data + sizeof(Label), listener);
 }
 
 // Failure
 
+/// What is being sent goes on, since it is a copy.
 void OfiRail::restart(Rank peer) {
-  drop_waiting(peer);
   std::vector<Transfer*> gets;
   transfers_.for_each([&](Transfer& transfer) {
     if (transfer.role != Transfer::Role::get || transfer.peer != peer) return;

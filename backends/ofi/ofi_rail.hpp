@@ -68,16 +68,17 @@ private:
 
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
+  void on_own_message(core::Rank sender, core::Bytes message) override;
 
   Transfer& start(Transfer::Role role, core::Rank peer, std::uint64_t tag);
   void finish(Transfer& transfer);
   core::Posted send(Label::Kind kind, const core::Outbound& frame);
   void enqueue(Transfer& transfer, std::span<const core::Bytes> parts);
   bool flush(core::Rank rank);
-  void drop_waiting(core::Rank rank);
+
   void on_completion(const Nic::Completion& completion, core::RailListener& listener);
   void on_arrival(core::Bytes message, core::RailListener& listener);
-  void serve_get(const Label& label, const std::byte* request_bytes);
+
   void outwait_gets(core::Rank peer, std::vector<Transfer*> gets);
   bool catch_late_reply(Transfer& get);
 

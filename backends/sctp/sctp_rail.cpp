@@ -10,6 +10,8 @@ using core::Posted;
 using core::Rank;
 
 constexpr core::Lane control_stream = 0;
+// Streams take turns by message, so this is how long one can keep another waiting. A default frame fits.
+constexpr std::size_t longest_turn = 68 * 1024;
 
 // Bounds one poll, so that a fast sender cannot keep this rank from answering it.
 constexpr int reads_per_poll = 32;
@@ -31,17 +33,28 @@ void append(std::vector<std::byte>& to, Bytes bytes) {
 
 SctpRail::SctpRail(const JobBoard& board, const RailConfig& config)
     : NetworkRail(board, config, {.lanes = config.settings.sctp.streams}), devices_(choose_devices(config)),
-      socket_(devices_, config.settings.sctp) {
-  publish(socket_.addresses());
+      socket_(devices_, config.settings.sctp),
+      window_size_(Window::share(socket_.buffer_size(), board.ranks() - 1)) {
+  std::vector<std::byte> address;
+  append(address, bytes_of(window_size_));
+  append(address, socket_.addresses());
+  publish({address.data(), address.size()});
 }
 
-Association SctpRail::association_with(Rank peer) {
-  Association& association = association_of_[peer];
-  if (association == 0 && !is_reported_dead(peer)) {
-    association = socket_.associate(address_of(peer));
-    if (association != 0) peer_of_[association] = peer;
-  }
-  return association;
+Window SctpRail::new_window(Rank peer) const {
+  return {read_as<std::uint32_t>(address_of(peer).data), window_size_};
+}
+
+SctpRail::Peer* SctpRail::associate(Rank rank) {
+  if (const auto known = peers_.find(rank); known != peers_.end()) return &known->second;
+  const Bytes address = address_of(rank);
+  const Association association =
+      is_reported_dead(rank)
+          ? 0
+          : socket_.associate(address.slice(sizeof(window_size_), address.size - sizeof(window_size_)));
+  if (association == 0) return nullptr;
+  peer_of_[association] = rank;
+  return &(peers_[rank] = {association, new_window(rank)});
 }
 
 // Sending
@@ -53,6 +66,19 @@ SctpRail::SendQueue* SctpRail::find_queue(Rank peer, core::Lane stream) {
   return found != queues_.end() ? &*found : nullptr;
 }
 
+std::size_t SctpRail::largest_message(const Peer& peer) const {
+  return std::min<std::size_t>({longest_turn, peer.window.largest_message(), window_size_});
+}
+
+/// Control is left out of the window, since it must never wait for data to be read.
+Posted SctpRail::send_message(Peer& peer, core::Lane stream, std::span<const Bytes> parts) const {
+  if (stream == control_stream) return socket_.send(peer.association, stream, parts);
+  if (!peer.window.has_room(size_of(parts))) return Posted::full;
+  const Posted posted = socket_.send(peer.association, stream, parts);
+  if (posted == Posted::done) peer.window.on_sent(size_of(parts));
+  return posted;
+}
+
 Posted SctpRail::try_report(Rank peer, Bytes header) {
   if (is_reported_dead(peer)) return Posted::failed;
   // Credits bound the other frames. A report that has to wait is better written afresh.
@@ -61,16 +87,17 @@ Posted SctpRail::try_report(Rank peer, Bytes header) {
 }
 
 Posted SctpRail::post(Label::Kind kind, const core::Outbound& frame) {
-  const Association association = association_with(frame.peer);
-  if (association == 0) return Posted::failed;
+  Peer* peer = associate(frame.peer);
+  if (peer == nullptr) return Posted::failed;
   const Label label = label_for(kind, frame);
   const Bytes payload = stored(frame.payload);
   SendQueue* queue = find_queue(frame.peer, frame.lane);
 
-  const bool has_turn = frame.lane == control_stream ? queue == nullptr : queues_.empty();
-  if (has_turn && sizeof(label) + label.contents_size() <= socket_.largest_message()) {
-    const Posted posted =
-        socket_.send(association, frame.lane, std::array{bytes_of(label), frame.header, payload});
+  const bool has_turn = frame.lane == control_stream
+                            ? queue == nullptr
+                            : std::ranges::count(queues_, frame.peer, &SendQueue::peer) == 0;
+  if (has_turn && sizeof(label) + label.contents_size() <= largest_message(*peer)) {
+    const Posted posted = send_message(*peer, frame.lane, std::array{bytes_of(label), frame.header, payload});
     if (posted != Posted::full) return posted;
   }
 
@@ -103,16 +130,17 @@ void SctpRail::serve_queues(core::RailListener& listener) {
 }
 
 Posted SctpRail::send_piece(SendQueue& queue, core::RailListener& listener) {
+  Peer& peer = peers_.at(queue.peer);
   Waiting& frame = queue.frames.front();
   const std::size_t size = frame.own.size() + frame.borrowed.size;
-  const std::size_t end = std::min(size, frame.sent + socket_.largest_message());
+  const std::size_t end = std::min(size, frame.sent + largest_message(peer));
   const auto overlap = [&](Bytes part, std::size_t offset) {
     const auto within = [&](std::size_t at) {
       return std::clamp<std::size_t>(at, offset, offset + part.size) - offset;
     };
     return part.slice(within(frame.sent), within(end) - within(frame.sent));
   };
-  const Posted posted = socket_.send(association_of_[queue.peer], queue.stream,
+  const Posted posted = send_message(peer, queue.stream,
                                      std::array{overlap({frame.own.data(), frame.own.size()}, 0),
                                                 overlap(frame.borrowed, frame.own.size())});
   if (posted != Posted::done) return posted;
@@ -140,11 +168,18 @@ void SctpRail::poll_network(core::RailListener& listener) {
 
 void SctpRail::on_data(const Socket::Data& data, core::RailListener& listener) {
   const auto sender = assemble(partial_frames_[{data.association, data.stream}], data.bytes, listener);
-  if (!sender) {
-    socket_.abort(data.association);
-  } else if (peer_of_.emplace(data.association, *sender).second) {
-    association_of_[*sender] = data.association;
-  }
+  if (!sender) return socket_.abort(data.association);
+  if (peer_of_.emplace(data.association, *sender).second)
+    peers_[*sender] = {data.association, new_window(*sender)};
+  const auto peer = peers_.find(*sender);
+  if (data.stream == control_stream || peer == peers_.end()) return;
+  if (const auto total = peer->second.window.on_read(data.bytes.size, data.ends_message))
+    post(Label::Kind::own, {*sender, bytes_of(*total)});
+}
+
+void SctpRail::on_own_message(Rank sender, Bytes message) {
+  if (const auto peer = peers_.find(sender); peer != peers_.end())
+    peer->second.window.on_peer_has_read(read_as<core::Sequence>(message.data));
 }
 
 Rest SctpRail::prepare_to_rest(std::vector<pollfd>& wake_on) {
@@ -161,27 +196,27 @@ void SctpRail::on_lost(const Socket::Lost& lost) {
   const auto known = peer_of_.find(lost.association);
   if (known == peer_of_.end()) return;
   const Rank peer = known->second;
-  if (!lost.lives_on) {
-    peer_of_.erase(known);
-    if (association_of_[peer] == lost.association) association_of_.erase(peer);
-  }
+  // Whatever is left of it is ended, so that both ends start the next one from nothing.
+  peer_of_.erase(known);
+  socket_.abort(lost.association);
+  peers_.erase(peer);
   queues_.remove_if([&](const SendQueue& queue) { return queue.peer == peer; });
   report_failure(peer);
   report_room(peer);
 }
 
-/// The association stays. A frame that is partly sent is finished from a copy, to keep its stream in step.
+/// The association stays. Control goes on, and so does a frame that is partly sent, to keep its stream in
+/// step.
 void SctpRail::restart(Rank peer) {
   for (SendQueue& queue : queues_) {
     if (queue.peer != peer) continue;
-    queue.frames.resize(queue.frames.front().sent > 0 ? 1 : 0);
+    if (queue.stream != control_stream) queue.frames.resize(queue.frames.front().sent > 0 ? 1 : 0);
     for (Waiting& frame : queue.frames) {
       append(frame.own, std::exchange(frame.borrowed, {}));
       frame.token.reset();
     }
   }
   queues_.remove_if([](const SendQueue& queue) { return queue.frames.empty(); });
-  report_room(peer);
 }
 
 } // namespace twinrail::backends::sctp

@@ -6,6 +6,7 @@
 
 #include "backends/network_rail.hpp"
 #include "backends/sctp/socket.hpp"
+#include "backends/sctp/window.hpp"
 
 namespace twinrail::backends::sctp {
 
@@ -28,6 +29,11 @@ public:
   std::vector<Device> devices() const override { return devices_; }
 
 private:
+  struct Peer {
+    Association association = 0;
+    Window window;
+  };
+
   /// A frame, or the rest of one, that the socket has had no room for.
   struct Waiting {
     std::vector<std::byte> own; ///< The label and header.
@@ -45,8 +51,13 @@ private:
 
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
+  void on_own_message(core::Rank sender, core::Bytes message) override;
 
-  Association association_with(core::Rank peer);
+  Window new_window(core::Rank peer) const;
+  /// Null if there is no route.
+  Peer* associate(core::Rank rank);
+  std::size_t largest_message(const Peer& peer) const;
+  core::Posted send_message(Peer& peer, core::Lane stream, std::span<const core::Bytes> parts) const;
   SendQueue* find_queue(core::Rank peer, core::Lane stream);
   core::Posted post(Label::Kind kind, const core::Outbound& frame);
   void serve_queues(core::RailListener& listener);
@@ -56,7 +67,8 @@ private:
 
   std::vector<Device> devices_;
   Socket socket_;
-  std::unordered_map<core::Rank, Association> association_of_;
+  std::uint32_t window_size_;
+  std::unordered_map<core::Rank, Peer> peers_;
   /// Those that this end has started, or on which the job's key has been seen.
   std::unordered_map<Association, core::Rank> peer_of_;
   std::map<std::pair<Association, core::Lane>, std::vector<std::byte>> partial_frames_;

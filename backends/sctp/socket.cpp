@@ -15,8 +15,7 @@ namespace {
 using core::Bytes;
 using core::Posted;
 
-// Streams take turns by message, so this is how long one can keep another waiting. A default frame fits.
-constexpr std::size_t longest_turn = 68 * 1024;
+constexpr std::size_t largest_read = 128 * 1024;
 
 Descriptor open_socket(int family) {
   Descriptor opened(socket(family, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_SCTP));
@@ -65,7 +64,7 @@ std::vector<Device> Socket::list_devices() {
   return devices;
 }
 
-Socket::Socket(std::span<const Device> devices, const SctpSettings& settings) : buffer_(2 * longest_turn) {
+Socket::Socket(std::span<const Device> devices, const SctpSettings& settings) : buffer_(largest_read) {
   const auto is_v4 = [](const Device& device) { return device.address->is_v4(); };
   socket_ = open_socket(std::all_of(devices.begin(), devices.end(), is_v4) ? AF_INET : AF_INET6);
   tune(settings);
@@ -78,7 +77,7 @@ template <class T> void Socket::set(int level, int option, const T& value) const
                                 option, std::strerror(errno)));
 }
 
-void Socket::tune(const SctpSettings& settings) {
+void Socket::tune(const SctpSettings& settings) const {
   const auto streams = static_cast<std::uint16_t>(settings.streams + 1);
   const auto longest_init = static_cast<std::uint16_t>(milliseconds(settings.rto_max));
   set(SOL_SCTP, SCTP_INITMSG, sctp_initmsg{streams, streams, settings.association_retries, longest_init});
@@ -103,10 +102,16 @@ void Socket::tune(const SctpSettings& settings) {
 
   for (const int buffer : {SO_SNDBUF, SO_RCVBUF})
     set(SOL_SOCKET, buffer, static_cast<int>(settings.socket_buffer));
-  int granted = 0;
-  socklen_t size = sizeof(granted);
-  getsockopt(descriptor(), SOL_SOCKET, SO_SNDBUF, &granted, &size);
-  largest_message_ = std::min(longest_turn, static_cast<std::size_t>(granted) / 4);
+}
+
+std::size_t Socket::buffer_size() const {
+  const auto granted = [&](int buffer) {
+    int bytes = 0;
+    socklen_t size = sizeof(bytes);
+    getsockopt(descriptor(), SOL_SOCKET, buffer, &bytes, &size);
+    return static_cast<std::size_t>(bytes);
+  };
+  return std::min(granted(SO_SNDBUF), granted(SO_RCVBUF));
 }
 
 void Socket::bind(std::span<const Device> devices) {
@@ -159,11 +164,16 @@ Posted Socket::send(Association association, core::Lane stream, std::span<const 
   std::transform(parts.begin(), parts.end(), pieces.begin(), [](Bytes part) {
     return iovec{const_cast<std::byte*>(part.data), part.size};
   });
-  sctp_sndinfo info{.snd_sid = stream, .snd_assoc_id = association};
-  if (sctp_sendv(descriptor(), pieces.data(), static_cast<int>(parts.size()), nullptr, 0, &info, sizeof(info),
-                 SCTP_SENDV_SNDINFO, MSG_NOSIGNAL) >= 0) {
-    return Posted::done;
-  }
+  // Not sctp_sendv, which has no way to keep SIGPIPE off.
+  const sctp_sndinfo info{.snd_sid = stream, .snd_assoc_id = association};
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(info))> control{};
+  auto* header = new (control.data()) cmsghdr{CMSG_LEN(sizeof(info)), IPPROTO_SCTP, SCTP_SNDINFO};
+  std::memcpy(CMSG_DATA(header), &info, sizeof(info));
+  const msghdr message{.msg_iov = pieces.data(),
+                       .msg_iovlen = parts.size(),
+                       .msg_control = &control,
+                       .msg_controllen = sizeof(control)};
+  if (sendmsg(descriptor(), &message, MSG_NOSIGNAL) >= 0) return Posted::done;
   return errno == EAGAIN || errno == ENOMEM || errno == EINTR ? Posted::full : Posted::failed;
 }
 
@@ -177,11 +187,14 @@ std::optional<Socket::Event> Socket::receive() {
       sctp_recvv(descriptor(), &room, 1, nullptr, nullptr, &info, &info_size, &info_type, &flags);
   if (size <= 0) return std::nullopt;
   if ((flags & MSG_NOTIFICATION) == 0)
-    return Data{info.rcv_assoc_id, info.rcv_sid, {buffer_.data(), static_cast<std::size_t>(size)}};
+    return Data{info.rcv_assoc_id,
+                info.rcv_sid,
+                {buffer_.data(), static_cast<std::size_t>(size)},
+                (flags & MSG_EOR) != 0};
 
   const auto* change = reinterpret_cast<const sctp_assoc_change*>(buffer_.data());
   if (change->sac_state == SCTP_COMM_UP) return Established{};
-  return Lost{change->sac_assoc_id, change->sac_state == SCTP_RESTART};
+  return Lost{change->sac_assoc_id};
 }
 
 } // namespace twinrail::backends::sctp

@@ -20,11 +20,12 @@ public:
     Association association = 0;
     core::Lane stream = 0;
     core::Bytes bytes; ///< A message or a part of one, valid until the next `receive`.
+    bool ends_message = false;
   };
   struct Established {};
+  /// Or restarted by the peer, which loses what was under way.
   struct Lost {
     Association association = 0;
-    bool lives_on = false; ///< The peer has restarted it, and what was under way is gone.
   };
   using Event = std::variant<Data, Established, Lost>;
 
@@ -37,7 +38,8 @@ public:
   int descriptor() const { return socket_.number(); }
   /// Socket addresses end to end, as `associate` takes them.
   core::Bytes addresses() const { return {addresses_.data(), addresses_.size()}; }
-  std::size_t largest_message() const { return largest_message_; }
+  /// The smaller of its two buffers, as the kernel has granted them.
+  std::size_t buffer_size() const;
 
   /// Starts an association, or finds the one that the peer has started. Zero if there is no route.
   Association associate(core::Bytes addresses) const;
@@ -48,13 +50,12 @@ public:
 
 private:
   template <class T> void set(int level, int option, const T& value) const;
-  void tune(const SctpSettings& settings);
+  void tune(const SctpSettings& settings) const;
   void bind(std::span<const Device> devices);
 
   Descriptor socket_;
   std::vector<std::byte> addresses_;
   std::vector<std::byte> buffer_;
-  std::size_t largest_message_ = 0;
 };
 
 } // namespace twinrail::backends::sctp

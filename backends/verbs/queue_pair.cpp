@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "backends/label.hpp"
+
 namespace twinrail::backends::verbs {
 namespace {
 
@@ -11,12 +13,6 @@ using core::Bytes;
 // frames, so whenever it or the queue is full, a completion is on its way.
 constexpr std::uint64_t requests_per_signal = 16;
 constexpr std::size_t frames_staged = 4;
-
-std::size_t size_of(QueuePair::Parts parts) {
-  std::size_t size = 0;
-  for (const Bytes part : parts) size += part.size;
-  return size;
-}
 
 ibv_sge entry_of(Bytes range, const Registration& registration) {
   return {reinterpret_cast<std::uintptr_t>(range.data), static_cast<std::uint32_t>(range.size),

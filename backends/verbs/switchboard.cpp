@@ -48,22 +48,25 @@ std::size_t most_completions(const QueuePair::Shape& shape) {
 
 } // namespace
 
+Switchboard::Exchange::Exchange(const Port& port, const QueuePair::Shape& line_shape, core::Rank ranks,
+                                std::size_t shared_receives)
+    : shape(line_shape),
+      completions(port, shared_receives + static_cast<std::size_t>(ranks) * most_completions(shape)),
+      completions_promised(shared_receives) {}
+
 Switchboard::Switchboard(const Port& port, const JobBoard& board, const RailConfig& config,
                          Listener& listener)
     : port_(port), board_(board), config_(config), listener_(listener),
-      rings_by_stamp_(may_poll_stamps(port, config)), shapes_{shape_for_data(port, config, rings_by_stamp_),
-                                                              shape_for_reports()},
-      mailbox_(port),
-      completions_(port, config.settings.verbs.shared_receive_buffers +
-                             static_cast<std::size_t>(board.ranks()) *
-                                 (most_completions(shapes_[0]) + most_completions(shapes_[1]))),
-      completions_promised_(config.settings.verbs.shared_receive_buffers) {
+      rings_by_stamp_(may_poll_stamps(port, config)), mailbox_(port),
+      data_(port, shape_for_data(port, config, rings_by_stamp_), board.ranks(),
+            config.settings.verbs.shared_receive_buffers),
+      reports_(port, shape_for_reports(), board.ranks(), 0) {
   const std::uint32_t shared = config.settings.verbs.shared_receive_buffers;
   if (shared == 0) return;
   ibv_srq_init_attr wanted{.attr = {.max_wr = shared, .max_sge = 1}};
   shared_queue_.reset(made(ibv_create_srq(port.domain(), &wanted), "make a shared receive queue"));
-  shared_buffers_.emplace(port, shared, shapes_[0].receive_size).post_all(shared_queue_.get());
-  shapes_[0].shared_queue = shared_queue_.get();
+  shared_buffers_.emplace(port, shared, data_.shape.receive_size).post_all(shared_queue_.get());
+  data_.shape.shared_queue = shared_queue_.get();
 }
 
 Line& Switchboard::line_to(core::Rank peer, Purpose purpose) {
@@ -78,21 +81,22 @@ Mailbox::Address Switchboard::address_of(core::Rank peer) const {
 
 void Switchboard::open(Line& line) {
   if (line.queue_pair) return;
-  const QueuePair::Shape& shape = shapes_[static_cast<std::size_t>(line.purpose)];
-  completions_promised_ += most_completions(shape);
-  if (completions_promised_ > completions_.capacity()) {
+  Exchange& exchange = exchange_for(line.purpose);
+  exchange.completions_promised += most_completions(exchange.shape);
+  if (exchange.completions_promised > exchange.completions.capacity()) {
     throw Unavailable("the adapter's largest completion queue is too small for so many peers; lower "
                       "receive_credits, or set verbs.shared_receive_buffers");
   }
-  line.queue_pair = std::make_unique<QueuePair>(port_, completions_, shape);
+  line.queue_pair = std::make_unique<QueuePair>(port_, exchange.completions, exchange.shape);
   by_number_[line.queue_pair->number()] = &line;
 }
 
 void Switchboard::renew(Line& line, core::Epoch generation) {
   if (line.queue_pair) {
+    Exchange& exchange = exchange_for(line.purpose);
     const std::uint32_t number = line.queue_pair->number();
     const auto drop_completions = [&] {
-      for (const ibv_wc& completion : completions_.extract(number)) on_flushed(line, completion);
+      for (const ibv_wc& completion : exchange.completions.extract(number)) on_flushed(line, completion);
     };
     // Some drivers remove a queue pair's completions with it, and others leave them.
     line.queue_pair->stop();
@@ -100,7 +104,7 @@ void Switchboard::renew(Line& line, core::Epoch generation) {
     line.queue_pair.reset();
     drop_completions();
     by_number_.erase(number);
-    completions_promised_ -= most_completions(shapes_[static_cast<std::size_t>(line.purpose)]);
+    exchange.completions_promised -= most_completions(exchange.shape);
   }
   std::erase(dialling_, &line);
   line = {line.peer, line.purpose, generation};
@@ -210,7 +214,8 @@ bool Switchboard::tend() {
 }
 
 Rest Switchboard::prepare_to_rest(std::vector<pollfd>& wake_on) {
-  if (!mailbox_.arm(wake_on) || !completions_.arm(wake_on)) return Rest::none;
+  if (!mailbox_.arm(wake_on) || !data_.completions.arm(wake_on) || !reports_.completions.arm(wake_on))
+    return Rest::none;
   return dialling_.empty() ? Rest::sleep : Rest::doze;
 }
 

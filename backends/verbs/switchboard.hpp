@@ -59,7 +59,7 @@ public:
   Switchboard(const Port& port, const JobBoard& board, const RailConfig& config, Listener& listener);
 
   Mailbox::Address address() const { return mailbox_.address(); }
-  CompletionQueue& completions() { return completions_; }
+  CompletionQueue& completions(Purpose purpose) { return exchange_for(purpose).completions; }
   ReceiveBuffers& buffers_of(const Line& line) {
     return shared_buffers_ && line.purpose == Purpose::data ? *shared_buffers_
                                                             : *line.queue_pair->own_buffers();
@@ -82,6 +82,18 @@ public:
   Rest prepare_to_rest(std::vector<pollfd>& wake_on);
 
 private:
+  /// What all the lines of one purpose share. With one completion queue, reports would wait behind data
+  /// there.
+  struct Exchange {
+    Exchange(const Port& port, const QueuePair::Shape& line_shape, core::Rank ranks,
+             std::size_t shared_receives);
+
+    QueuePair::Shape shape;
+    CompletionQueue completions;
+    std::size_t completions_promised;
+  };
+
+  Exchange& exchange_for(Purpose purpose) { return purpose == Purpose::data ? data_ : reports_; }
   Line& line_to(core::Rank peer, Purpose purpose);
   Mailbox::Address address_of(core::Rank peer) const;
   void open(Line& line);
@@ -95,10 +107,9 @@ private:
   const RailConfig& config_;
   Listener& listener_;
   bool rings_by_stamp_;
-  std::array<QueuePair::Shape, 2> shapes_; ///< By Purpose.
   Mailbox mailbox_;
-  CompletionQueue completions_;
-  std::size_t completions_promised_ = 0;
+  Exchange data_;
+  Exchange reports_;
   std::optional<ReceiveBuffers> shared_buffers_;
   Handle<ibv_srq, ibv_destroy_srq> shared_queue_;
   std::map<std::pair<core::Rank, Purpose>, Line> lines_;

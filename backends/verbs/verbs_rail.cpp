@@ -103,10 +103,12 @@ void VerbsRail::poll_network(core::RailListener& listener) {
       for (int count = 0; count < completions_per_poll && take_slot(ring, listener); ++count) {}
     }
   }
-  for (int count = 0; count < completions_per_poll; ++count) {
-    const auto completion = switchboard_.completions().next();
-    if (!completion) break;
-    on_completion(*completion, listener);
+  for (const Purpose purpose : {Purpose::data, Purpose::reports}) {
+    for (int count = 0; count < completions_per_poll; ++count) {
+      const auto completion = switchboard_.completions(purpose).next();
+      if (!completion) break;
+      on_completion(*completion, listener);
+    }
   }
   if (switchboard_.tend()) note_activity();
 }

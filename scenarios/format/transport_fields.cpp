@@ -94,12 +94,15 @@ void fit_model_to_transport(const Node& node, RailSpec& rail) {
     rail.recovery = {4096, 1, rail.settings.verbs.timeout, rail.settings.verbs.timeout};
     break;
   case RailKind::sctp:
-    rail.has_rdma = false;
+    rail.can_put = rail.can_get = false;
     rail.lanes = sctp.streams;
     rail.recovery = {1452, 3, sctp.rto_min, sctp.rto_max};
     break;
-  // As Linux's TCP, which is under the default provider.
-  case RailKind::ofi: rail.recovery = {1448, 3, 200ms, 120s}; break;
+  case RailKind::ofi:
+    rail.can_put = false;
+    // As Linux's TCP, which is under the default provider.
+    rail.recovery = {1448, 3, 200ms, 120s};
+    break;
   }
 }
 

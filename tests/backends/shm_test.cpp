@@ -11,22 +11,21 @@
 #include <utility>
 
 #include "backends/child_process.hpp"
+#include "backends/label.hpp"
 #include "backends/shm/shm_rail.hpp"
 #include "core/endpoint.hpp"
+#include "reports/summary.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
 namespace {
 
 using namespace backends;
+using shm::RingSlot;
 using namespace std::chrono_literals;
 
 constexpr std::string_view endless =
     R"({"ranks": 3, "workload": {"pattern": "ring", "size": "100KiB", "count": 1e9}})";
-
-template <class T> core::Bytes bytes_of(const T& value) {
-  return {reinterpret_cast<const std::byte*>(&value), sizeof(value)};
-}
 
 std::vector<pid_t> children_of(pid_t parent) {
   std::vector<pid_t> children;
@@ -150,19 +149,20 @@ TEST_CASE("large messages move by cross-memory attach, or by copying where that 
   CHECK(refused.digest == allowed.digest);
   CHECK(refused.counters.puts + refused.counters.gets == 0);
   CHECK(refused.counters.single_copy_refusals == 2);
+  CHECK(reports::notes_on(refused).at(0) == Containing{"allow process_vm_readv"});
 }
 
 TEST_CASE("a message arrives whole when cross-memory attach is withdrawn in the middle of it") {
   ChildProcess confined([] {
     const core::RailParameters parameters{.transfer = core::Transfer::alternate};
-    const JobBoard board(2);
+    const JobBoard board({.ranks = 2});
     const shm::Segment segment(2, needs_of(parameters, std::array{parameters}));
     std::deque<shm::ShmRail> rails;
     std::deque<core::Endpoint> endpoints;
     for (const core::Rank rank : {0, 1}) {
       board.seat(rank).pid = getpid();
-      core::Rail& rail = rails.emplace_back(
-          segment, board, shm::ShmRail::Config{rank, 1us, 1e9, [](core::Rank /*peer*/) { return true; }});
+      core::Rail& rail =
+          rails.emplace_back(segment, board, RailConfig{.rank = rank, .latency = 1us, .bandwidth = 1e9});
       endpoints.emplace_back(core::EndpointConfig{
           rank, 2, {}, {{&rail, parameters}}, core::SchedulerRegistry().make("weighted")});
     }

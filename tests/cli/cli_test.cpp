@@ -42,10 +42,23 @@ TEST_CASE("exit statuses") {
   CHECK(Invocation({"run", pingpong(), "--backend", "real", "--set", "rails.net.kind=shm"}).status == 0);
   CHECK(Invocation({"run", pingpong(), "--out", "/dev/null/x"}).status == 4);
 
-  const Invocation unavailable({"run", pingpong(), "--backend", "verbs"});
+  const Invocation unavailable({"run", pingpong(), "--backend", "verbs", "--set", "rails.net.device=absent"});
   CHECK(unavailable.status == 3);
-  CHECK(unavailable.err == Containing{"use --backend sim or --backend shm"});
+  CHECK(unavailable.err == Containing{"pingpong.json: rail net (verbs): there is no "});
   CHECK(unavailable.out.empty());
+}
+
+TEST_CASE("doctor tries every backend, and fails only for one that was asked for") {
+  const Invocation all({"doctor", "--json", "--set", "rails.net.ofi.provider=myrinet"});
+  CHECK(all.status == 0);
+  CHECK(std::count(all.out.begin(), all.out.end(), '\n') == 5);
+  CHECK(all.out == Containing{R"({"backend":"shm","works":true)"});
+  CHECK(all.out == Containing{R"({"backend":"ofi","works":false)"});
+
+  CHECK(Invocation({"doctor", "--backend", "ofi"}).out == Containing{"ofi: works\n"});
+  const Invocation one({"doctor", "--backend", "ofi", "--set", "rails.net.ofi.provider=myrinet"});
+  CHECK(one.status == 3);
+  CHECK(one.out == Containing{"ofi: unavailable\n  because    libfabric's provider \"myrinet\""});
 }
 
 TEST_CASE("all inputs run, each to a line of JSON and a folder, and the worst status is returned") {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "support.hpp"
+#include "real_backends.hpp"
 
 namespace twinrail::test {
 
@@ -10,12 +10,16 @@ TEST_CASE("every example passes, with one digest on both backends and in all pay
   for (const auto& file : scenarios_in("scenarios/examples")) {
     INFO(file.string());
     const Result simulated = passing(run_file(file));
-    CHECK(passing(run_file(file, {}, Backend::shm)).digest == simulated.digest);
+    check_same_deliveries(file, passing(run_file(file, {}, Backend::shm)), simulated);
     for (const char* payload : {"payload=unchecked", "payload=none"}) {
       CHECK(to_json(run_file(file, {payload})) == to_json(simulated));
-      CHECK(passing(run_file(file, {payload}, Backend::shm)).digest == simulated.digest);
+      check_same_deliveries(file, passing(run_file(file, {payload}, Backend::shm)), simulated);
     }
   }
+}
+
+TEST_CASE("shm: every example has its digest, with and without faults") {
+  check_examples_on(Backend::shm, 32e6);
 }
 
 TEST_CASE("every example completes on two tokens and two credits") {
@@ -24,7 +28,7 @@ TEST_CASE("every example completes on two tokens and two credits") {
       INFO(file.string());
       const Result result = passing(
           run_file(file, {"protocol.ring_slots=2", "protocol.receive_credits=2", "expect=null"}, backend));
-      CHECK(result.digest == run_file(file, {"payload=none"}).digest);
+      check_same_deliveries(file, result, run_file(file, {"payload=none"}));
     }
   }
 }

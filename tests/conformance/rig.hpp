@@ -1,0 +1,106 @@
+#pragma once
+
+#include <functional>
+
+#include "backends/real_rail.hpp"
+#include "models/rail_model.hpp"
+
+namespace twinrail::test {
+
+using Data = std::vector<std::byte>;
+
+/// Differs from place to place and from seed to seed.
+Data pattern(std::size_t size, std::uint64_t seed);
+inline core::Bytes view(const Data& data) { return {data.data(), data.size()}; }
+
+/// Checks run in a child process, since neither SimGrid nor a driver can be started twice in one. So they
+/// throw where a test would assert.
+void expect(bool holds, const char* what, int line = __builtin_LINE());
+#define EXPECT(...) ::twinrail::test::expect((__VA_ARGS__), #__VA_ARGS__)
+/// Fails the test unless `check` returns, in a process of its own.
+void check_apart(const std::function<void()>& check);
+
+/// What one rank's rail has told it.
+struct Heard final : core::RailListener {
+  struct Frame {
+    core::Rank peer = 0;
+    Data header;
+    Data payload;
+    std::uint64_t payload_size = 0;
+  };
+
+  void on_frame(const core::Inbound& frame) override;
+  void on_freed(core::Rank /*peer*/, core::Path path) override;
+  void on_sent(core::Rank /*peer*/, core::Token token) override { sent.push_back(token); }
+  void on_got(core::Rank /*peer*/, core::Token token) override { got.push_back(token); }
+  void on_room(core::Rank /*peer*/) override { ++rooms; }
+  void on_failure(core::Rank peer) override { failures.push_back(peer); }
+
+  std::vector<Frame> frames;
+  std::array<std::size_t, 2> freed{}; ///< By core::Path.
+  std::vector<core::Token> sent;
+  std::vector<core::Token> got;
+  std::size_t rooms = 0;
+  std::vector<core::Rank> failures;
+  /// Called after each frame and each freed buffer has been noted.
+  std::function<void()> on_news = [] {};
+};
+
+/// Three ranks' attachments to one rail, all driven from one thread.
+class Rig {
+public:
+  static constexpr core::Rank ranks = 3;
+  static constexpr core::RailNeeds usual_needs{
+      .receive_buffers = 8, .buffer_payload = 100'000, .rings = 2, .ring_slots = 4, .slot_payload = 1000};
+
+  virtual ~Rig() = default;
+  virtual core::Rail& rail(core::Rank rank) = 0;
+  /// Its process ends, and the job knows.
+  virtual void kill(core::Rank rank) = 0;
+
+  Heard& heard(core::Rank rank) { return heard_[static_cast<std::size_t>(rank)]; }
+  /// From now on it does not poll, or does again.
+  void set_away(core::Rank rank, bool is_away) { is_away_[static_cast<std::size_t>(rank)] = is_away; }
+
+  /// Polls until it holds. Throws after a time that only a fault explains.
+  void until(const std::function<bool()>& holds, int line = __builtin_LINE());
+  /// Polls for long enough that what is under way would arrive.
+  void settle();
+  /// Repeats the attempt each time that `rank` is told of room, for as long as it answers `full`.
+  core::Posted post(core::Rank rank, const std::function<core::Posted()>& attempt);
+
+protected:
+  virtual void let_time_pass() = 0;
+  virtual void on_polled(core::Rank /*rank*/) {}
+
+private:
+  void poll_all();
+
+  std::array<Heard, ranks> heard_;
+  std::array<bool, ranks> is_away_{};
+};
+
+std::unique_ptr<Rig> simulated_rig(const models::RailModel& model);
+
+class RealRig final : public Rig {
+public:
+  explicit RealRig(backends::RailKind kind, const backends::RailSettings& settings = {},
+                   const core::RailNeeds& needs = usual_needs);
+
+  core::Rail& rail(core::Rank rank) override { return real_rail(rank); }
+  backends::RealRail& real_rail(core::Rank rank) { return *rails_[static_cast<std::size_t>(rank)]; }
+  const backends::JobBoard& board() const { return board_; }
+  void kill(core::Rank rank) override;
+  /// Its rail is closed, and the job does not know.
+  void unplug(core::Rank rank);
+
+private:
+  void let_time_pass() override;
+  void on_polled(core::Rank rank) override { ++board_.seat(rank).polls; }
+
+  backends::JobBoard board_;
+  std::shared_ptr<void> segment_;
+  std::vector<std::unique_ptr<backends::RealRail>> rails_;
+};
+
+} // namespace twinrail::test

@@ -1,0 +1,339 @@
+#include "conformance/suite.hpp"
+
+#include <doctest/doctest.h>
+
+#include <set>
+
+#include "backends/networks.hpp"
+#include "core/wire.hpp"
+
+namespace twinrail::test {
+namespace {
+
+using core::Access;
+using core::Posted;
+using core::Rank;
+
+constexpr core::RailNeeds needs = Rig::usual_needs;
+constexpr std::size_t queue = 0;
+constexpr std::size_t ring = 1;
+
+bool is_taken(Posted posted) { return posted == Posted::done || posted == Posted::started; }
+
+std::uint64_t address_of(const Data& data) { return reinterpret_cast<std::uintptr_t>(data.data()); }
+
+/// Posts a frame, and spoils its bytes as soon as the rail says that it needs them no more.
+void deliver(Rig& rig, Data header, Data payload, auto attempt) {
+  const auto token = static_cast<core::Token>(rig.heard(0).sent.size() + 7);
+  const Posted posted = rig.post(0, [&] {
+    return attempt(core::Outbound{1, view(header), view(payload), token});
+  });
+  EXPECT(is_taken(posted));
+  std::ranges::fill(header, std::byte{0});
+  if (posted == Posted::started) rig.until([&] { return std::ranges::count(rig.heard(0).sent, token) == 1; });
+  std::ranges::fill(payload, std::byte{0});
+}
+
+void send(Rig& rig, const Data& header, const Data& payload) {
+  deliver(rig, header, payload, [&](const core::Outbound& frame) { return rig.rail(0).try_send(frame); });
+}
+
+void report(Rig& rig, Rank from, Rank to, const Data& header) {
+  EXPECT(rig.post(from, [&] { return rig.rail(from).try_report(to, view(header)); }) == Posted::done);
+}
+
+void frames_arrive_whole(Rig& rig, Abilities /*abilities*/) {
+  Heard& heard = rig.heard(1);
+  heard.on_news = [&] { EXPECT(heard.freed[queue] <= heard.frames.size()); };
+  std::size_t count = 0;
+  for (const std::size_t header_size : {std::size_t{1}, std::size_t{44}, core::max_data_header}) {
+    for (const std::size_t size : {0U, 1U, 63U, 200U, 4097U, 70'000U, needs.buffer_payload}) {
+      send(rig, pattern(header_size, count), pattern(size, ~count));
+      rig.until([&] { return heard.freed[queue] > count; });
+      EXPECT(heard.frames[count].peer == 0);
+      EXPECT(heard.frames[count].header == pattern(header_size, count));
+      EXPECT(heard.frames[count].payload == pattern(size, ~count));
+      ++count;
+    }
+  }
+  rig.settle();
+  EXPECT(heard.frames.size() == count && heard.freed == std::array<std::size_t, 2>{count, 0});
+  EXPECT(rig.heard(2).frames.empty() && rig.heard(0).failures.empty());
+}
+
+void a_payload_that_is_not_stored_keeps_its_size(Rig& rig, Abilities /*abilities*/) {
+  const Data header = pattern(44, 0);
+  EXPECT(is_taken(rig.post(0, [&] { return rig.rail(0).try_send({1, view(header), {nullptr, 5000}}); })));
+  rig.until([&] { return !rig.heard(1).frames.empty(); });
+  EXPECT(rig.heard(1).frames[0].payload.empty() && rig.heard(1).frames[0].payload_size == 5000);
+}
+
+void a_ring_goes_round(Rig& rig, Abilities /*abilities*/) {
+  Heard& heard = rig.heard(1);
+  const core::Key key = rig.rail(1).make_ring(0);
+  EXPECT(key != 0);
+  const auto size_of = [](std::size_t i) {
+    return i % 3 == 0 ? needs.slot_payload : i * 13 % needs.slot_payload;
+  };
+  constexpr std::size_t frames = 100;
+  for (std::size_t i = 0; i < frames; ++i) {
+    rig.until([&] { return i - heard.freed[ring] < needs.ring_slots; });
+    deliver(rig, pattern(core::max_data_header - i, i), pattern(size_of(i), ~i),
+            [&](const core::Outbound& frame) {
+              return rig.rail(0).try_write(frame, key, static_cast<std::uint32_t>(i % needs.ring_slots));
+            });
+  }
+  rig.until([&] { return heard.freed[ring] == frames; });
+  rig.settle();
+  EXPECT(heard.frames.size() == frames && heard.freed[queue] == 0);
+  for (std::size_t i = 0; i < frames; ++i)
+    EXPECT(heard.frames[i].header == pattern(core::max_data_header - i, i) &&
+           heard.frames[i].payload == pattern(size_of(i), ~i));
+}
+
+/// Large and small frames, on as many lanes as there are, with every credit in use.
+void each_lane_keeps_its_order(Rig& rig, Abilities abilities) {
+  Heard& heard = rig.heard(1);
+  std::set<std::size_t> arrived;
+  heard.on_news = [&] {
+    arrived.insert(std::to_integer<std::size_t>(heard.frames.back().header[0]));
+    EXPECT(heard.freed[queue] == 0 || arrived.contains(heard.freed[queue] - 1));
+  };
+  const auto lane_of = [&](std::size_t i) { return static_cast<core::Lane>(i % (abilities.lanes + 1U)); };
+  const std::array<Data, 2> payloads{pattern(needs.buffer_payload, 1), pattern(16, 2)};
+  constexpr std::size_t frames = 60;
+  for (std::size_t i = 0; i < frames; ++i) {
+    rig.until([&] { return i - heard.freed[queue] < needs.receive_buffers; });
+    const Data header{static_cast<std::byte>(i)};
+    EXPECT(is_taken(rig.post(0, [&] {
+      return rig.rail(0).try_send({1, view(header), view(payloads[i % 2]), 0, lane_of(i)});
+    })));
+  }
+  rig.until([&] { return heard.freed[queue] == frames; });
+  EXPECT(heard.frames.size() == frames);
+  std::vector<std::size_t> last(abilities.lanes + 1U);
+  for (const Heard::Frame& frame : heard.frames) {
+    const auto i = std::to_integer<std::size_t>(frame.header[0]);
+    EXPECT(frame.payload == payloads[i % 2]);
+    EXPECT(abilities.lanes == 0 || std::exchange(last[lane_of(i)], i) <= i);
+  }
+}
+
+void reports_need_no_credit(Rig& rig, Abilities /*abilities*/) {
+  constexpr std::size_t reports = 1000;
+  for (std::size_t i = 0; i < reports; ++i) report(rig, 0, 1, pattern(core::max_header - i % 500, i));
+  rig.until([&] { return rig.heard(1).frames.size() == reports; });
+  for (std::size_t i = 0; i < reports; ++i)
+    EXPECT(rig.heard(1).frames[i].header == pattern(core::max_header - i % 500, i));
+  EXPECT(rig.heard(1).freed == std::array<std::size_t, 2>{} && rig.heard(0).sent.empty());
+}
+
+void both_ends_may_start_at_once(Rig& rig, Abilities /*abilities*/) {
+  const Data header = pattern(44, 0);
+  const auto send_from = [&](Rank rank) { return rig.rail(rank).try_send({1 - rank, view(header)}); };
+  const std::array first_tries{send_from(0), send_from(1)};
+  for (const Rank rank : {0, 1}) {
+    if (first_tries[static_cast<std::size_t>(rank)] == Posted::full)
+      EXPECT(is_taken(rig.post(rank, [&] { return send_from(rank); })));
+  }
+  rig.until([&] { return rig.heard(0).freed[queue] == 1 && rig.heard(1).freed[queue] == 1; });
+  rig.settle();
+  EXPECT(rig.heard(0).frames.size() == 1 && rig.heard(0).failures.empty() && rig.heard(1).failures.empty());
+}
+
+void a_put_lands_before_its_frame(Rig& rig, Abilities abilities) {
+  EXPECT(rig.rail(0).connect(1)->can_put == abilities.put);
+  if (!abilities.put) return;
+  const Data payload = pattern(50'000, 1);
+  Data target(60'000);
+  Data expected = target;
+  std::ranges::copy(payload, expected.begin() + 1234);
+  rig.heard(1).on_news = [&] { EXPECT(target == expected); };
+  const core::Key key = rig.rail(1).expose(0, view(target), Access::write);
+  const auto put = [&](const core::Outbound& frame) {
+    return rig.rail(0).try_put(frame, {key, address_of(target) + 1234});
+  };
+  deliver(rig, pattern(56, 0), payload, put);
+  rig.until([&] { return rig.heard(1).freed[queue] == 1; });
+  EXPECT(rig.heard(1).frames[0].header == pattern(56, 0) && rig.heard(1).frames[0].payload_size == 0);
+
+  rig.rail(1).revoke(key);
+  const Data late = pattern(100, 2);
+  rig.post(0, [&] { return put({1, view(late).slice(0, 56), view(late)}); });
+  rig.settle();
+  EXPECT(target == expected);
+}
+
+void a_get_reads_only_what_is_exposed(Rig& rig, Abilities abilities) {
+  EXPECT(rig.rail(1).connect(0)->can_get == abilities.get);
+  if (!abilities.get) return;
+  const Data source = pattern(60'000, 1);
+  const core::Key key = rig.rail(0).expose(1, view(source), Access::read);
+  Data target(50'000);
+  const auto get = [&](std::uint64_t offset) {
+    return rig.post(1, [&] {
+      return rig.rail(1).try_get(0, {key, address_of(source) + offset}, {target.data(), target.size()}, 9);
+    });
+  };
+  const Posted posted = get(1234);
+  EXPECT(is_taken(posted));
+  if (posted == Posted::started) rig.until([&] { return rig.heard(1).got == std::vector<core::Token>{9}; });
+  const Data expected(source.begin() + 1234, source.begin() + 51'234);
+  EXPECT(target == expected);
+
+  rig.rail(0).revoke(key);
+  rig.heard(1).got.clear();
+  EXPECT(get(0) != Posted::done);
+  rig.settle();
+  EXPECT(target == expected && rig.heard(1).got.empty());
+}
+
+void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
+  Heard& heard = rig.heard(1);
+  const auto write_first_slot = [&](std::uint64_t seed) {
+    const core::Key key = rig.rail(1).make_ring(0);
+    deliver(rig, pattern(44, seed), {},
+            [&](const core::Outbound& frame) { return rig.rail(0).try_write(frame, key, 0); });
+  };
+  write_first_slot(1);
+  rig.until([&] { return heard.freed[ring] == 1; });
+
+  // These are with the sender, on their way or waiting at the receiver when both ends give up.
+  rig.set_away(1, true);
+  const Data header = pattern(44, 2);
+  Data payload = pattern(needs.buffer_payload, 2);
+  for (std::uint32_t i = 0; i < needs.receive_buffers; ++i)
+    rig.rail(0).try_send({1, view(header), view(payload), i});
+  rig.rail(0).reopen(1, 1);
+  rig.rail(1).reopen(0, 1);
+  payload = {};
+  rig.heard(0).sent.clear();
+  rig.set_away(1, false);
+  report(rig, 0, 1, pattern(40, 3));
+  rig.until([&] { return heard.frames.size() == 2; });
+  rig.settle();
+  EXPECT(heard.frames.size() == 2 && heard.frames[1].header == pattern(40, 3));
+  EXPECT(heard.freed[queue] == 0 && rig.heard(0).sent.empty());
+
+  send(rig, pattern(44, 4), pattern(needs.buffer_payload, 4));
+  rig.until([&] { return heard.freed[queue] == 1; });
+  write_first_slot(5);
+  rig.until([&] { return heard.freed[ring] == 2; });
+  EXPECT(heard.frames.size() == 4 && heard.frames[2].payload == pattern(needs.buffer_payload, 4) &&
+         heard.frames[3].header == pattern(44, 5));
+}
+
+void reports_pass_between_epochs(Rig& rig, Abilities /*abilities*/) {
+  report(rig, 0, 1, pattern(40, 0));
+  rig.rail(0).reopen(1, 1);
+  report(rig, 0, 1, pattern(40, 1));
+  report(rig, 1, 0, pattern(40, 2));
+  rig.until([&] { return rig.heard(1).frames.size() == 2 && rig.heard(0).frames.size() == 1; });
+  EXPECT(rig.heard(0).failures.empty() && rig.heard(1).failures.empty());
+}
+
+void a_death_is_reported(Rig& rig, Abilities /*abilities*/) {
+  send(rig, pattern(44, 0), {});
+  rig.until([&] { return rig.heard(1).freed[queue] == 1; });
+  rig.kill(1);
+  rig.until([&] { return !rig.heard(0).failures.empty(); });
+  rig.settle();
+  const Data header = pattern(40, 1);
+  EXPECT(rig.rail(0).try_report(1, view(header)) == Posted::failed && !rig.rail(0).peer_is_busy(1));
+  report(rig, 0, 2, header);
+  rig.until([&] { return rig.heard(2).frames.size() == 1; });
+  EXPECT(std::ranges::count(rig.heard(0).failures, 2) == 0);
+}
+
+void a_peer_that_does_not_poll_is_busy(Rig& rig, Abilities /*abilities*/) {
+  const auto is_busy_after_asking = [&] {
+    rig.rail(0).peer_is_busy(1);
+    report(rig, 0, 1, pattern(40, 0));
+    rig.settle();
+    return rig.rail(0).peer_is_busy(1);
+  };
+  EXPECT(!is_busy_after_asking());
+  rig.set_away(1, true);
+  EXPECT(is_busy_after_asking());
+}
+
+// Across a network
+
+void a_race_makes_one_connection(RealRig& rig) {
+  both_ends_may_start_at_once(rig, {});
+  EXPECT(rig.real_rail(0).counters().connections == 1 && rig.real_rail(1).counters().connections == 1);
+  EXPECT(rig.real_rail(2).counters().connections == 0);
+}
+
+void a_peer_that_vanishes_is_noticed(RealRig& rig) {
+  const Data header = pattern(40, 0);
+  report(rig, 0, 1, header);
+  rig.until([&] { return rig.heard(1).frames.size() == 1; });
+  rig.unplug(1);
+  for (int probe = 0; probe < 2; ++probe) {
+    rig.heard(0).failures.clear();
+    rig.until([&] {
+      return rig.rail(0).try_report(1, view(header)) == Posted::failed || !rig.heard(0).failures.empty();
+    });
+    rig.settle();
+  }
+}
+
+/// Another job's rank, which has the same number as one of ours and has been given a stale address.
+void a_stranger_is_refused(RealRig& rig, backends::RailKind kind, const backends::RailSettings& settings) {
+  const backends::JobBoard other({Rig::ranks, rig.board().key() + 1});
+  other.seat(1).addresses = rig.board().seat(1).addresses;
+  const auto stranger = open_network_rail(kind, other, {.needs = needs, .settings = settings});
+  stranger->connect(1);
+  const Data header = pattern(44, 0);
+  stranger->try_send({1, view(header)});
+  Heard heard;
+  rig.until([&] {
+    stranger->poll(heard);
+    return rig.real_rail(1).counters().refused > 0;
+  });
+  send(rig, pattern(44, 1), {});
+  rig.until([&] { return rig.heard(1).freed[queue] == 1; });
+  EXPECT(rig.heard(1).frames.size() == 1 && rig.heard(1).frames[0].header == pattern(44, 1));
+  EXPECT(rig.heard(1).failures.empty());
+}
+
+void connect_all(Rig& rig, Abilities abilities) {
+  for (Rank rank = 0; rank < Rig::ranks; ++rank) {
+    for (Rank peer = 0; peer < Rig::ranks; ++peer)
+      EXPECT(peer == rank || rig.rail(rank).connect(peer)->lanes == abilities.lanes);
+  }
+}
+
+} // namespace
+
+void check_conformance(const std::function<std::unique_ptr<Rig>()>& make_rig, Abilities abilities) {
+  for (const auto check :
+       {frames_arrive_whole, a_payload_that_is_not_stored_keeps_its_size, a_ring_goes_round,
+        each_lane_keeps_its_order, reports_need_no_credit, both_ends_may_start_at_once,
+        a_put_lands_before_its_frame, a_get_reads_only_what_is_exposed, an_epoch_starts_afresh,
+        reports_pass_between_epochs, a_death_is_reported, a_peer_that_does_not_poll_is_busy}) {
+    check_apart([&] {
+      const auto rig = make_rig();
+      connect_all(*rig, abilities);
+      check(*rig, abilities);
+    });
+  }
+}
+
+void check_network_conformance(backends::RailKind kind, const backends::RailSettings& settings,
+                               Abilities abilities) {
+  check_conformance([&] { return std::make_unique<RealRig>(kind, settings); }, abilities);
+  const std::vector<std::function<void(RealRig&)>> checks{
+      a_race_makes_one_connection, a_peer_that_vanishes_is_noticed,
+      [&](RealRig& rig) { a_stranger_is_refused(rig, kind, settings); }};
+  for (const auto& check : checks) {
+    check_apart([&] {
+      RealRig rig(kind, settings);
+      connect_all(rig, abilities);
+      check(rig);
+    });
+  }
+}
+
+} // namespace twinrail::test

@@ -1,0 +1,191 @@
+#include <sys/mman.h>
+
+#include "conformance/suite.hpp"
+#include "lab/guest.hpp"
+#include "real_backends.hpp"
+
+namespace twinrail::test {
+namespace {
+
+using backends::RailKind;
+
+constexpr Abilities rdma{.put = true, .get = true};
+
+constexpr std::string_view two_rails = R"({"rails": [{"name": "first"}, {"name": "second"}],
+    "workload": {"pattern": "stream", "size": "256KiB", "count": 200, "window": 4}})";
+
+void check_failed_over(const Result& result, std::string_view text = two_rails) {
+  CHECK(passing(result).digest == run_text(text, {"payload=none"}).digest);
+  REQUIRE(result.counters.failovers > 0);
+  for (const reports::Event& event : result.events) CHECK(event.rail == "first");
+}
+
+/// Within one device, Soft-RoCE takes a short cut. These two are joined by a link that can lose packets.
+Change joined_devices() {
+  return {R"(ip link add near mtu 9000 type veth peer name far mtu 9000
+             sysctl -q net.ipv4.conf.all.accept_local=1
+             ip address add 198.18.2.1/32 dev near; ip address add 198.18.2.2/32 dev far
+             for end in near far; do ip link set $end up; done
+             until ip link show near | grep -q 'state UP' && ip link show far | grep -q 'state UP'; do sleep 0.1; done
+             for end in near far; do rdma link add rxe_$end type rxe netdev $end; done)",
+          "rdma link delete rxe_near; rdma link delete rxe_far; ip link delete near"};
+}
+
+constexpr const char* over_the_link = R"(rails.first.device={"ranks": {"0": "rxe_near", "1": "rxe_far"}})";
+
+} // namespace
+
+TEST_CASE("conformance: verbs, with rings by immediate") {
+  check_network_conformance(RailKind::verbs, {}, rdma);
+}
+
+TEST_CASE("conformance: verbs, with rings by stamp") {
+  check_network_conformance(RailKind::verbs, {.verbs = {.ring_notice = backends::RingNotice::stamp}}, rdma);
+}
+
+TEST_CASE("conformance: verbs, with a shared receive queue") {
+  check_network_conformance(RailKind::verbs, {.verbs = {.shared_receive_buffers = 3}}, rdma);
+}
+
+TEST_CASE("verbs: every example has its digest, with and without faults") {
+  check_examples_on(Backend::verbs, 8e6);
+}
+
+TEST_CASE("verbs: the faults that production stacks shipped are survived") {
+  check_known_faults_on(Backend::verbs, {"unexpected-flood", "huge"});
+}
+
+TEST_CASE("verbs: stamps are polled only on request, since Soft-RoCE promises no order") {
+  const auto file = source_path("tests/regression/early-stamp.json");
+  CHECK(passing(run_file(file, {}, Backend::verbs)).placement[0].devices[0] ==
+        "rxe0:1 (198.18.0.1, RoCE v2, GID 1, rings by immediate)");
+  CHECK(passing(run_file(file, {"rails.net.verbs.ring_notice=stamp", "rails.net.verbs.gid_index=0"},
+                         Backend::verbs))
+            .placement[0]
+            .devices[0] == Containing{"GID 0, rings by stamp"});
+}
+
+TEST_CASE("verbs: writes, reads and sends above the adapter's 8 MiB are split") {
+  constexpr std::string_view text =
+      R"({"protocol": {"fragment_size": "9MiB", "first_fragment_size": 0, "receive_credits": 1},
+      "workload": {"pattern": "stream", "size": "9MiB", "count": 1}, "expect": {"counters": {"fragments": 1, "retransmits": 0}}})";
+  CHECK(passing(run_text(text, {}, Backend::verbs)).counters.puts == 1);
+  CHECK(passing(run_text(text, {"protocol.transfer=get"}, Backend::verbs)).counters.gets == 1);
+  CHECK(passing(run_text(text, {"protocol.single_copy=false"}, Backend::verbs)).counters.puts == 0);
+}
+
+TEST_CASE("verbs: registrations are reused") {
+  const Result result =
+      passing(run_text(R"({"workload": {"pattern": "stream", "size": "100KiB", "count": 100, "window": 2}})",
+                       {}, Backend::verbs));
+  CHECK(result.counters.puts == 200);
+  CHECK(result.rails[0].registrations > 0);
+  CHECK(result.rails[0].registrations <= 10);
+}
+
+TEST_CASE("verbs: new memory at an old address is never reached through the old registration") {
+  check_apart([] {
+    constexpr std::size_t size = 65536;
+    RealRig rig(RailKind::verbs);
+    const auto map = [](void* at) {
+      return static_cast<std::byte*>(mmap(at, 2 * size, PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0), -1,
+                                          0));
+    };
+    std::byte* memory = map(nullptr);
+    const core::Bytes source{memory, size};
+    const core::Bytes target{memory + size, size};
+    const Data header = pattern(56, 0);
+    for (std::size_t round = 0; round < 4; ++round) {
+      const bool is_promised = round < 2;
+      map(memory);
+      std::ranges::copy(pattern(size, round), memory);
+      for (const core::Rank rank : {0, 1}) {
+        if (is_promised) rig.rail(rank).on_allocated({memory, 2 * size});
+      }
+      const core::Key key = rig.rail(1).expose(0, target, core::Access::write);
+      rig.post(0, [&] {
+        return rig.rail(0).try_put({1, view(header), source},
+                                   {key, reinterpret_cast<std::uintptr_t>(target.data)});
+      });
+      rig.until([&] { return rig.heard(1).frames.size() > round && rig.heard(0).sent.size() > round; });
+      EXPECT(Data(target.data, target.data + size) == pattern(size, round));
+      rig.rail(1).release(key);
+      for (const core::Rank rank : {0, 1}) {
+        if (is_promised) rig.rail(rank).on_freeing({memory, 2 * size});
+      }
+    }
+  });
+}
+
+TEST_CASE("verbs: a port that goes down in mid-transfer is left, and is used again when it is back") {
+  const Change restore("true", "ip link set lab0 up");
+  const Result result = run_disturbed(two_rails, {"workload.count=400"}, Backend::verbs,
+                                      {{8, "ip link set lab0 down"}, {40, "ip link set lab0 up"}});
+  CHECK(passing(result).digest == run_text(two_rails, {"workload.count=400", "payload=none"}).digest);
+  CHECK(result.counters.failovers > 0);
+  CHECK(result.counters.rails_restored > 0);
+  CHECK(result.placement[0].devices[1] == Containing{"rxe1:1"});
+}
+
+TEST_CASE("verbs: a link that goes down or silently loses everything is left, with nothing lost") {
+  for (const char* cut : {"ip link set far down", "tc qdisc add dev near root netem loss 100%"}) {
+    const Change devices = joined_devices();
+    check_failed_over(
+        run_disturbed(two_rails, {over_the_link, "rails.second.device=rxe1"}, Backend::verbs, {{8, cut}}));
+  }
+}
+
+TEST_CASE("verbs: a completion error on the only rail is the end of the peer") {
+  const Change devices = joined_devices();
+  const Result result = run_disturbed(two_rails, {R"(rails=[{"name": "first"}])", over_the_link},
+                                      Backend::verbs, {{8, "tc qdisc add dev near root netem loss 100%"}});
+  CHECK(result.outcome == Outcome::failed);
+  CHECK(diagnosis_of(result) == Containing{"cannot be reached on rail first"});
+}
+
+TEST_CASE("a mixed run has shm within a node, and between nodes verbs that fails over to SCTP") {
+  constexpr std::string_view text = R"({"ranks": 4, "ranks_per_node": 2,
+      "rails": [{"name": "first", "kind": "verbs"}, {"name": "standby", "kind": "sctp"}],
+      "workload": {"pattern": "ring", "size": "128KiB", "count": 100}})";
+  const Change restore("true", "ip link set lab0 up");
+  const Result result = run_disturbed(text, {}, Backend::real, {{16, "ip link set lab0 down"}});
+  check_failed_over(result, text);
+  for (const reports::RailUse& rail : result.rails) CHECK(rail.payload_bytes > 0);
+  CHECK(result.rails[2].payload_bytes == 200 * 131'072);
+}
+
+TEST_CASE("a device of all makes a rail of each, up to max_devices") {
+  constexpr std::string_view text =
+      R"({"rails": [{"device": "all"}], "workload": {"pattern": "stream", "size": "1MiB", "count": 1}})";
+  for (const Backend backend : {Backend::verbs, Backend::ofi}) {
+    const Result result = passing(run_text(text, {}, backend));
+    REQUIRE(result.rails.size() == 2);
+    CHECK(result.rails[1].name == "net#2");
+    CHECK(result.rails[1].payload_bytes > 0);
+    CHECK(result.placement[0].devices[1] == Containing{"198.18.1.1"});
+  }
+  CHECK(passing(run_text(text, {"rails.net.max_devices=1"}, Backend::verbs)).rails.size() == 1);
+}
+
+TEST_CASE("doctor and run give the same advice on a port that is down and on locked memory") {
+  const auto twinrail = [](const std::string& before, const std::string& command) {
+    return run_shell(before + R"( "$1" )" + command + " --backend verbs",
+                     {TWINRAIL_PROGRAM, source_path("scenarios/examples/pingpong.json")});
+  };
+  const auto check_advice = [&](const std::string& before, const std::string& advice) {
+    const Finished doctor = twinrail(before, "doctor");
+    const Finished run = twinrail(before, R"(run "$2")");
+    CHECK(doctor.status == 3);
+    CHECK(doctor.out == Containing{advice});
+    CHECK(run.status == 3);
+    CHECK(run.err == Containing{advice});
+  };
+  check_advice("ulimit -l 1024; setpriv --bounding-set -ipc_lock",
+               "raise the locked-memory limit from 1024 KiB");
+  const Change down("ip link set lab0 down; ip link set lab1 down",
+                    "ip link set lab0 up; ip link set lab1 up");
+  check_advice("", "rxe0:1 is down; check its cable");
+}
+
+} // namespace twinrail::test

@@ -1,0 +1,115 @@
+#include "support.hpp"
+
+namespace twinrail::test {
+namespace {
+
+/// Runs `command`, in which $twinrail is the program and $lossy an example for four ranks.
+Finished launch(std::string_view launcher, const std::string& command) {
+  return run_shell(R"(twinrail=$1 lossy=$2; shift 2; "$@" )" + command,
+                   {TWINRAIL_PROGRAM, source_path("scenarios/examples/lossy.json"),
+                    launcher.empty() ? "env" : source_path("tests/launch") / launcher});
+}
+
+/// Rank 0 alone prints, so the whole of the output must be one result.
+Result result_of(const Finished& job, int status = 0) {
+  INFO(job.err);
+  REQUIRE(job.status == status);
+  return reports::result_from_json(job.out);
+}
+
+std::string simulated_digest() { return run_file(source_path("scenarios/examples/lossy.json")).digest; }
+
+void check_refused(const Finished& job, int status, const std::string& message) {
+  CHECK(job.status == status);
+  CHECK(job.out.empty());
+  CHECK(job.err == Containing{message});
+  CHECK(job.err.find(message) == job.err.rfind(message));
+}
+
+} // namespace
+
+TEST_CASE("under mpirun, four ranks give one result, on shm and on ofi") {
+  for (const std::string backend : {"shm", "ofi"}) {
+    const Result result =
+        result_of(launch("one_node", R"(-n 4 "$twinrail" run "$lossy" --json --backend )" + backend));
+    CHECK(result.digest == simulated_digest());
+    CHECK(result.placement.size() == 4);
+    CHECK(result.latency_ns.has_value());
+    CHECK(result.counters.gets > 0);
+  }
+}
+
+TEST_CASE("a job spans two network namespaces on ofi, with shm within each") {
+  const Result result =
+      result_of(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi)"));
+  CHECK(result.digest == simulated_digest());
+  CHECK(result.placement.at(0).host == "left");
+  CHECK(result.placement.at(3).host == "right");
+  CHECK(result.placement.at(3).devices.at(0) == Containing{"to-left (198.18.9.2"});
+  CHECK_FALSE(result.latency_ns.has_value());
+
+  const Result mixed = result_of(
+      launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend real --set ranks_per_node=2 \
+      --set rails.net.kind=ofi --set 'rails.net.device={"hosts": {"l*": "to-right", "*": {"subnet": "198.18.9.0/24"}}}')"));
+  CHECK(mixed.digest == result.digest);
+  CHECK(mixed.rails.at(0).payload_bytes >= 8 * 20 * 102'400);
+  CHECK(mixed.rails.at(1).payload_bytes >= 4 * 20 * 102'400);
+}
+
+TEST_CASE("across nodes, a death and a stall are diagnosed as on one") {
+  const Result death =
+      result_of(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi --set expect=null \
+      --set 'faults=[{"action": "kill", "rank": 3, "after_frames": 20}]')"),
+                1);
+  CHECK(death.outcome == Outcome::failed);
+  CHECK(death.counters.peers_failed == 3);
+
+  const Result stall = result_of(
+      launch("two_nodes",
+             R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi --set expect=null --set faults=null \
+      --set stall_timeout=1s --set 'workload={"script": {"3": [{"op": "recv", "from": 0, "tag": 5}]}}')"),
+      1);
+  CHECK(stall.outcome == Outcome::stalled);
+  CHECK(diagnosis_of(stall) == Containing{"Rank 3"});
+}
+
+TEST_CASE("ranks that do not belong together stop with one message") {
+  check_refused(launch("one_node", R"(-n 3 "$twinrail" run "$lossy" --backend shm)"), 2,
+                "the scenario has 4 and the launcher started 3; use -n 4");
+  check_refused(
+      launch(
+          "one_node",
+          R"(-n 3 "$twinrail" run "$lossy" --backend shm : -n 1 "$twinrail" run "$lossy" --backend shm --set protocol.ack_window=9)"),
+      2, "rank 0 and rank 3 disagree on protocol.ack_window");
+  check_refused(
+      launch(
+          "one_node",
+          R"(-n 3 "$twinrail" run "$lossy" --backend shm : -n 1 "$twinrail" run absent.json --backend shm)"),
+      2, "rank 3: cannot read absent.json");
+  check_refused(launch("one_node",
+                       R"(-n 3 "$twinrail" run "$lossy" --backend shm : -n 1 ')" TWINRAIL_OTHER_VERSION "'"),
+                2, "rank 3 runs twinrail 9.0.0 with wire format 7");
+  check_refused(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --backend shm)"), 3,
+                "rank 0 on left and rank 2 on right share no memory");
+  check_refused(
+      launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --backend ofi --set rails.net.device=to-right)"),
+      3, R"(rank 2 on right: rail net (ofi): there is no device "to-right")");
+}
+
+TEST_CASE("a rank that never arrives is named") {
+  const Finished job = launch(
+      "two_nodes", R"(-n 3 "$twinrail" run "$lossy" --backend ofi --launch-timeout 3s : -n 1 sleep 100)");
+  CHECK(job.status == 3);
+  CHECK(job.err == Containing{"twinrail: rank 3 did not arrive within 3 s"});
+}
+
+TEST_CASE("several tasks without PMIx do not each run alone") {
+  const std::string run = R"( "$twinrail" run "$lossy" --backend shm)";
+  check_refused(launch("", "SLURM_NTASKS=4" + run), 2, "srun --mpi=pmix");
+  check_refused(launch("", "SLURM_STEP_NUM_TASKS=4" + run), 2, "srun --mpi=pmix");
+  check_refused(launch("", "PMI_SIZE=4" + run), 2, "Open MPI's mpirun");
+  CHECK(launch("", "SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1" + run).status == 0);
+  CHECK(launch("", R"(SLURM_NTASKS=4 "$twinrail" run "$lossy")").status == 0);
+}
+
+} // namespace twinrail::test

@@ -1,0 +1,54 @@
+#include "real_backends.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace twinrail::test {
+namespace {
+
+constexpr const char* bad_network = R"(faults=[
+    {"action": "drop", "nth": 2, "optional": true}, {"action": "drop", "probability": 0.02},
+    {"action": "duplicate", "probability": 0.02}, {"action": "corrupt", "probability": 0.01},
+    {"action": "delay", "probability": 0.05, "by": "1us", "jitter": "200us"}])";
+
+Settings fitting(const scenarios::Scenario& scenario, double most_bytes) {
+  const auto* pattern = std::get_if<scenarios::Pattern>(&scenario.workload);
+  if (pattern == nullptr) return {};
+  const double share = most_bytes / (demand_of(scenario.workload, scenario.ranks).messages *
+                                     static_cast<double>(pattern->size));
+  if (share >= 1) return {};
+  Settings settings{"expect=null",
+                    fmt::format("workload.count={}", std::ceil(share * static_cast<double>(pattern->count)))};
+  for (std::size_t i = 0; i < scenario.faults.size(); ++i) {
+    if (const auto frames = scenario.faults[i].after_frames)
+      settings.push_back(
+          fmt::format("faults.{}.after_frames={}", i, std::ceil(share * static_cast<double>(*frames))));
+  }
+  return settings;
+}
+
+} // namespace
+
+void check_examples_on(Backend backend, double most_bytes) {
+  for (const auto& file : scenarios_in("scenarios/examples")) {
+    INFO(file.string());
+    Settings settings = fitting(scenarios::load_scenario(file), most_bytes);
+    const Result simulated = passing(run_file(file, settings));
+    check_same_deliveries(file, passing(run_file(file, settings, backend)), simulated);
+
+    settings.insert(settings.end(), {"expect=null", bad_network});
+    const Result faulty = passing(run_file(file, settings, backend));
+    CHECK(faulty.faults_injected() > 0);
+    check_same_deliveries(file, faulty, simulated);
+  }
+}
+
+void check_known_faults_on(Backend backend, const std::vector<std::string>& too_large) {
+  for (const auto& file : scenarios_in("tests/regression")) {
+    if (std::ranges::count(too_large, file.stem().string()) > 0) continue;
+    CHECK(passing(run_file(file, {}, backend)).digest == run_file(file).digest);
+  }
+}
+
+} // namespace twinrail::test
