@@ -26,8 +26,13 @@ std::future<pmix_status_t> call(auto start) {
   return status;
 }
 
-bool succeeds_by(std::future<pmix_status_t>& status, std::chrono::steady_clock::time_point deadline) {
-  return status.wait_until(deadline) == std::future_status::ready && status.get() == PMIX_SUCCESS;
+/// Counts down `time_left` by the slice, so that a job that was suspended is not taken for a late one.
+bool succeeds(std::future<pmix_status_t>& status, core::Time& time_left) {
+  constexpr auto slice = 100ms;
+  for (; status.wait_for(time_left > 0s ? slice : 0ms) != std::future_status::ready; time_left -= slice) {
+    if (time_left <= 0s) return false;
+  }
+  return status.get() == PMIX_SUCCESS;
 }
 
 void require(pmix_status_t status, std::string_view what) {
@@ -83,8 +88,7 @@ private:
     auto status = call([&](pmix_op_cbfunc_t deliver, Reply* reply) {
       return PMIx_Fence_nb(nullptr, 0, &collect_option_, 1, deliver, reply);
     });
-    return succeeds_by(status, std::chrono::steady_clock::now() +
-                                   std::chrono::ceil<std::chrono::nanoseconds>(timeout));
+    return succeeds(status, timeout);
   }
 
   void share(const std::string& own, bool with_all, core::Time timeout) {
@@ -124,10 +128,10 @@ private:
         return PMIx_Get_nb(&owner, key_.c_str(), nullptr, 0, on_value, reply);
       }));
     }
-    const auto deadline = std::chrono::steady_clock::now() + 2s;
+    core::Time time_left = 2s;
     std::vector<Rank> absent;
     for (Rank each = 0; each < ranks_; ++each) {
-      if (!succeeds_by(answers[static_cast<std::size_t>(each)], deadline) && each != rank())
+      if (!succeeds(answers[static_cast<std::size_t>(each)], time_left) && each != rank())
         absent.push_back(each);
     }
     if (absent.empty()) return "the launcher did not bring the ranks together";

@@ -60,6 +60,7 @@ Json document_of(const Result& result) {
   if (!result.diagnosis.empty()) json["diagnosis"] = result.diagnosis;
   if (!result.unmet.empty()) json["unmet"] = result.unmet;
   if (!result.placement.empty()) json["placement"] = result.placement;
+  if (!result.notes.empty()) json["notes"] = result.notes;
   return json;
 }
 
@@ -154,6 +155,7 @@ Result result_from_json(const std::string& text) {
   read("diagnosis", result.diagnosis);
   read("unmet", result.unmet);
   read("placement", result.placement);
+  read("notes", result.notes);
   return result;
 }
 

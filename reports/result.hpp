@@ -94,6 +94,8 @@ struct Result {
   /// Why `passed` is false.
   std::vector<std::string> unmet;
   std::vector<RankPlacement> placement;
+  /// What went worse on a real backend than it could have, each with its fix.
+  std::vector<std::string> notes;
 
   std::uint64_t faults_injected() const;
   std::uint64_t frames() const;

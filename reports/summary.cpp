@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -71,29 +70,6 @@ std::string rows_of(std::string_view label, const std::vector<std::string>& word
 
 } // namespace
 
-std::vector<std::string> notes_on(const Result& result) {
-  std::vector<std::string> notes;
-  for (const RailUse& rail : result.rails) {
-    const auto is_refusal = [&](const Event& event) {
-      return event.type == "single_copy_refused" && event.rail == rail.name;
-    };
-    if (rail.kind == "shm" && std::ranges::any_of(result.events, is_refusal)) {
-      notes.emplace_back(
-          "cross-memory attach was refused, so fragments were copied twice; allow process_vm_readv (in a "
-          "container: CAP_SYS_PTRACE), and keep kernel.yama.ptrace_scope below 2");
-    }
-    if (rail.registration_failures > 0) {
-      notes.push_back(fmt::format("{} could not register {}, whose bytes were copied instead; raise the "
-                                  "locked-memory limit (ulimit -l)",
-                                  rail.name, count_of(rail.registration_failures, "buffer")));
-    }
-    if (rail.refused > 0)
-      notes.push_back(
-          fmt::format("{} refused {} without this job's key", rail.name, count_of(rail.refused, "message")));
-  }
-  return notes;
-}
-
 std::string summarize(const Checkup& checkup) {
   std::string text = fmt::format("{}: {}\n", checkup.backend, checkup.works ? "works" : "unavailable");
   if (!checkup.works) text += row_of("because", checkup.problem);
@@ -126,7 +102,7 @@ std::string summarize(const Result& result) {
   if (!result.placement.empty()) row("placement", describe(result.placement));
   row("protocol", notable_counters(result));
   if (!result.faults.empty()) row("faults", fault_counts(result));
-  for (const std::string& note : notes_on(result)) row("note", note);
+  for (const std::string& note : result.notes) row("note", note);
   row("digest", result.digest);
   for (const std::string& sentence : result.diagnosis) row("diagnosis", sentence);
   for (const std::string& sentence : result.unmet) row("unmet", sentence);

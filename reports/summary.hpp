@@ -13,7 +13,4 @@ std::string summarize(const Exploration& exploration);
 
 std::string summarize(const Checkup& checkup);
 
-/// What went worse than it could have without failing the run, each with its fix.
-std::vector<std::string> notes_on(const Result& result);
-
 } // namespace twinrail::reports

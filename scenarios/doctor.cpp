@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
-#include "reports/summary.hpp"
 #include "reports/units.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/run.hpp"
@@ -52,7 +51,7 @@ reports::Checkup check_up(Backend backend, const std::vector<std::string>& setti
     if (!result.passed)
       checkup.problem =
           fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
-    std::ranges::copy(notes_on(result), std::back_inserter(checkup.warnings));
+    std::ranges::copy(result.notes, std::back_inserter(checkup.warnings));
   } catch (const BackendUnavailable& error) {
     // A run names the file and the rail, and here there are neither.
     const std::string_view message = error.what();

@@ -35,6 +35,11 @@ SctpRail::SctpRail(const JobBoard& board, const RailConfig& config)
     : NetworkRail(board, config, {.lanes = config.settings.sctp.streams}), devices_(choose_devices(config)),
       socket_(devices_, config.settings.sctp),
       window_size_(Window::share(socket_.buffer_size(), board.ranks() - 1)) {
+  if (window_size_ < Window::least_size) {
+    window_size_ = Window::least_size;
+    devices_.front().problem = "SCTP's socket buffers are too small for so many ranks, and overflow if all "
+                               "send to one; raise net.core.rmem_max and wmem_max, and sctp.socket_buffer";
+  }
   std::vector<std::byte> address;
   append(address, bytes_of(window_size_));
   append(address, socket_.addresses());

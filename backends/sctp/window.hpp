@@ -14,11 +14,12 @@ namespace twinrail::backends::sctp {
 /// Likewise one peer that does not read would fill the send buffer for all.
 class Window {
 public:
-  /// What a socket with this much buffer gives each peer. The kernel charges about twice a message's bytes.
+  /// Below this, nothing but overhead would be sent.
+  static constexpr std::uint32_t least_size = 4096;
+
+  /// What a socket with this much buffer has for each peer. The kernel charges about twice a message's bytes.
   static std::uint32_t share(std::size_t buffer, core::Rank peers) {
-    constexpr std::size_t least = 8 * 1024;
-    return static_cast<std::uint32_t>(
-        std::max(least, buffer / 3 / static_cast<std::size_t>(std::max(peers, 1))));
+    return static_cast<std::uint32_t>(buffer / 3 / static_cast<std::size_t>(std::max(peers, 1)));
   }
 
   Window() = default;

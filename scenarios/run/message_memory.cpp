@@ -18,7 +18,8 @@ void Block::Free::operator()(std::byte* memory) const {
 
 std::byte* Block::resize(std::uint64_t size, Rails rails) {
   const std::uint64_t capacity = memory_ ? memory_.get_deleter().capacity : 0;
-  if (memory_ && size <= capacity && capacity <= std::max(4 * size, page)) return data();
+  // An empty message is mostly a signal between two large ones.
+  if (memory_ && size <= capacity && (size == 0 || capacity <= std::max(4 * size, page))) return data();
   memory_.reset();
   const std::uint64_t alignment = size >= page ? page : alignof(std::max_align_t);
   const Free owner{(std::max<std::uint64_t>(size, 1) + alignment - 1) / alignment * alignment,

@@ -21,7 +21,7 @@ constexpr Time longest_sleep = 10ms;
 // Where news cannot wake a rank, it dozes for a small part of the time that it has been idle.
 constexpr Time shortest_doze = 50us;
 constexpr int dozes_in_idle_time = 8;
-// How long a rank that has been told to stop waits for peers on other nodes to hear of that too.
+// How long a rank that has been told to stop waits for its peers to hear of that too.
 constexpr Time longest_farewell = 2s;
 
 } // namespace
@@ -78,7 +78,7 @@ void RealRank::play() {
 
 void RealRank::meet_without_polling(Barrier barrier) {
   board_.arrive(rank_, barrier);
-  const Time patience = barrier == Barrier::reported && board_.spans_nodes() ? longest_farewell : Time();
+  const Time patience = barrier == Barrier::reported ? longest_farewell : Time();
   for (const Time since = board_.now();; sleeper_.sleep(longest_sleep)) {
     sleeper_.prepare();
     // In this order, since a rank that cannot open its rails asks to stop and only then gives up its seat.

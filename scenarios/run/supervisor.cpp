@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "reports/units.hpp"
 #include "scenarios/run/real_rank.hpp"
 
 namespace twinrail::scenarios {
@@ -39,6 +40,29 @@ reports::Latency join_latency_samples(const std::vector<RankReport>& reports) {
     for (const auto& [id, at] : report.completed) joined.on_completed(id, Time(at));
   }
   return joined.summary();
+}
+
+std::vector<std::string> notes_on(const reports::Result& result) {
+  std::vector<std::string> notes;
+  for (const reports::RailUse& rail : result.rails) {
+    const auto is_refusal = [&](const reports::Event& event) {
+      return event.type == "single_copy_refused" && event.rail == rail.name;
+    };
+    if (rail.kind == "shm" && std::ranges::any_of(result.events, is_refusal)) {
+      notes.emplace_back(
+          "cross-memory attach was refused, so fragments were copied twice; allow process_vm_readv (in a "
+          "container: CAP_SYS_PTRACE), and keep kernel.yama.ptrace_scope below 2");
+    }
+    if (rail.registration_failures > 0) {
+      notes.push_back(fmt::format("{} could not register {}, whose bytes were copied instead; raise the "
+                                  "locked-memory limit (ulimit -l)",
+                                  rail.name, reports::count_of(rail.registration_failures, "buffer")));
+    }
+    if (rail.refused > 0)
+      notes.push_back(fmt::format("{} refused {} without this job's key", rail.name,
+                                  reports::count_of(rail.refused, "message")));
+  }
+  return notes;
 }
 
 } // namespace
@@ -173,10 +197,15 @@ Run Supervisor::conclude(std::vector<RankReport> reports) {
   record_.ranks = std::move(reports);
 
   Run run{judge(job_.scenario, record_), has_crashed};
+  std::vector<std::string>& notes = run.result.notes = notes_on(run.result);
   for (const RankReport& report : record_.ranks) {
     auto& place =
         run.result.placement.emplace_back(reports::RankPlacement{report.rank, report.host, report.cores});
-    for (const backends::Device& device : report.devices) place.devices.push_back(device.describe());
+    for (const backends::Device& device : report.devices) {
+      place.devices.push_back(device.describe());
+      if (!device.problem.empty() && std::ranges::count(notes, device.problem) == 0)
+        notes.push_back(device.problem);
+    }
   }
   return run;
 }

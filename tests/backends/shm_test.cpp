@@ -14,7 +14,6 @@
 #include "backends/label.hpp"
 #include "backends/shm/shm_rail.hpp"
 #include "core/endpoint.hpp"
-#include "reports/summary.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
@@ -149,7 +148,7 @@ TEST_CASE("large messages move by cross-memory attach, or by copying where that 
   CHECK(refused.digest == allowed.digest);
   CHECK(refused.counters.puts + refused.counters.gets == 0);
   CHECK(refused.counters.single_copy_refusals == 2);
-  CHECK(reports::notes_on(refused).at(0) == Containing{"allow process_vm_readv"});
+  CHECK(refused.notes.at(0) == Containing{"allow process_vm_readv"});
 }
 
 TEST_CASE("a message arrives whole when cross-memory attach is withdrawn in the middle of it") {

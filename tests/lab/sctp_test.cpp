@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "conformance/suite.hpp"
 #include "lab/guest.hpp"
 #include "real_backends.hpp"
@@ -34,7 +36,23 @@ TEST_CASE("sctp: every example has its digest, with and without faults") {
 }
 
 TEST_CASE("sctp: the faults that production stacks shipped are survived") {
+  // As the manual advises for larger jobs; one of these has 25 ranks.
+  const Change buffers("sysctl net.core.rmem_max=4194304 net.core.wmem_max=4194304",
+                       "sysctl net.core.rmem_max=212992 net.core.wmem_max=212992");
   check_known_faults_on(Backend::sctp, {"unexpected-flood", "huge"});
+}
+
+TEST_CASE("sctp: a receiver that computes while many send to it loses no association") {
+  std::string script =
+      R"("0": [{"op": "compute", "time": "1s"}, {"op": "recv", "from": "any", "repeat": 60}])";
+  for (int rank = 1; rank < 16; ++rank)
+    script += fmt::format(R"(, "{}": [{{"op": "send", "to": 0, "size": "64KiB", "repeat": 4}}])", rank);
+  const std::string text =
+      R"({"ranks": 16, "rails": [{"sctp": {"rto_max": "100ms", "association_retries": 5}}], "workload": {"script": {)" +
+      script + "}}}";
+  CHECK(passing(run_text(text, {}, Backend::sctp)).notes.empty());
+  CHECK(run_text(stream, {"ranks=8", "workload.count=1", "rails.net.sctp.socket_buffer=8KiB"}, Backend::sctp)
+            .notes.at(0) == Containing{"raise net.core.rmem_max"});
 }
 
 TEST_CASE("sctp: under 2% loss the transport recovers, and the protocol resends nothing") {
