@@ -13,8 +13,9 @@ constexpr core::Lane control_stream = 0;
 // Streams take turns by message, so this is how long one can keep another waiting. A default frame fits.
 constexpr std::size_t longest_turn = 68 * 1024;
 
-// Bounds one poll, so that a fast sender cannot keep this rank from answering it.
-constexpr int reads_per_poll = 32;
+// Reports share the socket's receive queue with data, so a poll must empty that. The windows bound what is
+// there; this only keeps strangers from holding the rank up.
+constexpr int reads_per_poll = 4096;
 
 std::vector<Device> choose_devices(const RailConfig& config) {
   const std::vector<Device> all = Socket::list_devices();
@@ -168,6 +169,9 @@ void SctpRail::poll_network(core::RailListener& listener) {
     if (const auto* lost = std::get_if<Socket::Lost>(&*event)) on_lost(*lost);
     if (std::holds_alternative<Socket::Established>(*event)) count_connection();
   }
+  // Only now, or senders would refill the queue as fast as it is read.
+  for (const auto& [peer, total] : std::exchange(totals_to_tell_, {}))
+    post(Label::Kind::own, {peer, bytes_of(total)});
   if (!queues_.empty()) serve_queues(listener);
 }
 
@@ -179,7 +183,7 @@ void SctpRail::on_data(const Socket::Data& data, core::RailListener& listener) {
   const auto peer = peers_.find(*sender);
   if (data.stream == control_stream || peer == peers_.end()) return;
   if (const auto total = peer->second.window.on_read(data.bytes.size, data.ends_message))
-    post(Label::Kind::own, {*sender, bytes_of(*total)});
+    totals_to_tell_[*sender] = *total;
 }
 
 void SctpRail::on_own_message(Rank sender, Bytes message) {
@@ -205,6 +209,7 @@ void SctpRail::on_lost(const Socket::Lost& lost) {
   peer_of_.erase(known);
   socket_.abort(lost.association);
   peers_.erase(peer);
+  totals_to_tell_.erase(peer);
   queues_.remove_if([&](const SendQueue& queue) { return queue.peer == peer; });
   report_failure(peer);
   report_room(peer);

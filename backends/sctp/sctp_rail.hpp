@@ -72,6 +72,7 @@ private:
   /// Those that this end has started, or on which the job's key has been seen.
   std::unordered_map<Association, core::Rank> peer_of_;
   std::map<std::pair<Association, core::Lane>, std::vector<std::byte>> partial_frames_;
+  std::map<core::Rank, core::Sequence> totals_to_tell_;
   std::list<SendQueue> queues_; ///< In the order of their next turns.
 };
 

@@ -9,8 +9,10 @@ using namespace std::chrono_literals;
 using backends::Barrier;
 using core::Time;
 
-// Reading the clock costs as much as a turn, and no timer needs it more often than this.
-constexpr int turns_per_upkeep = 32;
+// On shared memory, reading the clock costs as much as a turn, and no timer needs it more often than this.
+// On a network a turn can be long.
+constexpr int turns_per_upkeep_on_shm = 32;
+constexpr int turns_per_upkeep_on_network = 4;
 
 // How long a rank spins before it sleeps. Waking costs tens of microseconds, but on a shared core the
 // spinning is what holds up the peer.
@@ -29,8 +31,9 @@ constexpr Time longest_farewell = 2s;
 RealRank::RealRank(const Job& job, core::Rank rank, const RealRails& rails, const backends::Sleeper& sleeper,
                    bool shares_its_core)
     : board_(job.board), rank_(rank), seat_(job.board.seat(rank)),
-      patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core), rails_(rails),
-      sleeper_(sleeper),
+      patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core),
+      turns_per_upkeep_(job.scenario.uses_network() ? turns_per_upkeep_on_network : turns_per_upkeep_on_shm),
+      rails_(rails), sleeper_(sleeper),
       player_({job.scenario, job.demand.largest_buffer, *this, latency_}, rank, under_faults(job.scenario)),
       now_(board_.now()) {}
 
@@ -160,7 +163,7 @@ std::uint64_t RealRank::activity() const {
 }
 
 void RealRank::upkeep() {
-  turns_until_upkeep_ = turns_per_upkeep;
+  turns_until_upkeep_ = turns_per_upkeep_;
   now_ = board_.now();
   stopping_ = stopping_ || board_.stop_requested();
   seat_.progress.store(player_.progress(), std::memory_order_relaxed);

@@ -42,6 +42,7 @@ private:
   core::Rank rank_;
   backends::JobBoard::Seat& seat_;
   core::Time patience_;
+  int turns_per_upkeep_;
   const RealRails& rails_;
   const backends::Sleeper& sleeper_;
   std::unique_ptr<RankFaults> faults_;
