@@ -11,73 +11,226 @@
 namespace twinrail::cli {
 namespace {
 
-/// In the order given, so that of --seed and --set seed=N the later one wins.
-CLI::Option* add_setting(CLI::App& command, CommonOptions& options, const std::string& name,
-                         const std::string& key, const std::string& help) {
-  const auto note = [&options, key](const std::string& value) {
-    options.load.settings.push_back(key + value);
-  };
-  return command.add_option_function<std::string>(name, note, help)->trigger_on_parse();
-}
-
-void add_set_and_json(CLI::App& command, CommonOptions& options) {
-  add_setting(command, options, "--set", "",
-              "Change a key, such as protocol.eager_limit=8KiB or rails.net.latency=2us")
-      ->type_name("KEY=VALUE");
-  command.add_flag("--json", options.json, "Print one JSON object a line, and nothing else");
-}
-
-void add_common_options(CLI::App& command, CommonOptions& options) {
-  add_set_and_json(command, options);
-  add_setting(command, options, "--seed", "seed=", "Replace the scenario's seed")->type_name("N");
-  command
-      .add_option_function<std::string>(
-          "--out", [&](const std::string& path) { options.out = path; },
-          "Write the result and the resolved scenario to this folder")
-      ->type_name("DIR");
-}
-
-void add_backend_option(CLI::App& command, auto& backend, const std::string& help) {
-  const std::vector<std::string> names(scenarios::backend_names.begin(), scenarios::backend_names.end());
-  const auto choose = [&backend, names](const std::string& name) {
-    backend = static_cast<scenarios::Backend>(std::find(names.begin(), names.end(), name) - names.begin());
-  };
-  command.add_option_function<std::string>("--backend", choose, help)->check(CLI::IsMember(names));
-}
-
-void add_time_option(CLI::App& command, const std::string& name, const std::string& help,
-                     const std::function<void(double)>& take_seconds) {
-  const auto parse = [name, take_seconds](const std::string& text) {
-    try {
-      const double seconds = scenarios::parse_seconds(text);
-      if (seconds <= 0) throw std::invalid_argument("must be more than zero");
-      take_seconds(seconds);
-    } catch (const std::invalid_argument& error) {
-      throw CLI::ValidationError(name, error.what());
-    }
-  };
-  command.add_option_function<std::string>(name, parse, help)->type_name("T");
-}
-
-void add_explore_options(CLI::App& command, scenarios::ExploreOptions& options) {
-  command
-      .add_option_function<std::uint64_t>(
-          "--runs", [&](std::uint64_t runs) { options.runs = runs; },
-          "Stop after this many; by default 2000 seeds, and all single and double faults of a short scenario")
-      ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description(""))
-      ->type_name("N");
-  add_time_option(command, "--time", "Stop searching after this long, such as 30s or 10min",
-                  [&](double seconds) { options.time = std::chrono::duration<double>(seconds); });
-  command.add_option("--jobs", options.jobs, "Simulations at a time; by default one for each core")
-      ->check(CLI::Range(1, 512))
-      ->type_name("N");
-}
-
 unsigned available_cores() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed))
                                                               : 1;
 }
+
+/// `take` may throw std::invalid_argument.
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& type,
+                        const std::string& help, const std::function<void(const std::string&)>& take) {
+  const auto parse = [name, take](const std::string& text) {
+    try {
+      take(text);
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name(type);
+}
+
+void add_path(CLI::App& command, const std::string& name, const std::string& type, const std::string& help,
+              std::optional<std::filesystem::path>& path) {
+  add_parsed(command, name, type, help, [&path](const std::string& text) {
+    if (text.empty()) throw std::invalid_argument("is empty; give a path");
+    path = text;
+  });
+}
+
+void add_backend(CLI::App& command, auto& backend, const std::string& help) {
+  const std::vector<std::string> names(scenarios::backend_names.begin(), scenarios::backend_names.end());
+  add_parsed(command, "--backend", "B", help, [&backend, names](const std::string& name) {
+    backend = static_cast<scenarios::Backend>(std::find(names.begin(), names.end(), name) - names.begin());
+  })->check(CLI::IsMember(names));
+}
+
+double positive_seconds(const std::string& text) {
+  const double seconds = scenarios::parse_seconds(text);
+  if (seconds <= 0) throw std::invalid_argument("must be more than zero");
+  return seconds;
+}
+
+/// Declares the commands, and holds what was typed.
+class CommandLine {
+public:
+  CommandLine(CLI::App& app, const Console& console) : app_(app), console_(console) {
+    add_run();
+    add_explore();
+    add_replay();
+    add_trace();
+    add_doctor();
+    add_references();
+  }
+
+  /// Empty if no command was named.
+  const std::function<ExitStatus()>& action() const { return action_; }
+
+private:
+  CLI::App& add_command(const std::string& name, const std::string& help,
+                        const std::function<ExitStatus()>& action) {
+    return *app_.add_subcommand(name, help)->callback([this, action] { action_ = action; });
+  }
+
+  void add_json(CLI::App& command) {
+    command.add_flag("--json", options_.json, "Print one JSON object a line, and nothing else");
+  }
+
+  /// In the order given, so that of --seed and --set seed=N the later one wins.
+  void add_setting(CLI::App& command, const std::string& name, const std::string& type,
+                   const std::string& key, const std::string& help) {
+    add_parsed(command, name, type, help, [this, key](const std::string& value) {
+      options_.load.settings.push_back(key + value);
+    })->trigger_on_parse();
+  }
+
+  void add_set(CLI::App& command) {
+    add_setting(command, "--set", "KEY=VALUE", "",
+                "Change a key, such as protocol.eager_limit=8KiB or rails.net.latency=2us");
+  }
+
+  void add_batch_options(CLI::App& command, const std::string& jobs_help) {
+    add_set(command);
+    add_json(command);
+    add_path(command, "--junit", "FILE", "Write a JUnit report", options_.junit);
+    command.add_option("--jobs", options_.jobs, jobs_help + " at a time; by default one for each core")
+        ->check(CLI::Range(1, 512))
+        ->type_name("N");
+  }
+
+  void add_simulation_options(CLI::App& command) {
+    add_batch_options(command, "Simulations");
+    add_setting(command, "--seed", "N", "seed=", "Replace the scenario's seed");
+    add_path(command, "--out", "DIR", "Write the result and the resolved scenario to this folder",
+             options_.out);
+  }
+
+  void add_run() {
+    CLI::App& command = add_command("run", "Run scenarios and check their expectations",
+                                    [this] { return run_command(files_, options_, run_options_, console_); });
+    command.add_option("SCENARIO", files_, "Scenario files, or folders of them")->required()->type_name("");
+    add_backend(
+        command, options_.load.backend,
+        "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that");
+    add_path(command, "--record", "FILE",
+             "Write a trace for replay; for several scenarios, a folder of traces", run_options_.record);
+    add_simulation_options(command);
+    add_parsed(command, "--launch-timeout", "T", "Under mpirun or srun: how long to wait for a rank (60s)",
+               [this](const std::string& text) {
+                 run_options_.launch_timeout = core::from_seconds(positive_seconds(text));
+               });
+  }
+
+  void add_explore() {
+    CLI::App& command = add_command("explore", "Search for faults, limits and timing that break a scenario",
+                                    [this] { return explore_command(file_, options_, limits_, console_); });
+    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    command
+        .add_option_function<std::uint64_t>(
+            "--runs", [this](std::uint64_t runs) { limits_.runs = runs; },
+            "Stop after this many; by default 2000 seeds, and all single and double faults of a short "
+            "scenario")
+        ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description(""))
+        ->type_name("N");
+    add_parsed(command, "--time", "T", "Stop searching after this long, such as 30s or 10min",
+               [this](const std::string& text) { limits_.time.emplace(positive_seconds(text)); });
+    add_simulation_options(command);
+  }
+
+  void add_replay() {
+    using scenarios::ReplayMode;
+    CLI::App& command =
+        add_command("replay", "Feed recorded runs to today's protocol, and compare what it decides",
+                    [this] { return replay_command(files_, replay_mode_, options_, console_); });
+    command.add_option("TRACE", files_, "Traces, or folders of them")->required()->type_name("");
+    const auto add_mode = [&](const std::string& name, ReplayMode mode, const std::string& help) {
+      command.add_flag_callback(
+          name, [this, mode] { replay_mode_ = std::max(replay_mode_, mode); }, help);
+    };
+    add_mode("--outcome", ReplayMode::outcome,
+             "Simulate instead, and compare only the outcome, digest and expectations");
+    add_mode("--update", ReplayMode::update, "Record again each trace that diverges and whose outcome holds");
+    add_batch_options(command, "Traces");
+  }
+
+  void add_trace() {
+    CLI::App& command = add_command("trace", "Print a trace's events", [this] {
+      return other_trace_ ? diff_command(diff_comes_first_ ? *other_trace_ : file_,
+                                         diff_comes_first_ ? file_ : *other_trace_, options_.json, console_)
+                          : trace_command(file_, filter_, options_.json, console_);
+    });
+    command.add_option("TRACE", file_, "A trace")->required()->type_name("");
+    const auto add_bound = [&](const std::string& name, const std::string& help, core::Time& bound) {
+      return add_parsed(command, name, "T", help, [&bound](const std::string& text) {
+        bound = core::from_seconds(scenarios::parse_seconds(text));
+      });
+    };
+    const auto choose_message = [this](const std::string& text) {
+      filter_.message = reports::trace::MessageName::parse(text);
+      if (!filter_.message) throw std::invalid_argument("write it as the listing does, such as 0:1:5");
+    };
+    const std::array filters{
+        command.add_option("--rank", filter_.ranks, "Only these ranks")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::NonNegativeNumber.description(""))
+            ->type_name("R,..."),
+        command.add_option("--kind", filter_.kinds, "Only these kinds of event or frame")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::IsMember(reports::trace::kind_names()).description(""))
+            ->type_name("K,..."),
+        add_parsed(command, "--message", "FROM:TO:N",
+                   "The story of the Nth message between two ranks, from 0", choose_message),
+        add_bound("--from", "Only from this long after the common start", filter_.from),
+        add_bound("--until", "Only until then", filter_.until)};
+    CLI::Option* diff =
+        add_parsed(command, "--diff", "OTHER", "Show where this trace first differs from the other",
+                   [this, &command](const std::string& path) {
+                     other_trace_ = path;
+                     // The two are compared in the order typed.
+                     diff_comes_first_ = command.count("TRACE") == 0;
+                   })
+            ->trigger_on_parse();
+    for (CLI::Option* filter : filters) diff->excludes(filter);
+    add_json(command);
+  }
+
+  void add_doctor() {
+    CLI::App& command = add_command("doctor", "Try each backend here, and say how to fix those that fail",
+                                    [this] { return doctor_command(only_backend_, options_, console_); });
+    add_backend(command, only_backend_, "Try only this one, and exit with 3 if it is unavailable");
+    add_set(command);
+    add_json(command);
+  }
+
+  void add_references() {
+    CLI::App& params = add_command("params", "List the keys of a scenario, with their defaults",
+                                   [this] { return params_command(word_, options_.json, console_); });
+    params.add_option("WORD", word_, "Only keys whose name or help has this word")->type_name("");
+    add_json(params);
+    add_command("schema", "Print the JSON Schema of a scenario", [this] {
+      console_.out << scenarios::json_schema();
+      return ExitStatus::passed;
+    });
+  }
+
+  CLI::App& app_;
+  const Console& console_;
+  std::function<ExitStatus()> action_;
+
+  CommonOptions options_{.jobs = available_cores()};
+  std::vector<std::string> files_;
+  std::string file_;
+  RunOptions run_options_;
+  scenarios::ExploreOptions limits_;
+  scenarios::ReplayMode replay_mode_ = scenarios::ReplayMode::exact;
+  reports::trace::Filter filter_;
+  std::optional<std::string> other_trace_;
+  bool diff_comes_first_ = false;
+  std::optional<scenarios::Backend> only_backend_;
+  std::string word_;
+};
 
 } // namespace
 
@@ -104,58 +257,16 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console) {
   CLI::App app("Runs one message-passing protocol on simulated networks and on real transports.", "twinrail");
   app.set_version_flag("--version", "twinrail " TWINRAIL_VERSION);
   app.require_subcommand(0, 1);
-  CommonOptions options;
-
-  std::vector<std::string> files;
-  CLI::App& run = *app.add_subcommand("run", "Run scenarios and check their expectations");
-  run.add_option("SCENARIO", files, "Scenario files")->required()->type_name("");
-  add_backend_option(
-      run, options.load.backend,
-      "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that");
-  add_common_options(run, options);
-  core::Time launch_timeout = std::chrono::seconds(60);
-  add_time_option(run, "--launch-timeout", "Under mpirun or srun: how long to wait for a rank (60s)",
-                  [&](double seconds) { launch_timeout = core::from_seconds(seconds); });
-
-  scenarios::ExploreOptions limits{.jobs = available_cores()};
-  CLI::App& explore =
-      *app.add_subcommand("explore", "Search for faults, limits and timing that break a scenario");
-  explore.add_option("SCENARIO", files, "A scenario file")->required()->expected(1)->type_name("");
-  add_explore_options(explore, limits);
-  add_common_options(explore, options);
-
-  std::optional<scenarios::Backend> patient;
-  CLI::App& doctor =
-      *app.add_subcommand("doctor", "Try each backend here, and say how to fix those that fail");
-  add_backend_option(doctor, patient, "Try only this one, and exit with 3 if it is unavailable");
-  add_set_and_json(doctor, options);
-
-  std::string word;
-  CLI::App& params = *app.add_subcommand("params", "List the keys of a scenario, with their defaults");
-  params.add_option("WORD", word, "Only keys whose name or help has this word")->type_name("");
-  params.add_flag("--json", options.json, "Print one JSON object a line");
-
-  const CLI::App& schema = *app.add_subcommand("schema", "Print the JSON Schema of a scenario");
-
+  CommandLine command_line(app, console);
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
   } catch (const CLI::ParseError& error) {
     return app.exit(error, console.out, console.err) == 0 ? ExitStatus::passed : ExitStatus::bad_input;
   }
-
-  return guarded(console, [&] {
-    if (run.parsed()) return run_command(files, options, launch_timeout, console);
-    if (doctor.parsed()) return doctor_command(patient, options, console);
-    if (explore.parsed()) return explore_command(files.front(), options, limits, console);
-    if (params.parsed()) return params_command(word, options.json, console);
-    if (schema.parsed()) {
-      console.out << scenarios::json_schema();
-      return ExitStatus::passed;
-    }
-    console.err << app.help();
-    return ExitStatus::bad_input;
-  });
+  if (command_line.action()) return guarded(console, command_line.action());
+  console.err << app.help();
+  return ExitStatus::bad_input;
 }
 
 } // namespace twinrail::cli

@@ -7,6 +7,7 @@
 #include "cli/cli.hpp"
 #include "scenarios/explore.hpp"
 #include "scenarios/load.hpp"
+#include "scenarios/replay.hpp"
 
 namespace twinrail::cli {
 
@@ -15,6 +16,13 @@ struct CommonOptions {
   scenarios::LoadOptions load;
   bool json = false;
   std::optional<std::filesystem::path> out;
+  std::optional<std::filesystem::path> junit;
+  unsigned jobs = 1;
+};
+
+struct RunOptions {
+  std::optional<std::filesystem::path> record;
+  core::Time launch_timeout = std::chrono::seconds(60);
 };
 
 /// Runs `action`, turning what it throws into a message and the exit status for it.
@@ -23,10 +31,16 @@ ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& ac
 /// Writes the resolved scenario, unless that would replace the file that it was written by hand in.
 void save_scenario(const scenarios::Scenario& scenario, const std::filesystem::path& path);
 
-ExitStatus run_command(const std::vector<std::string>& files, const CommonOptions& options,
-                       core::Time launch_timeout, const Console& console);
+ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
+                       const RunOptions& run_options, const Console& console);
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
                            scenarios::ExploreOptions limits, const Console& console);
+ExitStatus replay_command(const std::vector<std::string>& arguments, scenarios::ReplayMode mode,
+                          const CommonOptions& options, const Console& console);
+ExitStatus trace_command(const std::string& file, const reports::trace::Filter& filter, bool json,
+                         const Console& console);
+ExitStatus diff_command(const std::string& first, const std::string& second, bool json,
+                        const Console& console);
 ExitStatus doctor_command(std::optional<scenarios::Backend> only, const CommonOptions& options,
                           const Console& console);
 ExitStatus params_command(const std::string& word, bool json, const Console& console);

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include <ostream>
-
-#include "cli/commands.hpp"
+#include "cli/batch.hpp"
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
@@ -19,31 +17,47 @@ reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
   return explore(scenario, limits);
 }
 
+Answer explore_one(const std::string& file, const CommonOptions& options, scenarios::ExploreOptions limits,
+                   const Console& console) {
+  const scenarios::Scenario scenario = load_scenario(file, options.load);
+  if (options.out) {
+    save_scenario(scenario, *options.out / "scenario.json");
+    limits.trace_file = *options.out / "failure.trace";
+  }
+  const reports::Exploration exploration = explore_with_progress(scenario, limits, console);
+  const auto& failure = exploration.failure;
+  Answer answer{!failure           ? ExitStatus::passed
+                : failure->crashed ? ExitStatus::internal_failure
+                                   : ExitStatus::unmet,
+                summarize(exploration), to_json(exploration)};
+  if (!options.out) {
+    if (failure) answer.summary += "With --out DIR this case is saved as DIR/failure.json, with its trace.\n";
+    return answer;
+  }
+
+  reports::write_file(*options.out / "result.json", to_json(exploration, 2) + "\n");
+  const std::filesystem::path failure_file = *options.out / "failure.json";
+  if (failure) {
+    reports::write_file(failure_file, failure->scenario_json);
+    answer.summary += fmt::format("`twinrail run` reproduces this from {}, and {} is its trace\n",
+                                  failure_file.string(), limits.trace_file->string());
+  } else if (std::error_code absent; !std::filesystem::equivalent(file, failure_file, absent)) {
+    // Those left by an earlier search would be taken for this one's.
+    std::filesystem::remove(failure_file);
+    std::filesystem::remove(*limits.trace_file);
+  }
+  return answer;
+}
+
 } // namespace
 
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
                            scenarios::ExploreOptions limits, const Console& console) {
-  const scenarios::Scenario scenario = load_scenario(file, options.load);
-  if (options.out) save_scenario(scenario, *options.out / "scenario.json");
-  const reports::Exploration exploration = explore_with_progress(scenario, std::move(limits), console);
-  const auto& failure = exploration.failure;
-  console.out << (options.json ? to_json(exploration) + "\n" : summarize(exploration));
-
-  if (options.out) {
-    reports::write_file(*options.out / "result.json", to_json(exploration, 2) + "\n");
-    const std::filesystem::path failure_file = *options.out / "failure.json";
-    std::error_code absent;
-    // One left by an earlier search would be taken for this one's.
-    if (!failure && !std::filesystem::equivalent(file, failure_file, absent))
-      std::filesystem::remove(failure_file);
-    if (failure) reports::write_file(failure_file, failure->scenario_json);
-    if (failure && !options.json)
-      console.out << fmt::format("`twinrail run` reproduces this from {}\n", failure_file.string());
-  } else if (failure && !options.json) {
-    console.out << "With --out DIR this case is saved as DIR/failure.json.\n";
-  }
-  if (!failure) return ExitStatus::passed;
-  return failure->crashed ? ExitStatus::internal_failure : ExitStatus::unmet;
+  limits.jobs = options.jobs;
+  return run_batch("explore", {file}, options, console,
+                   [&](std::size_t /*position*/, const Console& own_console) {
+                     return explore_one(file, options, limits, own_console);
+                   });
 }
 
 } // namespace twinrail::cli

@@ -2,6 +2,7 @@
 
 namespace twinrail::core {
 
+using Part = SumJudge::Part;
 using Place = OutgoingFrame::Place;
 
 Link* Channel::link_on(RailIndex rail) {
@@ -39,20 +40,14 @@ void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
 
 bool Channel::is_intact(const Inbound& inbound, Frame& frame) {
   const bool summed = env_.parameters.checksum;
-  if (summed && !header_checksum_holds(inbound.header)) {
-    ++env_.counters.checksum_errors;
-    return false;
-  }
+  if (summed && !env_.sum_holds(Part::header, header_checksum_holds(inbound.header))) return false;
   if (!decode(inbound, frame)) {
     ++env_.counters.invalid_frames;
     return false;
   }
-  if (summed && frame.payload.size > 0 &&
-      (frame.damaged || checksum(frame.payload) != frame.prefix.data_crc)) {
-    ++env_.counters.checksum_errors;
-    return false;
-  }
-  return true;
+  const bool has_data_sum = summed && frame.payload.size > 0;
+  return !has_data_sum ||
+         env_.sum_holds(Part::data, !frame.damaged && checksum(frame.payload) == frame.prefix.data_crc);
 }
 
 void Channel::take_report(Link& link, const Frame& frame) {
@@ -158,8 +153,8 @@ void Channel::start_get(Link& link, const Frame& frame) {
 
 void Channel::verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged) {
   const auto place = sink_.locate(*this, fragment);
-  if (place && env_.parameters.checksum && (damaged || checksum(as_const(*place)) != prefix.data_crc)) {
-    ++env_.counters.checksum_errors;
+  if (place && env_.parameters.checksum &&
+      !env_.sum_holds(Part::data, !damaged && checksum(as_const(*place)) == prefix.data_crc)) {
     link.in.owe_report(flag::ack);
     return;
   }

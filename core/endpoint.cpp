@@ -54,6 +54,7 @@ struct Endpoint::Parts final : RailListener {
     require(!config.rails.empty() && config.rails.size() <= max_rails, "an endpoint takes 1 to 8 rails");
     require(scheduler != nullptr, "an endpoint needs a scheduler");
     env.observer = config.observer;
+    env.sum_judge = config.sum_judge;
     for (const RailBinding& rail : config.rails)
       env.ports.push_back({rail, static_cast<RailIndex>(env.ports.size())});
   }

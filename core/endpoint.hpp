@@ -18,6 +18,7 @@ struct EndpointConfig {
   std::vector<RailBinding> rails;
   std::unique_ptr<Scheduler> scheduler;
   Observer* observer = nullptr;
+  SumJudge* sum_judge = nullptr;
 };
 
 /// An endpoint's unfinished business and its books, for checks and diagnoses from outside.

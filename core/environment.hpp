@@ -36,10 +36,18 @@ struct Environment {
   Agenda agenda;
   Counters counters;
   Observer* observer = nullptr;
+  SumJudge* sum_judge = nullptr;
   States reached = 0;
   Time now{};
 
   void reach(State state) { reached |= States{1} << static_cast<unsigned>(state); }
+
+  /// Counts the error if it does not.
+  bool sum_holds(SumJudge::Part part, bool is_right) {
+    const bool holds = sum_judge != nullptr ? sum_judge->holds(part, is_right) : is_right;
+    if (!holds) ++counters.checksum_errors;
+    return holds;
+  }
 
   void announce(RailEvent::Type type, Rank peer, RailIndex rail, Time trouble_began) const {
     if (observer != nullptr) observer->on_rail_event({type, peer, rail, now, trouble_began});

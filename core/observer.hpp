@@ -25,4 +25,14 @@ public:
   virtual void on_rail_event(const RailEvent& event) = 0;
 };
 
+/// Has the last word on each checksum. A recording notes the wrong ones here, so that its replay needs no
+/// bytes.
+class SumJudge {
+public:
+  enum class Part : std::uint8_t { header, data };
+
+  virtual ~SumJudge() = default;
+  virtual bool holds(Part part, bool is_right) = 0;
+};
+
 } // namespace twinrail::core

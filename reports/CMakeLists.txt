@@ -1,2 +1,7 @@
-twinrail_library(reports files.cpp result.cpp summary.cpp units.cpp)
-target_link_libraries(twinrail_reports PUBLIC twinrail_core PRIVATE nlohmann_json::nlohmann_json fmt::fmt)
+twinrail_library(reports
+  files.cpp junit.cpp result.cpp summary.cpp units.cpp
+  trace/block.cpp trace/describe.cpp trace/event.cpp trace/listing.cpp trace/reader.cpp trace/story.cpp
+  trace/verdicts.cpp)
+target_link_libraries(twinrail_reports
+  PUBLIC twinrail_core
+  PRIVATE nlohmann_json::nlohmann_json fmt::fmt PkgConfig::zstd pugixml::pugixml)

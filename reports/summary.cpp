@@ -10,10 +10,6 @@
 namespace twinrail::reports {
 namespace {
 
-std::string row_of(std::string_view label, std::string_view value) {
-  return fmt::format("  {:<10} {}\n", label, value);
-}
-
 std::string format_ns(std::int64_t nanoseconds) {
   return format_time(static_cast<double>(nanoseconds) * 1e-9);
 }
@@ -69,6 +65,10 @@ std::string rows_of(std::string_view label, const std::vector<std::string>& word
 }
 
 } // namespace
+
+std::string row_of(std::string_view label, std::string_view value) {
+  return fmt::format("  {:<10} {}\n", label, value);
+}
 
 std::string summarize(const Checkup& checkup) {
   std::string text = fmt::format("{}: {}\n", checkup.backend, checkup.works ? "works" : "unavailable");

@@ -13,4 +13,7 @@ std::string summarize(const Exploration& exploration);
 
 std::string summarize(const Checkup& checkup);
 
+/// One line of a summary.
+std::string row_of(std::string_view label, std::string_view value);
+
 } // namespace twinrail::reports

@@ -70,6 +70,7 @@ void Launch::together(const std::function<void()>& step) const {
 void Launch::require_same_scenario(const Scenario& scenario) const {
   nlohmann::json own = nlohmann::json::parse(resolved_json(scenario));
   own["--backend"] = name_of(scenario.backend);
+  own["--record"] = scenario.trace_file.has_value();
   // A real run does not read them, and their paths may differ from node to node.
   for (nlohmann::json& rail : own["rails"]) rail.erase("platform");
   // A script can be long, so it travels only to find the difference.

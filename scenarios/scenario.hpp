@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <set>
 #include <string>
 
@@ -69,6 +70,8 @@ struct Scenario {
   std::set<std::string, std::less<>> stated_parameters;
   /// Makes the result say which frames each fault hit.
   bool keep_fault_hits = false;
+  /// Where to record the run.
+  std::optional<std::filesystem::path> trace_file;
 
   std::uint32_t nodes() const {
     return static_cast<std::uint32_t>((ranks + ranks_per_node - 1) / ranks_per_node);

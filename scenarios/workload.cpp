@@ -232,6 +232,11 @@ Program program_for(const Workload& workload, Stage stage, Rank rank, Rank ranks
   return stage == Stage::timed && steps != script.end() ? play(steps->second) : nothing();
 }
 
+bool depends_on_timing(const Workload& workload) {
+  const auto* pattern = std::get_if<Pattern>(&workload);
+  return pattern != nullptr && pattern->kind == PatternKind::farm;
+}
+
 Demand demand_of(const Workload& workload, Rank ranks) {
   const auto* pattern = std::get_if<Pattern>(&workload);
   return pattern != nullptr ? pattern_demand(*pattern, ranks) : script_demand(std::get<Script>(workload));

@@ -79,6 +79,9 @@ enum class Stage : std::uint8_t { warmup, timed };
 /// The workload must outlive the program.
 Program program_for(const Workload& workload, Stage stage, core::Rank rank, core::Rank ranks);
 
+/// Whether who gets which message does.
+bool depends_on_timing(const Workload& workload);
+
 /// A workload's extent, in floating point because products of the limits overflow 64 bits.
 struct Demand {
   double messages = 0; ///< Counted ones, in all.

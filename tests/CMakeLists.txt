@@ -18,11 +18,11 @@ add_executable(twinrail_tests
   conformance/host_test.cpp
   launch/launch_test.cpp
   scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp
-  scenarios/outcome_test.cpp scenarios/survival_test.cpp
-  reports/result_test.cpp
+  scenarios/outcome_test.cpp scenarios/replay_test.cpp scenarios/survival_test.cpp
+  reports/result_test.cpp reports/trace_test.cpp
   cli/cli_test.cpp)
 target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>")
-target_link_libraries(twinrail_tests PRIVATE twinrail_test_support)
+target_link_libraries(twinrail_tests PRIVATE twinrail_test_support pugixml::pugixml)
 
 # One ctest test for each test case.
 include(doctest)

@@ -51,4 +51,18 @@ void check_known_faults_on(Backend backend, const std::vector<std::string>& too_
   }
 }
 
+void check_recordings_on(Backend backend) {
+  const Scratch scratch;
+  for (const std::string transfer : {"put", "get"}) {
+    const Settings settings{"protocol.transfer=" + transfer, "workload.count=4", "workload.size=300KiB",
+                            "expect=null"};
+    passing(record(source_path("scenarios/examples/lossy.json"), scratch / "a.trace", settings, backend));
+    check_replays(scratch / "a.trace");
+    const Settings cut{"protocol.transfer=" + transfer, "workload.count=1", "faults.1.after_frames=9",
+                       "faults.0.optional=true"};
+    passing(record(source_path("scenarios/examples/failover.json"), scratch / "a.trace", cut, backend));
+    check_replays(scratch / "a.trace");
+  }
+}
+
 } // namespace twinrail::test

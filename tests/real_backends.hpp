@@ -13,4 +13,7 @@ void check_examples_on(Backend backend, double most_bytes);
 /// The scenarios of tests/regression, but for those named.
 void check_known_faults_on(Backend backend, const std::vector<std::string>& too_large = {});
 
+/// Lossy runs and a failover, with gets and with puts, replay exactly.
+void check_recordings_on(Backend backend);
+
 } // namespace twinrail::test

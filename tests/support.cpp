@@ -5,11 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
+#include "scenarios/replay.hpp"
 
 namespace twinrail::test {
 
@@ -21,6 +20,18 @@ Result run_text(std::string_view scenario, const Settings& settings, Backend bac
 
 Result run_file(const fs::path& file, const Settings& settings, Backend backend) {
   return run_scenario(scenarios::load_scenario(file, {backend, settings})).result;
+}
+
+Result record(const fs::path& file, const fs::path& trace, const Settings& settings, Backend backend) {
+  scenarios::Scenario scenario = scenarios::load_scenario(file, {backend, settings});
+  scenario.trace_file = trace;
+  return run_scenario(scenario).result;
+}
+
+void check_replays(const fs::path& trace) {
+  const auto replay = scenarios::replay(trace);
+  CHECK_MESSAGE(replay.passed(), summarize(replay));
+  CHECK(replay.events > 0);
 }
 
 Result passing(const Result& result) {
@@ -40,12 +51,6 @@ std::vector<fs::path> scenarios_in(std::string_view folder) {
   return files;
 }
 
-std::string read_file(const fs::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
 std::string diagnosis_of(const Result& result) {
   std::string text;
   for (const std::string& sentence : result.diagnosis) text += sentence + "\n";
@@ -55,6 +60,17 @@ std::string diagnosis_of(const Result& result) {
 void check_same_deliveries(const fs::path& scenario, const Result& one, const Result& other) {
   CHECK(one.messages.bytes == other.messages.bytes);
   if (scenario.stem() != "farm") CHECK(one.digest == other.digest);
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const std::string status = read_file(entry.path() / "status");
+    if (status.find("\nPPid:\t" + std::to_string(parent) + "\n") != std::string::npos)
+      children.push_back(std::stoi(entry.path().filename()));
+  }
+  std::sort(children.begin(), children.end());
+  return children;
 }
 
 Finished run_shell(const std::string& script, const std::vector<std::string>& arguments) {

@@ -4,12 +4,14 @@
 
 #include <filesystem>
 
+#include "reports/files.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/run.hpp"
 
 namespace twinrail::test {
 
 using reports::Outcome;
+using reports::read_file;
 using reports::Result;
 using scenarios::Backend;
 using Settings = std::vector<std::string>;
@@ -19,13 +21,15 @@ constexpr std::array<Backend, 2> both_backends{Backend::sim, Backend::shm};
 Result run_text(std::string_view scenario, const Settings& settings = {}, Backend backend = Backend::sim);
 Result run_file(const std::filesystem::path& file, const Settings& settings = {},
                 Backend backend = Backend::sim);
+Result record(const std::filesystem::path& file, const std::filesystem::path& trace,
+              const Settings& settings = {}, Backend backend = Backend::sim);
+void check_replays(const std::filesystem::path& trace);
 /// Fails the test, showing the summary, unless the run met its expectations.
 Result passing(const Result& result);
 
 std::filesystem::path source_path(std::string_view relative);
 /// The .json files of a folder of the source tree, sorted.
 std::vector<std::filesystem::path> scenarios_in(std::string_view folder);
-std::string read_file(const std::filesystem::path& path);
 
 /// For CHECK, which then shows both sides.
 struct Containing {
@@ -40,6 +44,8 @@ std::string diagnosis_of(const Result& result);
 
 /// The same digest, unless the scenario is a farm: who gets which of its tasks depends on timing.
 void check_same_deliveries(const std::filesystem::path& scenario, const Result& one, const Result& other);
+
+std::vector<pid_t> children_of(pid_t parent);
 
 struct Finished {
   int status = 0;

@@ -192,6 +192,11 @@ private:
       ++report_.shrink_runs;
       show_progress();
     });
+    if (options_.trace_file) {
+      Scenario recorded = smallest.scenario;
+      recorded.trace_file = options_.trace_file;
+      laboratory_.run_one(std::move(recorded));
+    }
     const Scenario& scenario = smallest.scenario;
     report_.failure = {.scenario_json = resolved_json(scenario),
                        .settings = differences(scenario, original_),
@@ -215,7 +220,6 @@ private:
 } // namespace
 
 Exploration explore(const Scenario& scenario, const ExploreOptions& options) {
-
   return Explorer(scenario, options).run();
 }
 

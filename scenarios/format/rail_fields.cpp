@@ -146,6 +146,7 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
   for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
     RailSpec& rail = scenario.rails[i];
     if (scenario.backend < Backend::sim) rail.kind = static_cast<RailKind>(scenario.backend);
+    if (rail.kind == RailKind::shm) rail.loss = 0;
 
     Protocol layered{scenario.protocol, default_parameters(rail.kind)};
     if (root.has("protocol")) protocol_table().read(protocol, layered);
@@ -165,6 +166,8 @@ void write_rails_and_protocol(const Scenario& scenario, Json& root) {
   root["protocol"] = common;
   for (const RailSpec& rail : scenario.rails) {
     Json written = rail_table().write(rail);
+    // A backend may have made it another kind, and would again.
+    if (rail.is_within_node()) written["kind"] = name_of(RailKind::shm);
     // Only what differs, so that a later change to "protocol" still reaches the rail.
     const Json own = rail_protocol_table().write(rail.protocol);
     for (const auto& [key, value] : own.items()) {

@@ -126,9 +126,15 @@ Run run_launched_job(const Scenario& scenario, const Launch& launch, const Progr
       static_cast<std::size_t>(std::find(is_local.begin(), is_local.end(), true) - is_local.begin());
   const Job job(scenario, {scenario.ranks, company.front().job_key, local_ranks < scenario.ranks},
                 [&](std::size_t size) { return share_on_node(size, launch, first_on_node); });
-  Supervisor supervisor(job, *placement);
+  std::unique_ptr<TraceFile> trace;
+  launch.together([&] {
+    if (scenario.trace_file)
+      trace = launch.is_lead() ? std::make_unique<TraceFile>(scenario, scenario.ranks)
+                               : std::make_unique<TraceFile>();
+  });
+  Supervisor supervisor(job, *placement, trace.get());
   supervisor.start(launch.rank(), turn_of(company, self), getppid());
-  for (Relay relay(job.board, launch, is_local); relay.next_round(supervisor);) {
+  for (Relay relay(job.board, launch, is_local, trace.get()); relay.next_round(supervisor);) {
     if (launch.is_lead()) supervisor.watch(on_progress);
   }
   return conclude_on_lead(supervisor, launch, scenario);

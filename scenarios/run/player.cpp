@@ -10,19 +10,6 @@ namespace {
 
 using core::Error;
 
-core::EndpointConfig configure(const Scenario& scenario, core::Rank rank, std::span<core::Rail* const> rails,
-                               core::Observer& observer) {
-  core::EndpointConfig config{.self = rank,
-                              .ranks = scenario.ranks,
-                              .parameters = scenario.protocol,
-                              .scheduler = core::SchedulerRegistry().make(scenario.protocol.scheduler),
-                              .observer = &observer};
-  for (std::size_t i = 0; i < rails.size(); ++i) {
-    config.rails.push_back({rails[i], scenario.rails[i].protocol, scenario.rails[i].exclusivity});
-  }
-  return config;
-}
-
 core::SendMode mode_of(Verb verb) {
   if (verb == Verb::ssend) return core::SendMode::synchronous;
   return verb == Verb::bsend ? core::SendMode::buffered : core::SendMode::standard;
@@ -35,11 +22,29 @@ std::string_view spell(Error error) {
 
 } // namespace
 
+core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
+                                     std::span<core::Rail* const> rails, core::Observer& observer,
+                                     core::SumJudge* sum_judge) {
+  core::EndpointConfig config{.self = rank,
+                              .ranks = scenario.ranks,
+                              .parameters = scenario.protocol,
+                              .scheduler = core::SchedulerRegistry().make(scenario.protocol.scheduler),
+                              .observer = &observer,
+                              .sum_judge = sum_judge};
+  for (std::size_t i = 0; i < rails.size(); ++i) {
+    config.rails.push_back({rails[i], scenario.rails[i].protocol, scenario.rails[i].exclusivity});
+  }
+  return config;
+}
+
 Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails)
     : scenario_(surroundings.scenario), clock_(surroundings.clock), latency_(surroundings.latency),
       rank_(rank), checker_(rank, scenario_.protocol),
       memory_(scenario_.payload, surroundings.largest_buffer, rails),
-      endpoint_(configure(scenario_, rank, rails, *this)),
+      recorder_(surroundings.trace != nullptr ? std::make_unique<Recorder>(*surroundings.trace, rank, rails)
+                                              : nullptr),
+      endpoint_(
+          endpoint_config(scenario_, rank, recorder_ ? recorder_->rails() : rails, *this, recorder_.get())),
       program_(program_for(scenario_.workload, Stage::warmup, rank, scenario_.ranks)) {}
 
 void Player::start(core::Time common_start) {
@@ -47,6 +52,7 @@ void Player::start(core::Time common_start) {
   start_ = common_start;
   program_ = program_for(scenario_.workload, stage_, rank_, scenario_.ranks);
   endpoint_.reset_counters();
+  if (recorder_) recorder_->on_start(common_start);
 }
 
 Player::State Player::advance() {
@@ -116,11 +122,15 @@ void Player::begin(Pending& pending) {
       ++messages_.sent;
       if (latency_.wants(pending.message_id)) latency_.on_posted(pending.message_id, clock_.now());
     }
+    if (recorder_)
+      recorder_->on_send(pending.index, operation.envelope, operation.size, mode_of(operation.verb));
     endpoint_.send(operation.envelope, {pending.buffer, operation.size}, mode_of(operation.verb),
                    pending.index);
   } else if (is_receive(operation.verb)) {
+    if (recorder_) recorder_->on_receive(pending.index, operation.envelope, operation.size);
     endpoint_.receive(operation.envelope, {pending.buffer, operation.size}, pending.index);
   } else {
+    if (recorder_) recorder_->on_probe(pending.index, operation.envelope);
     endpoint_.probe(operation.envelope, pending.index);
   }
 }
@@ -130,7 +140,13 @@ void Player::on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t
   checker_.on_placed(*pending_.find(static_cast<std::uint32_t>(cookie))->receive, offset, length);
 }
 
+void Player::on_rail_event(const core::RailEvent& event) {
+  if (recorder_) recorder_->on_rail_event(event);
+  events_.push_back(event);
+}
+
 void Player::on_complete(const core::Status& status) {
+  if (recorder_) recorder_->on_collected(status);
   ++progress_;
   --running_;
   Pending& pending = *pending_.find(static_cast<std::uint32_t>(status.cookie));

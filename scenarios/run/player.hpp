@@ -2,6 +2,7 @@
 
 #include "scenarios/run/checker.hpp"
 #include "scenarios/run/message_memory.hpp"
+#include "scenarios/run/recorder.hpp"
 
 namespace twinrail::scenarios {
 
@@ -12,8 +13,12 @@ public:
   virtual core::Time now() = 0;
 };
 
+core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
+                                     std::span<core::Rail* const> rails, core::Observer& observer,
+                                     core::SumJudge* sum_judge);
+
 /// Plays one rank's part of a scenario on an endpoint, under the checker. It is the same on every
-/// backend; what differs is who calls `progress` and `advance`, and how they pass the time in between.
+/// backend; what differs is who calls `poll` and `advance`, and how they pass the time in between.
 class Player final : private core::Observer {
 public:
   enum class State : std::uint8_t {
@@ -28,12 +33,18 @@ public:
     std::uint64_t largest_buffer;
     Clock& clock;
     LatencyLog& latency;
+    TraceStream* trace = nullptr;
   };
 
   /// One rail for each of the scenario's.
   Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails);
 
-  core::Endpoint& endpoint() { return endpoint_; }
+  const core::Endpoint& endpoint() const { return endpoint_; }
+  /// Gives the protocol a turn.
+  void poll(core::Time now) {
+    if (recorder_) recorder_->on_turn(now, endpoint_.next_deadline());
+    endpoint_.progress(now);
+  }
 
   /// Collects what has completed, and starts operations until one has to wait.
   State advance();
@@ -61,7 +72,7 @@ private:
   };
 
   void on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) override;
-  void on_rail_event(const core::RailEvent& event) override { events_.push_back(event); }
+  void on_rail_event(const core::RailEvent& event) override;
 
   bool is_blocked() const {
     return blocking_ != nullptr || awaits_receipt_ || (waitall_ != nullptr && running_ > 0);
@@ -83,6 +94,7 @@ private:
   Checker checker_;
   MessageMemory memory_;
   core::Slab<Pending> pending_;
+  std::unique_ptr<Recorder> recorder_;
   core::Endpoint endpoint_;
 
   Stage stage_ = Stage::warmup;

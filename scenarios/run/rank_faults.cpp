@@ -21,7 +21,7 @@ core::Time RankFaults::next_release() const {
 void RankFaults::fill(RankReport& report) const {
   for (Tally& tally : tallies()) {
     report.fired.push_back(tally.fired);
-    if (scenario_.keep_fault_hits) report.hits.push_back(std::move(tally.hits));
+    if (scenario_.keep_fault_hits || scenario_.trace_file) report.hits.push_back(std::move(tally.hits));
   }
   std::uint64_t damaged = 0;
   for (const models::FaultyRail& rail : rails_) {

@@ -25,16 +25,18 @@ constexpr Time shortest_doze = 50us;
 constexpr int dozes_in_idle_time = 8;
 // How long a rank that has been told to stop waits for its peers to hear of that too.
 constexpr Time longest_farewell = 2s;
+constexpr Time most_of_trace_at_risk = 100ms;
 
 } // namespace
 
 RealRank::RealRank(const Job& job, core::Rank rank, const RealRails& rails, const backends::Sleeper& sleeper,
-                   bool shares_its_core)
+                   bool shares_its_core, TraceStream* trace)
     : board_(job.board), rank_(rank), seat_(job.board.seat(rank)),
       patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core),
       turns_per_upkeep_(job.scenario.uses_network() ? turns_per_upkeep_on_network : turns_per_upkeep_on_shm),
-      rails_(rails), sleeper_(sleeper),
-      player_({job.scenario, job.demand.largest_buffer, *this, latency_}, rank, under_faults(job.scenario)),
+      rails_(rails), sleeper_(sleeper), trace_(trace),
+      player_({job.scenario, job.demand.largest_buffer, *this, latency_, trace}, rank,
+              under_faults(job.scenario)),
       now_(board_.now()) {}
 
 std::vector<core::Rail*> RealRank::under_faults(const Scenario& scenario) {
@@ -59,6 +61,7 @@ RankReport RealRank::run() {
 }
 
 void RealRank::play() {
+  if (trace_ != nullptr) trace_->file().publish();
   now_ = board_.now();
   turn();
   for (bool over = false; !over && !stopping_;) {
@@ -103,7 +106,7 @@ void RealRank::meet_at(Barrier barrier) {
 void RealRank::drain() {
   while (!stopping_) {
     const std::uint64_t before = activity();
-    player_.endpoint().progress(now_);
+    player_.poll(now_);
     if (activity() == before) return;
   }
 }
@@ -123,7 +126,7 @@ void RealRank::start_together() {
 
 void RealRank::turn_with_faults() {
   faults_->advance(now_ = board_.now());
-  player_.endpoint().progress(now_);
+  player_.poll(now_);
   obey_faults();
   if (faults_->paused_until() > now_) stay_away_until(faults_->paused_until());
 }
@@ -146,6 +149,7 @@ void RealRank::stay_away_until(Time end) {
   // A sleep overshoots, so the last stretch is spent watching the clock.
   constexpr Time overshoot = 200us;
   for (now_ = board_.now(); now_ < end && !stopping_; now_ = board_.now()) {
+    if (trace_ != nullptr) keep_trace_fresh();
     const Time left = std::min(end, faults_ ? faults_->next_firing() : core::never) - now_;
     if (left > overshoot) std::this_thread::sleep_for(std::min(left - overshoot, longest_sleep));
     stopping_ = board_.stop_requested();
@@ -169,7 +173,15 @@ void RealRank::upkeep() {
   seat_.progress.store(player_.progress(), std::memory_order_relaxed);
   seat_.polls.store(seat_.polls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   seat_.delivered.store(player_.delivered(), std::memory_order_relaxed);
+  if (trace_ != nullptr) keep_trace_fresh();
   rest_if_idle();
+}
+
+/// A supervisor saves a dead rank's last events, but it may be killed too.
+void RealRank::keep_trace_fresh() {
+  if (now_ < trace_flushed_at_ + most_of_trace_at_risk) return;
+  trace_flushed_at_ = now_;
+  trace_->flush();
 }
 
 void RealRank::rest_if_idle() {

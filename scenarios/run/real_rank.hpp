@@ -10,7 +10,7 @@ namespace twinrail::scenarios {
 class RealRank final : private Clock {
 public:
   RealRank(const Job& job, core::Rank rank, const RealRails& rails, const backends::Sleeper& sleeper,
-           bool shares_its_core);
+           bool shares_its_core, TraceStream* trace);
 
   /// Until the job is over or told to stop, or a fault kills the rank.
   RankReport run();
@@ -21,10 +21,11 @@ private:
   void play();
 
   void turn() {
-    faults_ ? turn_with_faults() : player_.endpoint().progress(now_);
+    faults_ ? turn_with_faults() : player_.poll(now_);
     if (--turns_until_upkeep_ == 0) upkeep();
   }
   void upkeep();
+  void keep_trace_fresh();
   void turn_with_faults();
   void obey_faults();
   void drain();
@@ -45,6 +46,8 @@ private:
   int turns_per_upkeep_;
   const RealRails& rails_;
   const backends::Sleeper& sleeper_;
+  TraceStream* trace_;
+  core::Time trace_flushed_at_{};
   std::unique_ptr<RankFaults> faults_;
   SampledLatency latency_;
   Player player_;

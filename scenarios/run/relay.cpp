@@ -22,7 +22,9 @@ struct Relay::News {
   std::uint64_t progress = 0;
   std::uint64_t delivered = 0;
   Time::rep busy_for = 0; ///< Nodes share no clock.
-  std::uint32_t barriers_reached = 0;
+  std::uint16_t barriers_reached = 0;
+  bool has_trace_blocks = false;
+  bool unused = false;
   bool dead = false;
   bool finished = false;
   bool ended = false;
@@ -35,13 +37,15 @@ bool Relay::has_urgent_news(const Supervisor& supervisor) const {
   return supervisor.all_ended() || (board_.spans_nodes() && !board_.passed(reached));
 }
 
-std::string Relay::tell(bool has_ended) {
+std::string Relay::tell(bool has_ended, bool has_trace_blocks) {
   const backends::JobBoard::Seat& seat = board_.seat(launch_.rank());
   const News news{seat.polls,
                   seat.progress,
                   seat.delivered,
                   seat.busy_until - board_.now().count(),
-                  seat.barriers_reached,
+                  static_cast<std::uint16_t>(seat.barriers_reached),
+                  has_trace_blocks,
+                  false,
                   seat.dead,
                   seat.finished,
                   has_ended,
@@ -73,19 +77,25 @@ bool Relay::next_round(Supervisor& supervisor) {
                                                                                : 1ms);
   } while (board_.now() < due && !has_urgent_news(supervisor));
 
-  const std::vector<std::string> round = launch_.exchange(tell(supervisor.all_ended()), period);
+  const std::string blocks = trace_ != nullptr && !launch_.is_lead() ? trace_->take_spooled() : "";
+  const std::vector<std::string> round =
+      launch_.exchange(tell(supervisor.all_ended(), !blocks.empty()), period);
   std::uint32_t barriers_reached = UINT32_MAX;
   bool all_ended = true;
+  bool has_trace_blocks = false;
   for (Rank rank = 0; rank < board_.ranks(); ++rank) {
     const std::string_view text = round[static_cast<std::size_t>(rank)];
     const auto news = backends::read_as<News>(reinterpret_cast<const std::byte*>(text.data()));
     if (news.stop) board_.request_stop();
     if (!is_local_[static_cast<std::size_t>(rank)]) copy_to_seat(rank, news, text.substr(sizeof(News)));
-    if (!news.dead) barriers_reached = std::min(barriers_reached, news.barriers_reached);
+    if (!news.dead) barriers_reached = std::min<std::uint32_t>(barriers_reached, news.barriers_reached);
     all_ended = all_ended && news.ended;
+    has_trace_blocks = has_trace_blocks || news.has_trace_blocks;
   }
   if (barriers_reached != UINT32_MAX) board_.pass(static_cast<Barrier>(barriers_reached));
-  return !all_ended;
+  if (!has_trace_blocks) return !all_ended;
+  for (const std::string& theirs : launch_.gather(blocks)) trace_->append(theirs);
+  return true;
 }
 
 } // namespace twinrail::scenarios

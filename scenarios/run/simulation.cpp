@@ -55,9 +55,9 @@ private:
 
 class Simulation {
 public:
-  Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter)
-      : scenario(given), demand(demand_of(given.workload, given.ranks)), delivered_(delivered_counter),
-        node_of_rank_(given.node_of_each_rank()),
+  Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream)
+      : scenario(given), demand(demand_of(given.workload, given.ranks)), trace(trace_stream),
+        delivered_(delivered_counter), node_of_rank_(given.node_of_each_rank()),
         network_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
                  given.nodes()),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
@@ -69,6 +69,7 @@ public:
   }
 
   reports::Result run() {
+    if (trace != nullptr) trace->file().publish();
     for (SimRank& rank : ranks_) rank.wake();
     events.schedule<&Simulation::check_for_stall>(stall_timeout_, *this);
     network_.run();
@@ -113,6 +114,7 @@ public:
 
   const Scenario& scenario;
   Demand demand;
+  TraceStream* trace;
   models::EventQueue events;
   std::deque<models::SimFabric> fabrics;
   ExactLatency latency;
@@ -176,9 +178,9 @@ SimRank::SimRank(Simulation& simulation, Rank rank) : simulation_(simulation) {
   }
   if (!simulation.scenario.faults.empty())
     faults_ = std::make_unique<RankFaults>(simulation.scenario, rank, rails);
-  player_.emplace(
-      Player::Surroundings{simulation.scenario, simulation.demand.largest_buffer, *this, simulation.latency},
-      rank, rails);
+  player_.emplace(Player::Surroundings{simulation.scenario, simulation.demand.largest_buffer, *this,
+                                       simulation.latency, simulation.trace},
+                  rank, rails);
 }
 
 void SimRank::start(Time common_start) {
@@ -214,7 +216,7 @@ void SimRank::take_turn() {
   const std::uint64_t progress_before = player_->progress();
   const std::uint64_t delivered_before = player_->delivered();
   if (faults_) faults_->advance(clock);
-  player_->endpoint().progress(clock);
+  player_->poll(clock);
   if (faults_ && !obey_faults()) return;
 
   const Player::State state = player_->advance();
@@ -276,9 +278,10 @@ bool SimRank::obey_faults() {
 
 } // namespace
 
-reports::Result simulate(const Scenario& scenario, std::atomic<std::uint64_t>& delivered) {
+reports::Result simulate(const Scenario& scenario, std::atomic<std::uint64_t>& delivered,
+                         TraceStream* trace) {
   // Taking a large simulation apart would cost a good part of its time.
-  static auto* const simulation = new Simulation(scenario, delivered);
+  static auto* const simulation = new Simulation(scenario, delivered, trace);
   return simulation->run();
 }
 

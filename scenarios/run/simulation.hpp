@@ -2,12 +2,12 @@
 
 #include <atomic>
 
-#include "scenarios/scenario.hpp"
+#include "scenarios/run/trace_file.hpp"
 
 namespace twinrail::scenarios {
 
 /// Runs the scenario on simulated rails. It uses up the process's one SimGrid engine and frees nothing,
 /// so call it in a child that then exits. Throws models::PlatformError.
-reports::Result simulate(const Scenario& scenario, std::atomic<std::uint64_t>& delivered);
+reports::Result simulate(const Scenario& scenario, std::atomic<std::uint64_t>& delivered, TraceStream* trace);
 
 } // namespace twinrail::scenarios

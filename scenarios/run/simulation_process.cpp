@@ -12,6 +12,8 @@ namespace twinrail::scenarios {
 
 SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std::chrono::seconds> cpu_limit)
     : scenario_(scenario), shared_(sizeof(std::atomic<std::uint64_t>)),
+      trace_file_(scenario.trace_file ? std::make_unique<TraceFile>(scenario, 1) : nullptr),
+      trace_(trace_file_ ? std::make_unique<TraceStream>(*trace_file_, 0) : nullptr),
       errors_(memfd_create("twinrail errors", MFD_CLOEXEC)), child_([&] { return work(cpu_limit); }) {}
 
 SimulationProcess::~SimulationProcess() { close(errors_); }
@@ -25,24 +27,43 @@ std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limi
     setrlimit(RLIMIT_CPU, &limit);
   }
   try {
-    return reports::to_json(simulate(scenario_, counter()));
+    return reports::to_json(simulate(scenario_, counter(), trace_.get()));
   } catch (const models::PlatformError& error) {
     return fmt::format("rails.{}.platform: {}", error.rail, error.what());
   }
 }
 
-reports::Result SimulationProcess::result() const {
-  if (!child_.succeeded()) explain_failure();
-  if (!child_.output().starts_with('{'))
+reports::Result SimulationProcess::result() {
+  if (child_.succeeded() && !child_.output().starts_with('{'))
     throw InputError(fmt::format("{}: {}", scenario_.source, child_.output()));
-  return reports::result_from_json(child_.output());
+  reports::Result result =
+      child_.succeeded() ? reports::result_from_json(child_.output()) : scenario_.blank_result();
+  std::vector<std::string> crashes;
+  if (!child_.succeeded()) {
+    refuse_bad_platform();
+    result.outcome = reports::Outcome::failed;
+    crashes.push_back(fmt::format("The simulation {}.", child_.describe_end()));
+  }
+  if (trace_) {
+    trace_->close();
+    trace_file_->finish(result, crashes);
+  }
+  if (crashes.empty()) return result;
+  const std::string said = last_words();
+  throw SimulationCrashed(fmt::format("the simulation of {} {}{}{}", scenario_.source, child_.describe_end(),
+                                      said.empty() ? "" : "\n", said));
 }
 
-void SimulationProcess::explain_failure() const {
+std::string SimulationProcess::last_words() const {
   std::string errors(16384, '\0');
   errors.resize(
       static_cast<std::size_t>(std::max<ssize_t>(0, pread(errors_, errors.data(), errors.size(), 0))));
 
+  return errors;
+}
+
+void SimulationProcess::refuse_bad_platform() const {
+  const std::string errors = last_words();
   // SimGrid throws for most mistakes in a platform file, and aborts for the rest.
   constexpr std::string_view mark = "/CRITICAL] ";
   const std::size_t complaint = errors.find(mark);
@@ -53,8 +74,6 @@ void SimulationProcess::explain_failure() const {
                                    file->path, errors.substr(start, errors.find('\n', start) - start)));
     }
   }
-  throw SimulationCrashed(fmt::format("the simulation of {} {}{}{}", scenario_.source, child_.describe_end(),
-                                      errors.empty() ? "" : "\n", errors));
 }
 
 } // namespace twinrail::scenarios

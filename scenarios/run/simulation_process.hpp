@@ -3,8 +3,7 @@
 #include <atomic>
 
 #include "backends/child_process.hpp"
-#include "backends/shared_memory.hpp"
-#include "scenarios/scenario.hpp"
+#include "scenarios/run/trace_file.hpp"
 
 namespace twinrail::scenarios {
 
@@ -25,16 +24,20 @@ public:
 
   backends::ChildProcess& child() { return child_; }
   std::uint64_t delivered() const { return counter(); }
-  /// Once the child has ended. Throws InputError for a mistake in a platform file, or SimulationCrashed.
-  reports::Result result() const;
+  /// Once, when the child has ended. Throws InputError for a mistake in a platform file, or
+  /// SimulationCrashed.
+  reports::Result result();
 
 private:
   std::atomic<std::uint64_t>& counter() const { return *shared_.at<std::atomic<std::uint64_t>>(0); }
   std::string work(std::optional<std::chrono::seconds> cpu_limit) const;
-  [[noreturn]] void explain_failure() const;
+  std::string last_words() const;
+  void refuse_bad_platform() const;
 
   const Scenario& scenario_;
   backends::SharedMemory shared_;
+  std::unique_ptr<TraceFile> trace_file_;
+  std::unique_ptr<TraceStream> trace_;
   /// Takes the child's standard error, where SimGrid explains itself before it aborts.
   int errors_;
   backends::ChildProcess child_;

@@ -67,18 +67,20 @@ std::vector<std::string> notes_on(const reports::Result& result) {
 
 } // namespace
 
-Supervisor::Supervisor(const Job& job, const backends::Placement& placement)
-    : job_(job), placement_(placement) {}
+Supervisor::Supervisor(const Job& job, const backends::Placement& placement, const TraceFile* trace)
+    : job_(job), placement_(placement), trace_(trace) {}
 
 // The ranks' processes
 
 void Supervisor::start(Rank rank, backends::Turn turn, pid_t ancestor) {
-  running_.push_back(
-      {reports_.size(), std::make_unique<ChildProcess>([&] { return be_rank(rank, turn, ancestor); })});
+  Child& child = running_.emplace_back(Child{reports_.size()});
+  if (trace_ != nullptr) child.trace = std::make_unique<TraceStream>(*trace_, rank);
+  child.process =
+      std::make_unique<ChildProcess>([&] { return be_rank(rank, turn, ancestor, child.trace.get()); });
   reports_.push_back({.rank = rank});
 }
 
-std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor) const {
+std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor, TraceStream* trace) const {
   const backends::JobBoard& board = job_.board;
   board.seat(rank).pid = getpid();
   backends::shm::allow_attach_by_descendants_of(ancestor);
@@ -91,7 +93,7 @@ std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor) 
     std::vector<backends::Device> devices;
     for (const auto& rail : rails) std::ranges::copy(rail->devices(), std::back_inserter(devices));
     const auto cores = placement_.bind(placement_.choose(turn, devices));
-    report = process.emplace(job_, rank, rails, sleeper, turn.ranks > placement_.cores().size()).run();
+    report = process.emplace(job_, rank, rails, sleeper, turn.ranks > placement_.cores().size(), trace).run();
     report.cores = cores;
     report.devices = devices;
   } catch (const BackendUnavailable& error) {
@@ -140,6 +142,7 @@ void Supervisor::collect(const Child& child) {
     job_.board.declare_dead(report.rank);
   }
   report.host = backends::Placement::host_name();
+  if (child.trace) child.trace->close();
 }
 
 // The job as a whole
@@ -207,13 +210,15 @@ Run Supervisor::conclude(std::vector<RankReport> reports) {
         notes.push_back(device.problem);
     }
   }
+  if (trace_ != nullptr) trace_->finish(run.result, record_.crashes);
   return run;
 }
 
 Run run_local_job(const Scenario& scenario, const ProgressListener& on_progress) {
   const backends::Placement placement(scenario.uses_network());
   const Job job(scenario, {scenario.ranks, backends::JobBoard::new_key()}, backends::inherited_memory);
-  Supervisor supervisor(job, placement);
+  const auto trace = scenario.trace_file ? std::make_unique<TraceFile>(scenario, scenario.ranks) : nullptr;
+  Supervisor supervisor(job, placement, trace.get());
   const auto ranks = static_cast<std::size_t>(scenario.ranks);
   for (std::size_t rank = 0; rank < ranks; ++rank)
     supervisor.start(static_cast<Rank>(rank), {rank, ranks}, getpid());

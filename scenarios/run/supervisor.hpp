@@ -3,6 +3,7 @@
 #include "backends/child_process.hpp"
 #include "scenarios/run.hpp"
 #include "scenarios/run/job.hpp"
+#include "scenarios/run/trace_file.hpp"
 #include "scenarios/run/verdict.hpp"
 
 namespace twinrail::scenarios {
@@ -14,7 +15,8 @@ public:
   /// Looking takes a core from a rank, so it is done rarely.
   static constexpr std::chrono::milliseconds look_every{50};
 
-  Supervisor(const Job& job, const backends::Placement& placement);
+  /// With a trace, its ranks are recorded there.
+  Supervisor(const Job& job, const backends::Placement& placement, const TraceFile* trace);
 
   /// `ancestor` is a process from which all of the node's ranks descend.
   void start(core::Rank rank, backends::Turn turn, pid_t ancestor);
@@ -34,15 +36,17 @@ public:
 private:
   struct Child {
     std::size_t position = 0;
+    std::unique_ptr<TraceStream> trace;
     std::unique_ptr<backends::ChildProcess> process;
   };
 
-  std::string be_rank(core::Rank rank, backends::Turn turn, pid_t ancestor) const;
+  std::string be_rank(core::Rank rank, backends::Turn turn, pid_t ancestor, TraceStream* trace) const;
   void collect(const Child& child);
   void stop(std::string stall, core::Time at);
 
   const Job& job_;
   const backends::Placement& placement_;
+  const TraceFile* trace_;
   std::vector<Child> running_;
   std::vector<RankReport> reports_;
   RunRecord record_;

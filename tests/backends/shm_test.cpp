@@ -26,17 +26,6 @@ using namespace std::chrono_literals;
 constexpr std::string_view endless =
     R"({"ranks": 3, "workload": {"pattern": "ring", "size": "100KiB", "count": 1e9}})";
 
-std::vector<pid_t> children_of(pid_t parent) {
-  std::vector<pid_t> children;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    const std::string status = read_file(entry.path() / "status");
-    if (status.find("\nPPid:\t" + std::to_string(parent) + "\n") != std::string::npos)
-      children.push_back(std::stoi(entry.path().filename()));
-  }
-  std::sort(children.begin(), children.end());
-  return children;
-}
-
 std::string output_of(ChildProcess& child) {
   while (!child.ended()) ChildProcess::wait_for_any(std::array{&child}, 100ms);
   REQUIRE_MESSAGE(child.succeeded(), child.describe_end());

@@ -203,13 +203,51 @@ void bench_simulation(const std::vector<Case>& cases, int rounds) {
   }
 }
 
+// Traces: what recording costs a small message, and how fast its trace replays.
+
+void bench_traces(int rounds) {
+  const Case work{"pingpong", 8, 500'000};
+  const std::string trace = fs::path(scratch) / "bench.trace";
+  fmt::print("Recording an 8 B ping-pong on shm: median ns over {} rounds\n\n{:<32}{:>10}{:>10}\n", rounds,
+             "", "plain", "recorded");
+  for (const bool reliability : {false, true}) {
+    // By plain or recorded, and then by round.
+    std::array<std::vector<double>, 2> medians;
+    std::array<std::vector<double>, 2> means;
+    for (int round = 0; round < 2 * rounds; ++round) {
+      const Command run = twinrail_run(work, {"payload=unchecked", "workload.warmup=50000",
+                                              fmt::format("protocol.reliability={}", reliability)});
+      const auto result = twinrail::reports::result_from_json(output_of(
+          run + Command{"--backend", "shm"} + (round % 2 == 0 ? Command() : Command{"--record", trace})));
+      medians[round % 2].push_back(static_cast<double>(result.latency_ns->p50));
+      means[round % 2].push_back(static_cast<double>(result.elapsed_ns) /
+                                 static_cast<double>(result.messages.delivered));
+    }
+    for (const auto& [name, samples] : {std::pair("median", medians), std::pair("mean", means)}) {
+      fmt::print("{:<32}{:>10.0f}{:>10.0f}{:>8.2f} x\n",
+                 fmt::format("{}, reliability {}", name, reliability ? "on" : "off"), median(samples[0]),
+                 median(samples[1]), median(samples[1]) / median(samples[0]));
+    }
+  }
+
+  const Command replay{twinrail_program, "replay", trace, "--json"};
+  const std::string verdict = output_of(replay);
+  const std::string key = R"("events":)";
+  const double events = std::stod(verdict.substr(verdict.find(key) + key.size()));
+  const double seconds = interleaved_medians(
+      {{"replay", [&](const Case& /*work*/) { return cpu_seconds_of(replay); }}}, work, 3)[0];
+  fmt::print(
+      "\nIts {:.1f} million events take {:.1f} bytes each, and replay at {:.1f} million a CPU-second\n\n",
+      events / 1e6, static_cast<double>(fs::file_size(trace)) / events, events / seconds / 1e6);
+}
+
 int bench(int argc, char** argv) {
   CLI::App app("Times twinrail beside Open MPI, MPICH and SMPI.");
   std::string part = "all";
   int rounds = 9;
   std::uint64_t only_size = 0;
   std::string open_mpi_5;
-  app.add_option("PART", part, "What to time")->check(CLI::IsMember({"all", "shm", "sim"}));
+  app.add_option("PART", part, "What to time")->check(CLI::IsMember({"all", "shm", "sim", "trace"}));
   app.add_option("--rounds", rounds, "Interleaved rounds on shared memory; simulations get a third as many")
       ->check(CLI::PositiveNumber);
   app.add_option("--size", only_size, "Only the cases with this message size in bytes");
@@ -231,8 +269,10 @@ int bench(int argc, char** argv) {
 
   fs::create_directories(scratch);
   setenv("UCX_TLS", "self,sm", 1);
-  if (part != "sim" && !shm.empty()) bench_shared_memory(shm, rounds, open_mpi_5);
-  if (part != "shm" && !sim.empty()) bench_simulation(sim, (rounds + 2) / 3);
+  const auto is_wanted = [&](std::string_view name) { return part == "all" || part == name; };
+  if (is_wanted("shm") && !shm.empty()) bench_shared_memory(shm, rounds, open_mpi_5);
+  if (is_wanted("trace") && (only_size == 0 || only_size == 8)) bench_traces(rounds);
+  if (is_wanted("sim") && !sim.empty()) bench_simulation(sim, (rounds + 2) / 3);
   return 0;
 }
 

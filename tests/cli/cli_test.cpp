@@ -79,6 +79,68 @@ TEST_CASE("all inputs run, each to a line of JSON and a folder, and the worst st
           .out == line + "\n");
 }
 
+TEST_CASE("folders of scenarios and of traces run side by side, in order, with a JUnit report") {
+  const Scratch scratch;
+  scratch.write("in/a.json", read_file(pingpong()));
+  scratch.write("in/deeper/b.json", R"({"workload": {"pattern": "ring"}, "expect": {"outcome": "stalled"}})");
+  scratch.write("in/c.json", "{");
+  scratch.write("in/notes.txt", "no scenario");
+  const auto run = [&](const char* jobs) {
+    return Invocation({"run", scratch / "in", "--jobs", jobs, "--record", scratch / "traces", "--junit",
+                       scratch / "run.xml"});
+  };
+  const Invocation together = run("3");
+  CHECK(together.status == 2);
+  CHECK(together.out == run("1").out);
+  CHECK(together.out.ends_with("1 of 3 passed\n"));
+  CHECK(together.err == Containing{"c.json"});
+  CHECK(read_file(scratch / "run.xml") == Containing{R"(tests="3" failures="1" errors="1")"});
+
+  CHECK(Invocation({"replay", scratch / "traces"}).out.ends_with("2 of 2 passed\n"));
+  const Invocation changed({"replay", scratch / "traces", "--json", "--set", "protocol.ring_threshold=9",
+                            "--junit", scratch / "replay.xml"});
+  CHECK(changed.status == 1);
+  CHECK(changed.out == Containing{R"("verdict":"diverged","passed":false)"});
+  CHECK(read_file(scratch / "replay.xml") == Containing{"a.trace: diverged at rank 1"});
+  scratch.write("traces/spoilt.trace", "x");
+  CHECK(Invocation({"replay", scratch / "traces"}).status == 2);
+  CHECK(Invocation({"replay", scratch / "in"}).err == Containing{"there is no trace in this folder"});
+}
+
+TEST_CASE("trace prints, tells a story and compares") {
+  const Scratch scratch;
+  const std::string a = scratch / "a.trace";
+  const std::string b = scratch / "b.trace";
+  Invocation({"run", pingpong(), "--record", a});
+  Invocation({"run", pingpong(), "--record", b, "--set", "workload.size=9"});
+  CHECK(Invocation({"trace", "--rank", "1", "--kind", "send,receive", a, "--message", "0:1:100"}).out ==
+        "         0.000 µs  rank 1  receive   request=0 peer=0 tag=0 size=8 message=0:1:100\n");
+  CHECK(Invocation({"trace", a, "--message", "0:1:5000"}).status == 2);
+  CHECK(Invocation({"trace", a, "--kind", "pigeon"}).status == 2);
+  CHECK(Invocation({"trace", a, "--rank", "2"}).status == 2);
+  CHECK(Invocation({"trace", a, "--diff", a}).status == 0);
+  const Invocation diff({"trace", "--diff", a, b});
+  CHECK(diff.status == 1);
+  CHECK(diff.out == Containing{"second has workload.size=9"});
+  CHECK(diff.out == Containing{"differs in size"});
+  CHECK(diff.out == Invocation({"trace", a, "--diff", b}).out);
+}
+
+TEST_CASE("explore leaves a trace beside its failure") {
+  const Scratch scratch;
+  CHECK(Invocation({"explore", source_path("scenarios/examples/alternatives/increments.json"), "--out",
+                    scratch / ""})
+            .status == 1);
+  const Invocation replay({"replay", scratch / "failure.trace", "--json"});
+  CHECK(replay.status == 0);
+  const Result failure =
+      reports::result_from_json(Invocation({"run", scratch / "failure.json", "--json"}).out);
+  CHECK(failure.outcome != Outcome::completed);
+  CHECK(replay.out == Containing{R"("outcome":")" + std::string(name_of(failure.outcome))});
+  CHECK(Invocation({"explore", pingpong(), "--runs", "2", "--out", scratch / ""}).status == 0);
+  CHECK_FALSE(std::filesystem::exists(scratch / "failure.trace"));
+}
+
 TEST_CASE("--out does not overwrite the user's own scenario") {
   const Scratch scratch;
   const auto file = scratch.write("scenario.json", read_file(pingpong()));

@@ -42,6 +42,8 @@ TEST_CASE("sctp: the faults that production stacks shipped are survived") {
   check_known_faults_on(Backend::sctp, {"unexpected-flood", "huge"});
 }
 
+TEST_CASE("sctp: recordings replay exactly") { check_recordings_on(Backend::sctp); }
+
 TEST_CASE("sctp: a receiver that computes while many send to it loses no association") {
   std::string script =
       R"("0": [{"op": "compute", "time": "1s"}, {"op": "recv", "from": "any", "repeat": 60}])";

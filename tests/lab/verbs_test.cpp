@@ -55,6 +55,8 @@ TEST_CASE("verbs: the faults that production stacks shipped are survived") {
   check_known_faults_on(Backend::verbs, {"unexpected-flood", "huge"});
 }
 
+TEST_CASE("verbs: recordings replay exactly") { check_recordings_on(Backend::verbs); }
+
 TEST_CASE("verbs: stamps are polled only on request, since Soft-RoCE promises no order") {
   const auto file = source_path("tests/regression/early-stamp.json");
   CHECK(passing(run_file(file, {}, Backend::verbs)).placement[0].devices[0] ==

@@ -56,6 +56,19 @@ TEST_CASE("a job spans two network namespaces on ofi, with shm within each") {
   CHECK(mixed.rails.at(1).payload_bytes >= 4 * 20 * 102'400);
 }
 
+TEST_CASE("a run across nodes leaves one trace, which replays exactly") {
+  const Scratch scratch;
+  const std::string file = scratch / "a.trace";
+  result_of(launch(
+      "two_nodes",
+      R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi --set workload.size=8 --set workload.count=1000 --set expect=null --record ')" +
+          file + "'"));
+  check_replays(file);
+  CHECK(reports::files_in(scratch / "").size() == 1);
+  CHECK(run_shell(R"("$1" trace "$2" --kind send --rank 3 | wc -l)", {TWINRAIL_PROGRAM, file}).out ==
+        "3000\n");
+}
+
 TEST_CASE("across nodes, a death and a stall are diagnosed as on one") {
   const Result death =
       result_of(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi --set expect=null \

@@ -1,0 +1,117 @@
+#include "cli/batch.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <deque>
+#include <sstream>
+
+#include "backends/child_process.hpp"
+#include "reports/files.hpp"
+#include "reports/junit.hpp"
+#include "reports/units.hpp"
+#include "scenarios/input_error.hpp"
+
+namespace twinrail::cli {
+namespace {
+
+using backends::ChildProcess;
+using Answerer = std::function<Answer(std::size_t, const Console&)>;
+
+struct Attempt {
+  ExitStatus status{};
+  std::string summary;
+  std::string json;
+  std::string complaint;
+  double seconds = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attempt, status, summary, json, complaint, seconds)
+
+Attempt attempt(const Answerer& answer, std::size_t position, const Console& console) {
+  const auto began = std::chrono::steady_clock::now();
+  Answer given;
+  std::ostringstream complaint;
+  const ExitStatus status =
+      guarded({complaint, complaint}, [&] { return (given = answer(position, console)).status; });
+  return {status, given.summary, given.json, complaint.str(),
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count()};
+}
+
+void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs, const Answerer& answer,
+                          const Console& console, const std::function<void(const Attempt&)>& take) {
+  std::deque<ChildProcess> open;
+  for (std::size_t taken = 0; taken < inputs.size();) {
+    std::vector<ChildProcess*> running;
+    for (ChildProcess& child : open) {
+      if (!child.ended()) running.push_back(&child);
+    }
+    for (std::size_t next = taken + open.size(); next < inputs.size() && running.size() < jobs; ++next) {
+      running.push_back(&open.emplace_back([&] {
+        std::string packed;
+        // Several progress lines would write over each other.
+        nlohmann::json::to_cbor(attempt(answer, next, {console.out, console.err, false}), packed);
+        return packed;
+      }));
+    }
+    if (!running.empty()) ChildProcess::wait_for_any(running, std::chrono::seconds(1));
+    for (; !open.empty() && open.front().ended(); open.pop_front(), ++taken) {
+      const ChildProcess& child = open.front();
+      take(child.succeeded() ? nlohmann::json::from_cbor(child.output()).get<Attempt>()
+                             : Attempt{.status = ExitStatus::internal_failure,
+                                       .complaint = fmt::format("twinrail: the process for {} {}\n",
+                                                                inputs[taken], child.describe_end())});
+    }
+  }
+}
+
+} // namespace
+
+std::vector<std::string>
+inputs_of(const std::vector<std::string>& arguments, std::string_view noun,
+          const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& find) {
+  std::vector<std::string> inputs;
+  for (const std::string& argument : arguments) {
+    std::error_code absent;
+    const auto found = std::filesystem::is_directory(argument, absent)
+                           ? find(argument)
+                           : std::vector<std::filesystem::path>{argument};
+    if (found.empty())
+      throw scenarios::InputError(
+          fmt::format("{}: there is no {} in this folder; check the path", argument, noun));
+    inputs.insert(inputs.end(), found.begin(), found.end());
+  }
+  return inputs;
+}
+
+ExitStatus run_batch(std::string_view command, const std::vector<std::string>& inputs,
+                     const CommonOptions& options, const Console& console, const Answerer& answer) {
+  using State = reports::TestCase::State;
+  ExitStatus worst = ExitStatus::passed;
+  std::vector<reports::TestCase> cases;
+  const auto take = [&](const Attempt& done) {
+    console.out << (options.json && !done.json.empty() ? done.json + "\n" : done.summary) << std::flush;
+    console.err << done.complaint;
+    worst = std::max(worst, done.status);
+    const State state = done.status == ExitStatus::passed  ? State::passed
+                        : done.status == ExitStatus::unmet ? State::failed
+                                                           : State::error;
+    cases.push_back({inputs[cases.size()], state, done.seconds, done.summary + done.complaint});
+  };
+  if (options.jobs > 1 && inputs.size() > 1) {
+    attempt_side_by_side(inputs, options.jobs, answer, console, take);
+  } else {
+    for (std::size_t position = 0; position < inputs.size(); ++position)
+      take(attempt(answer, position, console));
+  }
+
+  if (options.junit) reports::write_file(*options.junit, to_junit(command, cases));
+  if (inputs.size() > 1 && !options.json) {
+    console.out << fmt::format("{} of {} passed\n",
+                               reports::format_count(static_cast<std::uint64_t>(
+                                   std::ranges::count(cases, State::passed, &reports::TestCase::state))),
+                               reports::format_count(cases.size()));
+  }
+  return worst;
+}
+
+} // namespace twinrail::cli

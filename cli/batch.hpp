@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace twinrail::cli {
+
+/// What a command made of one input.
+struct Answer {
+  ExitStatus status{};
+  std::string summary;
+  std::string json;
+};
+
+/// Replaces each folder among the arguments with the files that `find` gives. Throws InputError for an empty
+/// one.
+std::vector<std::string>
+inputs_of(const std::vector<std::string>& arguments, std::string_view noun,
+          const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& find);
+
+/// Answers every input, whatever becomes of the others, prints the answers in order and writes --junit.
+/// With more than one job, each gets a process of its own. Returns the highest status.
+ExitStatus run_batch(std::string_view command, const std::vector<std::string>& inputs,
+                     const CommonOptions& options, const Console& console,
+                     const std::function<Answer(std::size_t position, const Console&)>& answer);
+
+} // namespace twinrail::cli

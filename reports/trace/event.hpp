@@ -1,0 +1,231 @@
+#pragma once
+
+// What goes into an endpoint and what it decides. docs/traces.md is the format's reference. Stored traces
+// depend on the numbers of the kinds and on their fields, so these lists may only grow.
+
+#include <array>
+#include <stdexcept>
+#include <string_view>
+
+#include "core/wire.hpp"
+
+namespace twinrail::reports::trace {
+
+/// A file that is no trace, or a damaged one.
+class BadTrace : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+enum class Kind : std::uint8_t {
+  // Calls.
+  turn,
+  timer,
+  start,
+  send,
+  receive,
+  probe,
+  complete,
+  // News from a rail.
+  arrive,
+  freed,
+  sent,
+  got,
+  room,
+  failure,
+  bad_sum,
+  // Decisions.
+  connect,
+  transmit,
+  get,
+  make_ring,
+  expose,
+  revoke,
+  release,
+  reopen,
+  ask_busy,
+  announce,
+};
+
+constexpr bool is_call(Kind kind) { return kind <= Kind::complete; }
+constexpr bool is_news(Kind kind) { return kind >= Kind::arrive && kind <= Kind::failure; }
+constexpr bool sets_the_time(Kind kind) { return kind <= Kind::start; }
+
+enum class Field : std::uint8_t {
+  rank,
+  elapsed,
+  overdue,
+  rail,
+  peer,
+  tag,
+  context,
+  size,
+  mode,
+  request,
+  ordinal,
+  error,
+  path,
+  lane,
+  slot,
+  token,
+  key,
+  access,
+  epoch,
+  part,
+  change,
+  answer,
+  latency,
+  jitter,
+  bandwidth,
+};
+
+inline constexpr auto field_names = std::to_array<std::string_view>(
+    {"rank",    "elapsed", "overdue", "rail",   "peer",    "tag",    "context",  "size", "mode",
+     "request", "ordinal", "error",   "path",   "lane",    "slot",   "token",    "key",  "access",
+     "epoch",   "part",    "change",  "answer", "latency", "jitter", "bandwidth"});
+
+/// A transmit's `path`. It begins as core::Path does.
+enum class Way : std::uint8_t { queue, ring, put, report };
+
+struct Layout {
+  static constexpr std::size_t most_fields = 8;
+
+  /// `decided` are the core's doing, and are compared on replay. `others` follow them.
+  constexpr Layout(std::string_view kind_name, std::initializer_list<Field> decided,
+                   std::initializer_list<Field> others, bool with_header = false)
+      : name(kind_name), compared(decided.size()), count(decided.size() + others.size()),
+        has_header(with_header) {
+    std::copy(others.begin(), others.end(), std::copy(decided.begin(), decided.end(), storage.begin()));
+  }
+  constexpr std::span<const Field> fields() const { return {storage.data(), count}; }
+
+  std::string_view name;
+  std::size_t compared;
+  std::size_t count;
+  bool has_header;
+  std::array<Field, most_fields> storage{};
+};
+
+inline constexpr auto layouts = [] {
+  using enum Field;
+  return std::to_array<Layout>({
+      {"turn", {}, {rank, elapsed}},
+      {"timer", {}, {rank, elapsed, overdue}},
+      {"start", {}, {rank, elapsed}},
+      {"send", {}, {request, peer, tag, context, size, mode}},
+      {"receive", {}, {request, peer, tag, context, size}},
+      {"probe", {}, {request, peer, tag, context}},
+      {"complete", {request, peer, tag, context, size, ordinal, error}, {}},
+      {"arrive", {}, {rail, peer, size}, true},
+      {"freed", {}, {rail, peer, path}},
+      {"sent", {}, {rail, peer, token}},
+      {"got", {}, {rail, peer, token}},
+      {"room", {}, {rail, peer}},
+      {"failure", {}, {rail, peer}},
+      {"bad_sum", {}, {part}},
+      {"connect", {rail, peer}, {answer, latency, jitter, bandwidth}},
+      {"transmit", {rail, peer, path, lane, slot, size}, {token, answer}, true},
+      {"get", {rail, peer, size, token}, {answer}},
+      {"make_ring", {rail, peer}, {key}},
+      {"expose", {rail, peer, size, access}, {key}},
+      {"revoke", {rail, key}, {}},
+      {"release", {rail, key}, {}},
+      {"reopen", {rail, peer, epoch}, {}},
+      {"ask_busy", {rail, peer}, {answer}},
+      {"announce", {rail, peer, change}, {}},
+  });
+}();
+
+static_assert(layouts.size() == static_cast<std::size_t>(Kind::announce) + 1);
+static_assert(field_names.size() == static_cast<std::size_t>(Field::bandwidth) + 1);
+
+constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::size_t>(kind)]; }
+
+/// A frame's header without what differs from run to run and tells of the payload: checksums and addresses.
+class BareHeader {
+public:
+  void assign(core::Bytes header) {
+    size_ = static_cast<std::size_t>(strip(header, bytes_.data()) - bytes_.data());
+  }
+  core::Bytes bytes() const { return {bytes_.data(), size_}; }
+  bool operator==(const BareHeader& other) const {
+    return size_ == other.size_ && std::memcmp(bytes_.data(), other.bytes_.data(), size_) == 0;
+  }
+
+  /// Copies at most core::max_header bytes, and returns the end of the copy.
+  static std::byte* strip(core::Bytes header, std::byte* to) {
+    header.size = std::min<std::uint64_t>(header.size, core::max_header);
+    copy_bytes(header, to);
+    const auto erase = [&](std::size_t offset, std::size_t size) {
+      if (offset + size <= header.size) std::memset(to + offset, 0, size);
+    };
+    if (header.size < sizeof(core::Prefix)) return to + header.size;
+    erase(offsetof(core::Prefix, header_crc), 4);
+    erase(offsetof(core::Prefix, data_crc), 4);
+    const auto type = static_cast<core::FrameType>(header.data[offsetof(core::Prefix, type)]);
+    if (type == core::FrameType::clear_to_send)
+      erase(sizeof(core::Prefix) + offsetof(core::ClearToSendBody, address), 8);
+    if (type == core::FrameType::fragment)
+      erase(sizeof(core::Prefix) + offsetof(core::FragmentBody, source.address), 8);
+    return to + header.size;
+  }
+
+private:
+  std::array<std::byte, core::max_header> bytes_;
+  std::size_t size_ = 0;
+};
+
+struct Event {
+  /// The answer to a decision that no rail has been asked about.
+  static constexpr std::int64_t unknown = INT64_MIN;
+
+  Kind kind{};
+  core::Rank rank = 0;
+  core::Time at{}; ///< On the rank's own clock.
+  /// Only those of the kind's layout mean anything.
+  std::array<std::int64_t, field_names.size()> values{};
+  BareHeader header;
+
+  std::int64_t& operator[](Field field) { return values[static_cast<std::size_t>(field)]; }
+  std::int64_t operator[](Field field) const { return values[static_cast<std::size_t>(field)]; }
+  template <class T> T as(Field field) const { return static_cast<T>((*this)[field]); }
+  core::Envelope envelope() const {
+    return {as<core::Rank>(Field::peer), as<core::Tag>(Field::tag), as<core::Context>(Field::context)};
+  }
+
+  /// Whether the first `fields` of the layout are equal, and the kind and the header.
+  bool agrees_with(const Event& other, std::size_t fields) const;
+};
+
+// A connect's `answer` says whether the rail leads to the peer, and what it can do there.
+std::int64_t abilities_of(const std::optional<core::Route>& route);
+std::optional<core::Route> route_of(const Event& connect);
+
+// Encoding
+
+inline constexpr std::size_t largest_event = 1 + 10 * (Layout::most_fields + 1) + core::max_header;
+
+/// Zigzag, then seven bits a byte.
+inline std::byte* encode_number(std::int64_t value, std::byte* to) {
+  auto bits = static_cast<std::uint64_t>(value) << 1U ^ static_cast<std::uint64_t>(value >> 63U);
+  for (; bits >= 0x80; bits >>= 7U) *to++ = static_cast<std::byte>(bits | 0x80U);
+  *to = static_cast<std::byte>(bits);
+  return to + 1;
+}
+
+/// Takes the values in the order of the layout, and returns the end of the event.
+template <Kind K> std::byte* encode(std::byte* to, core::Bytes header, auto... values) {
+  static_assert(sizeof...(values) == layout_of(K).count);
+  *to++ = static_cast<std::byte>(K);
+  ((to = encode_number(static_cast<std::int64_t>(values), to)), ...);
+  if constexpr (!layout_of(K).has_header) return to;
+  return BareHeader::strip(
+      header,
+      encode_number(static_cast<std::int64_t>(std::min<std::uint64_t>(header.size, core::max_header)), to));
+}
+
+/// Takes one event off the front of `bytes`. `event` must be the one before it, for the rank and the time.
+/// Throws BadTrace.
+void decode(core::Bytes& bytes, Event& event);
+
+} // namespace twinrail::reports::trace

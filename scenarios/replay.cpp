@@ -1,0 +1,174 @@
+#include "scenarios/replay.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <fstream>
+
+#include "backends/descriptor.hpp"
+#include "reports/files.hpp"
+#include "scenarios/explore/reductions.hpp"
+#include "scenarios/input_error.hpp"
+#include "scenarios/load.hpp"
+#include "scenarios/replay/exact.hpp"
+#include "scenarios/run.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+namespace fs = std::filesystem;
+namespace trace = reports::trace;
+using Verdict = trace::Replay::Verdict;
+
+/// Runs `action` on the trace, and names the file if that turns out to be unsound.
+auto with_trace(const fs::path& file, const std::vector<std::string>& settings, auto action) {
+  auto stream = std::make_unique<std::ifstream>(file, std::ios::binary);
+  if (!*stream)
+    throw InputError(fmt::format("cannot read {}: {}; check the path", file.string(), std::strerror(errno)));
+  try {
+    return action(StoredTrace(std::move(stream), file.string(), settings));
+  } catch (const trace::BadTrace& error) {
+    throw InputError(fmt::format("{}: this is no usable trace: {}", file.string(), error.what()));
+  }
+}
+
+/// Reads every block, so that damage shows even where the events are not needed.
+std::uint64_t count_events(const trace::Trace& trace) {
+  std::uint64_t events = 0;
+  for (const std::uint32_t stream : trace.streams()) {
+    for (trace::Cursor cursor(trace, stream); cursor.get() != nullptr; cursor.advance()) ++events;
+  }
+  return events;
+}
+
+std::vector<std::string> changes_in_outcome(const Scenario& scenario, const reports::Result& then,
+                                            const reports::Result& now) {
+  std::vector<std::string> changes;
+  if (now.outcome != then.outcome) {
+    changes.push_back(
+        fmt::format("The outcome is {}, and was {}.", name_of(now.outcome), name_of(then.outcome)));
+    changes.insert(changes.end(), now.diagnosis.begin(), now.diagnosis.end());
+    return changes;
+  }
+  // How far a run gets before it fails depends on timing.
+  const bool has_one_digest =
+      then.outcome == reports::Outcome::completed && !depends_on_timing(scenario.workload);
+  if (has_one_digest && now.digest != then.digest)
+    changes.push_back(fmt::format("The digest is {}, and was {}.", now.digest, then.digest));
+  for (const std::string& unmet : then.passed ? now.unmet : std::vector<std::string>())
+    changes.push_back("Unmet: " + unmet);
+  return changes;
+}
+
+/// Simulates it; and if `renew` and the outcome holds, does so again into the file.
+std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vector<std::string>& settings,
+                                       const std::optional<fs::path>& renew) {
+  // SimGrid reads only files. Its process inherits this one, and nothing is left behind.
+  const backends::Descriptor platform(memfd_create("platform", 0));
+  const fs::path platform_file = fmt::format("/proc/self/fd/{}", platform.number());
+  std::ofstream(platform_file) << stored.trace.opening().platform;
+
+  Scenario scenario = stored.for_simulation(settings, platform_file);
+  const reports::Result& then = stored.trace.ending()->result;
+  if (scenario.faults.size() != then.faults.size())
+    throw InputError(fmt::format("{}: faults: they are pinned as recorded, so their number cannot change",
+                                 scenario.source));
+  pin_faults(scenario, then);
+  // Other framing may have fewer frames.
+  for (models::Fault& fault : scenario.faults) fault.optional = true;
+
+  std::vector<std::string> changes = changes_in_outcome(scenario, then, run_scenario(scenario).result);
+  if (changes.empty() && renew) {
+    scenario.trace_file = fs::path(*renew) += ".new";
+    run_scenario(scenario);
+    fs::rename(*scenario.trace_file, *renew);
+  }
+  return changes;
+}
+
+} // namespace
+
+trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& settings) {
+  return with_trace(file, settings, [&](const StoredTrace& stored) {
+    trace::Replay replay{
+        file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
+    if (const auto& ending = stored.trace.ending()) replay.recorded_outcome = ending->result.outcome;
+    const ExactReplay exact = mode == ReplayMode::outcome ? ExactReplay() : replay_exactly(stored);
+    replay.events = mode == ReplayMode::exact || (mode == ReplayMode::update && !exact.difference)
+                        ? exact.events
+                        : count_events(stored.trace);
+
+    const std::string why_cut_short = stored.trace.why_cut_short();
+    if (!why_cut_short.empty()) replay.diagnosis = {why_cut_short};
+    if (exact.difference && (mode == ReplayMode::exact || !why_cut_short.empty())) {
+      replay.verdict = Verdict::diverged;
+      replay.difference = exact.difference;
+    } else if (!why_cut_short.empty()) {
+      replay.verdict = Verdict::cut_short;
+    } else if (mode == ReplayMode::outcome || exact.difference) {
+      const bool renews = mode == ReplayMode::update;
+      replay.diagnosis = check_outcome(stored, settings, renews ? std::optional(file) : std::nullopt);
+      replay.verdict = !replay.diagnosis.empty() ? Verdict::outcome_differs
+                       : renews                  ? Verdict::updated
+                                                 : Verdict::outcome_holds;
+    }
+    return replay;
+  });
+}
+
+trace::Comparison compare_traces(const fs::path& first, const fs::path& second) {
+  // Each is read through by itself first, so that damage is laid to the right file.
+  for (const fs::path& file : {first, second})
+    with_trace(file, {}, [](const StoredTrace& stored) { return count_events(stored.trace); });
+  return with_trace(first, {}, [&](const StoredTrace& one) {
+    return with_trace(second, {}, [&](const StoredTrace& other) {
+      trace::Comparison comparison{{first.string(), second.string()},
+                                   one.setting,
+                                   differences(other.scenario, one.scenario),
+                                   first_difference(one.trace, other.trace, one.setting)};
+      const auto compare = [&](std::string_view what, auto value_of) {
+        if (value_of(one.trace) != value_of(other.trace))
+          comparison.changes.push_back(
+              fmt::format("{} {}, not {}", what, value_of(other.trace), value_of(one.trace)));
+      };
+      compare("backend", [](const trace::Trace& each) { return each.opening().backend; });
+      compare("outcome", [](const trace::Trace& each) {
+        return each.ending() ? name_of(each.ending()->result.outcome) : "none";
+      });
+      compare("digest",
+              [](const trace::Trace& each) { return each.ending() ? each.ending()->result.digest : "none"; });
+      return comparison;
+    });
+  });
+}
+
+std::string list_events(const fs::path& file, const trace::Filter& filter, bool as_json,
+                        const std::function<bool(const std::string&)>& show) {
+  return with_trace(file, {}, [&](const StoredTrace& stored) {
+    for (const core::Rank rank : filter.ranks) {
+      if (rank >= stored.scenario.ranks)
+        throw InputError(
+            fmt::format("{}: --rank: its ranks are 0 to {}", file.string(), stored.scenario.ranks - 1));
+    }
+    list(stored.trace, stored.setting, filter, [&](const trace::Told& told) {
+      return show(as_json ? to_json(told, stored.setting) : to_text(told, stored.setting));
+    });
+    return stored.trace.why_cut_short();
+  });
+}
+
+std::vector<fs::path> traces_in(const fs::path& folder) {
+  std::vector<fs::path> files = reports::files_in(folder);
+  // One whose first bytes are damaged must not be passed over.
+  std::set<fs::path> endings{".trace"};
+  for (const fs::path& file : files) {
+    if (file.has_extension() && begins_as_trace(file)) endings.insert(file.extension());
+  }
+  endings.erase(".part");
+  std::erase_if(files, [&](const fs::path& file) {
+    return file.has_extension() ? !endings.contains(file.extension()) : !begins_as_trace(file);
+  });
+  return files;
+}
+
+} // namespace twinrail::scenarios

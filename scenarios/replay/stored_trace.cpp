@@ -1,0 +1,69 @@
+#include "scenarios/replay/stored_trace.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+#include "scenarios/load.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using nlohmann::json;
+using reports::trace::BadTrace;
+
+/// Gives the rail that has a platform this one instead. Null leaves it with none.
+json with_platform(const std::string& scenario_json, const json& platform) {
+  json scenario = json::parse(scenario_json);
+  if (!scenario.contains("rails") || scenario.contains("extends"))
+    throw BadTrace("its scenario is not a resolved one");
+  for (json& rail : scenario["rails"]) {
+    if (rail.contains("platform")) rail["platform"] = platform;
+  }
+  return scenario;
+}
+
+Backend backend_of(const reports::trace::Trace& trace) {
+  const auto* name = std::find(backend_names.begin(), backend_names.end(), trace.opening().backend);
+  if (name == backend_names.end())
+    throw BadTrace("it was recorded on a backend that this twinrail does not know");
+  return static_cast<Backend>(name - backend_names.begin());
+}
+
+} // namespace
+
+bool begins_as_trace(const std::filesystem::path& file) {
+  std::string start(reports::trace::signature.size(), '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == reports::trace::signature;
+}
+
+std::string without_platform_path(const std::string& resolved_json) {
+  return with_platform(resolved_json, "").dump();
+}
+
+StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
+                         const std::vector<std::string>& settings)
+    : trace(std::move(file)), scenario(parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(),
+                                                      {backend_of(trace), settings}, name)),
+      setting{{}, scenario.protocol} {
+  for (const RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
+}
+
+Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
+                                     const std::filesystem::path& platform_file) const {
+  json document = with_platform(trace.opening().scenario, platform_file.string());
+  if (document["expect"].is_object()) {
+    json& expect = document["expect"];
+    // Bounds for `sim` were written for the rails' own kinds, which a real run may have replaced.
+    json own = scenario.backend == Backend::sim && expect["on"].is_object() ? expect["on"]["sim"] : json();
+    // Pinning renumbers the faults.
+    for (json* bounds : {&expect, &own}) {
+      if (bounds->is_object()) bounds->erase("faults");
+    }
+    expect["on"] = {{"sim", own}};
+  }
+  return parse_scenario(document.dump(), {Backend::sim, settings}, scenario.source);
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+
+#include "reports/trace/describe.hpp"
+#include "reports/trace/reader.hpp"
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+bool begins_as_trace(const std::filesystem::path& file);
+
+/// A trace holds a platform's text, and its path would mean nothing elsewhere.
+std::string without_platform_path(const std::string& resolved_json);
+
+/// A trace, and the scenario in it. Throws BadTrace, and InputError for a setting.
+struct StoredTrace {
+  StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
+              const std::vector<std::string>& settings = {});
+
+  /// With the platform in the file named, and only those expectations that a simulation can be held to.
+  Scenario for_simulation(const std::vector<std::string>& settings,
+                          const std::filesystem::path& platform_file) const;
+
+  reports::trace::Trace trace;
+  /// For the backend that it was recorded on, and without its platform, which only a simulation needs.
+  Scenario scenario;
+  reports::trace::Setting setting;
+};
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "core/endpoint.hpp"
+#include "scenarios/run/trace_file.hpp"
+
+namespace twinrail::scenarios {
+
+/// Writes down all that goes into one endpoint, and all that it decides. It stands between the endpoint and
+/// its rails, above any faults, and its owner tells it of each call.
+class Recorder final : public core::SumJudge {
+public:
+  using Kind = reports::trace::Kind;
+
+  Recorder(TraceStream& stream, core::Rank rank, std::span<core::Rail* const> rails);
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
+  ~Recorder() override;
+
+  /// To be given to the endpoint in place of the originals.
+  std::span<core::Rail* const> rails() const { return rails_; }
+
+  /// A turn in which no timer is due is written only once something happens in it, or after it.
+  void on_turn(core::Time now, core::Time next_deadline) {
+    unwritten_turn_ = now < next_deadline ? now : core::never;
+    if (now >= next_deadline) stream_.add_at<Kind::timer>(rank_, now, (now - next_deadline).count());
+  }
+  void on_start(core::Time common_start) { stream_.add_at<Kind::start>(rank_, common_start); }
+  void on_send(std::uint64_t request, const core::Envelope& to, std::uint64_t size, core::SendMode mode) {
+    add<Kind::send>({}, request, to.peer, to.tag, to.context, size, mode);
+  }
+  void on_receive(std::uint64_t request, const core::Envelope& from, std::uint64_t size) {
+    add<Kind::receive>({}, request, from.peer, from.tag, from.context, size);
+  }
+  void on_probe(std::uint64_t request, const core::Envelope& from) {
+    add<Kind::probe>({}, request, from.peer, from.tag, from.context);
+  }
+  void on_collected(const core::Status& status) {
+    const core::Envelope& envelope = status.envelope;
+    add<Kind::complete>({}, status.cookie, envelope.peer, envelope.tag, envelope.context, status.length,
+                        status.ordinal, status.error);
+  }
+  void on_rail_event(const core::RailEvent& event) {
+    add<Kind::announce>({}, event.rail, event.peer, event.type);
+  }
+
+private:
+  class Tap;
+
+  bool holds(core::SumJudge::Part part, bool is_right) override {
+    if (!is_right) add<Kind::bad_sum>({}, part);
+    return is_right;
+  }
+
+  template <Kind K> void add(core::Bytes header, auto... values) {
+    if (unwritten_turn_ != core::never)
+      stream_.add_at<Kind::turn>(rank_, std::exchange(unwritten_turn_, core::never));
+    stream_.add<K>(header, values...);
+  }
+
+  TraceStream& stream_;
+  core::Rank rank_;
+  std::vector<std::unique_ptr<Tap>> taps_;
+  std::vector<core::Rail*> rails_;
+  core::Time unwritten_turn_ = core::never;
+};
+
+} // namespace twinrail::scenarios
