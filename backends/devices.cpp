@@ -1,6 +1,7 @@
 #include "backends/devices.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <functional>
@@ -40,6 +41,11 @@ std::vector<std::string> names_of_usable(std::span<const Device> devices) {
     if (device.problem.empty() && !device.is_loopback() && std::ranges::count(names, device.name) == 0)
       names.push_back(device.name);
   }
+  // A bridge beside other interfaces is nearly always for containers or guests.
+  const auto is_bridge = [](const std::string& name) {
+    return access(("/sys/class/net/" + name + "/bridge").c_str(), F_OK) == 0;
+  };
+  if (!std::ranges::all_of(names, is_bridge)) std::erase_if(names, is_bridge);
   return names;
 }
 

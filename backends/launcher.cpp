@@ -13,7 +13,7 @@ namespace {
 void refuse_several_tasks(const char* count_variable, std::string_view fix) {
   const char* count = std::getenv(count_variable);
   if (count == nullptr || std::strtol(count, nullptr, 10) <= 1) return;
-  throw BadLaunch(fmt::format("this is one of {} tasks ({}), and there is no PMIx to join them; {}", count,
+  throw BadLaunch(fmt::format("the job has {} tasks ({}), and there is no PMIx to join them; {}", count,
                               count_variable, fix));
 }
 

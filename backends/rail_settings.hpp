@@ -21,6 +21,9 @@ struct VerbsSettings {
   RingNotice ring_notice = RingNotice::automatic;
   std::uint32_t shared_receive_buffers = 0;
   std::optional<std::uint32_t> gid_index;
+  std::uint16_t pkey_index = 0;
+  std::uint8_t service_level = 0;
+  std::uint8_t traffic_class = 0;
   core::Time timeout = std::chrono::milliseconds(67);
   std::uint32_t retries = 6;
 

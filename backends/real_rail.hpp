@@ -42,6 +42,9 @@ public:
   std::uint64_t activity() const { return activity_; }
   virtual Rest prepare_to_rest(std::vector<pollfd>& wake_on) = 0;
 
+  /// The process is about to end without running destructors. Removes what the kernel would not.
+  virtual void before_exit() {}
+
   /// Those in use. A `problem` here is one that the rail can live with.
   virtual std::vector<Device> devices() const { return {}; }
   virtual NetworkCounters counters() const { return {}; }

@@ -7,6 +7,7 @@
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
+#include "reports/units.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/launch.hpp"
 
@@ -81,6 +82,7 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
     launch.join(options.load.backend);
     std::vector<std::string> files;
     launch.together([&] { files = inputs_of(arguments, ".json file", scenarios_in); });
+    launch.require_same(reports::count_of(files.size(), "scenario"), "give every rank the same files");
     // Real runs would disturb each other.
     if (options.load.backend != scenarios::Backend::sim) options.jobs = 1;
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;

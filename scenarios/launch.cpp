@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/wire.hpp"
+#include "reports/units.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/run/job.hpp"
@@ -30,18 +31,17 @@ void Launch::join(Backend backend) {
   } catch (const backends::BadLaunch& error) {
     throw InputError(error.what());
   }
-  if (launcher_) require_same_version();
+  // The first exchange, in every version, since later ones carry structs as they lie in memory.
+  require_same(fmt::format("twinrail {} with wire format {}", TWINRAIL_VERSION, core::wire_version),
+               "install the same version on every node");
 }
 
-/// The first exchange, in every version, since later ones carry structs as they lie in memory.
-void Launch::require_same_version() const {
-  const auto versions =
-      exchange(fmt::format("twinrail {} with wire format {}", TWINRAIL_VERSION, core::wire_version));
-  if (const auto rank = first_to_differ(versions)) {
-    throw InputError(
-        on_lead(fmt::format("rank 0 runs {} and rank {} runs {}; install the same version on every node",
-                            versions.front(), *rank, versions[*rank])));
-  }
+void Launch::require_same(const std::string& own, std::string_view fix) const {
+  if (!launcher_) return;
+  const auto values = exchange(own);
+  if (const auto rank = first_to_differ(values))
+    throw InputError(on_lead(
+        fmt::format("rank 0 has {} and rank {} has {}; {}", values.front(), *rank, values[*rank], fix)));
 }
 
 void Launch::together(const std::function<void()>& step) const {
@@ -89,14 +89,16 @@ void Launch::require_same_scenario(const Scenario& scenario) const {
 
 Run Launch::run(const Scenario& scenario, const ProgressListener& on_progress) const {
   if (!launcher_) return run_scenario(scenario, on_progress);
-  Scenario fitted;
-  together([&] { fitted = with_a_rail_for_each_device(scenario); });
-  require_same_scenario(fitted);
+  require_same_scenario(scenario);
   if (scenario.ranks != ranks()) {
     throw InputError(on_lead(fmt::format(
         "{0}: ranks: the scenario has {1} and the launcher started {2}; use -n {1}, or --set ranks={2}",
         scenario.source, scenario.ranks, ranks())));
   }
+  Scenario fitted;
+  together([&] { fitted = with_a_rail_for_each_device(scenario); });
+  require_same(reports::count_of(fitted.rails.size(), "rail"),
+               R"(their nodes differ in devices, so give "all" a max_devices)");
   return run_launched_job(fitted, *this, on_progress);
 }
 

@@ -22,6 +22,9 @@ public:
   /// Takes a step that may throw on some ranks only. If it does, this throws on all.
   void together(const std::function<void()>& step) const;
 
+  /// Throws InputError, saying what each has and then the fix, unless all ranks have the same.
+  void require_same(const std::string& own, std::string_view fix) const;
+
   /// Off the lead, the result has nothing but `passed`.
   Run run(const Scenario& scenario, const ProgressListener& on_progress = {}) const;
 
@@ -34,7 +37,6 @@ public:
   std::vector<std::string> gather(const std::string& own) const { return launcher_->gather(own, timeout_); }
 
 private:
-  void require_same_version() const;
   void require_same_scenario(const Scenario& scenario) const;
   std::string on_lead(std::string message) const { return is_lead() ? std::move(message) : ""; }
 

@@ -24,6 +24,20 @@ double usable_memory() {
   return std::min(physical, static_cast<double>(address_space.rlim_cur));
 }
 
+/// What one rank takes for receiving from even one peer. Shared memory takes only the pages that are used.
+double least_rail_memory(const Scenario& scenario) {
+  double bytes = 0;
+  for (const RailSpec& rail : scenario.rails) {
+    const core::RailNeeds needs = scenario.needs_of(rail);
+    const std::uint32_t shared = rail.settings.verbs.shared_receive_buffers;
+    const double buffers = rail.kind == RailKind::ofi     ? rail.settings.ofi.preposted
+                           : rail.kind == RailKind::verbs ? (shared > 0 ? shared : needs.receive_buffers)
+                                                          : 0;
+    bytes += buffers * needs.buffer_payload;
+  }
+  return bytes;
+}
+
 Run run_simulation(const Scenario& scenario, const ProgressListener& on_progress) {
   SimulationProcess process(scenario);
   while (!process.child().ended()) {
@@ -36,6 +50,13 @@ Run run_simulation(const Scenario& scenario, const ProgressListener& on_progress
 } // namespace
 
 void require_buffers_fit(const Scenario& scenario, core::Rank ranks_here) {
+  if (const double bytes = least_rail_memory(scenario) * ranks_here;
+      scenario.backend != Backend::sim && bytes > usable_memory()) {
+    throw InputError(
+        fmt::format("{}: rails: their receive buffers need {} of memory and there is {}; lower "
+                    "fragment_size, receive_credits, ofi.preposted or verbs.shared_receive_buffers",
+                    scenario.source, reports::format_size(bytes), reports::format_size(usable_memory())));
+  }
   if (scenario.payload == PayloadMode::none) return;
   const Demand demand = demand_of(scenario.workload, scenario.ranks);
   const double bytes = scenario.payload == PayloadMode::checked

@@ -86,68 +86,50 @@ Program alltoall(Part part) {
 // A farm's worker has `window` slots, each with its own tag. It answers each task with an empty request,
 // and the manager puts the next task in that slot, or else a notice that there are no more.
 
-constexpr Operation wait_any{Verb::waitany};
-
 std::uint64_t size_of_notice(const Pattern& pattern) { return pattern.size == 0 ? 1 : 0; }
 
-Operation request(Verb verb, Rank peer, core::Tag slot) { return {verb, {peer, slot}, 0, {}, false}; }
-
-Operation with_receipt(Operation receive, Receipt& receipt) {
-  receipt.status.reset();
-  receive.receipt = &receipt;
-  return receive;
-}
+Operation wait_for_any(Receipts& receipts) { return {.verb = Verb::waitany, .receipts = &receipts}; }
 
 Program farm_manager(Part part) {
-  const auto slots = static_cast<core::Tag>(part.pattern.window);
-  std::vector<Receipt> requests(part.pattern.window);
-  std::vector<Rank> at_work(part.pattern.window);
-  std::uint64_t dealt = 0;
-  const auto deal = [&](Rank worker, core::Tag slot) -> Operation {
-    if (dealt == part.rounds) return {Verb::isend, {worker, slot}, size_of_notice(part.pattern), {}, false};
-    ++dealt;
-    ++at_work[slot];
-    return {Verb::isend, {worker, slot}, part.pattern.size};
-  };
-  for (core::Tag slot = 0; slot < slots; ++slot) {
-    for (Rank worker = 1; worker < part.ranks; ++worker) co_yield deal(worker, slot);
-    if (at_work[slot] > 0)
-      co_yield with_receipt(request(Verb::irecv, core::any_source, slot), requests[slot]);
+  Receipts requests;
+  // At the start, it is as if every slot had asked.
+  for (core::Tag slot = 0; std::cmp_less(slot, part.pattern.window); ++slot) {
+    for (Rank worker = 1; worker < part.ranks; ++worker) requests.statuses.push_back({{worker, slot}});
   }
-  for (std::uint64_t answered = 0; answered < dealt;) {
-    co_yield wait_any;
-    for (core::Tag slot = 0; slot < slots; ++slot) {
-      const auto status = std::exchange(requests[slot].status, std::nullopt);
-      if (!status) continue;
-      ++answered;
-      --at_work[slot];
-      co_yield deal(status->envelope.peer, slot);
-      if (at_work[slot] > 0)
-        co_yield with_receipt(request(Verb::irecv, core::any_source, slot), requests[slot]);
+  for (std::uint64_t dealt = 0, open = requests.statuses.size(); open > 0;) {
+    co_yield wait_for_any(requests);
+    const core::Status request = requests.take();
+    if (request.error != core::Error::none) {
+      --open;
+    } else if (dealt == part.rounds) {
+      --open;
+      co_yield {Verb::isend, request.envelope, size_of_notice(part.pattern), {}, false};
+    } else {
+      ++dealt;
+      co_yield {.verb = Verb::irecv, .envelope = request.envelope, .counted = false, .receipts = &requests};
+      co_yield {Verb::isend, request.envelope, part.pattern.size};
     }
   }
 }
 
 Program farm_worker(Part part) {
-  const auto slots = static_cast<core::Tag>(part.pattern.window);
-  const std::uint64_t notice = size_of_notice(part.pattern);
-  std::vector<Receipt> tasks(part.pattern.window, {notice});
+  Receipts tasks{size_of_notice(part.pattern)};
   const auto await_task = [&](core::Tag slot) {
-    return with_receipt({Verb::irecv, {0, slot}, std::max(part.pattern.size, notice)}, tasks[slot]);
+    return Operation{.verb = Verb::irecv,
+                     .envelope = {0, slot},
+                     .size = std::max(part.pattern.size, tasks.size_of_notice),
+                     .receipts = &tasks};
   };
-  for (core::Tag slot = 0; slot < slots; ++slot) co_yield await_task(slot);
-  for (core::Tag open = slots; open > 0;) {
-    co_yield wait_any;
-    for (core::Tag slot = 0; slot < slots; ++slot) {
-      const auto status = std::exchange(tasks[slot].status, std::nullopt);
-      if (!status) continue;
-      if (status->error != core::Error::none || status->length == notice) {
-        --open;
-        continue;
-      }
-      co_yield await_task(slot);
-      co_yield request(Verb::isend, 0, slot);
+  for (core::Tag slot = 0; std::cmp_less(slot, part.pattern.window); ++slot) co_yield await_task(slot);
+  for (std::uint32_t open = part.pattern.window; open > 0;) {
+    co_yield wait_for_any(tasks);
+    const core::Status task = tasks.take();
+    if (task.error != core::Error::none || task.length == tasks.size_of_notice) {
+      --open;
+      continue;
     }
+    co_yield await_task(task.envelope.tag);
+    co_yield {Verb::isend, task.envelope, 0, {}, false};
   }
 }
 

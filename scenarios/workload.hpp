@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <variant>
@@ -25,11 +26,18 @@ struct StepExpectation {
   std::optional<core::Time> within;
 };
 
-/// How a program that depends on timing learns what a receive got. `waitany` waits for one to be filled in.
-struct Receipt {
+/// How a program that depends on timing learns what its receives got. `waitany` waits until there is a
+/// status.
+struct Receipts {
   /// A message of this size only paces the pattern, and is left out of its figures.
   std::uint64_t size_of_notice = 0;
-  std::optional<core::Status> status;
+  std::deque<core::Status> statuses;
+
+  core::Status take() {
+    const core::Status oldest = statuses.front();
+    statuses.pop_front();
+    return oldest;
+  }
 };
 
 /// One thing for a rank to do.
@@ -43,7 +51,7 @@ struct Operation {
   /// For a script: the step's position and expectation.
   std::uint32_t step = 0;
   const StepExpectation* expect = nullptr;
-  Receipt* receipt = nullptr;
+  Receipts* receipts = nullptr;
 };
 
 using Program = Generator<Operation>;

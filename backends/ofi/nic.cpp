@@ -23,6 +23,7 @@ Info find_offers(const std::string& provider) {
   wanted->ep_attr->type = FI_EP_RDM;
   wanted->domain_attr->threading = FI_THREAD_DOMAIN;
   wanted->domain_attr->resource_mgmt = FI_RM_ENABLED;
+  wanted->domain_attr->data_progress = FI_PROGRESS_MANUAL;
   // Without FI_MR_LOCAL: the provider is to register what it needs.
   wanted->domain_attr->mr_mode = FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_VIRT_ADDR | FI_MR_ENDPOINT;
   if (!provider.empty()) wanted->fabric_attr->prov_name = strdup(provider.c_str());
@@ -121,6 +122,16 @@ Nic::Nic(const RailConfig& config, core::Rank ranks) {
   check(fi_ep_bind(endpoint_.get(), &peers_->fid, 0), "bind an address table");
   check(fi_ep_bind(endpoint_.get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "bind a completion queue");
   check(fi_enable(endpoint_.get()), "enable an endpoint");
+}
+
+void Nic::shut_down() {
+  // In libfabric 1.17, closing tcp in the middle of a receive crashes. But it moves bytes only when called,
+  // and the kernel takes back all that it has, so it is enough never to call it again.
+  if (device_.detail.starts_with("tcp")) {
+    std::ignore = std::tuple(endpoint_.release(), completions_.release(), peers_.release(), domain_.release(),
+                             fabric_.release());
+  }
+  endpoint_.reset();
 }
 
 std::vector<std::byte> Nic::address() const {

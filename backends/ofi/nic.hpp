@@ -36,7 +36,7 @@ public:
   std::optional<Completion> next_completion();
 
   /// The only way to stop a transfer that has begun. Nothing works afterwards.
-  void close() { endpoint_.reset(); }
+  void shut_down();
   bool is_open() const { return endpoint_ != nullptr; }
 
 private:

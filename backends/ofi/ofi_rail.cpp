@@ -16,6 +16,9 @@ using core::Rank;
 constexpr int completions_per_poll = 32;
 constexpr std::uint32_t most_reports_under_way = 8;
 constexpr core::Time time_between_tries = 250ms;
+// A rank does nothing else during these.
+constexpr core::Time wait_for_stuck_get = 2s;
+constexpr core::Time wait_for_last_bytes = 250ms;
 
 // An even tag is a frame's, whatever its other bits, so that a stranger's is seen and counted. An odd one is
 // the reply to one get. Some providers have no more than 48 bits.
@@ -205,30 +208,28 @@ void OfiRail::restart(Rank peer) {
   });
   for (const Nic::Completion& completion : set_aside_) std::erase(gets, completion.context);
   for (Transfer* get : gets) nic_.cancel(*get);
-  outwait_gets(peer, std::move(gets));
+  if (nic_.is_open()) outwait_gets(peer, std::move(gets));
 }
 
 /// A receive that has matched cannot be cancelled, and writes to the user's buffer until it completes. If its
-/// bytes have stopped coming, only closing the endpoint is safe, and that takes the rail from every peer.
+/// bytes have stopped coming, only shutting the NIC down is safe, and that takes the rail from every peer.
 void OfiRail::outwait_gets(Rank peer, std::vector<Transfer*> gets) {
   const JobBoard::Seat& seat = board().seat(peer);
-  for (Patience patience; !gets.empty() && nic_.is_open();) {
-    if (const auto completion = nic_.next_completion()) {
-      const bool is_one_of_them = std::erase(gets, completion->context) > 0;
-      if (is_one_of_them && completion->error == FI_ECANCELED &&
-          catch_late_reply(*static_cast<Transfer*>(completion->context)))
-        continue;
-      set_aside_.push_back(*completion);
-    } else if (seat.dead) {
-      return; // What it had sent has been read, and there will be no more.
-    } else if (patience.is_exhausted_by_another_try(seat) || board().stop_requested()) {
-      nic_.close();
-      for (const auto& [rank, state] : peers_) report_failure(rank);
-    } else {
-      ++board().seat(config().rank).polls; // The peer may be here too, waiting to see that.
-      std::this_thread::sleep_for(20ms);
+  const core::Time since = board().now();
+  while (!gets.empty() && board().now() < since + (seat.dead ? wait_for_last_bytes : wait_for_stuck_get)) {
+    const auto completion = nic_.next_completion();
+    if (!completion) {
+      std::this_thread::sleep_for(100us);
+      continue;
     }
+    const bool was_cancelled = std::erase(gets, completion->context) > 0 && completion->error == FI_ECANCELED;
+    if (!was_cancelled || !catch_late_reply(*static_cast<Transfer*>(completion->context)))
+      set_aside_.push_back(*completion);
   }
+  // A dead peer sends no more, and its survivors still need the rail.
+  if (gets.empty() || seat.dead) return;
+  nic_.shut_down();
+  for (const auto& [rank, state] : peers_) report_failure(rank);
 }
 
 /// Or the provider would hold it for ever.

@@ -34,6 +34,7 @@ public:
   void revoke(core::Key key) override { exposed_.erase(key); }
 
   Rest prepare_to_rest(std::vector<pollfd>& /*wake_on*/) override { return Rest::doze; }
+  void before_exit() override { nic_.shut_down(); }
   std::vector<Device> devices() const override { return {nic_.device()}; }
 
 private:

@@ -58,8 +58,9 @@ std::vector<Device> Socket::list_devices() {
   for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
     const auto address = IpAddress::of(each->ifa_addr);
     if (!address || address->is_link_local()) continue;
-    const bool is_up = (each->ifa_flags & IFF_UP) != 0;
-    devices.push_back({each->ifa_name, address, "", is_up ? "" : "is down; bring it up with `ip link`"});
+    const bool is_up = (each->ifa_flags & IFF_RUNNING) != 0;
+    devices.push_back({each->ifa_name, address, "",
+                       is_up ? "" : "is down; check its cable, or bring it up with `ip link`"});
   }
   return devices;
 }

@@ -24,7 +24,7 @@ Mailbox::Mailbox(const Port& port)
 
 /// Also after an error. A reset keeps the number, which peers know.
 void Mailbox::start() {
-  ibv_qp_attr state{.qkey = queue_key, .port_num = port_.number()};
+  ibv_qp_attr state{.qkey = queue_key, .pkey_index = port_.settings().pkey_index, .port_num = port_.number()};
   const auto move_to = [&](ibv_qp_state next, int mask) {
     state.qp_state = next;
     ibv_modify_qp(queue_pair_.get(), &state, IBV_QP_STATE | mask);

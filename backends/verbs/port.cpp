@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <bit>
+#include <utility>
 
 #include "backends/unavailable.hpp"
 
@@ -136,7 +137,7 @@ std::vector<Device> Port::list_devices(const VerbsSettings& settings) {
   return devices_of(list_candidates(find_adapters(), settings));
 }
 
-Port::Port(const RailConfig& config) {
+Port::Port(const RailConfig& config) : settings_(config.settings.verbs) {
   const Adapters adapters = find_adapters();
   const std::vector<Candidate> candidates = list_candidates(adapters, config.settings.verbs);
   const Candidate& chosen =
@@ -148,6 +149,9 @@ Port::Port(const RailConfig& config) {
   domain_.reset(made(ibv_alloc_pd(context()), "make a protection domain"));
   ibv_query_device(context(), &limits_);
   ibv_query_port(context(), number_, &attributes_);
+  if (settings_.pkey_index >= attributes_.pkey_tbl_len)
+    throw Unavailable(fmt::format("{} has {} partition keys; lower verbs.pkey_index", device_.name,
+                                  attributes_.pkey_tbl_len));
   never_block_on(context_->async_fd);
 }
 
@@ -159,33 +163,52 @@ PortAddress Port::address() const {
 }
 
 ibv_ah_attr Port::path_to(const PortAddress& peer) const {
-  ibv_ah_attr path{.dlid = peer.lid, .port_num = number_};
+  ibv_ah_attr path{.dlid = peer.lid, .sl = settings_.service_level, .port_num = number_};
   const auto gid = std::bit_cast<ibv_gid>(peer.gid);
   // Within one InfiniBand subnet, the LID is enough.
   if (gid_.gid_type == IBV_GID_TYPE_IB && (attributes_.flags & IBV_QPF_GRH_REQUIRED) == 0 &&
       gid.global.subnet_prefix == gid_.gid.global.subnet_prefix)
     return path;
   path.is_global = 1;
-  path.grh = {.dgid = gid, .sgid_index = static_cast<std::uint8_t>(gid_.gid_index), .hop_limit = UINT8_MAX};
+  path.grh = {.dgid = gid,
+              .sgid_index = static_cast<std::uint8_t>(gid_.gid_index),
+              .hop_limit = UINT8_MAX,
+              .traffic_class = settings_.traffic_class};
   return path;
 }
 
-bool Port::take_events() {
-  bool went_down = false;
+bool Port::has_gone_down() {
+  read_events();
+  return std::exchange(has_gone_down_, false);
+}
+
+void Port::await_last_receive(std::uint32_t queue_pair) {
+  // Not every driver sends it.
+  constexpr int most_milliseconds = 10;
+  for (int waited = 0; waited < most_milliseconds && std::ranges::count(read_events(), queue_pair) == 0;
+       ++waited) {
+    pollfd events{context_->async_fd, POLLIN, 0};
+    poll(&events, 1, 1);
+  }
+}
+
+std::vector<std::uint32_t> Port::read_events() {
+  std::vector<std::uint32_t> drained;
   for (ibv_async_event event{}; ibv_get_async_event(context(), &event) == 0;) {
     const ibv_event_type type = event.event_type;
     const bool is_ours = event.element.port_num == number_;
+    if (type == IBV_EVENT_QP_LAST_WQE_REACHED) drained.push_back(event.element.qp->qp_num);
     ibv_ack_async_event(&event);
     if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR ||
         (type == IBV_EVENT_PORT_ERR && is_ours)) {
       is_up_ = false;
-      went_down = true;
+      has_gone_down_ = true;
     } else if ((type == IBV_EVENT_PORT_ACTIVE || type == IBV_EVENT_GID_CHANGE) && is_ours) {
       is_up_ = is_up_ || type == IBV_EVENT_PORT_ACTIVE;
       find_gid_again();
     }
   }
-  return went_down;
+  return drained;
 }
 
 /// A RoCE port that comes back may have put its GIDs in another order.

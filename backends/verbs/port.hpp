@@ -39,6 +39,7 @@ public:
   explicit Port(const RailConfig& config);
 
   const Device& device() const { return device_; }
+  const VerbsSettings& settings() const { return settings_; }
   ibv_context* context() const { return context_.get(); }
   ibv_pd* domain() const { return domain_.get(); }
   std::uint8_t number() const { return number_; }
@@ -49,11 +50,17 @@ public:
 
   bool is_up() const { return is_up_; }
   /// Reads the adapter's events, and says whether the port has gone down since the last call.
-  bool take_events();
+  bool has_gone_down();
+  /// For a stopped queue pair of a shared receive queue: waits a little for word that it holds no more
+  /// buffers.
+  void await_last_receive(std::uint32_t queue_pair);
 
 private:
+  /// Returns the queue pairs that have given up their last receive.
+  std::vector<std::uint32_t> read_events();
   void find_gid_again();
 
+  VerbsSettings settings_;
   Device device_;
   std::uint8_t number_ = 0;
   ibv_gid_entry gid_{};
@@ -62,6 +69,7 @@ private:
   ibv_device_attr limits_{};
   ibv_port_attr attributes_{};
   bool is_up_ = true;
+  bool has_gone_down_ = false;
 };
 
 } // namespace twinrail::backends::verbs

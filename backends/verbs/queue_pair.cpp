@@ -52,6 +52,7 @@ QueuePair::QueuePair(const Port& port, const CompletionQueue& completions, const
   largest_inline_ = wanted.cap.max_inline_data;
   ibv_qp_attr initial{.qp_state = IBV_QPS_INIT,
                       .qp_access_flags = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+                      .pkey_index = port.settings().pkey_index,
                       .port_num = port.number()};
   if (!queue_pair_ ||
       ibv_modify_qp(queue_pair_.get(), &initial,
@@ -62,7 +63,8 @@ QueuePair::QueuePair(const Port& port, const CompletionQueue& completions, const
     receives_.emplace(port, shape.receives, shape.receive_size).post_all(queue_pair_.get());
 }
 
-bool QueuePair::attach(const PortAddress& peer, std::uint32_t peer_number, const VerbsSettings& settings) {
+bool QueuePair::attach(const PortAddress& peer, std::uint32_t peer_number) {
+  const VerbsSettings& settings = port_.settings();
   // A peer that is computing posts no buffers, and is no failure: wait for it 0.64 ms at a time, without end.
   constexpr std::uint8_t not_ready_wait = 12;
   constexpr std::uint8_t without_end = 7;

@@ -36,7 +36,7 @@ public:
   }
   ReceiveBuffers* own_buffers() { return receives_ ? &*receives_ : nullptr; }
   /// False if there is no route.
-  bool attach(const PortAddress& peer, std::uint32_t peer_number, const VerbsSettings& settings);
+  bool attach(const PortAddress& peer, std::uint32_t peer_number);
   /// Afterwards it touches no memory.
   void stop();
 

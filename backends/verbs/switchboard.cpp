@@ -25,7 +25,9 @@ bool may_poll_stamps(const Port& port, const RailConfig& config) {
   if (labelled_size(config.needs.slot_payload) > port.largest_message()) return false;
   if (notice != RingNotice::automatic) return notice == RingNotice::stamp;
   const CompletionQueue completions(port, 1);
-  return QueuePair(port, completions, {.largest_frame = 1, .send_requests = 1}).writes_in_order();
+  QueuePair probe(port, completions, {.largest_frame = 1, .send_requests = 1});
+  // Drivers answer only for a connected queue pair.
+  return probe.attach(port.address(), probe.number()) && probe.writes_in_order();
 }
 
 QueuePair::Shape shape_for_data(const Port& port, const RailConfig& config, bool rings_by_stamp) {
@@ -54,8 +56,7 @@ Switchboard::Exchange::Exchange(const Port& port, const QueuePair::Shape& line_s
       completions(port, shared_receives + static_cast<std::size_t>(ranks) * most_completions(shape)),
       completions_promised(shared_receives) {}
 
-Switchboard::Switchboard(const Port& port, const JobBoard& board, const RailConfig& config,
-                         Listener& listener)
+Switchboard::Switchboard(Port& port, const JobBoard& board, const RailConfig& config, Listener& listener)
     : port_(port), board_(board), config_(config), listener_(listener),
       rings_by_stamp_(may_poll_stamps(port, config)), mailbox_(port),
       data_(port, shape_for_data(port, config, rings_by_stamp_), board.ranks(),
@@ -84,8 +85,10 @@ void Switchboard::open(Line& line) {
   Exchange& exchange = exchange_for(line.purpose);
   exchange.completions_promised += most_completions(exchange.shape);
   if (exchange.completions_promised > exchange.completions.capacity()) {
-    throw Unavailable("the adapter's largest completion queue is too small for so many peers; lower "
-                      "receive_credits, or set verbs.shared_receive_buffers");
+    throw Unavailable(shared_buffers_ ? "the adapter's largest completion queue is too small; lower "
+                                        "verbs.shared_receive_buffers or receive_credits"
+                                      : "the adapter's largest completion queue is too small for so many "
+                                        "peers; lower receive_credits, or set verbs.shared_receive_buffers");
   }
   line.queue_pair = std::make_unique<QueuePair>(port_, exchange.completions, exchange.shape);
   by_number_[line.queue_pair->number()] = &line;
@@ -100,6 +103,7 @@ void Switchboard::renew(Line& line, core::Epoch generation) {
     };
     // Some drivers remove a queue pair's completions with it, and others leave them.
     line.queue_pair->stop();
+    if (exchange.shape.shared_queue != nullptr) port_.await_last_receive(number);
     drop_completions();
     line.queue_pair.reset();
     drop_completions();
@@ -176,8 +180,7 @@ void Switchboard::on_hello(const Hello& hello) {
 
   if (ahead >= 0 && line.state == State::detached) {
     open(line);
-    if (!line.queue_pair->attach(address_of(line.peer).port, hello.queue_pair, config_.settings.verbs))
-      return fail(line);
+    if (!line.queue_pair->attach(address_of(line.peer).port, hello.queue_pair)) return fail(line);
     line.state = State::attached;
   }
   if (ahead >= 0 && hello.state != State::detached) on_heard(line);

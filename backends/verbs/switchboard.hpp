@@ -56,7 +56,7 @@ public:
     virtual void on_stranger() = 0;
   };
 
-  Switchboard(const Port& port, const JobBoard& board, const RailConfig& config, Listener& listener);
+  Switchboard(Port& port, const JobBoard& board, const RailConfig& config, Listener& listener);
 
   Mailbox::Address address() const { return mailbox_.address(); }
   CompletionQueue& completions(Purpose purpose) { return exchange_for(purpose).completions; }
@@ -102,7 +102,7 @@ private:
   void on_hello(const Hello& hello);
   bool keep_dialling(Line& line);
 
-  const Port& port_;
+  Port& port_;
   const JobBoard& board_;
   const RailConfig& config_;
   Listener& listener_;

@@ -1,5 +1,7 @@
 #include "backends/verbs/verbs_rail.hpp"
 
+#include "backends/unavailable.hpp"
+
 namespace twinrail::backends::verbs {
 namespace {
 
@@ -32,7 +34,7 @@ std::vector<Device> VerbsRail::devices() const {
 NetworkCounters VerbsRail::counters() const {
   NetworkCounters counters = NetworkRail::counters();
   counters.registrations = registrations_.made();
-  counters.registration_failures = registrations_.failures();
+  counters.registration_failures = registrations_.failures() + rings_refused_;
   return counters;
 }
 
@@ -96,7 +98,7 @@ Posted VerbsRail::try_get(Rank peer, core::RemoteAddress from, core::MutableByte
 void VerbsRail::poll_network(core::RailListener& listener) {
   if (--polls_until_events_ < 0) {
     polls_until_events_ = polls_between_events;
-    if (port_.take_events()) switchboard_.fail_all();
+    if (port_.has_gone_down()) switchboard_.fail_all();
   }
   if (switchboard_.rings_by_stamp()) {
     for (auto& [peer, ring] : rings_) {
@@ -149,8 +151,14 @@ bool VerbsRail::take_slot(Ring& ring, core::RailListener& listener) {
 }
 
 core::Key VerbsRail::make_ring(Rank peer) {
-  if (!rings_.contains(peer))
-    rings_.emplace(peer, Ring{Buffers(port_, config().needs.ring_slots, slot_size(), true)});
+  try {
+    if (!rings_.contains(peer))
+      rings_.emplace(peer, Ring{Buffers(port_, config().needs.ring_slots, slot_size(), true)});
+  } catch (const Unavailable&) {
+    // The queue still works, and the result tells of this.
+    ++rings_refused_;
+    return 0;
+  }
   return key_of(rings_.at(peer).slots.remote_key()) | (switchboard_.rings_by_stamp() ? 0 : wants_immediate);
 }
 

@@ -60,6 +60,7 @@ private:
   std::map<core::Rank, Ring> rings_;
   Switchboard switchboard_;
   int polls_until_events_ = 0;
+  std::uint64_t rings_refused_ = 0;
 };
 
 } // namespace twinrail::backends::verbs

@@ -18,6 +18,11 @@ Table<VerbsSettings> verbs_table() {
            "Buffers of one receive queue for all peers; with 0 each peer has its own receive_credits")
       .add("gid_index", &VerbsSettings::gid_index, or_auto(count(0, UINT8_MAX)),
            "The port's address; auto prefers RoCE v2 and IPv4")
+      .add("pkey_index", &VerbsSettings::pkey_index, count<std::uint16_t>(0, UINT16_MAX),
+           "The partition, by its place in the port's table")
+      .add("service_level", &VerbsSettings::service_level, count<std::uint8_t>(0, 15), "Of all packets")
+      .add("traffic_class", &VerbsSettings::traffic_class, count<std::uint8_t>(0, UINT8_MAX),
+           "Of all routed packets; on RoCE, four times the DSCP plus the ECN bits")
       .add("timeout", &VerbsSettings::timeout, duration(8us),
            "The adapter's wait before it resends, rounded up to 4.096us times a power of two")
       .add("retries", &VerbsSettings::retries, count(0, 6),

@@ -59,7 +59,7 @@ Player::State Player::advance() {
   for (;;) {
     while (const core::Status* status = endpoint_.collect_any()) on_complete(*status);
     if (is_blocked()) {
-      if (next_ == nullptr && !awaits_receipt_) prepare_next();
+      if (next_ == nullptr && awaited_ == nullptr) prepare_next();
       return State::waiting;
     }
     if (waitall_ != nullptr) finish_waitall();
@@ -110,7 +110,7 @@ void Player::begin(Pending& pending) {
     return;
   }
   if (operation.verb == Verb::waitany) {
-    awaits_receipt_ = !std::exchange(has_new_receipt_, false);
+    if (operation.receipts->statuses.empty()) awaited_ = operation.receipts;
     pending_.release(pending);
     return;
   }
@@ -151,7 +151,7 @@ void Player::on_complete(const core::Status& status) {
   --running_;
   Pending& pending = *pending_.find(static_cast<std::uint32_t>(status.cookie));
   Operation& operation = pending.operation;
-  if (operation.receipt != nullptr) fill_in_receipt(operation, status);
+  if (operation.receipts != nullptr) give_receipt(operation, status);
   if (blocking_ == &pending) blocking_ = nullptr;
   if (status.error != Error::none) note_error(operation, status);
   if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
@@ -171,10 +171,10 @@ void Player::on_complete(const core::Status& status) {
   unchecked_.push_back(pending);
 }
 
-void Player::fill_in_receipt(Operation& receive, const core::Status& status) {
-  receive.receipt->status = status;
-  receive.counted = receive.counted && status.length != receive.receipt->size_of_notice;
-  has_new_receipt_ = !std::exchange(awaits_receipt_, false);
+void Player::give_receipt(Operation& receive, const core::Status& status) {
+  receive.receipts->statuses.push_back(status);
+  receive.counted = receive.counted && status.length != receive.receipts->size_of_notice;
+  if (awaited_ == receive.receipts) awaited_ = nullptr;
 }
 
 void Player::check_completed() {

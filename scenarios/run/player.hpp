@@ -75,12 +75,12 @@ private:
   void on_rail_event(const core::RailEvent& event) override;
 
   bool is_blocked() const {
-    return blocking_ != nullptr || awaits_receipt_ || (waitall_ != nullptr && running_ > 0);
+    return blocking_ != nullptr || awaited_ != nullptr || (waitall_ != nullptr && running_ > 0);
   }
   void prepare_next();
   void begin(Pending& pending);
   void on_complete(const core::Status& status);
-  void fill_in_receipt(Operation& receive, const core::Status& status);
+  void give_receipt(Operation& receive, const core::Status& status);
   void check_completed();
   void finish_waitall();
   void note_error(const Operation& operation, const core::Status& status);
@@ -103,8 +103,7 @@ private:
   const Pending* blocking_ = nullptr;
   Pending* waitall_ = nullptr;
   std::size_t running_ = 0;
-  bool awaits_receipt_ = false;
-  bool has_new_receipt_ = false;
+  const Receipts* awaited_ = nullptr; ///< By a waitany.
   core::IntrusiveList<Pending> unchecked_;
   core::Error first_error_ = core::Error::none; ///< Of the operations that the next waitall covers.
   core::Time compute_time_{};

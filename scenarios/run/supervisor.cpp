@@ -54,7 +54,7 @@ std::vector<std::string> notes_on(const reports::Result& result) {
           "container: CAP_SYS_PTRACE), and keep kernel.yama.ptrace_scope below 2");
     }
     if (rail.registration_failures > 0) {
-      notes.push_back(fmt::format("{} could not register {}, whose bytes were copied instead; raise the "
+      notes.push_back(fmt::format("{} could not register {}, so bytes were copied instead; raise the "
                                   "locked-memory limit (ulimit -l)",
                                   rail.name, reports::count_of(rail.registration_failures, "buffer")));
     }
@@ -63,6 +63,22 @@ std::vector<std::string> notes_on(const reports::Result& result) {
                                   reports::count_of(rail.refused, "message")));
   }
   return notes;
+}
+
+/// Such as a container's bridge, which is the same on every node and leads to none of the others.
+std::optional<std::string> note_on_shared_address(const std::vector<RankReport>& reports) {
+  std::map<std::string, const RankReport*> users;
+  for (const RankReport& report : reports) {
+    for (const backends::Device& device : report.devices) {
+      if (!device.address) continue;
+      const RankReport& first = *users.try_emplace(device.address->text(), &report).first->second;
+      if (first.host == report.host) continue;
+      return fmt::format(
+          R"({} and {} both have {}, so it cannot lead from one to the other; set the rail's "device")",
+          first.host, report.host, device.describe());
+    }
+  }
+  return std::nullopt;
 }
 
 } // namespace
@@ -101,9 +117,8 @@ std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor, 
     board.request_stop();
   }
   if (report.died) board.declare_dead(rank);
-  // A provider may have files to remove. The buffers are never freed, since if the run was cut short, peers
-  // may still be copying to them.
-  rails.clear();
+  for (const auto& rail : rails) rail->before_exit();
+  // If the run was cut short, peers may still be copying to its buffers, so those are never freed.
   ChildProcess::finish(pack(report));
 }
 
@@ -201,6 +216,8 @@ Run Supervisor::conclude(std::vector<RankReport> reports) {
 
   Run run{judge(job_.scenario, record_), has_crashed};
   std::vector<std::string>& notes = run.result.notes = notes_on(run.result);
+  if (const auto note = note_on_shared_address(record_.ranks); note && !run.result.passed)
+    notes.push_back(*note);
   for (const RankReport& report : record_.ranks) {
     auto& place =
         run.result.placement.emplace_back(reports::RankPlacement{report.rank, report.host, report.cores});

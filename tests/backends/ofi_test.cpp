@@ -29,6 +29,13 @@ TEST_CASE("ofi: the provider is chosen by name, and is never replaced") {
                        scenarios::BackendUnavailable);
 }
 
+TEST_CASE("ofi: receive buffers that cannot fit in memory are refused") {
+  CHECK_THROWS_WITH(
+      run_text(R"({"ranks": 64, "protocol": {"fragment_size": "256MiB"}, "workload": {"pattern": "ring"}})",
+               {"rails.net.ofi.preposted=1024"}, Backend::ofi),
+      doctest::Contains("their receive buffers need 16 TiB"));
+}
+
 TEST_CASE("a mixed run uses shm within a node and the network between nodes") {
   const Result result = passing(run_text(R"({"ranks": 4, "ranks_per_node": 2, "rails": [{"kind": "ofi"}],
       "workload": {"pattern": "alltoall", "size": "100KiB", "count": 1}})",

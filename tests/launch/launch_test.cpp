@@ -69,6 +69,18 @@ TEST_CASE("a run across nodes leaves one trace, which replays exactly") {
         "3000\n");
 }
 
+TEST_CASE("ofi: a link that goes down in the middle of a fragment is left, with nothing lost") {
+  const Scratch scratch;
+  const std::string file =
+      scratch.write("cut.json", R"({"workload": {"pattern": "stream", "size": "1MiB", "count": 8},
+      "rails": [{"name": "doomed", "device": "doomed"}, {"name": "spare", "device": {"subnet": "198.18.9.0/24"}}]})");
+  const Result result =
+      result_of(launch("two_nodes", "-n 2 --map-by node '" + source_path("tests/launch/cut_link").string() +
+                                        R"(' "$twinrail" run --json --backend ofi ')" + file + "'"));
+  CHECK(result.digest == run_file(file).digest);
+  CHECK(result.counters.failovers > 0);
+}
+
 TEST_CASE("across nodes, a death and a stall are diagnosed as on one") {
   const Result death =
       result_of(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi --set expect=null \
@@ -87,6 +99,11 @@ TEST_CASE("across nodes, a death and a stall are diagnosed as on one") {
 }
 
 TEST_CASE("ranks that do not belong together stop with one message") {
+  check_refused(
+      launch(
+          "one_node",
+          R"(-n 3 "$twinrail" run "$lossy" --backend shm : -n 1 "$twinrail" run "$lossy" "$lossy" --backend shm)"),
+      2, "rank 0 has 1 scenario and rank 3 has 2 scenarios");
   check_refused(launch("one_node", R"(-n 3 "$twinrail" run "$lossy" --backend shm)"), 2,
                 "the scenario has 4 and the launcher started 3; use -n 4");
   check_refused(
@@ -101,7 +118,7 @@ TEST_CASE("ranks that do not belong together stop with one message") {
       2, "rank 3: cannot read absent.json");
   check_refused(launch("one_node",
                        R"(-n 3 "$twinrail" run "$lossy" --backend shm : -n 1 ')" TWINRAIL_OTHER_VERSION "'"),
-                2, "rank 3 runs twinrail 9.0.0 with wire format 7");
+                2, "rank 3 has twinrail 9.0.0 with wire format 7");
   check_refused(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --backend shm)"), 3,
                 "rank 0 on left and rank 2 on right share no memory");
   check_refused(

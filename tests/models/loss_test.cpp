@@ -56,6 +56,16 @@ TEST_CASE("a farm's tasks wait less for each other's losses on ten streams than 
   CHECK(3 * (ten.latency_ns->mean - lossless) < ordered.latency_ns->mean - lossless);
 }
 
+TEST_CASE("a farm goes on without a worker that dies, and ends") {
+  for (const Backend backend : both_backends) {
+    const Result result =
+        run_file(source_path("scenarios/examples/farm.json"),
+                 {R"(faults=[{"action": "kill", "rank": 2, "after_frames": 20}])"}, backend);
+    CHECK(result.outcome == Outcome::failed);
+    CHECK(result.messages.sent == 3000);
+  }
+}
+
 TEST_CASE("a farm deals every task once, whatever their number and size") {
   for (const Backend backend : both_backends) {
     for (const int count : {0, 1, 29, 500}) {

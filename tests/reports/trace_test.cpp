@@ -121,7 +121,11 @@ TEST_CASE("a message's story runs from its post to its completion, and has nothi
       CHECK(std::array{count(ordinal, 0, "send"), count(ordinal, 1, "receive"), count(ordinal, 0, "complete"),
                        count(ordinal, 1, "complete"), count(ordinal, 0, "clear_to_send") > 0 ? 1UL : 0UL} ==
             std::array{1UL, 1UL, 1UL, 1UL, 1UL});
-      CHECK(count(ordinal, 1, "fragment") == 3);
+      // A neighbour's fragment is there too if it acked the clear-to-send.
+      const auto arrived =
+          lines_of(file, {.ranks = {1}, .kinds = {"fragment"}, .message = MessageName{0, 1, ordinal}});
+      CHECK(std::count(arrived.begin(), arrived.end(),
+                       Containing{"message=0:1:" + std::to_string(ordinal)}) == 3);
       CHECK(count(ordinal, 0, "ack") >= 1);
       fragments_sent += count(ordinal, 0, "fragment");
     }
