@@ -65,7 +65,7 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
     return add(event.kind == Kind::ask_busy ? Json(value != 0)
                                             : named(value, {"done", "started", "full", "refused", "failed"}));
   case Field::rank:
-  case Field::elapsed:
+  case Field::time:
   case Field::latency:
   case Field::jitter:
   case Field::bandwidth: return;

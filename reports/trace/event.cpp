@@ -1,7 +1,5 @@
 #include "reports/trace/event.hpp"
 
-#include <utility>
-
 namespace twinrail::reports::trace {
 namespace {
 
@@ -19,12 +17,12 @@ core::Bytes take(core::Bytes& bytes, std::uint64_t size) {
   return std::exchange(bytes, bytes.slice(size, bytes.size - size)).slice(0, size);
 }
 
-std::int64_t decode_number(core::Bytes& bytes) {
+std::uint64_t decode_number(core::Bytes& bytes) {
   std::uint64_t bits = 0;
   for (unsigned shift = 0; shift < 64; shift += 7) {
     const auto next = std::to_integer<std::uint64_t>(*take(bytes, 1).data);
     bits |= (next & 0x7fU) << shift;
-    if (next < 0x80) return static_cast<std::int64_t>(bits >> 1U ^ (0 - (bits & 1U)));
+    if (next < 0x80) return bits >> 1U ^ (0 - (bits & 1U));
   }
   throw BadTrace("a number has more than 64 bits");
 }
@@ -55,21 +53,24 @@ std::optional<core::Route> route_of(const Event& connect) {
                      static_cast<core::Lane>(abilities / lane)};
 }
 
-void decode(core::Bytes& bytes, Event& event) {
+void EventCodec::decode(core::Bytes& bytes, Event& event) {
   const auto kind = std::to_integer<std::size_t>(*take(bytes, 1).data);
   if (kind >= layouts.size()) throw BadTrace("an event is of no known kind");
   event.kind = static_cast<Kind>(kind);
-  for (const Field field : layouts[kind].fields()) event[field] = decode_number(bytes);
+  for (std::uint64_t* last = last_values_[kind].data(); const Field field : layouts[kind].fields())
+    event[field] = static_cast<std::int64_t>(*last++ += decode_number(bytes));
   if (layouts[kind].has_header) {
-    const auto size = static_cast<std::uint64_t>(decode_number(bytes));
+    const std::uint64_t size = decode_number(bytes);
     if (size > core::max_header) throw BadTrace("a frame's header is too long");
-    event.header.assign(take(bytes, size));
+    const std::byte* changes = take(bytes, size).data;
+    std::uint8_t* header = last_header(event.kind);
+    for (std::size_t i = 0; i < size; ++i) header[i] += std::to_integer<std::uint8_t>(changes[i]);
+    event.header.assign({reinterpret_cast<const std::byte*>(header), size});
   }
   if (!sets_the_time(event.kind)) return;
-  const core::Time elapsed(event[Field::elapsed]);
-  if (elapsed < -event.at || elapsed > latest - event.at) throw BadTrace("a time is out of range");
   event.rank = event.as<core::Rank>(Field::rank);
-  event.at += elapsed;
+  event.at = event.as<core::Time>(Field::time);
+  if (event.at < core::Time() || event.at > latest) throw BadTrace("a time is out of range");
 }
 
 } // namespace twinrail::reports::trace

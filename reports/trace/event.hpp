@@ -6,6 +6,7 @@
 #include <array>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 #include "core/wire.hpp"
 
@@ -53,7 +54,7 @@ constexpr bool sets_the_time(Kind kind) { return kind <= Kind::start; }
 
 enum class Field : std::uint8_t {
   rank,
-  elapsed,
+  time,
   overdue,
   rail,
   peer,
@@ -80,7 +81,7 @@ enum class Field : std::uint8_t {
 };
 
 inline constexpr auto field_names = std::to_array<std::string_view>(
-    {"rank",    "elapsed", "overdue", "rail",   "peer",    "tag",    "context",  "size", "mode",
+    {"rank",    "time",    "overdue", "rail",   "peer",    "tag",    "context",  "size", "mode",
      "request", "ordinal", "error",   "path",   "lane",    "slot",   "token",    "key",  "access",
      "epoch",   "part",    "change",  "answer", "latency", "jitter", "bandwidth"});
 
@@ -109,9 +110,9 @@ struct Layout {
 inline constexpr auto layouts = [] {
   using enum Field;
   return std::to_array<Layout>({
-      {"turn", {}, {rank, elapsed}},
-      {"timer", {}, {rank, elapsed, overdue}},
-      {"start", {}, {rank, elapsed}},
+      {"turn", {}, {rank, time}},
+      {"timer", {}, {rank, time, overdue}},
+      {"start", {}, {rank, time}},
       {"send", {}, {request, peer, tag, context, size, mode}},
       {"receive", {}, {request, peer, tag, context, size}},
       {"probe", {}, {request, peer, tag, context}},
@@ -201,31 +202,53 @@ struct Event {
 std::int64_t abilities_of(const std::optional<core::Route>& route);
 std::optional<core::Route> route_of(const Event& connect);
 
-// Encoding
-
 inline constexpr std::size_t largest_event = 1 + 10 * (Layout::most_fields + 1) + core::max_header;
 
-/// Zigzag, then seven bits a byte.
-inline std::byte* encode_number(std::int64_t value, std::byte* to) {
-  auto bits = static_cast<std::uint64_t>(value) << 1U ^ static_cast<std::uint64_t>(value >> 63U);
-  for (; bits >= 0x80; bits >>= 7U) *to++ = static_cast<std::byte>(bits | 0x80U);
-  *to = static_cast<std::byte>(bits);
-  return to + 1;
-}
+/// Writes or reads one stream's events. Each number and each byte of a header is stored as its difference
+/// from the last event of that kind. Steady traffic then repeats exactly, which zstd gets through much
+/// faster.
+class EventCodec {
+public:
+  /// Takes the values in the order of the layout, and returns the end of the event.
+  template <Kind K> std::byte* encode(std::byte* to, core::Bytes header, auto... values) {
+    static_assert(sizeof...(values) == layout_of(K).count);
+    *to++ = static_cast<std::byte>(K);
+    std::uint64_t* last = last_values_[static_cast<std::size_t>(K)].data();
+    const auto add = [&](std::uint64_t value) {
+      to = encode_number(value - std::exchange(*last++, value), to);
+    };
+    (add(static_cast<std::uint64_t>(values)), ...);
+    if constexpr (!layout_of(K).has_header) return to;
 
-/// Takes the values in the order of the layout, and returns the end of the event.
-template <Kind K> std::byte* encode(std::byte* to, core::Bytes header, auto... values) {
-  static_assert(sizeof...(values) == layout_of(K).count);
-  *to++ = static_cast<std::byte>(K);
-  ((to = encode_number(static_cast<std::int64_t>(values), to)), ...);
-  if constexpr (!layout_of(K).has_header) return to;
-  return BareHeader::strip(
-      header,
-      encode_number(static_cast<std::int64_t>(std::min<std::uint64_t>(header.size, core::max_header)), to));
-}
+    const std::size_t size = std::min<std::uint64_t>(header.size, core::max_header);
+    std::byte* start = encode_number(size, to);
+    BareHeader::strip(header, start);
+    auto* __restrict bytes = reinterpret_cast<std::uint8_t*>(start);
+    std::uint8_t* __restrict before = last_header(K);
+    for (std::size_t i = 0; i < size; ++i) {
+      const std::uint8_t now = bytes[i];
+      bytes[i] = now - std::exchange(before[i], now);
+    }
+    return start + size;
+  }
 
-/// Takes one event off the front of `bytes`. `event` must be the one before it, for the rank and the time.
-/// Throws BadTrace.
-void decode(core::Bytes& bytes, Event& event);
+  /// Takes one event off the front of `bytes`. `event` must be the one before it, for the rank and the time.
+  /// Throws BadTrace.
+  void decode(core::Bytes& bytes, Event& event);
+
+private:
+  /// Zigzag, then seven bits a byte.
+  static std::byte* encode_number(std::uint64_t value, std::byte* to) {
+    std::uint64_t bits = value << 1U ^ (0 - (value >> 63U));
+    for (; bits >= 0x80; bits >>= 7U) *to++ = static_cast<std::byte>(bits | 0x80U);
+    *to = static_cast<std::byte>(bits);
+    return to + 1;
+  }
+
+  std::uint8_t* last_header(Kind kind) { return last_headers_[kind == Kind::arrive ? 0 : 1].data(); }
+
+  std::array<std::array<std::uint64_t, Layout::most_fields>, layouts.size()> last_values_{};
+  std::array<std::array<std::uint8_t, core::max_header>, 2> last_headers_{};
+};
 
 } // namespace twinrail::reports::trace

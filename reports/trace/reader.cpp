@@ -125,7 +125,7 @@ void Cursor::advance() {
     unread_ = {reinterpret_cast<const std::byte*>(block_.data()), block_.size()};
   }
   at_end_ = unread_.size == 0;
-  if (!at_end_) decode(unread_, event_);
+  if (!at_end_) codec_.decode(unread_, event_);
 }
 
 core::Time common_start(const Trace& trace, std::uint32_t stream) {

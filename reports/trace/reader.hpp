@@ -63,6 +63,7 @@ private:
   std::span<const std::uint64_t> blocks_left_;
   std::string block_;
   core::Bytes unread_;
+  EventCodec codec_;
   Event event_;
   std::uint64_t position_ = UINT64_MAX;
   bool at_end_ = false;

@@ -22,9 +22,9 @@ public:
   /// A turn in which no timer is due is written only once something happens in it, or after it.
   void on_turn(core::Time now, core::Time next_deadline) {
     unwritten_turn_ = now < next_deadline ? now : core::never;
-    if (now >= next_deadline) stream_.add_at<Kind::timer>(rank_, now, (now - next_deadline).count());
+    if (now >= next_deadline) stream_.add<Kind::timer>({}, rank_, now.count(), (now - next_deadline).count());
   }
-  void on_start(core::Time common_start) { stream_.add_at<Kind::start>(rank_, common_start); }
+  void on_start(core::Time common_start) { stream_.add<Kind::start>({}, rank_, common_start.count()); }
   void on_send(std::uint64_t request, const core::Envelope& to, std::uint64_t size, core::SendMode mode) {
     add<Kind::send>({}, request, to.peer, to.tag, to.context, size, mode);
   }
@@ -53,7 +53,7 @@ private:
 
   template <Kind K> void add(core::Bytes header, auto... values) {
     if (unwritten_turn_ != core::never)
-      stream_.add_at<Kind::turn>(rank_, std::exchange(unwritten_turn_, core::never));
+      stream_.add<Kind::turn>({}, rank_, std::exchange(unwritten_turn_, core::never).count());
     stream_.add<K>(header, values...);
   }
 

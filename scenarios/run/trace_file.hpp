@@ -51,13 +51,8 @@ public:
     if (used() > page_.bytes.size() - reports::trace::largest_event) flush();
     const std::uint64_t state = page_.state.load(std::memory_order_relaxed);
     std::byte* start = &page_.bytes[used()];
-    page_.state.store(
-        state + static_cast<std::uint64_t>(reports::trace::encode<K>(start, header, values...) - start),
-        std::memory_order_release);
-  }
-  /// For the kinds that set the rank and the time.
-  template <reports::trace::Kind K> void add_at(core::Rank rank, core::Time time, auto... more) {
-    add<K>({}, rank, (time - std::exchange(time_, time)).count(), more...);
+    page_.state.store(state + static_cast<std::uint64_t>(codec_.encode<K>(start, header, values...) - start),
+                      std::memory_order_release);
   }
 
   void flush();
@@ -81,7 +76,7 @@ private:
   backends::SharedMemory memory_;
   Page& page_;
   reports::trace::Compressor compressor_;
-  core::Time time_{};
+  reports::trace::EventCodec codec_;
 };
 
 } // namespace twinrail::scenarios
