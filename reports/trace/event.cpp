@@ -62,10 +62,12 @@ void EventCodec::decode(core::Bytes& bytes, Event& event) {
   if (layouts[kind].has_header) {
     const std::uint64_t size = decode_number(bytes);
     if (size > core::max_header) throw BadTrace("a frame's header is too long");
-    const std::byte* changes = take(bytes, size).data;
-    std::uint8_t* header = last_header(event.kind);
-    for (std::size_t i = 0; i < size; ++i) header[i] += std::to_integer<std::uint8_t>(changes[i]);
-    event.header.assign({reinterpret_cast<const std::byte*>(header), size});
+    BareHeader::Words& words = last_header(event.kind);
+    for (std::uint64_t change = 0, index = 0; index * sizeof(change) < size; ++index) {
+      std::memcpy(&change, take(bytes, sizeof(change)).data, sizeof(change));
+      words[index] += change;
+    }
+    event.header.assign({reinterpret_cast<const std::byte*>(words.data()), size});
   }
   if (!sets_the_time(event.kind)) return;
   event.rank = event.as<core::Rank>(Field::rank);

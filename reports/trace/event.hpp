@@ -145,34 +145,49 @@ constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::s
 /// A frame's header without what differs from run to run and tells of the payload: checksums and addresses.
 class BareHeader {
 public:
-  void assign(core::Bytes header) {
-    size_ = static_cast<std::size_t>(strip(header, bytes_.data()) - bytes_.data());
-  }
-  core::Bytes bytes() const { return {bytes_.data(), size_}; }
-  bool operator==(const BareHeader& other) const {
-    return size_ == other.size_ && std::memcmp(bytes_.data(), other.bytes_.data(), size_) == 0;
+  using Words = std::array<std::uint64_t, core::max_header / sizeof(std::uint64_t)>;
+
+  /// Calls `visit(index, word)` for a header of at most core::max_header bytes. The last word is padded with
+  /// zeros.
+  static void for_each_word(core::Bytes header, auto visit) {
+    constexpr std::size_t width = sizeof(std::uint64_t);
+    const std::size_t address = offset_of_address(header) / width;
+    const auto take = [&](std::size_t index, std::size_t bytes) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, header.data + index * width, bytes);
+      if (index == offsetof(core::Prefix, header_crc) / width) word &= ~std::uint64_t{UINT32_MAX};
+      if (index == offsetof(core::Prefix, data_crc) / width) word &= UINT32_MAX;
+      visit(index, index == address ? 0 : word);
+    };
+    for (std::size_t index = 0; index < header.size / width; ++index) take(index, width);
+    // An eager header's rest is spelt out, since a copy of unknown length is a call.
+    if (const std::size_t rest = header.size % width; rest > 0)
+      rest == 4 ? take(header.size / width, 4) : take(header.size / width, rest);
   }
 
-  /// Copies at most core::max_header bytes, and returns the end of the copy.
-  static std::byte* strip(core::Bytes header, std::byte* to) {
-    header.size = std::min<std::uint64_t>(header.size, core::max_header);
-    copy_bytes(header, to);
-    const auto erase = [&](std::size_t offset, std::size_t size) {
-      if (offset + size <= header.size) std::memset(to + offset, 0, size);
-    };
-    if (header.size < sizeof(core::Prefix)) return to + header.size;
-    erase(offsetof(core::Prefix, header_crc), 4);
-    erase(offsetof(core::Prefix, data_crc), 4);
-    const auto type = static_cast<core::FrameType>(header.data[offsetof(core::Prefix, type)]);
-    if (type == core::FrameType::clear_to_send)
-      erase(sizeof(core::Prefix) + offsetof(core::ClearToSendBody, address), 8);
-    if (type == core::FrameType::fragment)
-      erase(sizeof(core::Prefix) + offsetof(core::FragmentBody, source.address), 8);
-    return to + header.size;
+  void assign(core::Bytes header) {
+    size_ = header.size;
+    for_each_word(header, [this](std::size_t index, std::uint64_t word) { words_[index] = word; });
+  }
+  core::Bytes bytes() const { return {reinterpret_cast<const std::byte*>(words_.data()), size_}; }
+  bool operator==(const BareHeader& other) const {
+    return size_ == other.size_ && std::memcmp(words_.data(), other.words_.data(), size_) == 0;
   }
 
 private:
-  std::array<std::byte, core::max_header> bytes_;
+  /// Past the end if it has none.
+  static std::size_t offset_of_address(core::Bytes header) {
+    const auto type = header.size > sizeof(core::Prefix)
+                          ? static_cast<core::FrameType>(header.data[offsetof(core::Prefix, type)])
+                          : core::FrameType();
+    if (type == core::FrameType::clear_to_send)
+      return sizeof(core::Prefix) + offsetof(core::ClearToSendBody, address);
+    return type == core::FrameType::fragment
+               ? sizeof(core::Prefix) + offsetof(core::FragmentBody, source.address)
+               : core::max_header;
+  }
+
+  Words words_;
   std::size_t size_ = 0;
 };
 
@@ -204,7 +219,7 @@ std::optional<core::Route> route_of(const Event& connect);
 
 inline constexpr std::size_t largest_event = 1 + 10 * (Layout::most_fields + 1) + core::max_header;
 
-/// Writes or reads one stream's events. Each number and each byte of a header is stored as its difference
+/// Writes or reads one stream's events. Each number and each word of a header is stored as its difference
 /// from the last event of that kind. Steady traffic then repeats exactly, which zstd gets through much
 /// faster.
 class EventCodec {
@@ -220,16 +235,13 @@ public:
     (add(static_cast<std::uint64_t>(values)), ...);
     if constexpr (!layout_of(K).has_header) return to;
 
-    const std::size_t size = std::min<std::uint64_t>(header.size, core::max_header);
-    std::byte* start = encode_number(size, to);
-    BareHeader::strip(header, start);
-    auto* __restrict bytes = reinterpret_cast<std::uint8_t*>(start);
-    std::uint8_t* __restrict before = last_header(K);
-    for (std::size_t i = 0; i < size; ++i) {
-      const std::uint8_t now = bytes[i];
-      bytes[i] = now - std::exchange(before[i], now);
-    }
-    return start + size;
+    header.size = std::min<std::uint64_t>(header.size, core::max_header);
+    to = encode_number(header.size, to);
+    BareHeader::for_each_word(header, [to, &before = last_header(K)](std::size_t index, std::uint64_t word) {
+      const std::uint64_t change = word - std::exchange(before[index], word);
+      std::memcpy(to + index * sizeof(change), &change, sizeof(change));
+    });
+    return to + (header.size + 7) / 8 * 8;
   }
 
   /// Takes one event off the front of `bytes`. `event` must be the one before it, for the rank and the time.
@@ -245,10 +257,10 @@ private:
     return to + 1;
   }
 
-  std::uint8_t* last_header(Kind kind) { return last_headers_[kind == Kind::arrive ? 0 : 1].data(); }
+  BareHeader::Words& last_header(Kind kind) { return last_headers_[kind == Kind::arrive ? 0 : 1]; }
 
   std::array<std::array<std::uint64_t, Layout::most_fields>, layouts.size()> last_values_{};
-  std::array<std::array<std::uint8_t, core::max_header>, 2> last_headers_{};
+  std::array<BareHeader::Words, 2> last_headers_{};
 };
 
 } // namespace twinrail::reports::trace

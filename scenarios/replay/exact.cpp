@@ -29,6 +29,8 @@ public:
 
   Cursor& cursor() { return cursor_; }
   const Event* peek() const { return cursor_.get(); }
+  /// The events that came before what is happening now.
+  std::uint64_t events_before() const { return cursor_.position() - (is_recorded_turn_ ? 0 : 1); }
 
   /// Valid until the next call.
   const Event& take() {
@@ -273,7 +275,7 @@ ExactReplay replay_exactly(const StoredTrace& stored) {
       // A process that was stopped in the middle of a turn never made its next decision.
       if (recording.peek() != nullptr || trace.why_cut_short().empty()) {
         keep_earlier(replay.difference, difference_at(trace, stored.setting, stream,
-                                                      recording.cursor().position(), recording.next_in_turn(),
+                                                      recording.events_before(), recording.next_in_turn(),
                                                       divergence.actual ? &*divergence.actual : nullptr));
       }
     }

@@ -35,6 +35,8 @@ TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
       (fs::is_regular_file(path_, absent) && !fs::is_empty(path_, absent) && !begins_as_trace(path_)))
     throw InputError(
         fmt::format("--record would replace {}, which is no trace; choose another name", path_.string()));
+  if (streams > 1 && fs::is_fifo(path_, absent))
+    throw InputError("--record: ranks would write over each other in a pipe; name a file");
   // A device or a pipe cannot be renamed into place, and a link is meant to be followed.
   if (!fs::exists(path_, absent) || fs::is_regular_file(path_, absent)) {
     draft_ = path_ = fs::weakly_canonical(fs::absolute(path_), absent);

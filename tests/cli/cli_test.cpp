@@ -111,8 +111,8 @@ TEST_CASE("trace prints, tells a story and compares") {
   const Scratch scratch;
   const std::string a = scratch / "a.trace";
   const std::string b = scratch / "b.trace";
-  Invocation({"run", pingpong(), "--record", a});
-  Invocation({"run", pingpong(), "--record", b, "--set", "workload.size=9"});
+  REQUIRE(Invocation({"run", pingpong(), "--record", a}).status == 0);
+  REQUIRE(Invocation({"run", pingpong(), "--record", b, "--set", "workload.size=9"}).status == 0);
   CHECK(Invocation({"trace", "--rank", "1", "--kind", "send,receive", a, "--message", "0:1:100"}).out ==
         "         0.000 µs  rank 1  receive   request=0 peer=0 tag=0 size=8 message=0:1:100\n");
   CHECK(Invocation({"trace", a, "--message", "0:1:5000"}).status == 2);
