@@ -64,6 +64,17 @@ void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs,
   }
 }
 
+/// With its name forgotten, `--junit *.trace` would take the first input for the report.
+void require_report_or_nothing(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (!exists(path, absent) ||
+      (is_regular_file(path, absent) &&
+       (is_empty(path, absent) || reports::read_file(path).find("<testsuite") != std::string::npos)))
+    return;
+  throw scenarios::InputError(
+      fmt::format("--junit would replace {}, which is no JUnit report; choose another name", path.string()));
+}
+
 } // namespace
 
 std::vector<std::string>
@@ -86,6 +97,7 @@ inputs_of(const std::vector<std::string>& arguments, std::string_view noun,
 ExitStatus run_batch(std::string_view command, const std::vector<std::string>& inputs,
                      const CommonOptions& options, const Console& console, const Answerer& answer) {
   using State = reports::TestCase::State;
+  if (options.junit) require_report_or_nothing(*options.junit);
   ExitStatus worst = ExitStatus::passed;
   std::vector<reports::TestCase> cases;
   const auto take = [&](const Attempt& done) {

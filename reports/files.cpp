@@ -38,7 +38,7 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder)
   for (std::filesystem::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
-    } else if (!entry->is_directory()) {
+    } else if (entry->is_regular_file()) {
       files.push_back(entry->path());
     }
   }

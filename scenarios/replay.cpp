@@ -79,9 +79,11 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
 
   std::vector<std::string> changes = changes_in_outcome(scenario, then, run_scenario(scenario).result);
   if (changes.empty() && renew) {
-    scenario.trace_file = fs::path(*renew) += ".new";
+    // Under a name that no folder's replay takes up, until it is whole.
+    const fs::path target = fs::canonical(*renew);
+    scenario.trace_file = fs::path(target) += fmt::format(".{}.part", getpid());
     run_scenario(scenario);
-    fs::rename(*scenario.trace_file, *renew);
+    fs::rename(*scenario.trace_file, target);
   }
   return changes;
 }

@@ -31,6 +31,8 @@ trace::Opening opening_for(Scenario scenario, std::uint32_t streams) {
 TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
     : path_(scenario.trace_file.value()), result_keeps_hits_(scenario.keep_fault_hits) {
   std::error_code absent;
+  if (!path_.has_filename())
+    throw InputError(fmt::format("--record: {} is a folder; name a file in it", path_.string()));
   if (fs::is_directory(path_, absent) ||
       (fs::is_regular_file(path_, absent) && !fs::is_empty(path_, absent) && !begins_as_trace(path_)))
     throw InputError(

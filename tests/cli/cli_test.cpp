@@ -102,6 +102,10 @@ TEST_CASE("folders of scenarios and of traces run side by side, in order, with a
   CHECK(changed.status == 1);
   CHECK(changed.out == Containing{R"("verdict":"diverged","passed":false)"});
   CHECK(read_file(scratch / "replay.xml") == Containing{"a.trace: diverged at rank 1"});
+  CHECK(Invocation({"replay", "--junit", scratch / "traces/a.trace", scratch / "traces/b.trace"}).status ==
+        2);
+  check_replays(scratch / "traces/a.trace");
+  CHECK(Invocation({"run", pingpong(), "--record", scratch / "new/"}).status == 2);
   scratch.write("traces/spoilt.trace", "x");
   CHECK(Invocation({"replay", scratch / "traces"}).status == 2);
   CHECK(Invocation({"replay", scratch / "in"}).err == Containing{"there is no trace in this folder"});
