@@ -33,8 +33,8 @@ Bitmap current_binding(hwloc_topology_t topology) {
 
 void look_for_adapters(hwloc_topology_t topology) {
   hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-  // These would start GPU drivers, and call X servers.
-  for (const char* component : {"gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"})
+  // Linux lists the buses itself. The first would only look up their names, and the rest start GPU drivers.
+  for (const char* component : {"pci", "gl", "opencl", "cuda", "nvml", "rsmi", "levelzero"})
     hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
 }
 
