@@ -49,6 +49,7 @@ std::string_view Compressor::block(BlockHead head, core::Bytes contents) {
   if (ZSTD_isError(size) != 0)
     throw std::runtime_error(fmt::format("cannot compress a trace: {}", ZSTD_getErrorName(size)));
   head.size = static_cast<std::uint32_t>(size);
+  head.frame_crc = core::checksum({reinterpret_cast<const std::byte*>(&block_[sizeof(head)]), size});
   head.crc = head.right_crc();
   std::memcpy(block_.data(), &head, sizeof(head));
   return {block_.data(), sizeof(head) + size};

@@ -28,6 +28,8 @@ struct BlockHead {
   std::uint32_t stream = 0;
   std::uint32_t sequence = 0; ///< Within the stream.
   std::uint32_t size = 0;     ///< Of the zstd frame that follows.
+  /// zstd's own checksum is of the contents, and misses a change to a bit that it does not use.
+  std::uint32_t frame_crc = 0;
 
   std::uint32_t right_crc() const;
 };

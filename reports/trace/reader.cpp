@@ -50,9 +50,12 @@ std::optional<BlockHead> Trace::head_at(std::uint64_t offset) const {
 }
 
 void Trace::read_block(std::uint64_t offset, std::size_t most_bytes, std::string& contents) const {
-  std::string frame(head_at(offset).value().size, '\0');
+  const BlockHead head = head_at(offset).value();
+  std::string frame(head.size, '\0');
   file_->read(frame.data(), std::ssize(frame));
   try {
+    if (core::checksum({reinterpret_cast<const std::byte*>(frame.data()), frame.size()}) != head.frame_crc)
+      throw BadTrace("a block's checksum is wrong");
     decompress(frame, most_bytes, contents);
   } catch (const BadTrace& error) {
     throw BadTrace(fmt::format("it is damaged at byte {}: {}", offset, error.what()));

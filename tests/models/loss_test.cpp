@@ -16,7 +16,8 @@ TEST_CASE("each kind recovers from packet loss by itself, and the digest stays")
     CHECK(lossy.digest == clean.digest);
     CHECK(lossy.counters.retransmits == 0);
     CHECK(lossy.elapsed_ns > clean.elapsed_ns);
-    const double packets = static_cast<double>(lossy.messages.bytes) / (kind == "verbs" ? 4096 : 1450);
+    const double packets = static_cast<double>(lossy.messages.bytes) / (kind == "verbs" ? 4096 : 1450) +
+                           static_cast<double>(lossy.frames() + lossy.counters.gets);
     CHECK(lossy.rails[0].packets_lost / packets == doctest::Approx(0.02).epsilon(0.3).scale(0));
     CHECK(to_json(run_text(text, settings)) == to_json(lossy));
   }
