@@ -12,7 +12,9 @@ void PacketLoss::carry(Parcel& parcel, Time sent_at) {
 
   std::uint32_t most_losses = 0;
   std::uint64_t since_last_loss = 0;
-  for (std::uint64_t sent = 0; sent < parcel.wire_size(); sent += recovery.packet_size) {
+  // A get's request names its size, and carries none of it.
+  const std::uint64_t size = parcel.state.kind == Parcel::Kind::get_request ? 1 : parcel.wire_size();
+  for (std::uint64_t sent = 0; sent < size; sent += recovery.packet_size) {
     std::uint32_t losses = 0;
     while (random_.chance(fabric_.model.loss)) ++losses;
     fabric_.packets_lost += losses;
