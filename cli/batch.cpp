@@ -66,11 +66,7 @@ void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs,
 
 /// With its name forgotten, `--junit *.trace` would take the first input for the report.
 void require_report_or_nothing(const std::filesystem::path& path) {
-  std::error_code absent;
-  if (!exists(path, absent) ||
-      (is_regular_file(path, absent) &&
-       (is_empty(path, absent) || reports::read_file(path).find("<testsuite") != std::string::npos)))
-    return;
+  if (reports::holds_at_most(path, "<testsuite")) return;
   throw scenarios::InputError(
       fmt::format("--junit would replace {}, which is no JUnit report; choose another name", path.string()));
 }
@@ -78,20 +74,23 @@ void require_report_or_nothing(const std::filesystem::path& path) {
 } // namespace
 
 std::vector<std::string>
-inputs_of(const std::vector<std::string>& arguments, std::string_view noun,
+inputs_of(const std::vector<std::string>& arguments,
           const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& find) {
   std::vector<std::string> inputs;
   for (const std::string& argument : arguments) {
     std::error_code absent;
-    const auto found = std::filesystem::is_directory(argument, absent)
-                           ? find(argument)
-                           : std::vector<std::filesystem::path>{argument};
-    if (found.empty())
-      throw scenarios::InputError(
-          fmt::format("{}: there is no {} in this folder; check the path", argument, noun));
+    const auto found = std::filesystem::is_directory(argument, absent) ? find(argument)
+                                                                       : std::vector<std::filesystem::path>();
     inputs.insert(inputs.end(), found.begin(), found.end());
+    if (found.empty()) inputs.push_back(argument);
   }
   return inputs;
+}
+
+void refuse_empty_folder(const std::string& input, std::string_view noun) {
+  if (std::error_code absent; std::filesystem::is_directory(input, absent))
+    throw scenarios::InputError(
+        fmt::format("{}: there is no {} in this folder; check the path", input, noun));
 }
 
 ExitStatus run_batch(std::string_view command, const std::vector<std::string>& inputs,

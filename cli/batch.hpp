@@ -11,11 +11,12 @@ struct Answer {
   std::string json;
 };
 
-/// Replaces each folder among the arguments with the files that `find` gives. Throws InputError for an empty
-/// one.
+/// Replaces each folder among the arguments with the files that `find` gives. An empty one stays, to be
+/// refused in its turn.
 std::vector<std::string>
-inputs_of(const std::vector<std::string>& arguments, std::string_view noun,
+inputs_of(const std::vector<std::string>& arguments,
           const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& find);
+void refuse_empty_folder(const std::string& input, std::string_view noun);
 
 /// Answers every input, whatever becomes of the others, prints the answers in order and writes --junit.
 /// With more than one job, each gets a process of its own. Returns the highest status.

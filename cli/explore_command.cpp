@@ -4,6 +4,7 @@
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
+#include "scenarios/replay/stored_trace.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -21,8 +22,9 @@ Answer explore_one(const std::string& file, const CommonOptions& options, scenar
                    const Console& console) {
   const scenarios::Scenario scenario = load_scenario(file, options.load);
   if (options.out) {
-    save_scenario(scenario, *options.out / "scenario.json");
     limits.trace_file = *options.out / "failure.trace";
+    scenarios::require_replaceable_by_trace("--out", *limits.trace_file);
+    save_scenario(scenario, *options.out / "scenario.json");
   }
   const reports::Exploration exploration = explore_with_progress(scenario, limits, console);
   const auto& failure = exploration.failure;

@@ -32,7 +32,12 @@ std::vector<std::string> distinct_names(const std::vector<std::string>& files) {
 
 std::vector<fs::path> scenarios_in(const fs::path& folder) {
   std::vector<fs::path> files = reports::files_in(folder);
-  std::erase_if(files, [](const fs::path& file) { return file.extension() != ".json"; });
+  const auto is_output = [&](const fs::path& place) {
+    return exists(place / "result.json") && exists(place / "scenario.json") && !equivalent(place, folder);
+  };
+  std::erase_if(files, [&](const fs::path& file) {
+    return file.extension() != ".json" || is_output(file.parent_path());
+  });
   return files;
 }
 
@@ -47,6 +52,7 @@ Answer run_one(const std::string& file, const CommonOptions& options, const std:
                const scenarios::Launch& launch, const Console& console) {
   scenarios::Scenario scenario;
   launch.together([&] {
+    refuse_empty_folder(file, ".json file");
     scenario = load_scenario(file, options.load);
     // First, so that a folder that cannot be written does not cost a long run.
     if (options.out) save_scenario(scenario, *options.out / "scenario.json");
@@ -81,7 +87,7 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
   return guarded(console, [&] {
     launch.join(options.load.backend);
     std::vector<std::string> files;
-    launch.together([&] { files = inputs_of(arguments, ".json file", scenarios_in); });
+    launch.together([&] { files = inputs_of(arguments, scenarios_in); });
     launch.require_same(reports::count_of(files.size(), "scenario"), "give every rank the same files");
     // Real runs would disturb each other.
     if (options.load.backend != scenarios::Backend::sim) options.jobs = 1;

@@ -9,8 +9,9 @@ namespace twinrail::cli {
 
 ExitStatus replay_command(const std::vector<std::string>& arguments, scenarios::ReplayMode mode,
                           const CommonOptions& options, const Console& console) {
-  const std::vector<std::string> files = inputs_of(arguments, "trace", scenarios::traces_in);
+  const std::vector<std::string> files = inputs_of(arguments, scenarios::traces_in);
   return run_batch("replay", files, options, console, [&](std::size_t position, const Console& /*console*/) {
+    refuse_empty_folder(files[position], "trace");
     const auto replay = scenarios::replay(files[position], mode, options.load.settings);
     return Answer{replay.passed() ? ExitStatus::passed : ExitStatus::unmet, summarize(replay),
                   to_json(replay)};

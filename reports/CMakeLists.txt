@@ -1,6 +1,6 @@
 twinrail_library(reports
   files.cpp junit.cpp result.cpp summary.cpp units.cpp
-  trace/block.cpp trace/describe.cpp trace/event.cpp trace/listing.cpp trace/reader.cpp trace/story.cpp
+  trace/block.cpp trace/describe.cpp trace/event.cpp trace/event_codec.cpp trace/listing.cpp trace/reader.cpp trace/story.cpp
   trace/verdicts.cpp)
 target_link_libraries(twinrail_reports
   PUBLIC twinrail_core

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 namespace twinrail::reports {
@@ -33,12 +34,32 @@ std::string read_file(const std::filesystem::path& path) {
   return text.str();
 }
 
+std::string start_of_file(const std::filesystem::path& path, std::size_t bytes) {
+  // Opening a pipe would wait for a writer.
+  if (std::error_code absent; !is_regular_file(path, absent)) return "";
+  std::string start(bytes, '\0');
+  start.resize(static_cast<std::size_t>(
+      std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start)).gcount()));
+  return start;
+}
+
+bool holds_at_most(const std::filesystem::path& path, std::string_view mark) {
+  std::error_code absent;
+  return !exists(path, absent) || (is_regular_file(path, absent) && is_empty(path, absent)) ||
+         start_of_file(path, 1024).find(mark) != std::string::npos;
+}
+
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> files;
-  for (std::filesystem::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    if (entry->path().filename().string().starts_with('.')) {
+  std::set<std::filesystem::path> seen{canonical(folder)};
+  for (std::filesystem::recursive_directory_iterator
+           entry(folder, std::filesystem::directory_options::follow_directory_symlink),
+       end;
+       entry != end; ++entry) {
+    if (entry->path().filename().string().starts_with('.') ||
+        (entry->is_directory() && !seen.insert(canonical(*entry)).second)) {
       entry.disable_recursion_pending();
-    } else if (entry->is_regular_file()) {
+    } else if (!entry->is_directory() && !entry->is_other()) {
       files.push_back(entry->path());
     }
   }

@@ -12,7 +12,13 @@ void write_file(const std::filesystem::path& path, std::string_view contents);
 /// Empty if it cannot be read.
 std::string read_file(const std::filesystem::path& path);
 
-/// The files in and below a folder, sorted, without hidden ones.
+/// At most so many of a regular file's first bytes.
+std::string start_of_file(const std::filesystem::path& path, std::size_t bytes);
+
+/// Whether replacing it would lose nothing but a file with this mark near its start.
+bool holds_at_most(const std::filesystem::path& path, std::string_view mark);
+
+/// The files in and below a folder, sorted, without hidden ones. Links are followed, to each folder once.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
 
 } // namespace twinrail::reports

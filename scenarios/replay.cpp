@@ -22,6 +22,13 @@ using Verdict = trace::Replay::Verdict;
 
 /// Runs `action` on the trace, and names the file if that turns out to be unsound.
 auto with_trace(const fs::path& file, const std::vector<std::string>& settings, auto action) {
+  if (std::error_code absent; exists(file, absent) && !is_regular_file(file, absent)) {
+    throw InputError(
+        fmt::format("{}: {}", file.string(),
+                    is_directory(file, absent)
+                        ? "this is a folder; name a trace in it"
+                        : "a trace cannot be read from a pipe or a device; save it to a file first"));
+  }
   auto stream = std::make_unique<std::ifstream>(file, std::ios::binary);
   if (!*stream)
     throw InputError(fmt::format("cannot read {}: {}; check the path", file.string(), std::strerror(errno)));
@@ -60,6 +67,48 @@ std::vector<std::string> changes_in_outcome(const Scenario& scenario, const repo
   return changes;
 }
 
+/// The others would change nothing, and the replay would pass as if they had been tried.
+void require_settings_to_matter(const StoredTrace& stored, ReplayMode mode) {
+
+  for (const std::string& change : stored.changes) {
+    const std::string key = change.substr(0, change.find('='));
+    if (key == "faults")
+      throw InputError(
+          fmt::format("{}: --set faults: they are replayed as recorded; run the scenario to try others",
+                      stored.scenario.source));
+    const bool reaches_the_core =
+        key.find("protocol") != std::string::npos || key == "contexts" || key.ends_with(".exclusivity");
+    if (mode != ReplayMode::outcome && !reaches_the_core)
+      throw InputError(
+          fmt::format("{}: --set {}: only the protocol's keys affect an exact replay; use --outcome",
+                      stored.scenario.source, key));
+  }
+}
+
+/// A trace whose faults no longer fire would guard nothing.
+std::vector<std::string> faults_lost(const Scenario& scenario, const reports::Result& now) {
+  for (std::size_t i = 0; i < scenario.faults.size(); ++i) {
+    if (scenario.faults[i].must_fire() && now.faults[i].fired == 0)
+      return {"A fault that fired in the recording no longer does; change its trigger, and record the "
+              "scenario again."};
+  }
+  return {};
+}
+
+void record_over(const fs::path& file, Scenario scenario) {
+  // Under a name that no folder's replay takes up, until it is whole.
+  const fs::path target = fs::canonical(file);
+  scenario.trace_file = fs::path(target) += fmt::format(".{}.part", getpid());
+  try {
+    run_scenario(scenario);
+    fs::rename(*scenario.trace_file, target);
+  } catch (...) {
+    std::error_code never_made;
+    fs::remove(*scenario.trace_file, never_made);
+    throw;
+  }
+}
+
 /// Simulates it; and if `renew` and the outcome holds, does so again into the file.
 std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vector<std::string>& settings,
                                        const std::optional<fs::path>& renew) {
@@ -69,22 +118,22 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
   std::ofstream(platform_file) << stored.trace.opening().platform;
 
   Scenario scenario = stored.for_simulation(settings, platform_file);
-  const reports::Result& then = stored.trace.ending()->result;
+  reports::Result then = stored.trace.ending()->result;
   if (scenario.faults.size() != then.faults.size())
-    throw InputError(fmt::format("{}: faults: they are pinned as recorded, so their number cannot change",
-                                 scenario.source));
-  pin_faults(scenario, then);
-  // Other framing may have fewer frames.
-  for (models::Fault& fault : scenario.faults) fault.optional = true;
-
-  std::vector<std::string> changes = changes_in_outcome(scenario, then, run_scenario(scenario).result);
-  if (changes.empty() && renew) {
-    // Under a name that no folder's replay takes up, until it is whole.
-    const fs::path target = fs::canonical(*renew);
-    scenario.trace_file = fs::path(target) += fmt::format(".{}.part", getpid());
-    run_scenario(scenario);
-    fs::rename(*scenario.trace_file, target);
+    throw trace::BadTrace("its result is not that of its scenario");
+  for (std::size_t i = 0; i < scenario.faults.size(); ++i) {
+    // Other framing may have fewer frames. A fault with no hits stays as it is written.
+    if (renew && scenario.faults[i].must_fire())
+      then.faults[i].hits.clear();
+    else
+      scenario.faults[i].optional = true;
   }
+  pin_faults(scenario, then);
+
+  const reports::Result now = run_scenario(scenario).result;
+  std::vector<std::string> changes = faults_lost(scenario, now);
+  if (changes.empty()) changes = changes_in_outcome(scenario, then, now);
+  if (changes.empty() && renew) record_over(*renew, scenario);
   return changes;
 }
 
@@ -92,6 +141,7 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
 
 trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& settings) {
   return with_trace(file, settings, [&](const StoredTrace& stored) {
+    require_settings_to_matter(stored, mode);
     trace::Replay replay{
         file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
     if (const auto& ending = stored.trace.ending()) replay.recorded_outcome = ending->result.outcome;

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "reports/result.hpp"
-#include "reports/trace/event.hpp"
+#include "reports/trace/event_codec.hpp"
 
 struct ZSTD_CCtx_s;
 

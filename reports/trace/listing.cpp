@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "core/observer.hpp"
+
 namespace twinrail::reports::trace {
 namespace {
 
@@ -46,11 +48,16 @@ void list(const Trace& trace, const Setting& setting, const Filter& filter,
   Narrator narrator(setting.parameters);
   Story story(filter.message.value_or(MessageName()));
   MergedCursor cursor(trace);
-  while (const Event* event = cursor.next()) {
-    const auto message = narrator.message_of(*event);
+  for (const Event* next = cursor.next(); next != nullptr;) {
+    const Event event = *next;
+    next = cursor.next();
+    // Nothing that a damaged header says can be believed.
+    const bool is_garbled = next != nullptr && next->kind == Kind::bad_sum &&
+                            next->as<core::SumJudge::Part>(Field::part) == core::SumJudge::Part::header;
+    const auto message = is_garbled ? std::nullopt : narrator.message_of(event);
     if (filter.message) {
-      story.consider(*event, message);
-    } else if (filter.passes(*event) && !show({*event, message})) {
+      story.consider(is_garbled ? *next : event, message);
+    } else if (filter.passes(event) && !show({event, message})) {
       return;
     }
   }

@@ -126,6 +126,7 @@ void Cursor::advance() {
   for (; unread_.size == 0 && !blocks_left_.empty(); blocks_left_ = blocks_left_.subspan(1)) {
     trace_.read_block(blocks_left_.front(), largest_event_block, block_);
     unread_ = {reinterpret_cast<const std::byte*>(block_.data()), block_.size()};
+    codec_ = {};
   }
   at_end_ = unread_.size == 0;
   if (!at_end_) codec_.decode(unread_, event_);

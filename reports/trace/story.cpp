@@ -132,12 +132,15 @@ void Story::consider(const Event& event, const std::optional<MessageName>& messa
   if (is_its_own && frame && event.kind == Kind::transmit && frame->prefix.has(core::flag::numbered))
     unacked_.push_back({event.rank, frame->prefix.number});
 
+  if (is_its_own && event.kind == Kind::send) tag_ = event.as<core::Tag>(Field::tag);
   if (event.rank != subject_.to) return;
   if (event.kind == Kind::receive || event.kind == Kind::probe)
     receives_[event[Field::request]] = {position, {event, subject_}};
   if (event.kind != Kind::complete) return;
-  if (const auto receive = receives_.extract(event[Field::request]); receive && is_its_own)
+  if (const auto receive = receives_.extract(event[Field::request]); receive && is_its_own) {
     chosen_.insert(receive.mapped());
+    was_received_ = was_received_ || receive.mapped().second.event.kind == Kind::receive;
+  }
 }
 
 bool Story::acks_one_of_its_frames(const Event& event, const core::Frame& frame) {
@@ -154,9 +157,18 @@ bool Story::acks_one_of_its_frames(const Event& event, const core::Frame& frame)
 }
 
 std::vector<Told> Story::events() const {
+  std::map<std::uint64_t, Told> chosen = chosen_;
+  // Which of several would have taken it depends on other messages, so these are given no name.
+  for (const auto& [request, receive] : receives_) {
+    const core::Envelope wanted = receive.second.event.envelope();
+    const bool fits = tag_ && wanted.context == subject_.context &&
+                      (wanted.peer == core::any_source || wanted.peer == subject_.from) &&
+                      (wanted.tag == core::any_tag || wanted.tag == *tag_);
+    if (fits && !was_received_) chosen[receive.first] = {receive.second.event};
+  }
   std::vector<Told> events;
-  events.reserve(chosen_.size());
-  for (const auto& [position, event] : chosen_) events.push_back(event);
+  events.reserve(chosen.size());
+  for (const auto& [position, event] : chosen) events.push_back(event);
   return events;
 }
 

@@ -56,7 +56,8 @@ private:
   std::map<Alias, MessageName> aliases_;
 };
 
-/// Picks out one message's story: its events, the receive that took it, and the frames that acked its own.
+/// Picks out one message's story: its events, the receive that took it or those that still could, and the
+/// frames that acked its own.
 class Story {
 public:
   explicit Story(MessageName subject) : subject_(subject) {}
@@ -74,6 +75,8 @@ private:
   bool acks_one_of_its_frames(const Event& event, const core::Frame& frame);
 
   MessageName subject_;
+  std::optional<core::Tag> tag_; ///< Once it has been sent.
+  bool was_received_ = false;
   std::uint64_t considered_ = 0;
   // With their positions.
   std::map<std::uint64_t, Told> chosen_;

@@ -189,6 +189,7 @@ public:
     run_early_timers(now - overdue);
     recording_.begin_turn(rank_, now_ = now, true);
     endpoint_.progress(now);
+    collect();
     while (recording_.next_in_turn() != nullptr) play_call();
   }
 
@@ -207,18 +208,21 @@ private:
          now_ = due + core::Time(1)) {
       recording_.begin_turn(rank_, due, false);
       endpoint_.progress(due);
+      collect();
+    }
+  }
+
+  /// As the player does, after every turn and every call.
+  void collect() {
+    while (const core::Status* status = endpoint_.collect_any()) {
+      const core::Envelope& envelope = status->envelope;
+      recording_.decide<Kind::complete>({}, status->cookie, envelope.peer, envelope.tag, envelope.context,
+                                        status->length, status->ordinal, status->error);
     }
   }
 
   void play_call() {
     const Kind kind = recording_.peek()->kind;
-    // The player collects all that has completed before it starts anything.
-    if (const core::Status* status = is_call(kind) ? endpoint_.collect_any() : nullptr) {
-      const core::Envelope& envelope = status->envelope;
-      recording_.decide<Kind::complete>({}, status->cookie, envelope.peer, envelope.tag, envelope.context,
-                                        status->length, status->ordinal, status->error);
-      return;
-    }
     if (!is_call(kind) || kind == Kind::complete) throw Divergence{};
     const Event& call = recording_.take();
     const auto size = call.as<std::uint64_t>(Field::size);
@@ -227,6 +231,7 @@ private:
       endpoint_.send(call.envelope(), {nullptr, size}, call.as<core::SendMode>(Field::mode), request);
     if (kind == Kind::receive) endpoint_.receive(call.envelope(), {nullptr, size}, request);
     if (kind == Kind::probe) endpoint_.probe(call.envelope(), request);
+    collect();
   }
 
   void on_placed(std::uint64_t /*cookie*/, std::uint64_t /*offset*/, std::uint64_t /*length*/) override {}

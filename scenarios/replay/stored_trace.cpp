@@ -1,9 +1,10 @@
 #include "scenarios/replay/stored_trace.hpp"
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <fstream>
-
+#include "reports/files.hpp"
+#include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
 
 namespace twinrail::scenarios {
@@ -30,12 +31,23 @@ Backend backend_of(const reports::trace::Trace& trace) {
   return static_cast<Backend>(name - backend_names.begin());
 }
 
+Scenario scenario_in(const reports::trace::Trace& trace, const std::string& name,
+                     const std::vector<std::string>& settings) {
+  return parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(),
+                        {backend_of(trace), settings}, name);
+}
+
 } // namespace
 
 bool begins_as_trace(const std::filesystem::path& file) {
-  std::string start(reports::trace::signature.size(), '\0');
-  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == reports::trace::signature;
+  using reports::trace::signature;
+  return reports::start_of_file(file, signature.size()) == signature;
+}
+
+void require_replaceable_by_trace(std::string_view option, const std::filesystem::path& file) {
+  if (!reports::holds_at_most(file, reports::trace::signature))
+    throw InputError(
+        fmt::format("{} would replace {}, which is no trace; choose another name", option, file.string()));
 }
 
 std::string without_platform_path(const std::string& resolved_json) {
@@ -44,10 +56,9 @@ std::string without_platform_path(const std::string& resolved_json) {
 
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
                          const std::vector<std::string>& settings)
-    : trace(std::move(file)), scenario(parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(),
-                                                      {backend_of(trace), settings}, name)),
-      setting{{}, scenario.protocol} {
+    : trace(std::move(file)), scenario(scenario_in(trace, name, settings)), setting{{}, scenario.protocol} {
   for (const RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
+  if (!settings.empty()) changes = differences(scenario, scenario_in(trace, name, {}));
 }
 
 Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,

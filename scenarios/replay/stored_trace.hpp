@@ -9,6 +9,8 @@
 namespace twinrail::scenarios {
 
 bool begins_as_trace(const std::filesystem::path& file);
+/// Throws InputError, naming the option that would write there.
+void require_replaceable_by_trace(std::string_view option, const std::filesystem::path& file);
 
 /// A trace holds a platform's text, and its path would mean nothing elsewhere.
 std::string without_platform_path(const std::string& resolved_json);
@@ -26,6 +28,8 @@ struct StoredTrace {
   /// For the backend that it was recorded on, and without its platform, which only a simulation needs.
   Scenario scenario;
   reports::trace::Setting setting;
+  /// What the settings made different, as --set would spell it.
+  std::vector<std::string> changes;
 };
 
 } // namespace twinrail::scenarios

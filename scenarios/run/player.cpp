@@ -57,7 +57,7 @@ void Player::start(core::Time common_start) {
 
 Player::State Player::advance() {
   for (;;) {
-    while (const core::Status* status = endpoint_.collect_any()) on_complete(*status);
+
     if (is_blocked()) {
       if (next_ == nullptr && awaited_ == nullptr) prepare_next();
       return State::waiting;
@@ -74,6 +74,7 @@ Player::State Player::advance() {
       return State::computing;
     }
     begin(pending);
+    collect();
   }
   // A program ends with a waitall, whether it says so or not.
   if (running_ > 0) return State::waiting;
@@ -143,6 +144,11 @@ void Player::on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t
 void Player::on_rail_event(const core::RailEvent& event) {
   if (recorder_) recorder_->on_rail_event(event);
   events_.push_back(event);
+}
+
+// After every turn and every call, which is what replay relies on.
+void Player::collect() {
+  while (const core::Status* status = endpoint_.collect_any()) on_complete(*status);
 }
 
 void Player::on_complete(const core::Status& status) {
@@ -236,6 +242,7 @@ void Player::check_expectation(const Operation& operation, const core::Status& s
 }
 
 RankReport Player::report() {
+  if (recorder_) recorder_->on_end(clock_.now(), endpoint_.next_deadline());
   check_completed();
   core::Audit audit = endpoint_.audit();
   RankReport report{.rank = rank_,

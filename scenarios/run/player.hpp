@@ -40,13 +40,16 @@ public:
   Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails);
 
   const core::Endpoint& endpoint() const { return endpoint_; }
-  /// Gives the protocol a turn.
-  void poll(core::Time now) {
+  /// Gives the protocol a turn, and says whether an operation completed.
+  bool poll(core::Time now) {
     if (recorder_) recorder_->on_turn(now, endpoint_.next_deadline());
     endpoint_.progress(now);
+    if (!endpoint_.has_completions()) return false;
+    collect();
+    return true;
   }
 
-  /// Collects what has completed, and starts operations until one has to wait.
+  /// Starts operations until one has to wait.
   State advance();
   core::Time compute_time() const { return compute_time_; }
   void start(core::Time common_start);
@@ -79,6 +82,7 @@ private:
   }
   void prepare_next();
   void begin(Pending& pending);
+  void collect();
   void on_complete(const core::Status& status);
   void give_receipt(Operation& receive, const core::Status& status);
   void check_completed();

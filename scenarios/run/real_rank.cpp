@@ -67,8 +67,7 @@ void RealRank::play() {
   for (bool over = false; !over && !stopping_;) {
     switch (player_.advance()) {
     case Player::State::waiting:
-      do turn();
-      while (!player_.endpoint().has_completions() && !stopping_);
+      while (!turn() && !stopping_) {}
       break;
     case Player::State::computing: compute(); break;
     case Player::State::warmed_up: start_together(); break;
@@ -124,11 +123,12 @@ void RealRank::start_together() {
   turn();
 }
 
-void RealRank::turn_with_faults() {
+bool RealRank::turn_with_faults() {
   faults_->advance(now_ = board_.now());
-  player_.poll(now_);
+  const bool has_completed = player_.poll(now_);
   obey_faults();
   if (faults_->paused_until() > now_) stay_away_until(faults_->paused_until());
+  return has_completed;
 }
 
 void RealRank::obey_faults() {

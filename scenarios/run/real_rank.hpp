@@ -20,13 +20,15 @@ private:
   std::vector<core::Rail*> under_faults(const Scenario& scenario);
   void play();
 
-  void turn() {
-    faults_ ? turn_with_faults() : player_.poll(now_);
+  /// Says whether an operation completed.
+  bool turn() {
+    const bool has_completed = faults_ ? turn_with_faults() : player_.poll(now_);
     if (--turns_until_upkeep_ == 0) upkeep();
+    return has_completed;
   }
   void upkeep();
   void keep_trace_fresh();
-  void turn_with_faults();
+  bool turn_with_faults();
   void obey_faults();
   void drain();
   void start_together();

@@ -21,8 +21,13 @@ public:
 
   /// A turn in which no timer is due is written only once something happens in it, or after it.
   void on_turn(core::Time now, core::Time next_deadline) {
+    stream_.catch_up();
     unwritten_turn_ = now < next_deadline ? now : core::never;
     if (now >= next_deadline) stream_.add<Kind::timer>({}, rank_, now.count(), (now - next_deadline).count());
+  }
+  /// An empty turn says that no timer went off up to then.
+  void on_end(core::Time now, core::Time next_deadline) {
+    if (now < next_deadline) stream_.add<Kind::turn>({}, rank_, now.count());
   }
   void on_start(core::Time common_start) { stream_.add<Kind::start>({}, rank_, common_start.count()); }
   void on_send(std::uint64_t request, const core::Envelope& to, std::uint64_t size, core::SendMode mode) {

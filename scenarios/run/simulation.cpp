@@ -195,6 +195,7 @@ void SimRank::start(Time common_start) {
 }
 
 RankReport SimRank::report() {
+  if (!dead_) clock = std::max(clock, simulation_.events.now());
   RankReport report = player_->report();
   if (faults_) faults_->fill(report);
   return report;
@@ -217,15 +218,15 @@ void SimRank::take_turn() {
   const std::uint64_t delivered_before = player_->delivered();
   if (faults_) faults_->advance(clock);
   player_->poll(clock);
-  if (faults_ && !obey_faults()) return;
-
-  const Player::State state = player_->advance();
+  const bool may_go_on = !faults_ || obey_faults();
+  const Player::State state = may_go_on ? player_->advance() : Player::State::waiting;
   if (state == Player::State::computing) {
     clock += player_->compute_time();
     wake();
   }
   if (player_->progress() != progress_before)
     simulation_.note_progress(clock, player_->delivered() - delivered_before);
+  if (!may_go_on) return;
   set_timer();
   const bool is_done = state == Player::State::warmed_up || state == Player::State::finished;
   if (is_done && !at_barrier_ && player_->endpoint().settled()) reach_barrier();

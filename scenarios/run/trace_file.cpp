@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "reports/files.hpp"
 #include "scenarios/input_error.hpp"
@@ -26,6 +27,13 @@ trace::Opening opening_for(Scenario scenario, std::uint32_t streams) {
   return opening;
 }
 
+bool is_standard_output(const fs::path& path) {
+  struct stat named {};
+  struct stat output {};
+  return stat(path.c_str(), &named) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+         named.st_dev == output.st_dev && named.st_ino == output.st_ino;
+}
+
 } // namespace
 
 TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
@@ -33,10 +41,9 @@ TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
   std::error_code absent;
   if (!path_.has_filename())
     throw InputError(fmt::format("--record: {} is a folder; name a file in it", path_.string()));
-  if (fs::is_directory(path_, absent) ||
-      (fs::is_regular_file(path_, absent) && !fs::is_empty(path_, absent) && !begins_as_trace(path_)))
-    throw InputError(
-        fmt::format("--record would replace {}, which is no trace; choose another name", path_.string()));
+  if (!fs::is_other(path_, absent)) require_replaceable_by_trace("--record", path_);
+  if (!fs::is_character_file(path_, absent) && is_standard_output(path_))
+    throw InputError("--record: standard output is where the summary goes; name a file");
   if (streams > 1 && fs::is_fifo(path_, absent))
     throw InputError("--record: ranks would write over each other in a pipe; name a file");
   // A device or a pipe cannot be renamed into place, and a link is meant to be followed.
@@ -62,8 +69,11 @@ TraceFile::~TraceFile() {
 }
 
 void TraceFile::publish() const {
-  std::error_code by_another_rank;
-  fs::rename(draft_, path_, by_another_rank);
+  std::error_code error;
+  fs::rename(draft_, path_, error);
+  // It is gone if another rank came first.
+  if (error && error != std::errc::no_such_file_or_directory)
+    throw std::system_error(error, "cannot write " + path_.string());
 }
 
 void TraceFile::append(std::string_view blocks) const {
@@ -94,15 +104,37 @@ std::string TraceFile::take_spooled() {
   return blocks;
 }
 
+void TraceStream::encode_in_place() {
+  std::byte* start = &page_.bytes[page_.encoded().size];
+  const std::byte* end = codec_.encode({page_.jottings.data(), page_.jotted()}, start);
+  page_.add(static_cast<std::uint64_t>(end - start) * Page::byte - page_.jotted());
+}
+
+void TraceStream::encode() {
+  encode_in_place();
+  if (page_.encoded().size + page_.jottings.size() * trace::most_bytes_of_word > page_.bytes.size())
+    write(trace::BlockHead::Type::events);
+}
+
 void TraceStream::write(trace::BlockHead::Type type) {
-  const auto sequence = static_cast<std::uint32_t>(page_.state >> 32U);
-  file_.append(compressor_.block({.type = type, .stream = number_, .sequence = sequence},
-                                 {page_.bytes.data(), used()}));
-  page_.state = (sequence + std::uint64_t{1}) << 32U;
+  const auto sequence = static_cast<std::uint32_t>(page_.counts() / Page::block);
+  file_.append(compressor_.block({.type = type, .stream = number_, .sequence = sequence}, page_.encoded()));
+  page_.state = (sequence + 1) * Page::block;
+  codec_ = {};
 }
 
 void TraceStream::flush() {
-  if (used() > 0) write(trace::BlockHead::Type::events);
+  encode_in_place();
+  if (page_.encoded().size > 0) write(trace::BlockHead::Type::events);
+}
+
+void TraceStream::close() {
+  // The process has taken its codec with it, and reading the block brings a new one to the same state.
+  codec_ = {};
+  trace::Event event;
+  for (core::Bytes unread = page_.encoded(); unread.size > 0;) codec_.decode(unread, event);
+  encode_in_place();
+  write(trace::BlockHead::Type::last_events);
 }
 
 } // namespace twinrail::scenarios

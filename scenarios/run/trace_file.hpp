@@ -48,27 +48,38 @@ public:
   const TraceFile& file() const { return file_; }
 
   template <reports::trace::Kind K> void add(core::Bytes header, auto... values) {
-    if (used() > page_.bytes.size() - reports::trace::largest_event) flush();
-    const std::uint64_t state = page_.state.load(std::memory_order_relaxed);
-    std::byte* start = &page_.bytes[used()];
-    page_.state.store(state + static_cast<std::uint64_t>(codec_.encode<K>(start, header, values...) - start),
-                      std::memory_order_release);
+    if (page_.jotted() > Page::most_jotted) encode();
+    std::uint64_t* start = &page_.jottings[page_.jotted()];
+    page_.add(static_cast<std::uint64_t>(reports::trace::jot<K>(start, header, values...) - start));
   }
 
+  /// For a moment when nothing waits for this process.
+  void catch_up() {
+    if (page_.jotted() > 0) encode();
+  }
   void flush();
   /// For the parent, once the process has ended.
-  void close() { write(reports::trace::BlockHead::Type::last_events); }
+  void close();
 
 private:
   struct Page {
-    /// The blocks written so far, above the bytes in use: one store changes both.
+    static constexpr std::size_t most_jotted = 512;
+    static constexpr std::uint64_t byte = 1U << 12U;
+    static constexpr std::uint64_t block = std::uint64_t{1} << 32U;
+
+    /// Counts the words jotted, the bytes encoded and the blocks written, so that one store changes all.
     std::atomic<std::uint64_t> state;
+    std::array<std::uint64_t, most_jotted + reports::trace::largest_jotting> jottings;
     std::array<std::byte, reports::trace::largest_event_block> bytes;
+
+    std::uint64_t counts() const { return state.load(std::memory_order_relaxed); }
+    std::uint64_t jotted() const { return counts() % byte; }
+    core::Bytes encoded() const { return {bytes.data(), counts() % block / byte}; }
+    void add(std::uint64_t amount) { state.store(counts() + amount, std::memory_order_release); }
   };
 
-  std::uint32_t used() const {
-    return static_cast<std::uint32_t>(page_.state.load(std::memory_order_relaxed));
-  }
+  void encode();
+  void encode_in_place();
   void write(reports::trace::BlockHead::Type type);
 
   const TraceFile& file_;

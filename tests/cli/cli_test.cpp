@@ -111,6 +111,29 @@ TEST_CASE("folders of scenarios and of traces run side by side, in order, with a
   CHECK(Invocation({"replay", scratch / "in"}).err == Containing{"there is no trace in this folder"});
 }
 
+TEST_CASE("a folder's links are followed, its own output is not, and an empty one is an error among others") {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  scratch.write("elsewhere/a.json", read_file(pingpong()));
+  fs::create_directory(scratch / "in");
+  fs::create_directory(scratch / "empty");
+  fs::create_directory_symlink(scratch / "elsewhere", scratch / "in/linked");
+  fs::create_directory_symlink(scratch / "in", scratch / "in/loop");
+  for (int time = 0; time < 2; ++time) {
+    const Invocation run({"run", scratch / "empty", scratch / "in", "--out", scratch / "in/out", "--junit",
+                          scratch / "run.xml"});
+    CHECK(run.status == 2);
+    CHECK(read_file(scratch / "run.xml") == Containing{R"(tests="2" failures="0" errors="1")"});
+  }
+  CHECK(Invocation({"trace", scratch / "in"}).err == Containing{"this is a folder"});
+  CHECK(Invocation({"replay", "/dev/null"}).err == Containing{"from a pipe or a device"});
+  CHECK(run_shell(R"("$1" run "$2" --record /dev/stdout)", {TWINRAIL_PROGRAM, pingpong()}).status == 2);
+
+  scratch.write("explored/failure.trace", "mine");
+  CHECK(Invocation({"explore", pingpong(), "--runs", "1", "--out", scratch / "explored"}).status == 2);
+  CHECK(read_file(scratch / "explored/failure.trace") == "mine");
+}
+
 TEST_CASE("trace prints, tells a story and compares") {
   const Scratch scratch;
   const std::string a = scratch / "a.trace";

@@ -133,6 +133,18 @@ TEST_CASE("a message's story runs from its post to its completion, and has nothi
   }
 }
 
+TEST_CASE("a story believes no damaged header, and shows the receive that is still waiting") {
+  const Scratch scratch;
+  const auto file = scratch / "a.trace";
+  record(
+      source_path("tests/regression/lost-ack.json"), file,
+      {R"(faults=[{"action": "corrupt", "part": "header", "to": 1, "probability": 1}])", "time_limit=1ms"});
+  REQUIRE_FALSE(lines_of(file, {.ranks = {1}, .kinds = {"eager"}}).empty());
+  const auto story = lines_of(file, {.ranks = {1}, .message = MessageName{0, 1, 0}});
+  REQUIRE(story.size() == 1);
+  CHECK(story[0].ends_with("receive   request=0 peer=0 tag=0 size=100"));
+}
+
 TEST_CASE("a message's name reads back") {
   for (const char* text : {"0:1:5", "3:2:4000000000:7", "0:1:0:0:9"})
     CHECK(MessageName::parse(text)->text() == text);

@@ -155,15 +155,53 @@ TEST_CASE("other ack batching fails exact replay and keeps the outcome, and only
 TEST_CASE("--outcome compares the digest and the expectations, under the faults as they fell") {
   const Scratch scratch;
   const fs::path file = scratch / "a.trace";
-  const Result recorded = record(example("lossy.json"), file);
+  const Result recorded = record(example("lossy.json"), file, {"faults.3.jitter=null"});
   CHECK(replay(file, ReplayMode::outcome, {"workload.size=99KiB"}).diagnosis.at(0) ==
         Containing{"The digest is"});
   CHECK(replay(file, ReplayMode::outcome, {"expect.counters.failovers=1"}).diagnosis.at(0) ==
         Containing{"Unmet: counters.failovers is 0"});
-  // Left to chance, not one of these would fire.
-  Settings pinned{fmt::format("expect.counters.retransmits={}", recorded.counters.retransmits)};
-  for (int fault = 0; fault < 4; ++fault) pinned.push_back(fmt::format("faults.{}.probability=0", fault));
+  // Left to chance, they would fall on other frames.
+  const Settings pinned{fmt::format("expect.counters.retransmits={}", recorded.counters.retransmits),
+                        "seed=99"};
+  REQUIRE(run_file(example("lossy.json"), {"faults.3.jitter=null", "seed=99"}).counters.retransmits !=
+          recorded.counters.retransmits);
   CHECK(replay(file, ReplayMode::outcome, pinned).verdict == Verdict::outcome_holds);
+}
+
+TEST_CASE("a timer after a rank's last event is a difference") {
+  const Scratch scratch;
+  const fs::path file = scratch / "a.trace";
+  const auto scenario = scratch.write("s.json", R"({"protocol": {"ack_delay": "1ms"}, "workload": {"script": {
+      "0": [{"op": "send", "to": 1, "size": 8}], "1": [{"op": "recv", "from": 0, "size": 8}]}}})");
+  // Rank 1 takes the message and is then idle for as long as rank 0 computes.
+  const Settings unacked{
+      "protocol.ack_delay=10ms", "protocol.ack_timeout=1s", "time_limit=5ms",
+      R"(workload.script.0=[{"op": "send", "to": 1, "size": 8}, {"op": "compute", "time": "1s"}])"};
+  record(scenario, file, unacked);
+  check_replays(file);
+  CHECK(summarize(replay(file, ReplayMode::exact, {"protocol.ack_delay=2ms"})) ==
+        Containing{"diverged at rank 1, 2.001 ms after"});
+}
+
+TEST_CASE("a setting that could not affect a replay is refused") {
+  const Scratch scratch;
+  const fs::path file = scratch / "a.trace";
+  record(example("lossy.json"), file, {"workload.count=2", "expect=null"});
+  CHECK_THROWS_WITH(replay(file, ReplayMode::exact, {"rails.0.latency=5us"}),
+                    doctest::Contains("--set rails.0.latency: only the protocol's keys"));
+  CHECK_THROWS_WITH(replay(file, ReplayMode::outcome, {"faults.0.probability=0"}),
+                    doctest::Contains("replayed as recorded"));
+  CHECK(replay(file, ReplayMode::exact, {"rails.0.protocol.ack_batch=1"}).verdict == Verdict::diverged);
+}
+
+TEST_CASE("a trace is not renewed if its fault would no longer fire") {
+  const Scratch scratch;
+  const fs::path file = scratch / "a.trace";
+  record(source_path("tests/regression/lost-fragment.json"), file, {"expect=null"});
+  const Settings all_eager{"protocol.eager_limit=1MiB"};
+  CHECK(replay(file, ReplayMode::outcome, all_eager).verdict == Verdict::outcome_holds);
+  CHECK(replay(file, ReplayMode::update, all_eager).diagnosis.at(0) == Containing{"no longer does"});
+  check_replays(file);
 }
 
 TEST_CASE("a trace needs no other file") {
