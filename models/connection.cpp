@@ -1,18 +1,20 @@
 #include "models/connection.hpp"
 
+#include "core/timers.hpp"
 #include "models/sim_rail.hpp"
 
 namespace twinrail::models {
 
 void Parcel::arrive() { state.connection->to().on_arrival(*this); }
+void Parcel::depart() { state.connection->send_as_delay(*this); }
 
 Connection::Connection(SimFabric& fabric, SimRail& from, SimRail& to)
-    : fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()),
-      path_(within_node_ ? FlowNetwork::Path{fabric.model.latency, fabric.model.bandwidth}
-                         : fabric.network.path(fabric.index, from.node(), to.node())) {
+    : Flow(from.node() == to.node() ? Path{fabric.model.latency, fabric.model.bandwidth}
+                                    : fabric.platform.path(fabric.index, from.node(), to.node())),
+      fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()) {
   if (fabric.model.loss == 0 || within_node_) return;
   const auto pair = static_cast<std::uint64_t>(from.rank()) << 32U | static_cast<std::uint64_t>(to.rank());
-  loss_ = std::make_unique<PacketLoss>(fabric, path_.latency,
+  loss_ = std::make_unique<PacketLoss>(fabric, path().latency,
                                        Random(fabric.seed, "loss", pair * core::max_rails + fabric.index));
 }
 
@@ -37,15 +39,26 @@ void Connection::put_on_wire(Parcel& parcel, Time sent_at) {
   if (loss_ && parcel.state.kind != Parcel::Kind::failure) {
     loss_->carry(parcel, sent_at);
   } else {
-    fabric_.events.schedule<&Parcel::arrive>(sent_at + path_.latency, parcel);
+    fabric_.events.schedule<&Parcel::arrive>(sent_at + path().latency, parcel);
   }
 }
 
 void Connection::send_as_delay(Parcel& parcel) {
   parcel.state.connection = this;
   last_delay_ends_ = std::max(last_delay_ends_, parcel.state.departs_at) +
-                     core::transfer_time(parcel.header.bytes().size, path_.bandwidth);
+                     core::transfer_time(parcel.header.bytes().size, path().bandwidth);
   put_on_wire(parcel, last_delay_ends_);
+}
+
+void Connection::repeat_get(Parcel& reply) {
+  const Time round_trip = 2 * path().latency + core::transfer_time(reply.wire_size(), path().bandwidth);
+  Parcel::State& state = reply.state;
+  state.kind = Parcel::Kind::get_request;
+  state.is_lost = false;
+  state.connection = this;
+  state.departs_at =
+      fabric_.events.now() + core::backed_off(round_trip + Time(1), state.losses++, std::chrono::seconds(1));
+  fabric_.events.schedule<&Parcel::depart>(state.departs_at, reply);
 }
 
 void Connection::cancel_queued() {
@@ -64,10 +77,10 @@ void Connection::start_next() {
   if (head.state.departs_at > events.now()) {
     events.schedule<&Connection::start_next>(head.state.departs_at, *this);
   } else if (within_node_) {
-    const Time end = from_.reserve_memory_bus(core::transfer_time(head.wire_size(), path_.bandwidth));
+    const Time end = from_.reserve_memory_bus(core::transfer_time(head.wire_size(), path().bandwidth));
     events.schedule<&Connection::on_copied_within_node>(end, *this);
   } else {
-    fabric_.network.transmit(*this, fabric_.index, from_.node(), to_.node(), head.wire_size());
+    fabric_.network.transmit(*this, head.wire_size());
   }
 }
 
@@ -87,11 +100,26 @@ void Connection::on_copied_within_node() {
 
 void Connection::finish_head() {
   Parcel& parcel = *queue_.pop_front();
-  if (parcel.state.cancelled || !from_.on_transmitted(parcel)) {
+  parcel.state.cancelled = parcel.state.cancelled || !from_.on_transmitted(parcel);
+  if (!within_node_ && fabric_.network.delivers()) {
+    in_network_.push_back(parcel);
+  } else if (parcel.state.cancelled) {
     fabric_.release(parcel);
-    return;
+  } else {
+    put_on_wire(parcel, fabric_.events.now());
   }
-  put_on_wire(parcel, fabric_.events.now());
+}
+
+void Connection::on_delivered(bool is_whole) {
+  Parcel& parcel = *in_network_.pop_front();
+  parcel.state.is_lost = !is_whole;
+  if (parcel.state.cancelled) {
+    fabric_.release(parcel);
+  } else if (loss_) {
+    loss_->carry(parcel, fabric_.events.now() - path().latency);
+  } else {
+    parcel.arrive();
+  }
 }
 
 } // namespace twinrail::models

@@ -6,18 +6,20 @@
 namespace twinrail::models {
 
 /// One direction between two ranks on one rail. Data leaves one frame at a time, each lane's in order, and
-/// arrives one latency after its last byte has left, unless packets are lost.
+/// arrives one latency after its last byte has left, unless packets queue or are lost.
 class Connection final : public Flow {
 public:
   Connection(SimFabric& fabric, SimRail& from, SimRail& to);
 
   SimRail& from() const { return from_; }
   SimRail& to() const { return to_; }
-  const FlowNetwork::Path& path() const { return path_; }
 
   void enqueue(Parcel& parcel);
   /// For a parcel too small to matter to other traffic: it only takes its time.
   void send_as_delay(Parcel& parcel);
+  /// The protocol waits for a get for as long as the peer lives, so the adapter has to ask again for a lost
+  /// reply.
+  void repeat_get(Parcel& reply);
   /// Drops all that has not left yet.
   void cancel_queued();
 
@@ -32,6 +34,7 @@ public:
 
 private:
   std::uint64_t on_transmitted() override;
+  void on_delivered(bool is_whole) override;
   void take_turn(Parcel& parcel);
   void put_on_wire(Parcel& parcel, Time sent_at);
   void start_next();
@@ -42,8 +45,9 @@ private:
   SimRail& from_;
   SimRail& to_;
   bool within_node_;
-  FlowNetwork::Path path_;
+
   core::IntrusiveList<Parcel> queue_;
+  core::IntrusiveList<Parcel> in_network_; ///< Only where the network delivers.
   Time last_delay_ends_{};
   std::unique_ptr<PacketLoss> loss_;
 };

@@ -64,7 +64,16 @@ struct LossRecovery {
   core::Time longest_timeout{};
 };
 
-struct RailModel : HostCosts {
+enum class LinkModel : std::uint8_t { flow, queue };
+
+/// For the queue model.
+struct Queues {
+  std::uint32_t packet_size = 4096;
+  std::optional<std::uint64_t> buffer; ///< Before each link. Without one, nothing is dropped.
+};
+
+struct RailModel : HostCosts, Queues {
+  LinkModel link_model = LinkModel::flow;
   double bandwidth = 12.5e9; ///< Bytes per second.
   core::Time latency = std::chrono::microseconds(1);
   Topology topology;

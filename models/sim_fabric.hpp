@@ -5,7 +5,7 @@
 #include "core/intrusive_list.hpp"
 #include "core/rail.hpp"
 #include "core/slab.hpp"
-#include "models/flow_network.hpp"
+#include "models/platform.hpp"
 
 namespace twinrail::models {
 
@@ -33,9 +33,11 @@ struct Parcel {
     core::Path path{};
     core::Epoch epoch = 0;
     bool cancelled = false;
+    bool is_lost = false; ///< To a full queue. It still arrives, to free its buffer.
     core::Token token = 0;
     core::Lane lane = 0;
     core::Sequence position = 0; ///< Among the frames of its path and epoch.
+    std::uint32_t losses = 0;    ///< Of a get.
     std::uint64_t round = 0;     ///< Of the turns that lanes take in leaving.
     Connection* connection = nullptr;
     Time departs_at{};
@@ -50,6 +52,7 @@ struct Parcel {
   core::PayloadCopy header;
   core::PayloadCopy copy;
 
+  void depart();
   void arrive();
   // SimGrid never starts a transfer of no bytes.
   std::uint64_t wire_size() const {
@@ -60,13 +63,14 @@ struct Parcel {
 /// One simulated rail: what the ranks' attachments to it share.
 struct SimFabric {
   EventQueue& events;
-  FlowNetwork& network;
+  Platform& platform;
   std::size_t index = 0;
   RailModel model;
   core::RailNeeds needs;
   std::span<const Node> node_of_rank;
   std::uint64_t seed = 0;
 
+  Network& network = platform.network(index);
   std::vector<SimRail*> rails; ///< By rank.
   core::Slab<Parcel> parcels;
   /// Frames that hold a credit and have not been polled yet.

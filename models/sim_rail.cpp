@@ -5,7 +5,6 @@
 namespace twinrail::models {
 
 using core::Bytes;
-using core::Path;
 using core::Posted;
 using core::Rank;
 using Kind = Parcel::Kind;
@@ -26,7 +25,7 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
   SimRail& other = rail_of(peer);
   if (std::holds_alternative<WithinNode>(model.topology) && other.node() != node()) return std::nullopt;
   if (other.dead_) other.report_death_to(*this);
-  const FlowNetwork::Path& path = connection_to(peer).path();
+  const Path& path = connection_to(peer).path();
   // A peer may work through all its buffers before it answers.
   const Time per_frame = model.send_overhead + model.receive_overhead + model.gap;
   return core::Route{.latency = path.latency,
@@ -55,7 +54,7 @@ Time SimRail::spend_on_sending(std::uint64_t copied_bytes) {
 
 Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
   Connection& connection = connection_to(frame.peer);
-  const bool is_ring = state.path == Path::ring;
+  const bool is_ring = state.path == core::Path::ring;
   if (++connection.occupied[is_ring ? 1 : 0] >
       (is_ring ? fabric_.needs.ring_slots : fabric_.needs.receive_buffers)) {
     note_overrun(frame.peer, is_ring ? "wrote to a ring slot that was still in use"
@@ -87,7 +86,7 @@ Posted SimRail::try_write(const core::Outbound& frame, core::Key /*ring*/, std::
   std::uint32_t& expected = connection_to(frame.peer).next_slot;
   if (slot != expected) note_overrun(frame.peer, "wrote to a ring slot out of turn");
   if (++expected == fabric_.needs.ring_slots) expected = 0;
-  return post(frame, {.kind = Kind::frame, .path = Path::ring});
+  return post(frame, {.kind = Kind::frame, .path = core::Path::ring});
 }
 
 Posted SimRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
@@ -147,6 +146,8 @@ void SimRail::on_arrival(Parcel& parcel) {
     // The adapter serves it, with no work for this rank.
     parcel.state.kind = Kind::get_reply;
     back->enqueue(parcel);
+  } else if (kind == Kind::get_reply && parcel.state.is_lost) {
+    back->repeat_get(parcel);
   } else {
     land(parcel);
     news_.push_back(parcel);
@@ -157,7 +158,7 @@ void SimRail::on_arrival(Parcel& parcel) {
 void SimRail::land(const Parcel& parcel) {
   const Parcel::State& state = parcel.state;
   if (state.kind == Kind::get_reply) copy_bytes(state.payload, state.get_into);
-  if (state.kind != Kind::put) return;
+  if (state.kind != Kind::put || state.is_lost) return;
   if (const auto target = find_exposed(state.remote, state.payload.size))
     copy_bytes(state.payload, target->data);
 }
@@ -188,12 +189,14 @@ void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
     return;
   }
 
-  const Bytes payload = state.kind == Kind::frame ? state.payload : Bytes{};
-  host_.clock += fabric_.model.receive_overhead;
-  spend_on_copying(payload.size);
-  listener.on_frame({peer, parcel.header.bytes(), payload});
+  if (!state.is_lost) {
+    const Bytes payload = state.kind == Kind::frame ? state.payload : Bytes{};
+    host_.clock += fabric_.model.receive_overhead;
+    spend_on_copying(payload.size);
+    listener.on_frame({peer, parcel.header.bytes(), payload});
+  }
   if (state.kind == Kind::report) return;
-  if (state.epoch == connection.epoch) --connection.occupied[state.path == Path::ring ? 1 : 0];
+  if (state.epoch == connection.epoch) --connection.occupied[state.path == core::Path::ring ? 1 : 0];
   for (auto left = buffers_freed_by(parcel, peer); left > 0; --left) listener.on_freed(peer, state.path);
 }
 

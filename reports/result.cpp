@@ -9,19 +9,21 @@ namespace twinrail::reports {
 
 using Json = nlohmann::ordered_json;
 
-// The library's own macro serves only its unordered type.
+// The library's own macro serves only its unordered type. A key that an older result lacks keeps its default.
 #define TWINRAIL_JSON_MEMBERS(Type, ...)                                                                     \
   static void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {                                  \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))                                 \
   }                                                                                                          \
   static void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {                                \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__))                               \
+    const Type nlohmann_json_default_obj{};                                                                  \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM_WITH_DEFAULT, __VA_ARGS__))                  \
   }
 
 TWINRAIL_JSON_MEMBERS(Messages, sent, delivered, bytes)
 TWINRAIL_JSON_MEMBERS(Latency, p50, p99, max, mean)
+TWINRAIL_JSON_MEMBERS(LinkUse, name, bytes, busy_ns, peak_queue_bytes, drops)
 TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames, packets_lost, connections, refused,
-                      registrations, registration_failures)
+                      registrations, registration_failures, drops, peak_queue_bytes, links)
 
 TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
 TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
@@ -73,7 +75,8 @@ void gather_numbers(const Json& json, const std::string& path, std::map<std::str
   if (json.is_number()) numbers[path] = json.get<double>();
   if (!json.is_structured()) return;
   for (const auto& item : json.items()) {
-    const std::string key = path == "rails" ? item.value().at("name").get<std::string>() : item.key();
+    const bool is_named = json.is_array() && item.value().contains("name");
+    const std::string key = is_named ? item.value().at("name").get<std::string>() : item.key();
     gather_numbers(item.value(), path.empty() ? key : std::string(path).append(".").append(key), numbers);
   }
 }

@@ -37,6 +37,14 @@ struct Latency {
   std::int64_t mean = 0;
 };
 
+struct LinkUse {
+  std::string name;
+  std::uint64_t bytes = 0;
+  std::int64_t busy_ns = 0;
+  std::uint64_t peak_queue_bytes = 0; ///< The most that a packet found ahead of it.
+  std::uint64_t drops = 0;
+};
+
 struct RailUse {
   std::string name;
   std::string kind;
@@ -48,6 +56,10 @@ struct RailUse {
   std::uint64_t refused = 0;
   std::uint64_t registrations = 0;
   std::uint64_t registration_failures = 0;
+  // With the queue model:
+  std::uint64_t drops = 0;
+  std::uint64_t peak_queue_bytes = 0;
+  std::vector<LinkUse> links;
 };
 
 struct FaultUse {
@@ -105,7 +117,7 @@ struct Result {
 std::string to_json(const Result& result, int indent = -1);
 Result result_from_json(const std::string& text);
 
-/// Every number in the result by its dotted path, with rails by name: "rails.fast.frames".
+/// Every number in the result by its dotted path, with rails and links by name: "rails.fast.frames".
 std::map<std::string, double> numbers_of(const Result& result);
 
 } // namespace twinrail::reports

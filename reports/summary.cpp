@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -34,6 +35,18 @@ std::string fault_counts(const Result& result) {
   counts.reserve(result.faults.size());
   for (const FaultUse& fault : result.faults) counts.push_back(format_count(fault.fired) + "×");
   return fmt::format("fired {}", fmt::join(counts, ", "));
+}
+
+/// The link that dropped the most, or else had the longest queue, or else was the busiest.
+std::string tightest_link(const RailUse& rail, std::int64_t elapsed_ns) {
+  const LinkUse& link = *std::ranges::max_element(rail.links, {}, [](const LinkUse& each) {
+    return std::tuple(each.drops, each.peak_queue_bytes, each.busy_ns);
+  });
+  return fmt::format("{} dropped on {}; the tightest is {}: {:.0f}% busy, queue up to {}",
+                     count_of(rail.drops, "packet"), count_of(rail.links.size(), "link"), link.name,
+                     100.0 * static_cast<double>(link.busy_ns) /
+                         static_cast<double>(std::max({link.busy_ns, elapsed_ns, std::int64_t{1}})),
+                     format_size(link.peak_queue_bytes));
 }
 
 std::string describe(const Exploration::Sweep& sweep, std::string_view noun) {
@@ -98,6 +111,7 @@ std::string summarize(const Result& result) {
         fmt::format("{} ({}): {} in {}{}", rail.name, rail.kind, format_size(rail.payload_bytes),
                     count_of(rail.frames, "frame"),
                     rail.packets_lost > 0 ? ", " + count_of(rail.packets_lost, "packet") + " lost" : ""));
+    if (!rail.links.empty()) row("", tightest_link(rail, result.elapsed_ns));
   }
   if (!result.placement.empty()) row("placement", describe(result.placement));
   row("protocol", notable_counters(result));

@@ -19,6 +19,7 @@ public:
     reports::Result result = scenario.blank_result();
     result.latency_ns.emplace();
     result.events.emplace_back();
+    for (reports::RailUse& rail : result.rails) rail.links.push_back({"0"});
     numbers_ = reports::numbers_of(result);
   }
 
@@ -42,7 +43,8 @@ public:
   }
 
 private:
-  /// Where a value stands in the result, and in the blank one, which has a single event.
+  /// Where a value stands in the result, and in the blank one, which has a single event, and one link on each
+  /// rail.
   struct Place {
     std::string real;
     std::string blank;
@@ -52,7 +54,8 @@ private:
                    Expectation& expectation) const {
     const bool is_event =
         parent.blank == "events." && key.find_first_not_of("0123456789") == std::string::npos;
-    const Place place{parent.real + key, parent.blank + (is_event ? "0" : key)};
+    const bool is_link = numbers_.contains(parent.blank + "0.busy_ns");
+    const Place place{parent.real + key, parent.blank + (is_event || is_link ? "0" : key)};
     if (node.json().is_null()) return;
     if (numbers_.contains(place.blank)) {
       read_bound(node, place.real, expectation);

@@ -5,15 +5,6 @@
 namespace twinrail::scenarios {
 namespace {
 
-Codec<RailSpec> model_codec() {
-  return {[](const Node& node, RailSpec& /*rail*/) {
-            if (node.json() != "flow")
-              node.fail(R"(this version of twinrail has only the "flow" model; use that)");
-          },
-          [](const RailSpec& /*rail*/) { return Json("flow"); },
-          {{"enum", {"flow"}}, {"x-values", "flow"}}};
-}
-
 Codec<RailKind> kind_codec() { return choice<RailKind>({rail_kind_names.begin(), rail_kind_names.end()}); }
 
 Table<RailSpec> make_rail_table() {
@@ -28,7 +19,14 @@ Table<RailSpec> make_rail_table() {
           .add("topology", topology_codec(), "A fat tree, torus or dragonfly in place of one switch")
           .add("platform", platform_codec(),
                "A SimGrid XML file that gives the links; nodes take its hosts in its order")
-          .add("model", model_codec(), "How links are shared")
+          .add("model", &RailSpec::link_model, choice<models::LinkModel>({"flow", "queue"}),
+               "Links are shared fairly among frames, or are queues of packets")
+          .add("packet_size", &RailSpec::packet_size, size(16, 256U << 20U),
+               "With the queue model: what frames are cut into")
+          .add("buffer", &RailSpec::buffer,
+               or_word<std::optional<std::uint64_t>>(
+                   "lossless", std::nullopt, optional(size<std::uint64_t>(0, std::uint64_t{1} << 40U))),
+               "With the queue model: the bytes that may wait for a link before packets are dropped")
           .add("send_overhead", &RailSpec::send_overhead, duration(), "Processor time to send a frame")
           .add("receive_overhead", &RailSpec::receive_overhead, duration(),
                "Processor time to receive a frame")
@@ -75,6 +73,8 @@ RailSpec read_rail(const Node& node, std::size_t index) {
   RailSpec rail = default_rail(default_rail_name(index), kind);
   rail_table().read(node, rail);
   fit_model_to_transport(node, rail);
+  if (rail.buffer && rail.link_model != models::LinkModel::queue)
+    node["buffer"].fail(R"(only queues have buffers; set "model" to "queue", or remove it)");
   if (rail.name.empty()) node["name"].fail("is empty; give the rail a name");
   if (rail.name == "shm") {
     if (kind != RailKind::shm || !std::holds_alternative<models::Switch>(rail.topology)) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <deque>
 
 #include "models/sim_rail.hpp"
@@ -17,6 +18,18 @@ using core::Time;
 
 /// Far enough from the end of the clock's range that no timer can overflow it.
 constexpr Time end_of_time = std::chrono::hours(24 * 25);
+
+std::vector<reports::LinkUse> use_of_links(const models::SimFabric& fabric) {
+  std::vector<reports::LinkUse> links;
+  fabric.platform.for_each_link(fabric.index, [&](std::string_view name, const models::Link& link) {
+    const models::LinkUse& use = link.use;
+    if (use.bytes == 0 && use.drops == 0) return;
+    const auto peak = std::llround(core::to_seconds(use.longest_wait) * link.bandwidth);
+    links.push_back({std::string(name), use.bytes, reports::nanoseconds(use.busy),
+                     static_cast<std::uint64_t>(peak), use.drops});
+  });
+  return links;
+}
 
 class Simulation;
 
@@ -58,12 +71,12 @@ public:
   Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream)
       : scenario(given), demand(demand_of(given.workload, given.ranks)), trace(trace_stream),
         delivered_(delivered_counter), node_of_rank_(given.node_of_each_rank()),
-        network_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
-                 given.nodes()),
+        platform_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
+                  given.nodes()),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
     for (const RailSpec& rail : scenario.rails) {
       fabrics.push_back(
-          {events, network_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_, scenario.seed});
+          {events, platform_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_, scenario.seed});
     }
     for (Rank rank = 0; rank < scenario.ranks; ++rank) ranks_.emplace_back(*this, rank);
   }
@@ -72,12 +85,12 @@ public:
     if (trace != nullptr) trace->file().publish();
     for (SimRank& rank : ranks_) rank.wake();
     events.schedule<&Simulation::check_for_stall>(stall_timeout_, *this);
-    network_.run();
+    platform_.run();
 
     record_.latency = latency.summary();
     for (SimRank& rank : ranks_) record_.ranks.push_back(rank.report());
     for (const models::SimFabric& fabric : fabrics) {
-      record_.packets_lost.push_back(fabric.packets_lost);
+      record_.fabrics.push_back({fabric.packets_lost, use_of_links(fabric)});
       if (fabric.overrun.empty()) continue;
       record_.violations.push_back(
           fmt::format("On rail {}, {}.", scenario.rails[fabric.index].name, fabric.overrun));
@@ -105,7 +118,11 @@ public:
       return;
     }
     ranks_at_barrier_ = 0;
-    for (models::SimFabric& fabric : fabrics) fabric.packets_lost = 0;
+    for (models::SimFabric& fabric : fabrics) {
+      fabric.packets_lost = 0;
+      platform_.for_each_link(fabric.index,
+                              [](std::string_view /*name*/, models::Link& link) { link.use = {}; });
+    }
     start_ = last_progress_ = std::max(last_progress_, events.now());
     for (SimRank& rank : ranks_) rank.start(*start_);
     // One tick later, so that a run may take exactly its limit.
@@ -162,7 +179,7 @@ private:
 
   std::atomic<std::uint64_t>& delivered_;
   std::vector<models::Node> node_of_rank_;
-  models::FlowNetwork network_;
+  models::Platform platform_;
   Time stall_timeout_;
   std::deque<SimRank> ranks_;
   std::size_t ranks_at_barrier_ = 0;

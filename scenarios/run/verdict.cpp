@@ -164,8 +164,15 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
   for (std::size_t state = 0; state < core::state_names.size(); ++state) {
     if ((states >> state & 1U) != 0) result.states.emplace_back(core::state_names[state]);
   }
-  for (std::size_t rail = 0; rail < record.packets_lost.size(); ++rail)
-    result.rails[rail].packets_lost = record.packets_lost[rail];
+  for (std::size_t index = 0; index < record.fabrics.size(); ++index) {
+    reports::RailUse& rail = result.rails[index];
+    rail.packets_lost = record.fabrics[index].packets_lost;
+    rail.links = record.fabrics[index].links;
+    for (const reports::LinkUse& link : rail.links) {
+      rail.drops += link.drops;
+      rail.peak_queue_bytes = std::max(rail.peak_queue_bytes, link.peak_queue_bytes);
+    }
+  }
   result.digest = fmt::format("{:016x}", digest);
   result.elapsed_ns = reports::nanoseconds(elapsed);
   result.latency_ns = record.latency;

@@ -7,9 +7,14 @@ namespace twinrail::scenarios {
 
 /// What a backend saw of a run.
 struct RunRecord {
+  struct Fabric {
+    std::uint64_t packets_lost = 0;
+    std::vector<reports::LinkUse> links;
+  };
+
   std::vector<RankReport> ranks;
   std::optional<reports::Latency> latency;
-  std::vector<std::uint64_t> packets_lost; ///< By rail, in a simulation.
+  std::vector<Fabric> fabrics; ///< By rail, in a simulation.
   /// Set if the run was ended before every live rank had finished: when, from the common start.
   std::optional<core::Time> cut_short_at;
   std::string stall;

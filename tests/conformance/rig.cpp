@@ -20,8 +20,8 @@ using core::Rank;
 class SimulatedRig final : public Rig, private models::SimHost {
 public:
   explicit SimulatedRig(const models::RailModel& model)
-      : network_(events_, std::array{model}, ranks), fabric_{events_, network_,    0,
-                                                             model,   usual_needs, nodes_} {
+      : platform_(events_, std::array{model}, ranks), fabric_{events_, platform_,   0,
+                                                              model,   usual_needs, nodes_} {
     for (Rank rank = 0; rank < ranks; ++rank)
       rails_.emplace_back(fabric_, rank, static_cast<SimHost&>(*this));
   }
@@ -32,14 +32,14 @@ public:
 private:
   void wake() override {}
   void let_time_pass() override {
-    network_.run();
+    platform_.run();
     clock = events_.now();
     EXPECT(fabric_.overrun.empty());
   }
 
   std::array<models::Node, ranks> nodes_{0, 1, 2};
   models::EventQueue events_;
-  models::FlowNetwork network_;
+  models::Platform platform_;
   models::SimFabric fabric_;
   std::deque<models::SimRail> rails_;
 };

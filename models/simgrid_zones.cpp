@@ -1,4 +1,4 @@
-#include "models/simgrid_platform.hpp"
+#include "models/simgrid_zones.hpp"
 
 #include <fmt/core.h>
 #include <simgrid/kernel/routing/NetZoneImpl.hpp>
@@ -17,11 +17,13 @@ namespace sg = simgrid::s4u;
 constexpr double host_speed = 1e9;
 constexpr auto full_duplex = sg::Link::SharingPolicy::SPLITDUPLEX;
 
+std::string zone_name(std::size_t rail) { return fmt::format("twinrail-{}-", rail); }
+
 /// Makes the zone of one generated topology.
 class ZoneBuilder {
 public:
   ZoneBuilder(sg::NetZone& parent, std::size_t rail, const RailModel& model, std::uint32_t nodes)
-      : parent_(parent), name_(fmt::format("twinrail-{}", rail)), bandwidth_(model.bandwidth),
+      : parent_(parent), name_(zone_name(rail)), bandwidth_(model.bandwidth),
         latency_(core::to_seconds(model.latency)), nodes_(nodes) {}
 
   Hosts operator()(const Switch& /*unused*/) {
@@ -61,7 +63,7 @@ public:
 private:
   sg::Host* add_host(sg::NetZone& zone) {
     return hosts_.emplace_back(
-        zone.create_host(fmt::format("{}-{}", name_, hosts_.size()), host_speed)->seal());
+        zone.create_host(fmt::format("{}node{}", name_, hosts_.size()), host_speed)->seal());
   }
 
   sg::ClusterCallbacks host_maker() {
@@ -129,7 +131,12 @@ sg::NetZone& make_root(const sg::Engine& engine) {
 
 } // namespace
 
-std::vector<Hosts> build_platform(sg::Engine& engine, std::span<const RailModel> rails, std::uint32_t nodes) {
+std::string_view name_within_rail(std::string_view name, std::size_t rail) {
+  const std::string zone = zone_name(rail);
+  return name.starts_with(zone) ? name.substr(zone.size()) : name;
+}
+
+std::vector<Hosts> build_zones(sg::Engine& engine, std::span<const RailModel> rails, std::uint32_t nodes) {
   std::vector<Hosts> hosts(rails.size());
   for (std::size_t rail = 0; rail < rails.size(); ++rail) {
     if (const auto* file = std::get_if<PlatformFile>(&rails[rail].topology)) {
