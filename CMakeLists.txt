@@ -34,11 +34,14 @@ function(twinrail_library name)
 endfunction()
 
 # The small-message path is many small functions in a dozen files, and gains from being inlined across them
-# further than GCC would. Vectorised struct copies stall on the narrow stores just before them. The rest of the
-# code is left out, since it would only slow every link.
+# further than GCC would. Vectorised struct copies stall on the narrow stores just before them, and `rep stos` is
+# slow to start. The rest of the code is left out, since it would only slow every link.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
   set(hot_path_options -flto=auto -fno-tree-slp-vectorize
     --param=max-inline-insns-auto=200 --param=inline-unit-growth=300 --param=large-function-growth=1000)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    list(APPEND hot_path_options -mprfchw -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+  endif()
   add_link_options(${hot_path_options} -fdevirtualize-at-ltrans)
 endif()
 function(twinrail_hot_path)

@@ -116,7 +116,7 @@ ExitStatus run_batch(std::string_view command, const std::vector<std::string>& i
   }
 
   if (options.junit) reports::write_file(*options.junit, to_junit(command, cases));
-  if (inputs.size() > 1 && !options.json) {
+  if (inputs.size() > 1 && options.ends_with_tally && !options.json) {
     console.out << fmt::format("{} of {} passed\n",
                                reports::format_count(static_cast<std::uint64_t>(
                                    std::ranges::count(cases, State::passed, &reports::TestCase::state))),

@@ -5,6 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "scenarios/format/quantity.hpp"
+#include "scenarios/format/value_list.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/run.hpp"
 
@@ -114,6 +115,12 @@ private:
         "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that");
     add_path(command, "--record", "FILE",
              "Write a trace for replay; for several scenarios, a folder of traces", run_options_.record);
+    add_parsed(command, "--sizes", "LIST",
+               "Run at each size, such as 1B..4MiB, and print a table as OSU's benchmarks do",
+               [this](const std::string& list) {
+                 run_options_.sizes = scenarios::expand_values(list);
+                 for (const std::string& size : run_options_.sizes) scenarios::parse_bytes(size);
+               });
     add_simulation_options(command);
     add_parsed(command, "--launch-timeout", "T", "Under mpirun or srun: how long to wait for a rank (60s)",
                [this](const std::string& text) {

@@ -18,10 +18,13 @@ struct CommonOptions {
   std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> junit;
   unsigned jobs = 1;
+  bool ends_with_tally = true; ///< Of several inputs.
 };
 
 struct RunOptions {
   std::optional<std::filesystem::path> record;
+  /// If any, each scenario runs once for each of these message sizes.
+  std::vector<std::string> sizes;
   core::Time launch_timeout = std::chrono::seconds(60);
 };
 

@@ -48,22 +48,67 @@ scenarios::Run run_with_progress(const scenarios::Scenario& scenario, const scen
   return launch.run(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
 }
 
-Answer run_one(const std::string& file, const CommonOptions& options, const std::optional<fs::path>& record,
-               const scenarios::Launch& launch, const Console& console) {
+/// One run that the command line asks for.
+struct Task {
+  std::string file;
+  std::string label; ///< For JUnit.
+  CommonOptions options;
+  std::optional<fs::path> record;
+  bool is_table_row = false;
+  bool heads_table = false;
+};
+
+std::vector<Task> tasks_for(const std::vector<std::string>& files, bool has_several,
+                            const CommonOptions& options, const RunOptions& run_options) {
+  std::vector<Task> tasks;
+  const std::vector<std::string> names = distinct_names(files);
+  for (std::size_t position = 0; position < files.size(); ++position) {
+    const auto add = [&](const fs::path& name) -> Task& {
+      Task task{files[position], files[position], options, run_options.record};
+      if (options.out && !name.empty()) *task.options.out /= name;
+      if (task.record && !name.empty()) *task.record /= name.string() + ".trace";
+      return tasks.emplace_back(std::move(task));
+    };
+    const fs::path own_name = has_several ? names[position] : "";
+    if (run_options.sizes.empty()) add(own_name);
+    for (const std::string& size : run_options.sizes) {
+      Task& task = add(own_name / size);
+      task.label += " at " + size;
+      task.options.load.settings.push_back("workload.size=" + size);
+      task.is_table_row = true;
+      task.heads_table = &size == &run_options.sizes.front();
+    }
+  }
+  return tasks;
+}
+
+/// A run that fails gets no row, since its figure would mislead.
+std::string table_row(const Task& task, const scenarios::Pattern& pattern, const reports::Result& result) {
+  const reports::OsuTest test = osu_test_of(pattern);
+  return (task.heads_table ? osu_heading(test, result) : "") +
+         (result.passed ? reports::osu_row(pattern.size, osu_value(test, result, pattern.count))
+                        : fmt::format("# At {} bytes:\n{}", pattern.size, summarize(result)));
+}
+
+Answer run_one(const Task& task, const scenarios::Launch& launch, const Console& console) {
+  const std::optional<fs::path>& out = task.options.out;
   scenarios::Scenario scenario;
   launch.together([&] {
-    refuse_empty_folder(file, ".json file");
-    scenario = load_scenario(file, options.load);
+    refuse_empty_folder(task.file, ".json file");
+    scenario = load_scenario(task.file, task.options.load);
     // First, so that a folder that cannot be written does not cost a long run.
-    if (options.out) save_scenario(scenario, *options.out / "scenario.json");
+    if (out) save_scenario(scenario, *out / "scenario.json");
   });
-  scenario.trace_file = record;
+  scenario.trace_file = task.record;
   const auto [result, crashed] = run_with_progress(scenario, launch, console);
   const ExitStatus status = crashed         ? ExitStatus::internal_failure
                             : result.passed ? ExitStatus::passed
                                             : ExitStatus::unmet;
-  if (options.out) reports::write_file(*options.out / "result.json", to_json(result, 2) + "\n");
-  return {status, summarize(result), to_json(result)};
+  if (out) reports::write_file(*out / "result.json", to_json(result, 2) + "\n");
+  return {status,
+          task.is_table_row ? table_row(task, std::get<scenarios::Pattern>(scenario.workload), result)
+                            : summarize(result),
+          to_json(result)};
 }
 
 } // namespace
@@ -94,16 +139,15 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;
     std::ostringstream unheard;
 
-    const bool has_several = files.size() > 1 || files != arguments;
-    const std::vector<std::string> names = distinct_names(files);
-    return run_batch("run", files, options,
+    const std::vector<Task> tasks =
+        tasks_for(files, files.size() > 1 || files != arguments, options, run_options);
+    std::vector<std::string> labels(tasks.size());
+    std::ranges::transform(tasks, labels.begin(), &Task::label);
+    options.ends_with_tally = run_options.sizes.empty();
+    return run_batch("run", labels, options,
                      {launch.is_lead() ? console.out : unheard, console.err, console.err_is_terminal},
                      [&](std::size_t position, const Console& own_console) {
-                       CommonOptions own = options;
-                       std::optional<fs::path> record = run_options.record;
-                       if (own.out && has_several) *own.out /= names[position];
-                       if (record && has_several) *record /= names[position] + ".trace";
-                       return run_one(files[position], own, record, launch, own_console);
+                       return run_one(tasks[position], launch, own_console);
                      });
   });
 }

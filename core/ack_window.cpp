@@ -6,14 +6,16 @@
 namespace twinrail::core {
 
 Sequence SendWindow::add(OutgoingFrame& frame) {
-  if (span() == slots_.size()) {
-    std::vector<OutgoingFrame*> wider(std::max<std::size_t>(2, 2 * slots_.size()));
-    for (Sequence number = oldest_; number != next_; ++number)
-      wider[number & (wider.size() - 1)] = slot(number);
-    slots_ = std::move(wider);
-  }
+  if (span() == slots_.size()) widen();
   slot(next_) = &frame;
   return next_++;
+}
+
+void SendWindow::widen() {
+  std::vector<OutgoingFrame*> wider(std::max<std::size_t>(2, 2 * slots_.size()));
+  for (Sequence number = oldest_; number != next_; ++number)
+    wider[number & (wider.size() - 1)] = slot(number);
+  slots_ = std::move(wider);
 }
 
 OutgoingFrame* SendWindow::take(Sequence number) {
@@ -33,8 +35,12 @@ void ReceiveWindow::add(Sequence number) {
   if (!precedes(number, end_)) end_ = number + 1;
   if (gapless() && number == next_expected_) {
     ++next_expected_;
-    return;
+  } else {
+    add_to_masks(number);
   }
+}
+
+void ReceiveWindow::add_to_masks(Sequence number) {
   const std::size_t group = (number - group_start(next_expected_)) / group_size;
   if (group >= masks_.size()) masks_.resize(group + 1);
   masks_[group] |= std::uint64_t{1} << (number % group_size);

@@ -44,6 +44,7 @@ public:
 private:
   OutgoingFrame*& slot(Sequence number) { return slots_[number & (slots_.size() - 1)]; }
   OutgoingFrame* take(Sequence number);
+  [[gnu::noinline]] void widen();
 
   std::vector<OutgoingFrame*> slots_;
   Sequence oldest_;
@@ -68,6 +69,8 @@ public:
   void add(Sequence number);
 
 private:
+  [[gnu::noinline]] void add_to_masks(Sequence number);
+
   Sequence next_expected_;
   Sequence end_;
   std::vector<std::uint64_t> masks_;

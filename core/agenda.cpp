@@ -1,28 +1,44 @@
 #include "core/agenda.hpp"
 
-#include <algorithm>
-
 namespace twinrail::core {
 
-// Each entry keeps its node of the set, so an alarm allocates only the first time it is set.
 void Agenda::set_alarm(Entry& entry, Time deadline) {
-  if (entry.alarm_at_ != never) entry.idle_alarm_ = alarms_.extract({{entry.alarm_at_, entry.peer_}, &entry});
-  entry.alarm_at_ = deadline;
-  if (entry.idle_alarm_.empty()) {
-    alarms_.insert({{deadline, entry.peer_}, &entry});
-  } else {
-    entry.idle_alarm_.value().first.first = deadline;
-    alarms_.insert(std::move(entry.idle_alarm_));
+  if (entry.number_ == Entry::unnumbered) {
+    entry.number_ = static_cast<std::uint32_t>(entries_.size());
+    entries_.push_back(&entry);
+    positions_.emplace_back();
   }
-  next_alarm_ = std::min(next_alarm_, deadline);
+  const bool is_set = std::exchange(entry.alarm_at_, deadline) != never;
+  if (!is_set) alarms_.emplace_back();
+  raise({deadline, entry.peer_, entry.number_}, is_set ? positions_[entry.number_] : alarms_.size() - 1);
 }
 
 Channel& Agenda::pop_alarm() {
-  Entry& entry = *alarms_.begin()->second;
-  entry.idle_alarm_ = alarms_.extract(alarms_.begin());
+  Entry& entry = *entries_[alarms_.front().entry];
   entry.alarm_at_ = never;
-  next_alarm_ = alarms_.empty() ? never : alarms_.begin()->first.first;
+  // The hole sinks to a leaf, and the last alarm rises from there.
+  std::size_t hole = 0;
+  for (std::size_t child = 1; child < alarms_.size(); child = 2 * hole + 1) {
+    if (child + 1 < alarms_.size() && alarms_[child + 1] < alarms_[child]) ++child;
+    place(alarms_[child], std::exchange(hole, child));
+  }
+  const Alarm last = alarms_.back();
+  alarms_.pop_back();
+  if (hole < alarms_.size()) raise(last, hole);
+  next_alarm_ = alarms_.empty() ? never : alarms_.front().at;
   return entry.owner_;
+}
+
+void Agenda::raise(const Alarm& alarm, std::size_t hole) {
+  for (; hole > 0 && alarm < alarms_[(hole - 1) / 2]; hole = (hole - 1) / 2)
+    place(alarms_[(hole - 1) / 2], hole);
+  place(alarm, hole);
+  next_alarm_ = alarms_.front().at;
+}
+
+void Agenda::place(const Alarm& alarm, std::size_t position) {
+  alarms_[position] = alarm;
+  positions_[alarm.entry] = static_cast<std::uint32_t>(position);
 }
 
 } // namespace twinrail::core

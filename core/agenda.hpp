@@ -1,6 +1,7 @@
 #pragma once
 
-#include <set>
+#include <utility>
+#include <vector>
 
 #include "core/intrusive_list.hpp"
 #include "core/types.hpp"
@@ -12,22 +13,24 @@ class Channel;
 /// Which channels need attention: now, when a buffer comes back, or at some time.
 class Agenda {
 public:
-  class Entry;
-  using Alarms = std::set<std::pair<std::pair<Time, Rank>, Entry*>>;
-
   class Entry {
   public:
     Entry(Channel& owner, Rank peer) : owner_(owner), peer_(peer) {}
 
   private:
     friend Agenda;
+    static constexpr std::uint32_t unnumbered = UINT32_MAX;
+
     Channel& owner_;
     Rank peer_;
+    std::uint32_t number_ = unnumbered;
     Time alarm_at_ = never;
-    Alarms::node_type idle_alarm_;
+
     ListHook<Entry> ready_hook_;
     ListHook<Entry> pool_hook_;
   };
+
+  bool has_work() const { return !ready_.empty() || pool_waiter_count_ > 0; }
 
   void mark_ready(Entry& entry) {
     if (!entry.ready_hook_.linked) ready_.push_back(entry);
@@ -55,14 +58,27 @@ public:
   Channel* take_due(Time now) { return now < next_alarm_ ? nullptr : &pop_alarm(); }
 
 private:
+  struct Alarm {
+    Time at{};
+    Rank peer = 0;
+    std::uint32_t entry = 0;
+
+    bool operator<(const Alarm& other) const { return at != other.at ? at < other.at : peer < other.peer; }
+  };
+
   static Channel* owner_of(Entry* entry) { return entry != nullptr ? &entry->owner_ : nullptr; }
-  void set_alarm(Entry& entry, Time deadline);
-  Channel& pop_alarm();
+  [[gnu::noinline]] void set_alarm(Entry& entry, Time deadline);
+  [[gnu::noinline]] Channel& pop_alarm();
+  void raise(const Alarm& alarm, std::size_t hole);
+  void place(const Alarm& alarm, std::size_t position);
 
   IntrusiveList<Entry, &Entry::ready_hook_> ready_;
   IntrusiveList<Entry, &Entry::pool_hook_> pool_waiters_;
   std::size_t pool_waiter_count_ = 0;
-  Alarms alarms_;
+  // A heap in arrays of its own: with many peers, their channels are not in the cache.
+  std::vector<Alarm> alarms_;
+  std::vector<Entry*> entries_;
+  std::vector<std::uint32_t> positions_; ///< In the heap, by entry.
   Time next_alarm_ = never;
 };
 

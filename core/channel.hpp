@@ -2,6 +2,7 @@
 
 #include "core/ack_window.hpp"
 #include "core/link.hpp"
+#include "core/ordinals.hpp"
 
 namespace twinrail::core {
 
@@ -62,11 +63,17 @@ public:
   void send(Link& link, OutgoingFrame& frame);
   void send_clear_to_send(const ClearToSendBody& clearance);
   void service();
+  /// In place of `service`, when all that has happened since is one `send` on this link.
+  void follow_up(Link& link);
 
   /// This end's share of the peer's `unexpected_limit`.
   CreditBalance& eager_allowance() { return eager_allowance_; }
   void release_eager_bytes(std::uint64_t bytes) { eager_released_ += static_cast<Sequence>(bytes); }
   void on_rendezvous_matched(Sequence number);
+
+  // For the messages' two ends.
+  Ordinals sent_ordinals;
+  Ordinals received_ordinals;
 
   // Rail events (channel_receive.cpp).
 
@@ -75,7 +82,7 @@ public:
   void on_sent(RailIndex rail, Token token);
   void on_got(RailIndex rail, Token token);
   void on_room(RailIndex rail);
-  void on_failure(RailIndex rail);
+  [[gnu::cold]] void on_failure(RailIndex rail);
 
   // Timers and failure (channel_recovery.cpp).
 
@@ -92,47 +99,51 @@ private:
   void mark_ready() { env_.agenda.mark_ready(agenda_entry_); }
   const ReceiveWindow& acknowledged() const { return matched_ ? *matched_ : received_; }
 
-  void send_waiting_frames();
-  void send_clearances();
+  [[gnu::cold]] void send_waiting_frames();
+  [[gnu::noinline]] void send_clearances();
   Link* link_for_waiting(const OutgoingFrame& frame);
   void transmit(Link& link, OutgoingFrame& frame);
-  void send_report(Link& link, std::uint8_t reasons);
+  [[gnu::cold]] void on_turned_away(Link& link, OutgoingFrame& frame, Posted answer);
+  [[gnu::noinline]] void send_report(Link& link, std::uint8_t reasons);
   void stamp(const Link& link, Prefix& prefix) const;
   void leave_pipeline(OutgoingFrame& frame);
   void retire(OutgoingFrame& frame);
-  void refuse_single_copy(Link& link);
+  [[gnu::cold]] void refuse_single_copy(Link& link);
 
   bool is_intact(const Inbound& inbound, Frame& frame);
-  bool is_current(Link& link, const Prefix& prefix);
-  void take_report(Link& link, const Frame& frame);
-  void take_acks(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks, bool complete);
+  [[gnu::cold]] bool revives(Link& link, const Prefix& prefix);
+  [[gnu::noinline]] void take_report(Link& link, const Frame& frame);
+  [[gnu::noinline]] void take_acks(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
+                                   bool complete);
   void on_acked(OutgoingFrame& frame, const Prefix& ack);
   bool is_new(Link& link, Sequence number);
+  [[gnu::noinline]] bool is_new_out_of_turn(Link& link, Sequence number);
   void deliver(Link& link, const Frame& frame);
+  [[gnu::noinline]] void deliver_fragment(Link& link, const Frame& frame);
   void start_get(Link& link, const Frame& frame);
   void verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged);
   void conclude(Link& link, const Prefix& prefix, bool accepted);
 
-  void on_lost(Link& link, OutgoingFrame& frame);
-  void requeue(Link& link, OutgoingFrame& frame);
+  [[gnu::cold]] void on_lost(Link& link, OutgoingFrame& frame);
+  [[gnu::cold]] void requeue(Link& link, OutgoingFrame& frame);
   void run_timers(Link& link);
-  void on_ack_timeout(Link& link);
-  void suspect(Link& link);
+  [[gnu::cold]] void on_ack_timeout(Link& link);
+  [[gnu::cold]] void suspect(Link& link);
   void ask_on_every_link();
   void on_heard(Link& link);
   void on_link_worked(Link& link) const;
   bool has_spare_for(const Link& link) const;
-  void abandon(Link& link);
+  [[gnu::cold]] void abandon(Link& link);
   void fail_over(Link& link);
-  void repair_links();
-  void bring_up(Link& link);
+  [[gnu::cold]] void repair_links();
+  [[gnu::cold]] void bring_up(Link& link);
   void restart(Link& link, Epoch epoch);
   void assign_roles();
   const Link& last_to_work() const;
   bool needs_peer() const;
-  void start_watch();
+  [[gnu::cold]] void start_watch();
   void on_watch();
-  void fail(RailIndex rail, Time trouble_began);
+  [[gnu::cold]] void fail(RailIndex rail, Time trouble_began);
   Time longest_wait() const;
 
   Environment& env_;

@@ -24,7 +24,8 @@ void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
     return;
   }
   const Prefix& prefix = frame.prefix;
-  if (!is_current(*link, prefix)) return;
+  const bool is_current = prefix.epoch == link->epoch && link->up;
+  if (!is_current && !revives(*link, prefix)) return;
   on_heard(*link);
   link->out.take_grant(prefix);
   eager_allowance_.take_total(prefix.eager_released);
@@ -89,6 +90,12 @@ void Channel::on_acked(OutgoingFrame& frame, const Prefix& ack) {
 }
 
 bool Channel::is_new(Link& link, Sequence number) {
+  const bool is_next =
+      number == received_.next_expected() && !matched_ && links_.size() == 1 && !link.in.is_getting();
+  return is_next || is_new_out_of_turn(link, number);
+}
+
+bool Channel::is_new_out_of_turn(Link& link, Sequence number) {
   if (received_.has(number)) {
     ++env_.counters.duplicates;
     link.in.owe_report(flag::ack);
@@ -111,15 +118,19 @@ bool Channel::is_new(Link& link, Sequence number) {
 
 void Channel::deliver(Link& link, const Frame& frame) {
   const Prefix& prefix = frame.prefix;
-  if (prefix.type != FrameType::fragment) {
-    link.in.on_small_frame();
-    const bool is_clearance = prefix.type == FrameType::clear_to_send;
-    conclude(link, prefix,
-             is_clearance ? source_.on_clear_to_send(frame.body<ClearToSendBody>())
-                          : sink_.on_first_frame(*this, frame));
+  if (prefix.type == FrameType::fragment) {
+    deliver_fragment(link, frame);
     return;
   }
+  link.in.on_small_frame();
+  const bool is_clearance = prefix.type == FrameType::clear_to_send;
+  conclude(link, prefix,
+           is_clearance ? source_.on_clear_to_send(frame.body<ClearToSendBody>())
+                        : sink_.on_first_frame(*this, frame));
+}
 
+void Channel::deliver_fragment(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
   const auto fragment = frame.body<FragmentBody>();
   if (fragment.movement == Movement::in_frame) {
     conclude(link, prefix, sink_.on_fragment(*this, fragment, frame.payload));

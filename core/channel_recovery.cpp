@@ -222,8 +222,7 @@ const Link& Channel::last_to_work() const {
 }
 
 /// A newer epoch means that the peer has given the rail up, and this frame shows that it works again.
-bool Channel::is_current(Link& link, const Prefix& prefix) {
-  if (prefix.epoch == link.epoch && link.up) return true;
+bool Channel::revives(Link& link, const Prefix& prefix) {
   const auto ahead = static_cast<std::int16_t>(prefix.epoch - link.epoch);
   if (ahead < 0 || !env_.parameters.reliability) {
     ++env_.counters.stale_frames;

@@ -106,6 +106,14 @@ void Channel::service() {
   }
 }
 
+void Channel::follow_up(Link& link) {
+  if (!waiting_.empty()) {
+    mark_ready();
+  } else if (env_.parameters.reliability) {
+    run_timers(link);
+  }
+}
+
 void Channel::send_waiting_frames() {
   while (hold_resends_until_ == never && !waiting_.empty()) {
     OutgoingFrame& frame = *waiting_.front();
@@ -157,25 +165,28 @@ void Channel::transmit(Link& link, OutgoingFrame& frame) {
 
   const bool may_be_slow = link.out.awaits_rail() || frame.type() == FrameType::fragment;
   const Posted posted = link.out.post(frame);
-  if (posted == Posted::done || posted == Posted::started) {
-    link.in.on_told(frame.header.prefix(), posted == Posted::done || !may_be_slow);
-    state.resent = std::exchange(state.sent, true);
-    if (state.resent) ++env_.counters.retransmits;
-    if (state.movement == Movement::put) ++env_.counters.puts;
-    if (posted == Posted::started) return;
-    if (state.movement != Movement::get) leave_pipeline(frame);
-    if (!state.unacked) retire(frame);
+  if (posted != Posted::done && posted != Posted::started) {
+    on_turned_away(link, frame, posted);
     return;
   }
+  link.in.on_told(frame.header.prefix(), posted == Posted::done || !may_be_slow);
+  state.resent = std::exchange(state.sent, true);
+  if (state.resent) ++env_.counters.retransmits;
+  if (state.movement == Movement::put) ++env_.counters.puts;
+  if (posted == Posted::started) return;
+  if (state.movement != Movement::get) leave_pipeline(frame);
+  if (!state.unacked) retire(frame);
+}
 
-  if (posted == Posted::refused) {
+void Channel::on_turned_away(Link& link, OutgoingFrame& frame, Posted answer) {
+  if (answer == Posted::refused) {
     refuse_single_copy(link);
     carry_bytes_in_frame(frame);
     mark_ready();
-  } else if (posted == Posted::failed) {
+  } else if (answer == Posted::failed) {
     on_failure(link.port->index);
   }
-  state.place = Place::waiting;
+  frame.state.place = Place::waiting;
   waiting_.push_front(frame);
 }
 

@@ -8,8 +8,10 @@
 namespace twinrail::core {
 namespace {
 
+[[noreturn]] [[gnu::noinline]] void refuse(const char* what) { throw std::invalid_argument(what); }
+
 void require(bool condition, const char* what) {
-  if (!condition) throw std::invalid_argument(what);
+  if (!condition) refuse(what);
 }
 
 Audit::OpenRequest describe(const SendRequest& send, Rank self) {
@@ -55,16 +57,21 @@ struct Endpoint::Parts final : RailListener {
     require(scheduler != nullptr, "an endpoint needs a scheduler");
     env.observer = config.observer;
     env.sum_judge = config.sum_judge;
-    for (const RailBinding& rail : config.rails)
+    for (const RailBinding& rail : config.rails) {
       env.ports.push_back({rail, static_cast<RailIndex>(env.ports.size())});
+      env.least_eager_limit = std::min(env.least_eager_limit, rail.parameters.eager_limit);
+    }
   }
 
   Outbox& outbox(Rank peer) {
-    if (recent == nullptr || recent->channel().peer() != peer) recent = &find_or_make_outbox(peer);
+    if (recent_peer != peer) {
+      recent = &find_or_make_outbox(peer);
+      recent_peer = peer;
+    }
     return *recent;
   }
 
-  Outbox& find_or_make_outbox(Rank peer) {
+  [[gnu::noinline]] Outbox& find_or_make_outbox(Rank peer) {
     Outbox*& known = outbox_by_peer[static_cast<std::uint64_t>(peer)];
     if (known == nullptr) {
       known = outboxes.emplace_back(std::make_unique<Outbox>(env, requests, *scheduler, peer, inbox)).get();
@@ -88,9 +95,13 @@ struct Endpoint::Parts final : RailListener {
             "this context forbids any-tag receives");
   }
 
-  SendRequest& new_send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie) {
+  void check_destination(const Envelope& to) const {
     require(to.peer >= 0 && to.peer < env.ranks, "the destination is not a rank");
     require(to.tag >= 0, "a tag cannot be negative");
+  }
+
+  SendRequest& new_send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie) {
+    check_destination(to);
     return requests.new_send(to, buffer, mode, cookie);
   }
 
@@ -104,9 +115,10 @@ struct Endpoint::Parts final : RailListener {
     send.phase = SendRequest::Phase::queued;
     send.status.envelope = send.envelope;
     send.status.length = send.buffer.size();
-    send.status.ordinal = next_ordinal[env.parameters.ordering_key(send.envelope)]++;
-
     Outbox* peer = send.envelope.peer != env.self ? &outbox(send.envelope.peer) : nullptr;
+    Ordinals& ordinals = peer != nullptr ? peer->channel().sent_ordinals : sent_to_self;
+    send.status.ordinal = ordinals[env.parameters.ordering_key(send.envelope)]++;
+
     const bool buffer_now = send.mode == SendMode::buffered && (peer == nullptr || !peer->channel().failed());
     SendRequest& carrier = buffer_now ? requests.take_over(send) : send;
     peer != nullptr ? peer->start(carrier) : inbox.send_to_self(carrier);
@@ -124,6 +136,10 @@ struct Endpoint::Parts final : RailListener {
   }
 
   void serve_channels() {
+    if (env.agenda.has_work()) serve_agenda();
+  }
+
+  [[gnu::noinline]] void serve_agenda() {
     for (;;) {
       // Those who waited for a buffer go first, or a busy peer would always take back its own.
       if (env.agenda.pool_waiters() > 0 && env.pool.take_replenished()) {
@@ -144,8 +160,9 @@ struct Endpoint::Parts final : RailListener {
   Inbox inbox{env, requests};
   std::vector<std::unique_ptr<Outbox>> outboxes;
   FlatMap<std::uint64_t, Outbox*> outbox_by_peer;
+  Rank recent_peer = any_source;
   Outbox* recent = nullptr;
-  FlatMap<Envelope, std::uint64_t> next_ordinal;
+  Ordinals sent_to_self;
   RailIndex polled = 0;
 };
 
@@ -154,6 +171,15 @@ Endpoint::~Endpoint() = default;
 
 RequestId Endpoint::send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie) {
   return parts_->start(parts_->new_send(to, buffer, mode, cookie));
+}
+
+[[gnu::flatten]] [[gnu::noinline]] bool Endpoint::try_send(const Envelope& to, Bytes bytes,
+                                                           std::uint64_t& ordinal) {
+  parts_->check_destination(to);
+  if (to.peer == parts_->env.self) return false;
+  const bool is_sent = parts_->outbox(to.peer).try_send(to, bytes, ordinal);
+  parts_->serve_channels();
+  return is_sent;
 }
 
 RequestId Endpoint::receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie) {
@@ -187,13 +213,13 @@ RequestId Endpoint::prepare_receive(const Envelope& from, const ReceiveBuffer& b
 void Endpoint::start(RequestId id) {
   Request& request = parts_->requests.get(id);
   require(request.state == Request::State::idle, "the request is running, or has not been collected");
-  id.is_send ? parts_->start(static_cast<SendRequest&>(request))
-             : parts_->start(static_cast<ReceiveRequest&>(request));
+  id.is_send != 0 ? parts_->start(static_cast<SendRequest&>(request))
+                  : parts_->start(static_cast<ReceiveRequest&>(request));
 }
 
 bool Endpoint::cancel(RequestId id) {
   Request& request = parts_->requests.get(id);
-  return !id.is_send && parts_->inbox.cancel(static_cast<ReceiveRequest&>(request));
+  return id.is_send == 0 && parts_->inbox.cancel(static_cast<ReceiveRequest&>(request));
 }
 
 void Endpoint::free(RequestId id) { parts_->requests.detach(parts_->requests.get(id)); }

@@ -76,6 +76,9 @@ public:
 
   RequestId send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
                  std::uint64_t cookie = 0);
+  /// A standard send for less than a request costs, if it can complete at once; if not, use `send`. The
+  /// protocol acts the same either way. Sets what would be its status's ordinal.
+  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
   RequestId receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0);
   /// Completes when a receive could match, and leaves the message where it is.
   RequestId probe(const Envelope& from, std::uint64_t cookie = 0);

@@ -32,6 +32,7 @@ struct Environment {
   Rank ranks;
   Parameters parameters;
   std::vector<Port> ports;
+  std::uint32_t least_eager_limit = UINT32_MAX; ///< Of the ports.
   FramePool pool;
   Agenda agenda;
   Counters counters;
@@ -54,7 +55,7 @@ struct Environment {
   }
 
   /// Takes one key for each rail. After a resend or a failure, a transfer may still be in the network.
-  void withdraw(std::span<const Key> keys, bool went_smoothly) const {
+  [[gnu::noinline]] void withdraw(std::span<const Key> keys, bool went_smoothly) const {
     for (const Port& port : ports) {
       if (const Key key = keys[port.index]; key != 0)
         went_smoothly ? port.rail->release(key) : port.rail->revoke(key);

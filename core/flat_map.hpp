@@ -23,8 +23,8 @@ public:
   Value* find(const Key& key) {
     if (is_recent(key)) return &recent_->value;
     if (empty()) return nullptr;
-    recent_ = &slots_[position_of(key)];
-    return recent_->used ? &recent_->value : nullptr;
+    Slot& slot = slots_[position_of(key)];
+    return slot.used ? &(recent_ = &slot)->value : nullptr;
   }
 
   Value& operator[](const Key& key) { return is_recent(key) ? recent_->value : find_or_insert(key); }
@@ -55,9 +55,9 @@ private:
   };
 
   /// Traffic tends to repeat its last key, and comparing is cheaper than hashing.
-  bool is_recent(const Key& key) const { return recent_ != nullptr && recent_->key == key && recent_->used; }
+  bool is_recent(const Key& key) const { return recent_ != nullptr && recent_->key == key; }
 
-  Value& find_or_insert(const Key& key) {
+  [[gnu::noinline]] Value& find_or_insert(Key key) {
     if (2 * size_ >= capacity_) grow();
     recent_ = &slots_[position_of(key)];
     if (!recent_->used) {
@@ -86,6 +86,7 @@ private:
       }
     }
     slots_[hole] = {};
+    recent_ = nullptr;
     --size_;
   }
 

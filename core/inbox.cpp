@@ -23,14 +23,20 @@ void Inbox::start(ReceiveRequest& receive, Channel* source) {
   Arrival* arrival = matcher_.find_arrival(receive.envelope);
   if (arrival == nullptr) {
     source != nullptr && source->failed() ? finish(receive, Error::peer_failed) : matcher_.post(receive);
-  } else if (receive.is_probe) {
-    describe(receive.status, arrival->message);
-    finish(receive, Error::none);
   } else {
-    matcher_.remove(*arrival);
-    accept(receive, arrival->message);
-    discard(*arrival);
+    take_arrival(receive, *arrival);
   }
+}
+
+void Inbox::take_arrival(ReceiveRequest& receive, Arrival& arrival) {
+  if (receive.is_probe) {
+    describe(receive.status, arrival.message);
+    finish(receive, Error::none);
+    return;
+  }
+  matcher_.remove(arrival);
+  accept(receive, arrival.message);
+  discard(arrival);
 }
 
 bool Inbox::cancel(ReceiveRequest& receive) {
@@ -65,7 +71,7 @@ void Inbox::send_to_self(SendRequest& send) {
 
 // Order and matching
 
-bool Inbox::on_first_frame(Channel& from, const Frame& frame) {
+[[gnu::flatten]] bool Inbox::on_first_frame(Channel& from, const Frame& frame) {
   const auto body = frame.body<EagerBody>();
   Announcement message{.envelope = {from.peer(), body.tag, body.context},
                        .length = frame.payload.size,
@@ -79,21 +85,23 @@ bool Inbox::on_first_frame(Channel& from, const Frame& frame) {
   }
 
   const Envelope key = env_.parameters.ordering_key(message.envelope);
-  std::uint64_t& next = next_ordinal_[key];
+  std::uint64_t& next = from.received_ordinals[key];
   const Sequence expected = env_.parameters.first_sequence + static_cast<Sequence>(next);
   if (precedes(body.order, expected)) return false;
   message.ordinal = next + (body.order - expected);
 
-  if (message.ordinal != next) {
-    Arrival*& early = early_[{key, message.ordinal}];
-    if (early != nullptr) return false;
-    early = &keep(message);
-    ++env_.counters.out_of_order;
-    return true;
-  }
+  if (message.ordinal != next) return keep_early(message, key);
   ++next;
   if (!offer(message)) hold_unexpected(keep(message));
   if (!early_.empty()) admit_early_messages(key, next);
+  return true;
+}
+
+bool Inbox::keep_early(const Announcement& message, const Envelope& key) {
+  Arrival*& early = early_[{key, message.ordinal}];
+  if (early != nullptr) return false;
+  early = &keep(message);
+  ++env_.counters.out_of_order;
   return true;
 }
 
@@ -153,9 +161,7 @@ void Inbox::accept(ReceiveRequest& receive, const Announcement& message) {
   message.source->release_eager_bytes(message.first_bytes.size);
 
   if (message.send_handle && !message.source->failed()) {
-    if (std::exchange(receive.source, message.source) == nullptr) message.source->begin_wait();
-    message.source->on_rendezvous_matched(message.frame_number);
-    clear_to_send(receive, *message.send_handle);
+    clear_to_send(receive, *message.source, *message.send_handle, message.frame_number);
   } else if (receive.missing > 0) {
     finish(receive, Error::peer_failed);
     return;
@@ -172,8 +178,10 @@ void Inbox::accept_from_self(ReceiveRequest& receive, SendRequest& send) {
   finish_if_done(receive);
 }
 
-void Inbox::clear_to_send(ReceiveRequest& receive, std::uint32_t send_handle) {
-  Channel& channel = *receive.source;
+void Inbox::clear_to_send(ReceiveRequest& receive, Channel& channel, std::uint32_t send_handle,
+                          Sequence frame_number) {
+  if (std::exchange(receive.source, &channel) == nullptr) channel.begin_wait();
+  channel.on_rendezvous_matched(frame_number);
   receive.phase = Phase::filling;
   receive.keys = {};
   receive.took_copy = false;

@@ -37,14 +37,17 @@ private:
 
   /// Completes the probes that come first and gives the message to a receive, if there is one.
   bool offer(const Announcement& message);
-  void admit_early_messages(const Envelope& key, std::uint64_t& next);
-  Arrival& keep(const Announcement& message);
-  void hold_unexpected(Arrival& arrival);
+  [[gnu::noinline]] bool keep_early(const Announcement& message, const Envelope& key);
+  [[gnu::noinline]] void admit_early_messages(const Envelope& key, std::uint64_t& next);
+  [[gnu::noinline]] Arrival& keep(const Announcement& message);
+  [[gnu::noinline]] void hold_unexpected(Arrival& arrival);
   void discard(Arrival& arrival);
 
   void accept(ReceiveRequest& receive, const Announcement& message);
-  void accept_from_self(ReceiveRequest& receive, SendRequest& send);
-  void clear_to_send(ReceiveRequest& receive, std::uint32_t send_handle);
+  [[gnu::noinline]] void accept_from_self(ReceiveRequest& receive, SendRequest& send);
+  [[gnu::noinline]] void take_arrival(ReceiveRequest& receive, Arrival& arrival);
+  [[gnu::noinline]] void clear_to_send(ReceiveRequest& receive, Channel& channel, std::uint32_t send_handle,
+                                       Sequence frame_number);
   ReceiveRequest* receive_for(const Channel& from, const FragmentBody& fragment) const;
   void note_placed(ReceiveRequest& receive, std::uint64_t offset, std::uint64_t length) const;
   void finish_if_done(ReceiveRequest& receive);
@@ -54,7 +57,7 @@ private:
   RequestTable& requests_;
   Matcher matcher_;
   Slab<Arrival> arrivals_;
-  FlatMap<Envelope, std::uint64_t> next_ordinal_;
+
   FlatMap<Turn, Arrival*> early_;
   std::uint64_t held_bytes_ = 0;
 };

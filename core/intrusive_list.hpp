@@ -34,7 +34,10 @@ public:
 
   T* pop_front() {
     T* item = head_;
-    if (item != nullptr) remove(*item);
+    if (item == nullptr) return nullptr;
+    head_ = after(*item);
+    previous_of(head_) = nullptr;
+    (item->*Hook).linked = false;
     return item;
   }
 

@@ -20,7 +20,7 @@ public:
     return !rail_full_ && (balance(Path::queue).available() > 0 || (small && has_token()));
   }
   /// There is something to send, and `has_room` said no.
-  void note_blocked(bool small);
+  [[gnu::cold]] void note_blocked(bool small);
   void on_room() { rail_full_ = false; }
 
   /// Hands a stamped frame to the rail, spending a credit if it is taken.
@@ -146,7 +146,7 @@ private:
   std::uint32_t owed(Path path) const {
     return total(path) - ledgers_[static_cast<std::size_t>(path)].announced;
   }
-  void offer_ring();
+  [[gnu::cold]] void offer_ring();
 
   Environment* env_;
   Port* port_;

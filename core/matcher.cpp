@@ -31,8 +31,13 @@ void Matcher::withdraw(ReceiveRequest& receive) {
 }
 
 ReceiveRequest* Matcher::take_receive(const Envelope& message) {
+  if (wildcards_posted_ > 0) return take_among_wildcards(message);
+  auto* queue = posted_.find(message);
+  return queue != nullptr ? queue->pop_front() : nullptr;
+}
+
+ReceiveRequest* Matcher::take_among_wildcards(Envelope message) {
   auto* earliest = posted_.find(message);
-  if (wildcards_posted_ == 0) return earliest != nullptr ? earliest->pop_front() : nullptr;
 
   for (std::size_t wildcard_class = 1; wildcard_class < wildcard_classes; ++wildcard_class) {
     auto* queue = posted_.find(widen(message, wildcard_class));
@@ -61,8 +66,7 @@ void Matcher::remove(Arrival& arrival) {
   }
 }
 
-Arrival* Matcher::find_arrival(const Envelope& wanted) {
-  if (arrivals_.empty()) return nullptr;
+Arrival* Matcher::look_up(const Envelope& wanted) {
   const std::size_t wildcard_class = class_of(wanted);
   if (!std::exchange(indexed_[wildcard_class], true)) {
     for (Arrival* arrival = arrivals_.front(); arrival != nullptr; arrival = arrival->hook.next) {

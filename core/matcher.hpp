@@ -76,7 +76,7 @@ public:
   void hold(Arrival& arrival);
   void remove(Arrival& arrival);
   /// The held message that a receive would match.
-  Arrival* find_arrival(const Envelope& wanted);
+  Arrival* find_arrival(const Envelope& wanted) { return arrivals_.empty() ? nullptr : look_up(wanted); }
 
   void for_each_arrival(auto visit) const {
     for (const Arrival* arrival = arrivals_.front(); arrival != nullptr;
@@ -86,6 +86,8 @@ public:
   }
 
 private:
+  [[gnu::noinline]] ReceiveRequest* take_among_wildcards(Envelope message);
+  [[gnu::noinline]] Arrival* look_up(const Envelope& wanted);
   void index(Arrival& arrival, std::size_t wildcard_class);
 
   QueuesByEnvelope<ReceiveRequest> posted_;

@@ -25,10 +25,34 @@ void Outbox::start(SendRequest& request) {
     requests_.complete(request, Error::peer_failed);
     return;
   }
-  // Nothing is left waiting while it could be sent, so a message that finds room jumps no queue.
-  Link* link = unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame() : nullptr;
+  Link* link = link_with_room_now();
   link != nullptr ? send_first_frame(*link, request) : unannounced_.push_back(request);
   channel_.service();
+}
+
+bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal) {
+  const bool is_allowed = bytes.size <= env_.least_eager_limit && is_copied(bytes.size) &&
+                          bytes.size <= channel_.eager_allowance().available();
+  Link* link = is_allowed && !channel_.failed() ? link_with_room_now() : nullptr;
+  if (link == nullptr) return false;
+  channel_.eager_allowance().spend(static_cast<std::uint32_t>(bytes.size));
+  ordinal = channel_.sent_ordinals[env_.parameters.ordering_key(to)]++;
+  OutgoingFrame& frame = new_eager_frame(to, ordinal);
+  frame.state.payload = frame.copy.assign(bytes);
+  channel_.send(*link, frame);
+  channel_.follow_up(*link);
+  return true;
+}
+
+/// Nothing is left waiting while it could be sent, so a message that finds room jumps no queue.
+Link* Outbox::link_with_room_now() {
+  return unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame() : nullptr;
+}
+
+/// A resend needs a copy. Otherwise one is made only where it costs less than waiting for the rail.
+bool Outbox::is_copied(std::uint64_t eager_size) const {
+  constexpr std::uint64_t few_bytes = 128;
+  return env_.parameters.reliability || eager_size <= few_bytes;
 }
 
 bool Outbox::produce() {
@@ -66,18 +90,23 @@ void Outbox::send_first_frame(Link& link, SendRequest& request) {
   send_rendezvous(link, carrier, 0);
 }
 
-EagerBody Outbox::describe(const SendRequest& request) const {
-  return {.tag = request.envelope.tag,
-          .order = env_.parameters.first_sequence + static_cast<Sequence>(request.status.ordinal),
-          .context = request.envelope.context};
+EagerBody Outbox::describe(const Envelope& to, std::uint64_t ordinal) const {
+  return {.tag = to.tag,
+          .order = env_.parameters.first_sequence + static_cast<Sequence>(ordinal),
+          .context = to.context};
+}
+
+OutgoingFrame& Outbox::new_eager_frame(const Envelope& to, std::uint64_t ordinal) {
+  ++env_.counters.eager_sends;
+  OutgoingFrame& frame = channel_.new_data_frame(to);
+  frame.header.set(FrameType::eager, describe(to, ordinal));
+  return frame;
 }
 
 void Outbox::send_eager(Link& link, SendRequest& request) {
-  ++env_.counters.eager_sends;
   request.phase = Phase::eager;
-  OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
-  frame.header.set(FrameType::eager, describe(request));
-  if (env_.parameters.reliability) {
+  OutgoingFrame& frame = new_eager_frame(request.envelope, request.status.ordinal);
+  if (is_copied(request.buffer.size())) {
     frame.state.payload = frame.copy.assign(request.buffer, 0, request.buffer.size());
     requests_.complete(request, Error::none);
   } else {
@@ -92,8 +121,8 @@ void Outbox::send_rendezvous(Link& link, SendRequest& request, std::uint32_t fir
   request.rendezvous = {.next_offset = first_bytes};
   channel_.begin_wait();
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
-  frame.header.set(FrameType::rendezvous,
-                   RendezvousBody{describe(request), request.index, request.buffer.size()});
+  frame.header.set(FrameType::rendezvous, RendezvousBody{describe(request.envelope, request.status.ordinal),
+                                                         request.index, request.buffer.size()});
   attach(frame, request, 0, first_bytes);
   channel_.send(link, frame);
 }
@@ -179,8 +208,8 @@ Link* Outbox::choose_link(const SendRequest& request) {
   return links.at(scheduler_.choose(channel_.peer(), std::span(options).first(count)) % count);
 }
 
-/// A message too short to give every rail a full fragment is cut in proportion to their bandwidths, but
-/// never into pieces below the least size.
+/// A message too short to give every rail a full fragment is cut in proportion to their bandwidths, and in
+/// two where both ends copy, but never into pieces below the least size.
 std::uint32_t Outbox::fragment_size(const Link& link, const SendRequest& request) const {
   double total_bandwidth = 0;
   for (const Link& other : channel_.links()) {
@@ -188,7 +217,9 @@ std::uint32_t Outbox::fragment_size(const Link& link, const SendRequest& request
   }
   const RailParameters& limits = link.parameters();
   const std::uint64_t left = bytes_left(request);
-  const double fraction = link.route.bandwidth / total_bandwidth;
+  const bool both_ends_copy =
+      limits.transfer == Transfer::alternate && request.rendezvous.remote_keys[link.port->index] != 0;
+  const double fraction = link.route.bandwidth / total_bandwidth / (both_ends_copy ? 2 : 1);
   const double share =
       std::min<double>(static_cast<double>(request.rendezvous.accepted) * fraction + 1, limits.fragment_size);
   std::uint64_t size = std::max<std::uint64_t>(static_cast<std::uint64_t>(share), limits.min_fragment_size);
@@ -203,8 +234,9 @@ Movement Outbox::choose_movement(Link& link, SendRequest& request) {
   if (rendezvous.remote_keys[rail] == 0 || !request.buffer.contiguous()) return Movement::in_frame;
 
   const Transfer transfer = link.parameters().transfer;
-  const bool prefers_get =
-      transfer == Transfer::get || (transfer == Transfer::alternate && link.assigned_fragments % 2 == 0);
+  // Counted within the message, so that a buffer that is used again has each part written by the same core.
+  const bool prefers_get = transfer == Transfer::get ||
+                           (transfer == Transfer::alternate && rendezvous.last_was_get.flip(rail)[rail]);
   if (link.route.can_get && (prefers_get || !link.route.can_put)) {
     Key& key = rendezvous.local_keys[rail];
     if (key == 0)

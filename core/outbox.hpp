@@ -17,6 +17,8 @@ public:
   const Channel& channel() const { return channel_; }
 
   void start(SendRequest& request);
+  /// Sends an eager message if nothing is in its way and its buffer would be free at once.
+  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
 
 private:
   bool produce() override;
@@ -27,6 +29,9 @@ private:
   void on_peer_failed() override;
 
   void send_first_frame(Link& link, SendRequest& request);
+  Link* link_with_room_now();
+  bool is_copied(std::uint64_t eager_size) const;
+  OutgoingFrame& new_eager_frame(const Envelope& to, std::uint64_t ordinal);
   void send_eager(Link& link, SendRequest& request);
   void send_rendezvous(Link& link, SendRequest& request, std::uint32_t first_bytes);
   /// False if no other request could send either.
@@ -34,7 +39,7 @@ private:
   Link* choose_link(const SendRequest& request);
   std::uint32_t fragment_size(const Link& link, const SendRequest& request) const;
   Movement choose_movement(Link& link, SendRequest& request);
-  EagerBody describe(const SendRequest& request) const;
+  EagerBody describe(const Envelope& to, std::uint64_t ordinal) const;
   void finish_if_done(SendRequest& request);
   void finish(SendRequest& request, Error error);
 

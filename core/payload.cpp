@@ -15,21 +15,25 @@ std::uint32_t checksum(Bytes bytes) {
   return ~crc32_iscsi(data, static_cast<int>(bytes.size), ~0U);
 }
 
-Bytes PayloadCopy::assign(SendBuffer& from, std::uint64_t offset, std::uint64_t length) {
-  size_ = length;
-  stored_ = false;
-  from.for_each_piece(offset, length, [&](Bytes piece, std::uint64_t position) {
-    if (piece.data == nullptr) return;
-    if (storage_.size() < length) storage_.resize(length);
-    copy_bytes(piece, storage_.data() + position);
-    stored_ = true;
+void scatter_in_pieces(Bytes from, ReceiveBuffer& to, std::uint64_t offset) {
+  to.for_each_piece(offset, from.size, [&](MutableBytes piece, std::uint64_t position) {
+    copy_bytes(from.slice(position, piece.size), piece.data);
   });
-  return bytes();
 }
 
-Bytes PayloadCopy::assign(Bytes from) {
-  SendBuffer buffer(from.data, from.size);
-  return assign(buffer, 0, from.size);
+Bytes PayloadCopy::assign(SendBuffer& from, std::uint64_t offset, std::uint64_t length) {
+  std::byte* to = nullptr;
+  from.for_each_piece(offset, length, [&](Bytes piece, std::uint64_t position) {
+    if (piece.data == nullptr) return;
+    to = room_for(length);
+    copy_bytes(piece, to + position);
+  });
+  return bytes_ = {to, length};
+}
+
+std::byte* PayloadCopy::grow(std::uint64_t size) {
+  storage_.resize(size);
+  return storage_.data();
 }
 
 } // namespace twinrail::core

@@ -95,24 +95,30 @@ private:
 using SendBuffer = BasicBuffer<const std::byte>;
 using ReceiveBuffer = BasicBuffer<std::byte>;
 
+[[gnu::noinline]] void scatter_in_pieces(Bytes from, ReceiveBuffer& to, std::uint64_t offset);
+
 inline void scatter(Bytes from, ReceiveBuffer& to, std::uint64_t offset) {
-  to.for_each_piece(offset, from.size, [&](MutableBytes piece, std::uint64_t position) {
-    copy_bytes(from.slice(position, piece.size), piece.data);
-  });
+  to.contiguous() ? copy_bytes(from, to.slice(offset, from.size).data) : scatter_in_pieces(from, to, offset);
 }
 
 /// A copy that the protocol owns. Its memory is reused by the next one.
 class PayloadCopy {
 public:
-  Bytes bytes() const { return {stored_ ? storage_.data() : nullptr, size_}; }
+  Bytes bytes() const { return bytes_; }
 
   Bytes assign(SendBuffer& from, std::uint64_t offset, std::uint64_t length);
-  Bytes assign(Bytes from);
+  Bytes assign(Bytes from) {
+    std::byte* to = from.data != nullptr ? room_for(from.size) : nullptr;
+    copy_bytes(from, to);
+    return bytes_ = {to, from.size};
+  }
 
 private:
+  std::byte* room_for(std::uint64_t size) { return size <= storage_.size() ? storage_.data() : grow(size); }
+  [[gnu::cold]] std::byte* grow(std::uint64_t size);
+
   std::vector<std::byte> storage_;
-  std::uint64_t size_ = 0;
-  bool stored_ = false;
+  Bytes bytes_;
 };
 
 } // namespace twinrail::core

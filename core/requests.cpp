@@ -20,7 +20,7 @@ SendRequest& RequestTable::take_over(SendRequest& request) {
 
 void RequestTable::complete(Request& request, Error error) {
   assert(request.state == Request::State::active);
-  if (request.detached) {
+  if (request.detached) [[unlikely]] {
     release(request);
     return;
   }
@@ -43,7 +43,8 @@ void RequestTable::detach(Request& request) {
 }
 
 Request& RequestTable::get(RequestId id) const {
-  Request* request = id.is_send ? static_cast<Request*>(sends_.find(id.index)) : receives_.find(id.index);
+  Request* request =
+      id.is_send != 0 ? static_cast<Request*>(sends_.find(id.index)) : receives_.find(id.index);
   if (request == nullptr || request->generation != id.generation || request->detached) {
     throw std::invalid_argument("the request has been collected or freed");
   }
@@ -58,11 +59,13 @@ void RequestTable::release(Request& request) {
     return;
   }
   auto& send = static_cast<SendRequest&>(request);
-  if (send.copy) {
-    buffered_bytes_ -= send.buffer.size();
-    send.copy.reset();
-  }
+  if (send.copy) drop_copy(send);
   sends_.release(send);
+}
+
+void RequestTable::drop_copy(SendRequest& send) {
+  buffered_bytes_ -= send.buffer.size();
+  send.copy.reset();
 }
 
 } // namespace twinrail::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <optional>
 
 #include "core/intrusive_list.hpp"
@@ -25,7 +26,7 @@ struct Request {
   Status status;
   ListHook<Request> completion_hook;
 
-  RequestId id() const { return {index, generation, is_send}; }
+  RequestId id() const { return {index, generation, is_send ? 1U : 0U}; }
 };
 
 using RailKeys = std::array<Key, max_rails>;
@@ -42,6 +43,7 @@ struct SendRequest : Request {
     RailKeys remote_keys{};
     RailKeys local_keys{};
     std::array<std::uint16_t, max_rails> in_pipeline{};
+    std::bitset<max_rails> last_was_get;
   };
 
   SendMode mode = SendMode::standard;
@@ -119,6 +121,7 @@ private:
   }
 
   void release(Request& request);
+  [[gnu::noinline]] void drop_copy(SendRequest& send);
 
   Slab<SendRequest> sends_;
   Slab<ReceiveRequest> receives_;

@@ -11,27 +11,28 @@ namespace twinrail::core {
 template <class T> class Slab {
 public:
   std::size_t capacity() const { return items_.size(); }
-  std::size_t in_use() const { return items_.size() - free_.size(); }
+  std::size_t in_use() const { return items_.size() - free_count_; }
 
-  [[gnu::noinline]] void grow(std::size_t count) {
+  [[gnu::cold]] [[gnu::noinline]] void grow(std::size_t count) {
+    free_.resize(items_.size() + count);
     for (std::size_t i = 0; i < count; ++i) {
       items_.push_back(std::make_unique<T>());
       items_.back()->index = static_cast<std::uint32_t>(items_.size() - 1);
-      free_.push_back(items_.back().get());
+      release(*items_.back());
     }
   }
 
   T& acquire() {
-    if (free_.empty()) grow(1);
-    T& item = *free_.back();
-    free_.pop_back();
-    return item;
+    if (free_count_ == 0) grow(1);
+    return *free_[--free_count_];
   }
 
-  void release(T& item) { free_.push_back(&item); }
+  void release(T& item) { free_[free_count_++] = &item; }
 
   /// Null for an index that was never handed out.
   T* find(std::uint32_t index) const { return index < items_.size() ? items_[index].get() : nullptr; }
+  /// For an index that can be trusted.
+  T& operator[](std::uint64_t index) const { return *items_[index]; }
 
   /// Visits free objects too.
   void for_each(auto visit) const {
@@ -40,7 +41,8 @@ public:
 
 private:
   std::vector<std::unique_ptr<T>> items_;
-  std::vector<T*> free_;
+  std::vector<T*> free_; ///< With room for all, so that releasing is a store.
+  std::size_t free_count_ = 0;
 };
 
 } // namespace twinrail::core

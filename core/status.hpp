@@ -30,7 +30,7 @@ struct Status {
 struct RequestId {
   std::uint32_t index = 0;
   std::uint32_t generation = 0;
-  bool is_send = false;
+  std::uint32_t is_send = 0; ///< As a bool, it would make returning the handle stall.
 };
 
 } // namespace twinrail::core

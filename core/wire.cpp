@@ -3,7 +3,7 @@
 namespace twinrail::core {
 namespace {
 
-bool fragment_is_well_formed(const Frame& frame) {
+[[gnu::noinline]] bool fragment_is_well_formed(const Frame& frame) {
   const auto body = frame.body<FragmentBody>();
   const std::uint64_t size = frame.body_bytes.size;
   switch (body.movement) {
@@ -29,7 +29,8 @@ bool is_well_formed(const Frame& frame) {
   case FrameType::clear_to_send:
     return is_bare_list(offsetof(ClearToSendBody, keys), sizeof(ClearToSendBody));
   case FrameType::fragment: return fragment_is_well_formed(frame);
-  case FrameType::report: return is_bare_list(offsetof(ReportBody, masks), sizeof(ReportBody));
+  case FrameType::report:
+    return !frame.prefix.has(flag::numbered) && is_bare_list(offsetof(ReportBody, masks), sizeof(ReportBody));
   }
   return false;
 }
@@ -40,7 +41,8 @@ bool decode(const Inbound& inbound, Frame& frame) {
   if (inbound.header.size < sizeof(Prefix)) return false;
   std::memcpy(static_cast<void*>(&frame.prefix), inbound.header.data, sizeof(Prefix));
   frame.body_bytes = inbound.header.slice(sizeof(Prefix), inbound.header.size - sizeof(Prefix));
-  frame.payload = inbound.payload;
+  // Member by member: one wide load of what the rail has just stored would stall.
+  frame.payload = inbound.payload.slice(0, inbound.payload.size);
   frame.damaged = inbound.damaged;
   return is_well_formed(frame);
 }

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "core/rail.hpp"
+#include <memory>
 
 namespace twinrail::core {
 
@@ -102,7 +103,7 @@ public:
   template <WireStruct Body> void set(FrameType type, const Body& body, std::size_t size = sizeof(Body)) {
     static_assert(sizeof(Prefix) + sizeof(Body) <= Capacity);
     prefix_.type = type;
-    std::memcpy(body_.data(), &body, sizeof(Body));
+    std::construct_at(reinterpret_cast<Body*>(body_.data()), body);
     size_ = static_cast<std::uint32_t>(sizeof(Prefix) + size);
   }
 
@@ -118,7 +119,7 @@ public:
 
 private:
   Prefix prefix_;
-  std::array<std::byte, Capacity - sizeof(Prefix)> body_;
+  alignas(std::uint64_t) std::array<std::byte, Capacity - sizeof(Prefix)> body_;
   std::uint32_t size_ = 0;
 };
 

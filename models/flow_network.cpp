@@ -98,14 +98,17 @@ void FlowNetwork::rearm(Action& action) {
   action.get_state_set()->push_back(action);
   action.set_state(Action::State::STARTED);
   Flow& flow = *flows_[key_of(action)];
-  const auto bytes = static_cast<double>(flow.on_transmitted());
-  if (bytes == 0) {
+  const std::uint64_t next = flow.on_transmitted();
+  const auto is_contended = [](const Link* link) { return link->flows_in_solver > 1; };
+  if (next == 0 || std::ranges::none_of(flow.path().links, is_contended)) {
     constexpr double endless = 1e18;
     action.set_remains(endless);
     action.suspend();
     for (Link* link : flow.path().links) --link->flows_in_solver;
+    if (next > 0) transmit(flow, next);
     return;
   }
+  const auto bytes = static_cast<double>(next);
   action.set_remains(bytes);
   action.set_last_update();
   model_.get_action_heap().update(&action, sg::Engine::get_clock() + bytes / action.get_rate(),

@@ -1,5 +1,5 @@
 twinrail_library(reports
-  files.cpp junit.cpp result.cpp summary.cpp units.cpp
+  files.cpp junit.cpp osu.cpp result.cpp summary.cpp units.cpp
   trace/block.cpp trace/describe.cpp trace/event.cpp trace/event_codec.cpp trace/listing.cpp trace/reader.cpp trace/story.cpp
   trace/verdicts.cpp)
 target_link_libraries(twinrail_reports

@@ -3,7 +3,7 @@ twinrail_library(scenarios
   format/codec.cpp format/device_choice.cpp format/document.cpp format/expect_fields.cpp format/fault_fields.cpp
   format/json_text.cpp format/protocol_fields.cpp
   format/quantity.cpp format/rail_fields.cpp format/scenario_fields.cpp format/topology_fields.cpp
-  format/transport_fields.cpp format/workload_fields.cpp
+  format/transport_fields.cpp format/value_list.cpp format/workload_fields.cpp
   run/checker.cpp run/diagnosis.cpp run/latency.cpp run/message_memory.cpp run/payload_pattern.cpp run/player.cpp
   run/rank_faults.cpp run/rank_report.cpp run/real_rank.cpp run/simulation.cpp run/simulation_process.cpp
   run/job.cpp run/launched_job.cpp run/relay.cpp run/recorder.cpp run/supervisor.cpp run/trace_file.cpp run/verdict.cpp
@@ -13,5 +13,5 @@ target_link_libraries(twinrail_scenarios
   PUBLIC twinrail_core twinrail_models twinrail_backends twinrail_reports
   PRIVATE nlohmann_json::nlohmann_json fmt::fmt)
 set_source_files_properties(launch.cpp run/trace_file.cpp PROPERTIES COMPILE_DEFINITIONS TWINRAIL_VERSION="${PROJECT_VERSION}")
-twinrail_hot_path(workload.cpp run/checker.cpp run/message_memory.cpp run/player.cpp run/real_rank.cpp
+twinrail_hot_path(workload.cpp run/checker.cpp run/player.cpp run/real_rank.cpp run/simulation.cpp
   run/recorder.cpp)

@@ -8,8 +8,8 @@ namespace twinrail::scenarios {
 /// A coroutine that yields values on demand; std::generator, once C++23 can be required.
 template <class T> class Generator {
 public:
-  struct promise_type { // NOLINT(readability-identifier-naming): the language fixes the name.
-    T value;
+  struct promise_type {       // NOLINT(readability-identifier-naming): the language fixes the name.
+    const T* value = nullptr; ///< Even a temporary lives until the coroutine goes on.
 
     Generator get_return_object() {
       return Generator(std::coroutine_handle<promise_type>::from_promise(*this));
@@ -17,7 +17,7 @@ public:
     std::suspend_always initial_suspend() noexcept { return {}; }
     std::suspend_always final_suspend() noexcept { return {}; }
     std::suspend_always yield_value(const T& yielded) {
-      value = yielded;
+      value = &yielded;
       return {};
     }
     void return_void() {}
@@ -36,7 +36,7 @@ public:
   /// Valid until the next call; null from the end on.
   const T* next() {
     if (!handle_.done()) handle_.resume();
-    return handle_.done() ? nullptr : &handle_.promise().value;
+    return handle_.done() ? nullptr : handle_.promise().value;
   }
 
 private:

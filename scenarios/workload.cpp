@@ -15,7 +15,9 @@ struct Part {
   Rank rank;
   Rank ranks;
 
-  Operation op(Verb verb, Rank peer) const { return {verb, {.peer = peer}, pattern.size}; }
+  Operation op(Verb verb, Rank peer, std::uint64_t repeat = 1) const {
+    return {.verb = verb, .envelope = {.peer = peer}, .size = pattern.size, .repeat = repeat};
+  }
   Rank ahead(Rank distance) const { return (rank + distance) % ranks; }
   Rank behind(Rank distance) const { return (rank + ranks - distance) % ranks; }
   std::uint64_t window_at(std::uint64_t done) const {
@@ -28,11 +30,11 @@ constexpr Operation wait_all{Verb::waitall};
 Program nothing() { co_return; }
 
 Program pingpong(Part part) {
-  const Rank other = 1 - part.rank;
+  const Operation first = part.op(part.rank == 0 ? Verb::send : Verb::recv, 1 - part.rank);
+  const Operation second = part.op(part.rank == 0 ? Verb::recv : Verb::send, 1 - part.rank);
   for (std::uint64_t round = 0; round < part.rounds; ++round) {
-    if (part.rank == 0) co_yield part.op(Verb::send, other);
-    co_yield part.op(Verb::recv, other);
-    if (part.rank == 1) co_yield part.op(Verb::send, other);
+    co_yield first;
+    co_yield second;
   }
 }
 
@@ -41,12 +43,8 @@ Program stream(Part part) {
   const bool both_ways = part.pattern.bidirectional;
   const Operation reply{part.rank == 0 ? Verb::recv : Verb::send, {.peer = other, .tag = 1}, 0, {}, false};
   for (std::uint64_t done = 0; done < part.rounds; done += part.pattern.window) {
-    if (both_ways || part.rank == 1) {
-      for (std::uint64_t i = 0; i < part.window_at(done); ++i) co_yield part.op(Verb::irecv, other);
-    }
-    if (both_ways || part.rank == 0) {
-      for (std::uint64_t i = 0; i < part.window_at(done); ++i) co_yield part.op(Verb::isend, other);
-    }
+    if (both_ways || part.rank == 1) co_yield part.op(Verb::irecv, other, part.window_at(done));
+    if (both_ways || part.rank == 0) co_yield part.op(Verb::isend, other, part.window_at(done));
     co_yield wait_all;
     if (!both_ways) co_yield reply;
   }
@@ -157,8 +155,9 @@ Program play(const std::vector<Step>& steps) {
         .size = step.size.value_or(0),
         .time = step.time.value_or(core::Time()),
         .step = position,
-        .expect = step.expect ? &*step.expect : nullptr};
-    for (std::uint64_t left = step.repeat.value_or(1); left > 0; --left) co_yield operation;
+        .expect = step.expect ? &*step.expect : nullptr,
+        .repeat = step.repeat.value_or(1)};
+    if (operation.repeat > 0) co_yield operation;
   }
 }
 
@@ -214,9 +213,15 @@ Program program_for(const Workload& workload, Stage stage, Rank rank, Rank ranks
   return stage == Stage::timed && steps != script.end() ? play(steps->second) : nothing();
 }
 
-bool depends_on_timing(const Workload& workload) {
+bool is_farm(const Workload& workload) {
   const auto* pattern = std::get_if<Pattern>(&workload);
   return pattern != nullptr && pattern->kind == PatternKind::farm;
+}
+
+reports::OsuTest osu_test_of(const Pattern& pattern) {
+  using enum reports::OsuTest;
+  if (pattern.kind == PatternKind::stream) return pattern.bidirectional ? bibandwidth : bandwidth;
+  return pattern.kind == PatternKind::pingpong ? latency : round_latency;
 }
 
 Demand demand_of(const Workload& workload, Rank ranks) {

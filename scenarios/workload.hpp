@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/status.hpp"
+#include "reports/osu.hpp"
 #include "scenarios/generator.hpp"
 
 namespace twinrail::scenarios {
@@ -52,6 +53,7 @@ struct Operation {
   std::uint32_t step = 0;
   const StepExpectation* expect = nullptr;
   Receipts* receipts = nullptr;
+  std::uint64_t repeat = 1; ///< At least once.
 };
 
 using Program = Generator<Operation>;
@@ -87,8 +89,11 @@ enum class Stage : std::uint8_t { warmup, timed };
 /// The workload must outlive the program.
 Program program_for(const Workload& workload, Stage stage, core::Rank rank, core::Rank ranks);
 
-/// Whether who gets which message does.
-bool depends_on_timing(const Workload& workload);
+/// The one workload in which who gets which message depends on timing.
+bool is_farm(const Workload& workload);
+
+/// The OSU benchmark that it does the work of.
+reports::OsuTest osu_test_of(const Pattern& pattern);
 
 /// A workload's extent, in floating point because products of the limits overflow 64 bits.
 struct Demand {

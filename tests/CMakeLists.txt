@@ -13,11 +13,11 @@ target_link_libraries(twinrail_other_version PRIVATE twinrail_backends)
 add_executable(twinrail_tests
   core/credits_test.cpp core/matching_test.cpp core/messaging_test.cpp core/recovery_test.cpp
   core/scheduling_test.cpp core/test_network.cpp core/wire_test.cpp
-  models/faults_test.cpp models/flow_model_test.cpp models/loss_test.cpp
+  models/faults_test.cpp models/flow_model_test.cpp models/loss_test.cpp models/queue_model_test.cpp
   backends/devices_test.cpp backends/ofi_test.cpp backends/shm_test.cpp
   conformance/host_test.cpp
   launch/launch_test.cpp
-  scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp
+  scenarios/allocation_test.cpp scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp
   scenarios/outcome_test.cpp scenarios/replay_test.cpp scenarios/survival_test.cpp
   reports/result_test.cpp reports/trace_test.cpp
   cli/cli_test.cpp)

@@ -60,6 +60,8 @@ public:
     claimed.header_size = static_cast<std::uint16_t>(header.size);
     claimed.payload_size = static_cast<std::uint32_t>(payload.size);
     claimed.turn.store(free_turn(position) + 1, std::memory_order_release);
+    // The reader has that line, and the next push begins by looking at it.
+    __builtin_prefetch(&slot(position + 1));
     return position;
   }
 

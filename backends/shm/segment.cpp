@@ -22,8 +22,9 @@ Fifo::Shape frame_queue_shape(const core::RailNeeds& needs) {
 
 Segment::Segment(core::Rank ranks, const core::RailNeeds& needs, const MemorySource& source)
     : frames_(frame_queue_shape(needs)), reports_{report_slots, core::max_header},
-      rings_(std::min(needs.rings, static_cast<std::uint32_t>(ranks - 1))),
-      slot_stride_(RingSlot::stride(needs.slot_payload)), ring_bytes_(needs.ring_slots * slot_stride_),
+      rings_(std::min(needs.rings, static_cast<std::uint32_t>(ranks - 1))), ring_slots_(needs.ring_slots),
+      annex_bytes_(RingSlot::annex_bytes(needs.slot_payload)),
+      ring_bytes_(ring_slots_ * (sizeof(RingSlot) + annex_bytes_)),
       reports_offset_(round_up(frames_.bytes(), page)),
       exposures_offset_(reports_offset_ + round_up(reports_.bytes(), page)),
       rings_offset_(exposures_offset_ + round_up(exposures_per_rank * sizeof(Exposure), page)),

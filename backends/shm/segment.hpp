@@ -14,14 +14,14 @@ public:
   Segment(core::Rank ranks, const core::RailNeeds& needs, const MemorySource& source = inherited_memory);
 
   std::uint32_t rings() const { return rings_; }
-  std::size_t ring_bytes() const { return ring_bytes_; }
-  std::size_t slot_stride() const { return slot_stride_; }
+  std::uint32_t ring_slots() const { return ring_slots_; }
 
   Fifo frames(core::Rank rank) const { return {area(rank, 0), frames_}; }
   /// Reports have their own queue, so that they never wait behind data.
   Fifo reports(core::Rank rank) const { return {area(rank, reports_offset_), reports_}; }
-  std::byte* ring(core::Rank rank, std::size_t index) const {
-    return area(rank, rings_offset_ + index * ring_bytes_);
+  RingMemory ring(core::Rank rank, std::size_t index) const {
+    std::byte* memory = area(rank, rings_offset_ + index * ring_bytes_);
+    return {reinterpret_cast<RingSlot*>(memory), memory + ring_slots_ * sizeof(RingSlot), annex_bytes_};
   }
   Exposure& exposure(core::Rank rank, core::Key key) const {
     return reinterpret_cast<Exposure*>(area(rank, exposures_offset_))[key % exposures_per_rank];
@@ -35,7 +35,8 @@ private:
   Fifo::Shape frames_;
   Fifo::Shape reports_;
   std::uint32_t rings_;
-  std::size_t slot_stride_;
+  std::uint32_t ring_slots_;
+  std::size_t annex_bytes_;
   std::size_t ring_bytes_;
   std::size_t reports_offset_;
   std::size_t exposures_offset_;

@@ -16,6 +16,8 @@ constexpr core::Time scheduling_jitter = std::chrono::milliseconds(1);
 
 // Bounds one poll, so that a fast sender cannot keep this rank from answering it.
 constexpr int frames_per_poll = 32;
+constexpr std::uint32_t write_ahead = 8;
+constexpr std::uint32_t read_ahead = 2;
 
 } // namespace
 
@@ -56,12 +58,11 @@ Posted ShmRail::try_write(const core::Outbound& frame, core::Key ring, std::uint
   if (ring - 1 >= segment_.rings()) return Posted::failed;
   Peer& peer = peer_at(frame.peer);
   if (slot == 0) peer.write_mark = RingSlot::next_mark(peer.write_mark);
-  auto* target =
-      reinterpret_cast<RingSlot*>(segment_.ring(frame.peer, ring - 1) + slot * segment_.slot_stride());
-  target->write(peer.write_mark, frame.header, frame.payload);
+  const RingMemory memory = segment_.ring(frame.peer, ring - 1);
+  memory.slots[slot].write(peer.write_mark, frame.header, frame.payload, memory.annex(slot));
+  // Stores leave in order, so each line that has to be taken from the reader would hold up all later frames.
+  __builtin_prefetch(&memory.slots[slot_ahead(slot, write_ahead)], 1);
   peer.seat->doorbell.ring();
-  // Slots lie a page apart. Finding the next one's page now keeps that off the next frame's way.
-  __builtin_prefetch(reinterpret_cast<std::byte*>(target) + segment_.slot_stride());
   return Posted::done;
 }
 
@@ -91,7 +92,9 @@ Posted ShmRail::try_report(Rank peer, core::Bytes header) {
 
 void ShmRail::poll(core::RailListener& listener) {
   poll_then_report_deaths(listener, [&] {
-    for (Ring& ring : rings_) poll_ring(ring, listener);
+    for (Ring& ring : rings_) {
+      if (ring.has_frame()) poll_ring(ring, listener);
+    }
     if (frames_.front() != nullptr) poll_fifo(frames_, false, listener);
     if (reports_.front() != nullptr) poll_fifo(reports_, true, listener);
     if (!awaiting_room_.empty()) poll_room(listener);
@@ -99,15 +102,15 @@ void ShmRail::poll(core::RailListener& listener) {
 }
 
 void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
-  core::Inbound frame;
-  for (int count = 0; count < frames_per_poll; ++count) {
-    if (!reinterpret_cast<const RingSlot*>(ring.next_slot)->read(ring.mark, frame)) return;
-    frame.peer = ring.writer;
-    ring.next_slot += segment_.slot_stride();
-    if (ring.next_slot == ring.first_slot + segment_.ring_bytes()) {
-      ring.next_slot = ring.first_slot;
+  for (int count = 0; count < frames_per_poll && ring.has_frame(); ++count) {
+    const core::Inbound frame =
+        ring.memory.slots[ring.next_slot].frame_from(ring.writer, ring.memory.annex(ring.next_slot));
+    if (++ring.next_slot == segment_.ring_slots()) {
+      ring.next_slot = 0;
       ring.mark = RingSlot::next_mark(ring.mark);
     }
+    // In a burst the writer is well ahead. Otherwise this would only take a line that it is about to need.
+    if (count > 0) __builtin_prefetch(&ring.memory.slots[slot_ahead(ring.next_slot, read_ahead)]);
     note_activity();
     listener.on_frame(frame);
     listener.on_freed(ring.writer, core::Path::ring);
@@ -143,8 +146,7 @@ void ShmRail::poll_room(core::RailListener& listener) {
 // Memory
 
 ShmRail::Ring ShmRail::ring_at_start(Rank writer, std::size_t index) {
-  const std::byte* memory = segment_.ring(config().rank, index);
-  return {writer, memory, memory,
+  return {writer, segment_.ring(config().rank, index), 0,
           RingSlot::next_mark(RingSlot::mark_before_first_lap(peer_at(writer).epoch))};
 }
 

@@ -43,17 +43,23 @@ private:
 
   struct Ring {
     core::Rank writer = 0;
-    const std::byte* first_slot = nullptr;
-    const std::byte* next_slot = nullptr;
+    RingMemory memory;
+    std::uint32_t next_slot = 0;
     std::uint32_t mark = 0; ///< That the next slot will have.
+
+    bool has_frame() const { return memory.slots[next_slot].is_written(mark); }
   };
 
   Peer& peer_at(core::Rank rank) { return peers_[static_cast<std::size_t>(rank)]; }
+  std::uint32_t slot_ahead(std::uint32_t slot, std::uint32_t distance) const {
+    return slot + distance < segment_.ring_slots() ? slot + distance
+                                                   : std::min(slot + distance - segment_.ring_slots(), slot);
+  }
   core::Posted turn_away(core::Rank peer, bool& was_full);
   Ring ring_at_start(core::Rank writer, std::size_t index);
-  void poll_ring(Ring& ring, core::RailListener& listener);
-  void poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener);
-  void poll_room(core::RailListener& listener);
+  [[gnu::noinline]] void poll_ring(Ring& ring, core::RailListener& listener);
+  [[gnu::noinline]] void poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener);
+  [[gnu::noinline]] void poll_room(core::RailListener& listener);
 
   const Segment& segment_;
   Fifo frames_;

@@ -151,13 +151,14 @@ public:
   /// zeros.
   static void for_each_word(core::Bytes header, auto visit) {
     constexpr std::size_t width = sizeof(std::uint64_t);
-    const std::size_t address = offset_of_address(header) / width;
-    const auto take = [&](std::size_t index, std::size_t bytes) {
+    const auto [first_address, last_address] = offsets_of_addresses(header);
+    const auto take = [&, first = first_address / width, last = last_address / width](std::size_t index,
+                                                                                      std::size_t bytes) {
       std::uint64_t word = 0;
       std::memcpy(&word, header.data + index * width, bytes);
       if (index == offsetof(core::Prefix, header_crc) / width) word &= ~std::uint64_t{UINT32_MAX};
       if (index == offsetof(core::Prefix, data_crc) / width) word &= UINT32_MAX;
-      visit(index, index == address ? 0 : word);
+      visit(index, index == first || index == last ? 0 : word);
     };
     for (std::size_t index = 0; index < header.size / width; ++index) take(index, width);
     // An eager header's rest is spelt out, since a copy of unknown length is a call.
@@ -175,16 +176,18 @@ public:
   }
 
 private:
-  /// Past the end if it has none.
-  static std::size_t offset_of_address(core::Bytes header) {
-    const auto type = header.size > sizeof(core::Prefix)
-                          ? static_cast<core::FrameType>(header.data[offsetof(core::Prefix, type)])
-                          : core::FrameType();
-    if (type == core::FrameType::clear_to_send)
-      return sizeof(core::Prefix) + offsetof(core::ClearToSendBody, address);
-    return type == core::FrameType::fragment
-               ? sizeof(core::Prefix) + offsetof(core::FragmentBody, source.address)
-               : core::max_header;
+  /// Past the end if it has none. A long header whose type has been damaged may have been of either kind.
+  static std::pair<std::size_t, std::size_t> offsets_of_addresses(core::Bytes header) {
+    constexpr std::size_t target = sizeof(core::Prefix) + offsetof(core::ClearToSendBody, address);
+    constexpr std::size_t source = sizeof(core::Prefix) + offsetof(core::FragmentBody, source.address);
+    constexpr std::size_t none = core::max_header;
+    if (header.size < source) return {none, none};
+    core::Prefix prefix;
+    std::memcpy(static_cast<void*>(&prefix), header.data, sizeof(prefix));
+    if (prefix.type == core::FrameType::clear_to_send) return {target, target};
+    if (prefix.type == core::FrameType::fragment) return {source, source};
+    if (prefix.type == core::FrameType::report && !prefix.has(core::flag::numbered)) return {none, none};
+    return {target, source};
   }
 
   Words words_;

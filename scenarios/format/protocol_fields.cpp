@@ -20,7 +20,7 @@ template <class Owner> Table<Owner> rail_keys() {
       .add("eager_limit", &RailParameters::eager_limit, size(0, 8 * mib),
            "Largest message sent without waiting for its receive (4KiB on shm, 64KiB on sctp, 32KiB on ofi)")
       .add("first_fragment_size", &RailParameters::first_fragment_size, size(0, 8 * mib),
-           "Bytes that travel with a rendezvous; at most eager_limit is used")
+           "Bytes that travel with a rendezvous; at most eager_limit is used (none on shm)")
       .add("min_fragment_size", &RailParameters::min_fragment_size, size(1, 256 * mib),
            "Least piece into which a message is cut to spread it over rails")
       .add("fragment_size", &RailParameters::fragment_size, size(1, 256 * mib),
@@ -124,6 +124,7 @@ RailParameters default_parameters(RailKind kind) {
   switch (kind) {
   case RailKind::shm:
     parameters.eager_limit = 4 * kib;
+    parameters.first_fragment_size = 0;
     parameters.transfer = core::Transfer::alternate;
     parameters.ring_slots = 128;
     break;

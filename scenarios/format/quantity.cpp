@@ -55,18 +55,6 @@ bool strip_suffix(std::string_view& text, std::string_view suffix) {
   return true;
 }
 
-/// Also removes the no-break and thin spaces that come with text pasted from a paper.
-std::string_view trim(std::string_view text) {
-  for (std::size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : {" ", "\t", "\u00a0", "\u2009", "\u202f"}) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      strip_suffix(text, space);
-    }
-  }
-  return text;
-}
-
 std::string lowered(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -101,6 +89,17 @@ struct Quantity {
 };
 
 } // namespace
+
+std::string_view trim(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\u00a0", "\u2009", "\u202f"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      strip_suffix(text, space);
+    }
+  }
+  return text;
+}
 
 double parse_number(std::string_view text) {
   const Quantity quantity(text);

@@ -9,6 +9,9 @@
 
 namespace twinrail::scenarios {
 
+/// Also removes the no-break and thin spaces that come with text pasted from a paper.
+std::string_view trim(std::string_view text);
+
 double parse_number(std::string_view text);
 double parse_bytes(std::string_view text);
 double parse_seconds(std::string_view text);

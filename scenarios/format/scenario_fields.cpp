@@ -24,10 +24,7 @@ struct ContextSpec {
 };
 
 /// A farm has no any-tag receive, and without this a late task would hold up those with other tags.
-bool orders_by_tag_unless_told(const Scenario& scenario) {
-  const auto* pattern = std::get_if<Pattern>(&scenario.workload);
-  return pattern != nullptr && pattern->kind == PatternKind::farm;
-}
+bool orders_by_tag_unless_told(const Scenario& scenario) { return is_farm(scenario.workload); }
 
 Codec<Scenario> contexts_codec() {
   const auto list =

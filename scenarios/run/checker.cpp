@@ -39,8 +39,7 @@ void Checker::complain(const core::Status& message, std::string_view what) {
 std::uint64_t Checker::on_send(const Envelope& to, std::uint64_t size) {
   Stream& stream = outgoing_[parameters_.ordering_key(to)];
   const std::uint64_t id = message_id(self_, to.peer, to, stream.next++);
-  ++stream.tally.count;
-  stream.tally.sum += message_hash(id, size);
+  stream.tally += {1, message_hash(id, size)};
   return id;
 }
 
@@ -48,22 +47,16 @@ std::uint64_t Checker::id_of(const core::Status& received) const {
   return message_id(received.envelope.peer, self_, received.envelope, received.ordinal);
 }
 
-Checker::Receive& Checker::on_posted(const Envelope& wanted, std::uint64_t room) {
-  Receive& receive = receives_.acquire();
+void Checker::on_posted(Receive& receive, const Envelope& wanted, std::uint64_t room) {
   receive.wanted = wanted;
   receive.room = room;
-  receive.complete = false;
+  receive.is_checked = false;
   receive.filled = 0;
   in_posting_order_.push_back(receive);
-  return receive;
 }
 
-void Checker::on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length) {
+void Checker::place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length) {
   auto& islands = receive.islands;
-  if (offset == receive.filled && islands.empty()) {
-    receive.filled += length;
-    return;
-  }
   if (length == 0) return;
   const auto after = islands.lower_bound(offset);
   const std::uint64_t free_from = after == islands.begin() ? receive.filled : std::prev(after)->second;
@@ -78,37 +71,47 @@ void Checker::on_placed(Receive& receive, std::uint64_t offset, std::uint64_t le
   }
 }
 
-void Checker::on_received(Receive& receive, const std::byte* buffer, bool in_digest) {
-  receive.complete = true;
-  if (got_message(receive.status)) {
-    const std::uint64_t id = id_of(receive.status);
-    check_contents(receive, id, buffer);
-    if (in_digest) digest_ += message_hash(id, receive.status.length);
+// Receives complete in any order, but the rule of order is about that in which they were posted.
+bool Checker::on_received(Receive& receive, const std::byte* buffer, bool in_digest) {
+  const core::Status& status = receive.status;
+  receive.is_checked = true;
+  const bool is_oldest = in_posting_order_.front() == &receive;
+  if (is_oldest) in_posting_order_.pop_front();
+  bool is_next = false;
+  if (got_message(status)) {
+    Stream& stream = incoming_[parameters_.ordering_key(status.envelope)];
+    const std::uint64_t hash = message_hash(receive.message_id, status.length);
+    stream.tally += {1, hash};
+    if (in_digest) digest_ += hash;
+    is_next = is_oldest && status.ordinal == stream.next && !stream.ahead;
+    if (is_next) ++stream.next;
   }
-  if (!receive.islands.empty()) receive.islands.clear();
-
-  // Receives complete in any order, but the rule is about the order in which they were posted.
-  while (!in_posting_order_.empty() && in_posting_order_.front()->complete) {
-    Receive& oldest = *in_posting_order_.pop_front();
-    check_order(oldest);
-    receives_.release(oldest);
-  }
+  const bool is_plainly_whole = status.error == core::Error::none && status.envelope == receive.wanted &&
+                                receive.filled == status.length && status.length <= receive.room &&
+                                receive.islands.empty();
+  if (!is_plainly_whole || buffer != nullptr) check_contents(receive, buffer);
+  if (is_oldest && !is_next) check_order(receive);
+  return is_oldest;
 }
 
-void Checker::check_contents(const Receive& receive, std::uint64_t id, const std::byte* buffer) {
-  const core::Status& status = receive.status;
-  Tally& tally = incoming_[parameters_.ordering_key(status.envelope)].tally;
-  ++tally.count;
-  tally.sum += message_hash(id, status.length);
+Checker::Receive* Checker::take_settled() {
+  if (in_posting_order_.empty() || !in_posting_order_.front()->is_checked) return nullptr;
+  check_order(*in_posting_order_.front());
+  return in_posting_order_.pop_front();
+}
 
+void Checker::check_contents(Receive& receive, const std::byte* buffer) {
+  const core::Status& status = receive.status;
+  const bool has_islands = !std::exchange(receive.islands, {}).empty();
+  if (!got_message(status)) return;
   const std::uint64_t due = std::min(status.length, receive.room);
   if (!fits(receive.wanted, status.envelope)) complain(status, "went to a receive that asked for another");
   if ((status.error == core::Error::truncated) != (due < status.length))
     complain(status, "has the wrong truncation status");
-  if (receive.filled != due || !receive.islands.empty()) {
+  if (receive.filled != due || has_islands) {
     complain(status, fmt::format("completed with {} of {} bytes in place", receive.filled, due));
   } else if (buffer != nullptr) {
-    if (const auto offset = find_wrong_byte({buffer, due}, id))
+    if (const auto offset = find_wrong_byte({buffer, due}, receive.message_id))
       complain(status, fmt::format("arrived with wrong bytes, from offset {}", *offset));
   }
 }
@@ -143,17 +146,21 @@ void Checker::fill(RankReport& report) const {
   report.digest = digest_;
   report.violations.add(violations_);
 
-  std::map<Rank, Traffic> by_peer;
-  const auto gather = [&](const auto& streams, Tally Traffic::*direction) {
-    streams.for_each([&](const Envelope& key, const Stream& stream) {
-      Tally& tally = by_peer.try_emplace(key.peer, Traffic{key.peer}).first->second.*direction;
-      tally.count += stream.tally.count;
-      tally.sum += stream.tally.sum;
-    });
-  };
-  gather(outgoing_, &Traffic::sent);
-  gather(incoming_, &Traffic::received);
-  for (const auto& [peer, traffic] : by_peer) report.traffic.push_back(traffic);
+  std::vector<Traffic> streams;
+  streams.reserve(outgoing_.size() + incoming_.size());
+  outgoing_.for_each([&](const Envelope& key, const Stream& stream) {
+    streams.push_back({key.peer, stream.tally, {}});
+  });
+  incoming_.for_each([&](const Envelope& key, const Stream& stream) {
+    streams.push_back({key.peer, {}, stream.tally});
+  });
+  std::ranges::sort(streams, {}, &Traffic::peer);
+  for (const Traffic& stream : streams) {
+    if (report.traffic.empty() || report.traffic.back().peer != stream.peer)
+      report.traffic.push_back({stream.peer});
+    report.traffic.back().sent += stream.sent;
+    report.traffic.back().received += stream.received;
+  }
 }
 
 } // namespace twinrail::scenarios

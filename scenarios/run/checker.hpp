@@ -6,7 +6,6 @@
 #include "core/flat_map.hpp"
 #include "core/intrusive_list.hpp"
 #include "core/parameters.hpp"
-#include "core/slab.hpp"
 #include "scenarios/run/rank_report.hpp"
 
 namespace twinrail::scenarios {
@@ -19,14 +18,15 @@ constexpr bool got_message(const core::Status& status) {
 /// each byte written once and intact. It also keeps the tallies that are compared across ranks at the end.
 class Checker {
 public:
-  /// One receive, from its post until all receives posted before it have completed.
+  /// One receive, from its post until all receives posted before it have completed. It is the caller's.
   struct Receive {
-    std::uint32_t index = 0;
     core::ListHook<Receive> hook;
     core::Envelope wanted;
+    bool is_checked = false;
     std::uint64_t room = 0;
-    bool complete = false;
+    // For the caller to set, once it has completed.
     core::Status status;
+    std::uint64_t message_id = 0;
     /// The bytes written so far: all before `filled`, and these islands, by start and end.
     std::uint64_t filled = 0;
     std::map<std::uint64_t, std::uint64_t> islands;
@@ -38,10 +38,18 @@ public:
   std::uint64_t on_send(const core::Envelope& to, std::uint64_t size);
   std::uint64_t id_of(const core::Status& received) const;
 
-  Receive& on_posted(const core::Envelope& wanted, std::uint64_t room);
-  void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length);
-  /// Once the receive's `status` is set. `buffer` is null if the bytes are not to be checked.
-  void on_received(Receive& receive, const std::byte* buffer, bool in_digest);
+  void on_posted(Receive& receive, const core::Envelope& wanted, std::uint64_t room);
+  void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length) {
+    if (offset == receive.filled && receive.islands.empty()) {
+      receive.filled += length;
+    } else {
+      place_out_of_turn(receive, offset, length);
+    }
+  }
+  /// `buffer` is null if the bytes are not to be checked. Says whether the checker is done with the receive.
+  bool on_received(Receive& receive, const std::byte* buffer, bool in_digest);
+  /// The next of those that it had to keep and is now done with, or null.
+  Receive* take_settled();
 
   void fill(RankReport& report) const;
 
@@ -59,15 +67,16 @@ private:
     std::unique_ptr<Ahead> ahead;
   };
 
-  void check_contents(const Receive& receive, std::uint64_t id, const std::byte* buffer);
-  void check_order(const Receive& receive);
+  [[gnu::noinline]] void place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length);
+  [[gnu::noinline]] void check_contents(Receive& receive, const std::byte* buffer);
+  [[gnu::noinline]] void check_order(const Receive& receive);
   void complain(const core::Status& message, std::string_view what);
 
   core::Rank self_;
   const core::Parameters& parameters_;
   core::FlatMap<core::Envelope, Stream> outgoing_;
   core::FlatMap<core::Envelope, Stream> incoming_;
-  core::Slab<Receive> receives_;
+
   core::IntrusiveList<Receive> in_posting_order_;
   std::set<core::Rank> failed_peers_;
   std::uint64_t digest_ = 0;

@@ -38,14 +38,17 @@ MessageMemory::MessageMemory(PayloadMode mode, std::uint64_t largest_buffer, Rai
     std::memset(block->resize(largest_buffer, rails_), 1, largest_buffer);
 }
 
-std::byte* MessageMemory::for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const {
-  if (mode_ != PayloadMode::checked) return shared_out_.data();
-  fill_pattern({own.resize(size, rails_), size}, message_id);
-  return own.data();
+std::byte* MessageMemory::sized(Block& own, std::uint64_t size) {
+  if (own.data() == nullptr && !spare_.empty()) {
+    own = std::move(spare_.back());
+    spare_.pop_back();
+  }
+  return own.resize(size, rails_);
 }
 
-std::byte* MessageMemory::for_receive(Block& own, std::uint64_t size) const {
-  return mode_ == PayloadMode::checked ? own.resize(size, rails_) : shared_in_.data();
+std::byte* MessageMemory::filled(Block& own, std::uint64_t size, std::uint64_t message_id) {
+  fill_pattern({sized(own, size), size}, message_id);
+  return own.data();
 }
 
 } // namespace twinrail::scenarios

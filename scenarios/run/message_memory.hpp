@@ -34,16 +34,28 @@ public:
   MessageMemory(PayloadMode mode, std::uint64_t largest_buffer, Rails rails);
 
   // `own` is the operation's memory, which only checked payload uses.
-  std::byte* for_send(Block& own, std::uint64_t size, std::uint64_t message_id) const;
-  std::byte* for_receive(Block& own, std::uint64_t size) const;
+  std::byte* for_send(Block& own, std::uint64_t size, std::uint64_t message_id) {
+    return mode_ == PayloadMode::checked ? filled(own, size, message_id) : shared_out_.data();
+  }
+  std::byte* for_receive(Block& own, std::uint64_t size) {
+    return mode_ == PayloadMode::checked ? sized(own, size) : shared_in_.data();
+  }
+  /// For another operation, where this one is done with it and still has to be kept.
+  void reclaim(Block& own) {
+    if (own.data() != nullptr) spare_.push_back(std::move(own));
+  }
   /// Spoils a finished send's bytes, so that a protocol that still reads them is caught.
   void on_send_complete(Block& own, std::uint64_t size) const {
     if (mode_ == PayloadMode::checked) std::memset(own.data(), 0xdd, size);
   }
 
 private:
+  std::byte* sized(Block& own, std::uint64_t size);
+  std::byte* filled(Block& own, std::uint64_t size, std::uint64_t message_id);
+
   PayloadMode mode_;
   std::vector<core::Rail*> rails_;
+  std::vector<Block> spare_;
   // Unchecked operations share two buffers, as those of the OSU benchmarks do.
   Block shared_out_;
   Block shared_in_;

@@ -48,6 +48,7 @@ Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core
       program_(program_for(scenario_.workload, Stage::warmup, rank, scenario_.ranks)) {}
 
 void Player::start(core::Time common_start) {
+  check_completed();
   stage_ = Stage::timed;
   start_ = common_start;
   program_ = program_for(scenario_.workload, stage_, rank_, scenario_.ranks);
@@ -56,89 +57,113 @@ void Player::start(core::Time common_start) {
 }
 
 Player::State Player::advance() {
-  for (;;) {
-
-    if (is_blocked()) {
-      if (next_ == nullptr && awaited_ == nullptr) prepare_next();
-      return State::waiting;
-    }
+  while (!is_blocked()) {
     if (waitall_ != nullptr) finish_waitall();
-    if (next_ == nullptr) prepare_next();
-    if (next_ == nullptr) break;
-
-    Pending& pending = *std::exchange(next_, nullptr);
-    if (pending.operation.verb == Verb::compute) {
-      ++progress_;
-      compute_time_ = pending.operation.time;
-      pending_.release(pending);
-      return State::computing;
+    if (!is_prepared_ && !prepare_next()) {
+      // A program ends with a waitall, whether it says so or not.
+      if (running_ > 0) return State::waiting;
+      if (stage_ == Stage::warmup) return State::warmed_up;
+      if (!finished_at_) finished_at_ = clock_.now();
+      return State::finished;
     }
-    begin(pending);
-    collect();
+    is_prepared_ = false;
+    const Operation& operation = *operation_;
+    if (is_send(operation.verb)) {
+      if (!send_at_once(operation)) begin_send(operation);
+    } else if (is_receive(operation.verb)) {
+      begin_receive(operation);
+    } else if (operation.verb == Verb::compute) {
+      ++progress_;
+      compute_time_ = operation.time;
+      return State::computing;
+    } else {
+      begin_other(operation);
+    }
+    if (endpoint_.has_completions()) collect();
   }
-  // A program ends with a waitall, whether it says so or not.
-  if (running_ > 0) return State::waiting;
-  if (stage_ == Stage::warmup) return State::warmed_up;
-  if (!finished_at_) finished_at_ = clock_.now();
-  return State::finished;
+  check_completed();
+  if (!is_prepared_ && awaited_ == nullptr) prepare_next();
+  return State::waiting;
 }
 
 // Checking the last operation and preparing the next are done while waiting where possible, so that they
 // do not count as the protocol's latency.
-void Player::prepare_next() {
-  check_completed();
-  const Operation* operation = program_.next();
-  if (operation == nullptr) return;
-
-  Pending& pending = pending_.acquire();
-  pending.operation = *operation;
-  pending.operation.counted = operation->counted && stage_ == Stage::timed;
-  if (is_send(operation->verb)) {
-    pending.message_id = checker_.on_send(operation->envelope, operation->size);
-    pending.buffer = memory_.for_send(pending.memory, operation->size, pending.message_id);
-  } else if (is_receive(operation->verb)) {
-    pending.receive = &checker_.on_posted(operation->envelope, operation->size);
-    pending.buffer = memory_.for_receive(pending.memory, operation->size);
+bool Player::prepare_next() {
+  if (!unchecked_.empty()) check_completed();
+  if (repeats_left_ == 0) {
+    operation_ = program_.next();
+    if (operation_ == nullptr) return false;
+    repeats_left_ = operation_->repeat;
   }
-  next_ = &pending;
+  --repeats_left_;
+  const Operation& operation = *operation_;
+  if (is_send(operation.verb)) {
+    next_->message_id = checker_.on_send(operation.envelope, operation.size);
+    next_->buffer = memory_.for_send(next_->memory, operation.size, next_->message_id);
+  } else if (is_receive(operation.verb)) {
+    checker_.on_posted(*next_, operation.envelope, operation.size);
+    next_->buffer = memory_.for_receive(next_->memory, operation.size);
+  }
+  return is_prepared_ = true;
 }
 
-void Player::begin(Pending& pending) {
-  const Operation& operation = pending.operation;
+Player::Pending& Player::take_next(const Operation& operation) {
+  Pending& pending = *std::exchange(next_, &pending_.acquire());
+  pending.operation = operation;
   if (operation.expect != nullptr) pending.started_at = clock_.now();
-  if (operation.verb == Verb::waitall) {
-    waitall_ = &pending;
-    return;
-  }
-  if (operation.verb == Verb::waitany) {
-    if (operation.receipts->statuses.empty()) awaited_ = operation.receipts;
-    pending_.release(pending);
-    return;
-  }
+  return pending;
+}
 
+Player::Pending& Player::run_next(const Operation& operation) {
+  Pending& pending = take_next(operation);
   ++running_;
   if (is_blocking(operation.verb)) blocking_ = &pending;
-  if (is_send(operation.verb)) {
-    if (operation.counted) {
-      ++messages_.sent;
-      if (latency_.wants(pending.message_id)) latency_.on_posted(pending.message_id, clock_.now());
-    }
-    if (recorder_)
-      recorder_->on_send(pending.index, operation.envelope, operation.size, mode_of(operation.verb));
-    endpoint_.send(operation.envelope, {pending.buffer, operation.size}, mode_of(operation.verb),
-                   pending.index);
-  } else if (is_receive(operation.verb)) {
-    if (recorder_) recorder_->on_receive(pending.index, operation.envelope, operation.size);
-    endpoint_.receive(operation.envelope, {pending.buffer, operation.size}, pending.index);
+  return pending;
+}
+
+/// What every send begins with; and all of it, if it needs no request.
+bool Player::send_at_once(const Operation& send) {
+  if (is_counted(send)) {
+    ++messages_.sent;
+    if (latency_.wants(next_->message_id)) latency_.on_posted(next_->message_id, clock_.now());
+  }
+  const core::SendMode mode = mode_of(send.verb);
+  if (recorder_) recorder_->on_send(next_->index, send.envelope, send.size, mode);
+  if (mode != core::SendMode::standard || send.expect != nullptr) return false;
+  std::uint64_t ordinal = 0;
+  if (!endpoint_.try_send(send.envelope, {next_->buffer, send.size}, ordinal)) return false;
+  if (recorder_) recorder_->on_collected({send.envelope, Error::none, send.size, ordinal, next_->index});
+  ++progress_;
+  memory_.on_send_complete(next_->memory, send.size);
+  return true;
+}
+
+void Player::begin_send(const Operation& send) {
+  const Pending& pending = run_next(send);
+  endpoint_.send(send.envelope, {pending.buffer, send.size}, mode_of(send.verb), pending.index);
+}
+
+[[gnu::flatten]] void Player::begin_receive(const Operation& receive) {
+  const Pending& pending = run_next(receive);
+  if (recorder_) recorder_->on_receive(pending.index, receive.envelope, receive.size);
+  endpoint_.receive(receive.envelope, {pending.buffer, receive.size}, pending.index);
+}
+
+void Player::begin_other(const Operation& operation) {
+  if (operation.verb == Verb::waitall) {
+    waitall_ = &take_next(operation);
+  } else if (operation.verb == Verb::waitany) {
+    if (operation.receipts->statuses.empty()) awaited_ = operation.receipts;
   } else {
-    if (recorder_) recorder_->on_probe(pending.index, operation.envelope);
-    endpoint_.probe(operation.envelope, pending.index);
+    const Pending& probe = run_next(operation);
+    if (recorder_) recorder_->on_probe(probe.index, operation.envelope);
+    endpoint_.probe(operation.envelope, probe.index);
   }
 }
 
 void Player::on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) {
   ++progress_;
-  checker_.on_placed(*pending_.find(static_cast<std::uint32_t>(cookie))->receive, offset, length);
+  checker_.on_placed(pending_[cookie], offset, length);
 }
 
 void Player::on_rail_event(const core::RailEvent& event) {
@@ -155,38 +180,48 @@ void Player::on_complete(const core::Status& status) {
   if (recorder_) recorder_->on_collected(status);
   ++progress_;
   --running_;
-  Pending& pending = *pending_.find(static_cast<std::uint32_t>(status.cookie));
-  Operation& operation = pending.operation;
-  if (operation.receipts != nullptr) give_receipt(operation, status);
+  Pending& pending = pending_[status.cookie];
+  const Operation& operation = pending.operation;
   if (blocking_ == &pending) blocking_ = nullptr;
-  if (status.error != Error::none) note_error(operation, status);
-  if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
+  if (status.error != Error::none || operation.expect != nullptr || operation.receipts != nullptr)
+    check_status(pending, status);
 
   if (!is_receive(operation.verb)) {
     if (is_send(operation.verb)) memory_.on_send_complete(pending.memory, operation.size);
     pending_.release(pending);
     return;
   }
-  if (operation.counted && got_message(status)) {
+  pending.status = status;
+  pending.message_id = checker_.id_of(status);
+  if (is_counted(operation) && got_message(status)) {
     ++messages_.delivered;
     messages_.bytes += std::min(status.length, operation.size);
-    if (const std::uint64_t id = checker_.id_of(status); latency_.wants(id))
-      latency_.on_completed(id, clock_.now());
+    if (latency_.wants(pending.message_id)) latency_.on_completed(pending.message_id, clock_.now());
   }
-  pending.receive->status = status;
   unchecked_.push_back(pending);
 }
 
-void Player::give_receipt(Operation& receive, const core::Status& status) {
-  receive.receipts->statuses.push_back(status);
-  receive.counted = receive.counted && status.length != receive.receipts->size_of_notice;
-  if (awaited_ == receive.receipts) awaited_ = nullptr;
+void Player::check_status(Pending& pending, const core::Status& status) {
+  Operation& operation = pending.operation;
+  if (Receipts* receipts = operation.receipts) {
+    receipts->statuses.push_back(status);
+    operation.counted = operation.counted && status.length != receipts->size_of_notice;
+    if (awaited_ == receipts) awaited_ = nullptr;
+  }
+  if (status.error != Error::none) note_error(operation, status);
+  if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
 }
 
 void Player::check_completed() {
   while (Pending* pending = unchecked_.pop_front()) {
-    checker_.on_received(*pending->receive, pending->memory.data(), pending->operation.counted);
+    if (!checker_.on_received(*pending, pending->memory.data(), is_counted(pending->operation))) {
+      // It waits for an older receive, and any number may come to.
+      memory_.reclaim(pending->memory);
+      continue;
+    }
     pending_.release(*pending);
+    while (Checker::Receive* settled = checker_.take_settled())
+      pending_.release(static_cast<Pending&>(*settled));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/slab.hpp"
 #include "scenarios/run/checker.hpp"
 #include "scenarios/run/message_memory.hpp"
 #include "scenarios/run/recorder.hpp"
@@ -62,16 +63,14 @@ public:
   RankReport report();
 
 private:
-  /// An operation, from its preparation until it has been checked.
-  struct Pending {
+  /// A request, from its preparation until it has been checked. Only a receive uses the base.
+  struct Pending : Checker::Receive {
     std::uint32_t index = 0;
     Operation operation;
     core::Time started_at{}; ///< Only if it has an expectation.
-    std::uint64_t message_id = 0;
     std::byte* buffer = nullptr;
-    Checker::Receive* receive = nullptr;
     Block memory;
-    core::ListHook<Pending> hook;
+    core::ListHook<Pending> unchecked;
   };
 
   void on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) override;
@@ -80,13 +79,20 @@ private:
   bool is_blocked() const {
     return blocking_ != nullptr || awaited_ != nullptr || (waitall_ != nullptr && running_ > 0);
   }
-  void prepare_next();
-  void begin(Pending& pending);
+  bool is_counted(const Operation& operation) const { return operation.counted && stage_ == Stage::timed; }
+  /// False at the end of the program.
+  bool prepare_next();
+  bool send_at_once(const Operation& send);
+  [[gnu::noinline]] void begin_send(const Operation& send);
+  void begin_receive(const Operation& receive);
+  [[gnu::noinline]] void begin_other(const Operation& operation);
+  Pending& take_next(const Operation& operation);
+  Pending& run_next(const Operation& operation);
   void collect();
   void on_complete(const core::Status& status);
-  void give_receipt(Operation& receive, const core::Status& status);
+  [[gnu::noinline]] void check_status(Pending& pending, const core::Status& status);
   void check_completed();
-  void finish_waitall();
+  [[gnu::noinline]] void finish_waitall();
   void note_error(const Operation& operation, const core::Status& status);
   void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
   std::string name_of(const Operation& operation) const;
@@ -103,12 +109,15 @@ private:
 
   Stage stage_ = Stage::warmup;
   Program program_;
-  Pending* next_ = nullptr;
+  const Operation* operation_ = nullptr;
+  std::uint64_t repeats_left_ = 0;
+  Pending* next_ = &pending_.acquire();
+  bool is_prepared_ = false; ///< For `operation_`.
   const Pending* blocking_ = nullptr;
   Pending* waitall_ = nullptr;
   std::size_t running_ = 0;
   const Receipts* awaited_ = nullptr; ///< By a waitany.
-  core::IntrusiveList<Pending> unchecked_;
+  core::IntrusiveList<Pending, &Pending::unchecked> unchecked_;
   core::Error first_error_ = core::Error::none; ///< Of the operations that the next waitall covers.
   core::Time compute_time_{};
 

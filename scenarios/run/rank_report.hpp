@@ -16,6 +16,10 @@ struct Tally {
   std::uint64_t sum = 0;
 
   bool operator==(const Tally&) const = default;
+  void operator+=(const Tally& more) {
+    count += more.count;
+    sum += more.sum;
+  }
 };
 
 struct Traffic {

@@ -20,7 +20,7 @@ public:
   std::span<core::Rail* const> rails() const { return rails_; }
 
   /// A turn in which no timer is due is written only once something happens in it, or after it.
-  void on_turn(core::Time now, core::Time next_deadline) {
+  [[gnu::noinline]] void on_turn(core::Time now, core::Time next_deadline) {
     stream_.catch_up();
     unwritten_turn_ = now < next_deadline ? now : core::never;
     if (now >= next_deadline) stream_.add<Kind::timer>({}, rank_, now.count(), (now - next_deadline).count());
@@ -30,16 +30,17 @@ public:
     if (now < next_deadline) stream_.add<Kind::turn>({}, rank_, now.count());
   }
   void on_start(core::Time common_start) { stream_.add<Kind::start>({}, rank_, common_start.count()); }
-  void on_send(std::uint64_t request, const core::Envelope& to, std::uint64_t size, core::SendMode mode) {
+  [[gnu::noinline]] void on_send(std::uint64_t request, const core::Envelope& to, std::uint64_t size,
+                                 core::SendMode mode) {
     add<Kind::send>({}, request, to.peer, to.tag, to.context, size, mode);
   }
-  void on_receive(std::uint64_t request, const core::Envelope& from, std::uint64_t size) {
+  [[gnu::noinline]] void on_receive(std::uint64_t request, const core::Envelope& from, std::uint64_t size) {
     add<Kind::receive>({}, request, from.peer, from.tag, from.context, size);
   }
-  void on_probe(std::uint64_t request, const core::Envelope& from) {
+  [[gnu::noinline]] void on_probe(std::uint64_t request, const core::Envelope& from) {
     add<Kind::probe>({}, request, from.peer, from.tag, from.context);
   }
-  void on_collected(const core::Status& status) {
+  [[gnu::noinline]] void on_collected(const core::Status& status) {
     const core::Envelope& envelope = status.envelope;
     add<Kind::complete>({}, status.cookie, envelope.peer, envelope.tag, envelope.context, status.length,
                         status.ordinal, status.error);

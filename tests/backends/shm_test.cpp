@@ -77,30 +77,32 @@ TEST_CASE("a ring slot never shows a torn or stale frame") {
   constexpr std::uint32_t slots = 4;
   constexpr std::uint32_t frames = 40'000;
   using Payload = std::array<std::uint32_t, 1000>;
-  const std::size_t stride = RingSlot::stride(sizeof(Payload));
-  const SharedMemory memory(slots * stride + cache_line);
-  auto& consumed = *memory.at<std::atomic<std::uint32_t>>(slots * stride);
+  constexpr std::size_t annex = RingSlot::annex_bytes(sizeof(Payload));
+  const SharedMemory memory(cache_line + slots * (sizeof(RingSlot) + annex));
+  auto& consumed = *memory.at<std::atomic<std::uint32_t>>(0);
+  const shm::RingMemory ring{memory.at<RingSlot>(cache_line),
+                             memory.at<std::byte>(cache_line + slots * sizeof(RingSlot)), annex};
   const auto each_frame = [&](auto act) {
     std::uint32_t mark = RingSlot::mark_before_first_lap(0);
     for (std::uint32_t i = 0; i < frames; ++i) {
       if (i % slots == 0) mark = RingSlot::next_mark(mark);
       Payload payload;
       payload.fill(i);
-      act(i, *memory.at<RingSlot>(i % slots * stride), mark, payload);
+      act(i, ring.slots[i % slots], mark, payload);
     }
   };
   const ChildProcess writer([&] {
     each_frame([&](std::uint32_t i, RingSlot& slot, std::uint32_t mark, const Payload& payload) {
       while (i - consumed >= slots) sched_yield();
-      slot.write(mark, bytes_of(i), bytes_of(payload));
+      slot.write(mark, bytes_of(i), bytes_of(payload), ring.annex(i % slots));
     });
     return std::string();
   });
-  each_frame([&](std::uint32_t /*i*/, const RingSlot& slot, std::uint32_t mark, const Payload& payload) {
-    core::Inbound frame;
-    for (int spins = 1; !slot.read(mark, frame); ++spins) {
+  each_frame([&](std::uint32_t i, RingSlot& slot, std::uint32_t mark, const Payload& payload) {
+    for (int spins = 1; !slot.is_written(mark); ++spins) {
       if (spins % 1000 == 0) sched_yield();
     }
+    const core::Inbound frame = slot.frame_from(1, ring.annex(i % slots));
     REQUIRE(frame.payload.size == sizeof(payload));
     // The last word first, since a writer that is still busy has not got there yet.
     REQUIRE(std::memcmp(frame.payload.data + sizeof(payload) - 4, &payload.back(), 4) == 0);

@@ -198,6 +198,28 @@ TEST_CASE("explore saves a failure that run reproduces, and removes it once it i
     CHECK(Invocation({"explore", pingpong(), option}).status == 2);
 }
 
+TEST_CASE("--sizes prints a table in the layout of the OSU benchmarks") {
+  const Settings common{"--set", "expect=null", "--set", "workload.count=64"};
+  const auto table = [&](const std::string& example, Settings arguments) {
+    arguments.insert(arguments.begin(), {"run", source_path("scenarios/examples/" + example)});
+    arguments.insert(arguments.end(), common.begin(), common.end());
+    return Invocation(arguments);
+  };
+  // One microsecond, and 0.08 ns for each byte of payload and of a 44-byte header.
+  CHECK(table("pingpong.json", {"--sizes", "0..1B,4KiB"}).out == "# twinrail Latency Test on sim\n"
+                                                                 "# Size            Latency (us)\n"
+                                                                 "0                         1.00\n"
+                                                                 "1                         1.00\n"
+                                                                 "4096                      1.33\n");
+  const Invocation stream = table("stream.json", {"--sizes", "1MiB..4MiB", "--set", "payload=none"});
+  CHECK(stream.out == Containing{"Bandwidth (MB/s)\n1048576               124"});
+  CHECK(std::ranges::count(stream.out, '\n') == 5);
+  CHECK(std::ranges::count(table("pingpong.json", {"--sizes", "1..8", "--backend", "shm", "--json"}).out,
+                           '\n') == 4);
+  CHECK(table("pingpong.json", {"--sizes", "8..1"}).err == Containing{"does not rise"});
+  CHECK(table("pingpong.json", {"--sizes", "1..4M"}).status == 2);
+}
+
 TEST_CASE("a long run shows progress, but only on a terminal") {
   const Scratch scratch;
   const std::vector<std::string> command{

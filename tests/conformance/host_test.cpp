@@ -11,6 +11,7 @@ TEST_CASE("conformance: each simulated kind, with and without packet loss") {
     check_conformance([&] { return simulated_rig(scenario.rails.front()); }, abilities);
   };
   check({"rails.net.kind=shm"}, {.put = true, .get = true});
+  check({"rails.net.model=queue"}, {.put = true, .get = true});
   for (const char* loss : {"rails.net.loss=0", "rails.net.loss=0.05"}) {
     check({"rails.net.kind=verbs", loss}, {.put = true, .get = true});
     check({"rails.net.kind=sctp", loss}, {.lanes = 10});

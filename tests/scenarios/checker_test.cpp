@@ -14,16 +14,21 @@ class Receiver {
 public:
   static constexpr std::uint64_t size = 20;
 
-  Checker::Receive& post(core::Tag tag = core::any_tag) { return checker_.on_posted({0, tag}, size); }
+  Checker::Receive& post(core::Tag tag = core::any_tag) {
+    checker_.on_posted(receives_.emplace_back(), {0, tag}, size);
+    return receives_.back();
+  }
 
   void complete(Checker::Receive& receive, std::uint64_t ordinal, core::Tag tag = 0,
                 const std::vector<std::pair<int, int>>& pieces = {{0, size}}, int spoilt_byte = -1) {
     receive.status = {.envelope = {0, tag}, .length = size, .ordinal = ordinal};
     std::array<std::byte, size> buffer{};
-    fill_pattern({buffer.data(), size}, checker_.id_of(receive.status));
+    receive.message_id = checker_.id_of(receive.status);
+    fill_pattern({buffer.data(), size}, receive.message_id);
     if (spoilt_byte >= 0) buffer.at(spoilt_byte) ^= std::byte{0x80};
     for (const auto& [offset, length] : pieces) checker_.on_placed(receive, offset, length);
     checker_.on_received(receive, buffer.data(), true);
+    while (checker_.take_settled() != nullptr) {}
   }
 
   std::string complaints() const {
@@ -35,6 +40,7 @@ public:
 private:
   core::Parameters parameters_;
   Checker checker_{1, parameters_};
+  std::deque<Checker::Receive> receives_;
 };
 
 /// Two ranks' reports of one message from 0 to 1, after `spoil` has been at them.

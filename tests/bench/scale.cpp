@@ -1,0 +1,77 @@
+// How time and memory grow with ranks, messages and the length of the matching queues.
+
+#include "measure.hpp"
+
+namespace twinrail::bench {
+
+namespace {
+
+struct Row {
+  std::string name;
+  std::function<Command()> prepare;
+};
+
+Row pattern_row(const std::string& name, const Case& work, const std::string& model) {
+  return {name, [=] { return twinrail_run(work, {"payload=none", "rails.net.model=" + model}); }};
+}
+
+/// Each round has so many messages, or so many receives, waiting; and they are matched in the opposite order.
+Row matching_row(int waiting, bool receives_wait) {
+  constexpr int messages = 100'000;
+  const auto prepare = [=] {
+    std::array<std::vector<std::string>, 2> steps;
+    const auto add = [&](std::size_t rank, std::string_view op, int tag) {
+      steps[rank].push_back(fmt::format(R"({{"op": "{}", "{}": {}, "tag": {}, "size": 8}})", op,
+                                        op.ends_with("send") ? "to" : "from", 1 - rank, tag));
+    };
+    const auto signal = [&](std::size_t from) {
+      add(from, "send", waiting);
+      add(1 - from, "recv", waiting);
+    };
+    for (int done = 0; done < messages; done += waiting) {
+      for (int tag = 0; tag < waiting; ++tag) receives_wait ? add(1, "irecv", tag) : add(0, "send", tag);
+      signal(receives_wait ? 1 : 0);
+      for (int tag = waiting - 1; tag >= 0; --tag) receives_wait ? add(0, "send", tag) : add(1, "recv", tag);
+      signal(receives_wait ? 0 : 1);
+    }
+    const fs::path scenario = fs::path(scratch) / "matching.json";
+    reports::write_file(
+        scenario, fmt::format(R"({{"payload": "none", "workload": {{"script": {{"0": [{}], "1": [{}]}}}}}})",
+                              fmt::join(steps[0], ","), fmt::join(steps[1], ",")));
+    return Command{twinrail_program, "run", scenario};
+  };
+  return {fmt::format("100,000 matches among {} {}",
+                      reports::format_count(static_cast<std::uint64_t>(waiting)),
+                      receives_wait ? "receives" : "messages"),
+          prepare};
+}
+
+} // namespace
+
+void scale(int rounds) {
+  const std::vector<Row> rows{
+      pattern_row("ring, 65,536 ranks, 10 rounds", {"ring", 1024, 10, 65536}, "flow"),
+      pattern_row("alltoall, 1024 ranks, queue", {"alltoall", 1024, 1, 1024}, "queue"),
+      pattern_row("ring, 1024 ranks, 500 rounds", {"ring", 1024, 500, 1024}, "flow"),
+      pattern_row("ring, 1024 ranks, 5,000 rounds", {"ring", 1024, 5000, 1024}, "flow"),
+      matching_row(100, true),
+      matching_row(100'000, true),
+      matching_row(100, false),
+      matching_row(100'000, false)};
+
+  std::vector<std::vector<double>> seconds(rows.size());
+  std::vector<std::vector<double>> bytes(rows.size());
+  for (int round = 0; round < rounds; ++round) {
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      const Usage usage = run(rows[row].prepare());
+      seconds[row].push_back(usage.wall_seconds);
+      bytes[row].push_back(usage.peak_bytes);
+    }
+  }
+  fmt::print("Scale: median wall time and peak memory over {} rounds\n\n", rounds);
+  for (std::size_t row = 0; row < rows.size(); ++row)
+    fmt::print("{:<42}{:>8.2f} s{:>12}\n", rows[row].name, median(seconds[row]),
+               reports::format_size(median(bytes[row])));
+}
+
+} // namespace twinrail::bench
