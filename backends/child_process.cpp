@@ -72,6 +72,10 @@ void ChildProcess::finish(const std::string& output) { leave(output, 0); }
 
 void ChildProcess::kill() {
   if (!ended()) ::kill(pid_, SIGKILL);
+  wait();
+}
+
+void ChildProcess::wait() {
   while (!ended()) read_some();
 }
 

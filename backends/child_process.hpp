@@ -24,6 +24,9 @@ public:
   /// Gathers output until one of the children ends or the time is up.
   static void wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout);
 
+  /// Until it has ended.
+  void wait();
+
   bool ended() const { return pipe_ < 0; }
   void kill();
 

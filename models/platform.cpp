@@ -176,6 +176,10 @@ Path Platform::path(std::size_t rail_index, Node from, Node to) {
   return path;
 }
 
+double Platform::host_speed(std::size_t rail, Node node) const {
+  return engine_->rails[rail].hosts[node]->get_speed();
+}
+
 void Platform::for_each_link(std::size_t rail, const std::function<void(std::string_view, Link&)>& visit) {
   for (auto& [original, link] : engine_->rails[rail].links)
     visit(name_within_rail(original->get_name(), rail), link);

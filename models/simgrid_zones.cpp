@@ -13,7 +13,7 @@ namespace {
 
 namespace sg = simgrid::s4u;
 
-// Ranks compute in time, not in flops, so no result depends on this.
+// Only a platform file's speeds are ever used.
 constexpr double host_speed = 1e9;
 constexpr auto full_duplex = sg::Link::SharingPolicy::SPLITDUPLEX;
 

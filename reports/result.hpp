@@ -106,7 +106,7 @@ struct Result {
   /// Why `passed` is false.
   std::vector<std::string> unmet;
   std::vector<RankPlacement> placement;
-  /// What went worse on a real backend than it could have, each with its fix.
+  /// What was left unused of the user's files, or went worse on a real backend than it could have.
   std::vector<std::string> notes;
 
   std::uint64_t faults_injected() const;

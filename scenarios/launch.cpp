@@ -71,8 +71,10 @@ void Launch::require_same_scenario(const Scenario& scenario) const {
   nlohmann::json own = nlohmann::json::parse(resolved_json(scenario));
   own["--backend"] = name_of(scenario.backend);
   own["--record"] = scenario.trace_file.has_value();
-  // A real run does not read them, and their paths may differ from node to node.
+  // Paths may differ from node to node.
   for (nlohmann::json& rail : own["rails"]) rail.erase("platform");
+  if (const auto schedule = schedule_of(scenario.workload))
+    own["workload"]["file"] = std::hash<std::string>()(schedule->text);
   // A script can be long, so it travels only to find the difference.
   const auto rank = first_to_differ(exchange(std::to_string(std::hash<std::string>()(own.dump()))));
   if (!rank) return;

@@ -12,6 +12,8 @@ struct LoadOptions {
   Backend backend = Backend::sim;
   /// Each is KEY=VALUE, applied in order after the file.
   std::vector<std::string> settings;
+  /// Stands for the workload's file, which is then not read.
+  std::shared_ptr<const Schedule> schedule;
 };
 
 Scenario load_scenario(const std::filesystem::path& file, const LoadOptions& options = {});

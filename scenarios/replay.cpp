@@ -58,7 +58,8 @@ std::vector<std::string> changes_in_outcome(const Scenario& scenario, const repo
     return changes;
   }
   // How far a run gets before it fails depends on timing.
-  const bool has_one_digest = then.outcome == reports::Outcome::completed && !is_farm(scenario.workload);
+  const bool has_one_digest =
+      then.outcome == reports::Outcome::completed && !depends_on_timing(scenario.workload);
   if (has_one_digest && now.digest != then.digest)
     changes.push_back(fmt::format("The digest is {}, and was {}.", now.digest, then.digest));
   for (const std::string& unmet : then.passed ? now.unmet : std::vector<std::string>())

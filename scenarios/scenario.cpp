@@ -40,6 +40,7 @@ reports::Result Scenario::blank_result() const {
       .scenario = name, .backend = std::string(name_of(backend)), .seed = seed, .ranks = ranks};
   for (const RailSpec& rail : rails) result.rails.push_back({rail.name, std::string(name_of(rail.kind))});
   result.faults.resize(faults.size());
+  result.notes = notes;
   return result;
 }
 

@@ -39,6 +39,7 @@ struct RailSpec : models::RailModel {
   std::optional<std::size_t> nth_device;
 
   bool is_within_node() const { return std::holds_alternative<models::WithinNode>(topology); }
+  bool has_platform() const { return std::holds_alternative<models::PlatformFile>(topology); }
 };
 
 /// The "protocol" object. Its rail parameters are the first rail's kind's; each rail has its own set.
@@ -62,10 +63,13 @@ struct Scenario {
   std::vector<RailSpec> rails;
   Protocol protocol;
   Workload workload;
+  std::vector<Straggler> stragglers;
   std::vector<models::Fault> faults;
   Expectation expect;
   std::string expect_source; ///< The "expect" object for all backends, as JSON text.
 
+  /// What the user should know of how their files were read.
+  std::vector<std::string> notes;
   /// The protocol keys that the user has set, for all rails or for one.
   std::set<std::string, std::less<>> stated_parameters;
   /// Makes the result say which frames each fault hit.

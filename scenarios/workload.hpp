@@ -1,64 +1,41 @@
 #pragma once
 
-#include <deque>
+// What the ranks are to do, as a scenario states it. workloads/ turns it into programs.
+
 #include <map>
-#include <optional>
 #include <variant>
 #include <vector>
 
-#include "core/status.hpp"
 #include "reports/osu.hpp"
-#include "scenarios/generator.hpp"
+#include "scenarios/workloads/schedule.hpp"
+#include "scenarios/workloads/size_distribution.hpp"
 
 namespace twinrail::scenarios {
 
-enum class Verb : std::uint8_t { send, ssend, bsend, isend, recv, irecv, probe, waitall, compute, waitany };
-
-constexpr bool is_send(Verb verb) { return verb <= Verb::isend; }
-constexpr bool is_receive(Verb verb) { return verb == Verb::recv || verb == Verb::irecv; }
-constexpr bool is_blocking(Verb verb) { return verb != Verb::isend && verb != Verb::irecv; }
-
-/// What a step of a script must get.
-struct StepExpectation {
-  std::optional<core::Rank> from;
-  std::optional<core::Tag> tag;
-  std::optional<std::uint64_t> size;
-  std::optional<core::Error> error;
-  std::optional<core::Time> within;
+enum class PatternKind : std::uint8_t {
+  pingpong,
+  stream,
+  ring,
+  pairwise,
+  incast,
+  alltoall,
+  farm,
+  allreduce,
+  bcast,
+  random
 };
+enum class AllreduceAlgorithm : std::uint8_t { recursive_doubling, ring };
 
-/// How a program that depends on timing learns what its receives got. `waitany` waits until there is a
-/// status.
-struct Receipts {
-  /// A message of this size only paces the pattern, and is left out of its figures.
-  std::uint64_t size_of_notice = 0;
-  std::deque<core::Status> statuses;
+/// Before each round of a pattern.
+struct ComputeTimes {
+  std::map<core::Rank, core::Time> by_rank;
+  std::optional<core::Time> otherwise;
 
-  core::Status take() {
-    const core::Status oldest = statuses.front();
-    statuses.pop_front();
-    return oldest;
+  std::optional<core::Time> of(core::Rank rank) const {
+    const auto own = by_rank.find(rank);
+    return own != by_rank.end() ? own->second : otherwise;
   }
 };
-
-/// One thing for a rank to do.
-struct Operation {
-  Verb verb = Verb::waitall;
-  core::Envelope envelope;
-  std::uint64_t size = 0;
-  core::Time time{};
-  /// False for messages that only pace a pattern, and are left out of its figures.
-  bool counted = true;
-  /// For a script: the step's position and expectation.
-  std::uint32_t step = 0;
-  const StepExpectation* expect = nullptr;
-  Receipts* receipts = nullptr;
-  std::uint64_t repeat = 1; ///< At least once.
-};
-
-using Program = Generator<Operation>;
-
-enum class PatternKind : std::uint8_t { pingpong, stream, ring, pairwise, incast, alltoall, farm };
 
 struct Pattern {
   PatternKind kind = PatternKind::pingpong;
@@ -67,6 +44,12 @@ struct Pattern {
   std::uint64_t warmup = 0;
   std::uint32_t window = 64;
   bool bidirectional = false;
+  AllreduceAlgorithm algorithm{};
+  ComputeTimes compute;
+  // For `random`.
+  double load = 0.5;
+  std::optional<double> link_rate;
+  std::optional<SizeDistribution> sizes;
 };
 
 struct Step {
@@ -82,26 +65,34 @@ struct Step {
 };
 
 using Script = std::map<core::Rank, std::vector<Step>>;
-using Workload = std::variant<Pattern, Script>;
 
-enum class Stage : std::uint8_t { warmup, timed };
+struct WorkloadFile {
+  std::string path;
+  std::optional<double> flop_rate;
+  std::shared_ptr<const Schedule> schedule;
+};
 
-/// The workload must outlive the program.
-Program program_for(const Workload& workload, Stage stage, core::Rank rank, core::Rank ranks);
+using Workload = std::variant<Pattern, Script, WorkloadFile>;
 
-/// The one workload in which who gets which message depends on timing.
-bool is_farm(const Workload& workload);
+/// Makes a rank's computations take longer.
+struct Straggler {
+  std::optional<core::Rank> rank; ///< By default, every one.
+  double probability = 1;
+  double slowdown = 1;
+  core::Time delay{};
+};
+
+/// Null unless the workload is a file.
+std::shared_ptr<const Schedule> schedule_of(const Workload& workload);
+
+/// Whether timing can decide who gets which message, and so the digest.
+bool depends_on_timing(const Workload& workload);
+
+/// Whether it has no any-tag receive and many tags, of which a late message should hold up only its own.
+bool is_ordered_by_tag(const Workload& workload);
 
 /// The OSU benchmark that it does the work of.
 reports::OsuTest osu_test_of(const Pattern& pattern);
-
-/// A workload's extent, in floating point because products of the limits overflow 64 bits.
-struct Demand {
-  double messages = 0; ///< Counted ones, in all.
-  std::uint64_t largest_buffer = 0;
-  /// The most that the buffers of unfinished operations can add up to, over all ranks.
-  double buffer_bytes = 0;
-};
 
 Demand demand_of(const Workload& workload, core::Rank ranks);
 

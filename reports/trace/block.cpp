@@ -80,13 +80,14 @@ std::string first_block(const Opening& opening) {
                                              {"backend", opening.backend},
                                              {"streams", opening.streams},
                                              {"scenario", json::parse(opening.scenario)},
-                                             {"platform", opening.platform}});
+                                             {"platform", opening.platform},
+                                             {"workload", opening.workload}});
 }
 
 Opening opening_from(const std::string& contents) {
   return read_json(contents, [](const json& read) {
-    return Opening{read.at("written_by"), read.at("backend"), read.at("streams"), read.at("scenario").dump(),
-                   read.at("platform")};
+    return Opening{read.at("written_by"),      read.at("backend"),  read.at("streams"),
+                   read.at("scenario").dump(), read.at("platform"), read.value("workload", "")};
   });
 }
 

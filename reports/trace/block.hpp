@@ -41,6 +41,7 @@ struct Opening {
   std::uint32_t streams = 1;
   std::string scenario; ///< Resolved, as JSON.
   std::string platform; ///< The text of the file that it names, if any.
+  std::string workload; ///< The same.
 };
 
 /// What is known after it.

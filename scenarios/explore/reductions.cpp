@@ -25,6 +25,9 @@ std::vector<std::uint64_t> smaller_than(std::uint64_t value, std::uint64_t least
 
 void keep_ranks(Scenario& scenario, Rank ranks) {
   scenario.ranks = ranks;
+  std::erase_if(scenario.stragglers, [&](const Straggler& straggler) { return straggler.rank >= ranks; });
+  if (auto* pattern = std::get_if<Pattern>(&scenario.workload))
+    std::erase_if(pattern->compute.by_rank, [&](const auto& entry) { return entry.first >= ranks; });
   std::erase_if(scenario.faults,
                 [&](const Fault& fault) { return fault.to >= ranks || fault.from >= ranks; });
 }
@@ -42,7 +45,7 @@ void reduce_pattern(const Scenario& scenario, std::vector<Reduction>& reductions
     reductions.emplace_back([=](Scenario& smaller) { keep_ranks(smaller, static_cast<Rank>(ranks)); });
   }
   lower(&Pattern::warmup, 0);
-  lower(&Pattern::size, 1);
+  if (!pattern.sizes) lower(&Pattern::size, 1);
 }
 
 // Scripts
@@ -104,6 +107,7 @@ void tidy(Scenario& scenario) {
     rename(fault.to);
     rename(fault.from);
   }
+  for (Straggler& straggler : scenario.stragglers) rename(straggler.rank);
   keep_ranks(scenario, std::max(ranks, 1));
 }
 
@@ -172,8 +176,8 @@ std::vector<Reduction> fewer_faults(const Scenario& scenario) {
 
 std::vector<Reduction> less_work(const Scenario& scenario) {
   std::vector<Reduction> reductions;
-  const auto* script = std::get_if<Script>(&scenario.workload);
-  script != nullptr ? reduce_script(*script, reductions) : reduce_pattern(scenario, reductions);
+  if (const auto* script = std::get_if<Script>(&scenario.workload)) reduce_script(*script, reductions);
+  if (std::holds_alternative<Pattern>(scenario.workload)) reduce_pattern(scenario, reductions);
   return reductions;
 }
 
@@ -182,7 +186,8 @@ std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scena
   for (const std::string& setting : differences(original, scenario)) {
     if (!setting.starts_with("protocol.") && !setting.starts_with("rails.")) continue;
     reductions.emplace_back([=](Scenario& plainer) {
-      Scenario changed = parse_scenario(resolved_json(plainer), {.settings = {setting}});
+      Scenario changed = parse_scenario(resolved_json(plainer),
+                                        {.settings = {setting}, .schedule = schedule_of(plainer.workload)});
       changed.source = plainer.source;
       plainer = std::move(changed);
     });

@@ -55,7 +55,7 @@ private:
   /// Whether the workload is right in itself. A script cut down to a receive with no send also stalls, and
   /// is no smaller case of anything.
   bool is_sound(Scenario scenario) {
-    if (std::holds_alternative<Pattern>(scenario.workload)) return true;
+    if (!std::holds_alternative<Script>(scenario.workload)) return true;
     Protocol plain;
     plain.contexts_ordered_by_tag = scenario.protocol.contexts_ordered_by_tag;
     scenario.protocol = plain;

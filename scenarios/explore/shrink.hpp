@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenarios/explore/laboratory.hpp"
+#include "scenarios/run/laboratory.hpp"
 
 namespace twinrail::scenarios {
 

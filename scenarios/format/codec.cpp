@@ -119,6 +119,24 @@ Codec<std::string> text() {
           {{"type", "string"}, {"x-values", "text"}}};
 }
 
+Codec<std::string> file_path() {
+  return {text().read,
+          [](const std::string& path) {
+            return path.empty() ? Json() : Json(std::filesystem::absolute(path).lexically_normal().string());
+          },
+          {{"type", "string"}, {"x-values", "a file"}}};
+}
+
+std::string existing_file(const Node& node) {
+  std::string path;
+  text().read(node, path);
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent))
+    node.fail(fmt::format(
+        "there is no file {}; paths are relative to the scenario, or with --set to the current folder",
+        path));
+  return path;
+}
+
 Codec<std::size_t> position_in(std::vector<std::string_view> names) {
   return {[names](const Node& node, std::size_t& position) {
             const std::string typed =

@@ -51,6 +51,10 @@ Codec<double> real(double least, double most);
 Codec<double> rate();
 Codec<bool> boolean();
 Codec<std::string> text();
+/// It is saved in full, so that the saved scenario may be moved.
+Codec<std::string> file_path();
+/// The path that the node states, if there is such a file.
+std::string existing_file(const Node& node);
 
 /// Reads one of `names` as its position among them.
 Codec<std::size_t> position_in(std::vector<std::string_view> names);
@@ -112,6 +116,14 @@ template <class T> Codec<std::vector<T>> list_of(const Codec<T>& item) {
             return list;
           },
           list_schema(item.schema)};
+}
+
+/// Leaves the key out in place of an empty list.
+template <class T> Codec<std::vector<T>> unless_empty(Codec<std::vector<T>> list) {
+  list.write = [write = list.write](const std::vector<T>& values) {
+    return values.empty() ? Json() : write(values);
+  };
+  return list;
 }
 
 // Objects

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "scenarios/format/json_text.hpp"
+#include "scenarios/format/text_file.hpp"
 #include "scenarios/input_error.hpp"
 
 namespace twinrail::scenarios {
@@ -23,12 +24,18 @@ std::string join(const std::string& path, std::string_view key) {
 
 /// Paths are relative to the file that they stand in, which merging would forget.
 void anchor_paths(Json& scenario, const fs::path& folder) {
-  const auto rails = scenario.find("rails");
-  if (rails == scenario.end() || !rails->is_array()) return;
-  for (Json& rail : *rails) {
-    if (const auto platform = rail.find("platform"); platform != rail.end() && platform->is_string()) {
-      *platform = (folder / platform->get<std::string>()).string();
-    }
+  const auto anchor = [&](Json& object, const char* key) {
+    if (const auto path = object.find(key); path != object.end() && path->is_string())
+      *path = (folder / path->get<std::string>()).string();
+  };
+  for (const auto& [section, key] :
+       {std::pair("workload", "file"), {"workload", "sizes"}, {"protocol", "mca_file"}, {"node", "hwloc"}}) {
+    if (scenario.contains(section)) anchor(scenario[section], key);
+  }
+  if (!scenario.contains("rails") || !scenario["rails"].is_array()) return;
+  for (Json& rail : scenario["rails"]) {
+    anchor(rail, "platform");
+    anchor(rail, "profile");
   }
 }
 

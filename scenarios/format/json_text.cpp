@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <fstream>
 #include <set>
 
-#include "reports/units.hpp"
 #include "scenarios/input_error.hpp"
 
 namespace twinrail::scenarios {
@@ -79,24 +77,6 @@ private:
 };
 
 } // namespace
-
-std::string read_text(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text;
-  std::array<char, 65536> chunk;
-  // In chunks, because a pipe has no size to ask for.
-  while (stream && text.size() <= largest_file) {
-    stream.read(chunk.data(), chunk.size());
-    text.append(chunk.data(), static_cast<std::size_t>(stream.gcount()));
-  }
-  if (text.size() > largest_file) {
-    throw InputError(fmt::format("{}: larger than the limit of {}; use \"repeat\" or a pattern",
-                                 file.string(), reports::format_size(largest_file)));
-  }
-  if (!stream.eof())
-    throw InputError(fmt::format("cannot read {}: {}; check the path", file.string(), std::strerror(errno)));
-  return text;
-}
 
 Json parse_json(std::string_view text, const std::string& origin) {
   constexpr bool allow_comments = true;

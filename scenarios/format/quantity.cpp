@@ -156,6 +156,17 @@ double parse_bytes_per_second(std::string_view text) {
   rate.fail(R"(is not a rate; write it like "100Gbps", "100 Gb/s" or "12.5GB/s")");
 }
 
+double parse_flops_per_second(std::string_view text) {
+  const Quantity rate(text);
+  if (rate.unit.empty()) return rate.value;
+  for (const std::string_view unit : {"f", "flops", "flop/s", "FLOPS", "FLOP/s"}) {
+    std::string_view prefix = rate.unit;
+    if (!strip_suffix(prefix, unit)) continue;
+    if (const auto factor = find(prefixes, prefix)) return rate.value * *factor;
+  }
+  rate.fail(R"(is not a flop rate; write it like "2.5Gf", "2.5 Gflop/s" or 2.5e9)");
+}
+
 std::string spell_size(std::uint64_t bytes) {
   for (const char* unit : {"B", "KiB", "MiB", "GiB"}) {
     if (bytes == 0 || bytes % 1024 != 0) return fmt::format("{}{}", bytes, unit);

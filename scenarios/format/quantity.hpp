@@ -16,6 +16,7 @@ double parse_number(std::string_view text);
 double parse_bytes(std::string_view text);
 double parse_seconds(std::string_view text);
 double parse_bytes_per_second(std::string_view text);
+double parse_flops_per_second(std::string_view text);
 
 // The shortest usual spelling that parses to exactly the same value.
 std::string spell_size(std::uint64_t bytes);

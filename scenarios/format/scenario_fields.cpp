@@ -23,9 +23,6 @@ struct ContextSpec {
   bool any_tag = true;
 };
 
-/// A farm has no any-tag receive, and without this a late task would hold up those with other tags.
-bool orders_by_tag_unless_told(const Scenario& scenario) { return is_farm(scenario.workload); }
-
 Codec<Scenario> contexts_codec() {
   const auto list =
       list_of(Table<ContextSpec>()
@@ -45,7 +42,7 @@ Codec<Scenario> contexts_codec() {
   const auto write = [list](const Scenario& scenario) {
     std::vector<ContextSpec> contexts;
     for (const core::Context id : scenario.protocol.contexts_ordered_by_tag) contexts.push_back({id, false});
-    return contexts.empty() && !orders_by_tag_unless_told(scenario) ? Json() : list.write(contexts);
+    return contexts.empty() && !is_ordered_by_tag(scenario.workload) ? Json() : list.write(contexts);
   };
   return {read, write, list.schema};
 }
@@ -79,6 +76,7 @@ Table<Scenario> make_scenario_table() {
       .add("workload", &Scenario::workload, workload_codec(),
            R"(What the ranks do, such as {"pattern": "pingpong", "size": 8, "count": 1000})",
            Presence::required)
+      .add("stragglers", &Scenario::stragglers, stragglers_codec(), "Ranks whose computations take longer")
       .add("faults", handled_elsewhere<Scenario>(faults_schema()), "What goes wrong, on any backend")
       .add("expect", handled_elsewhere<Scenario>(expect_schema()),
            "What the result must be; any number in it takes min and max");
@@ -98,10 +96,11 @@ Scenario resolve(Document document, const LoadOptions& options) {
   // A newer file has keys that this version does not know, and the version is the better complaint.
   if (root.has("version")) version_codec().read(root["version"], scenario);
   scenario_table().read(root, scenario);
-  if (!root.has("contexts") && orders_by_tag_unless_told(scenario))
+  read_workload_file(root, scenario, options.schedule);
+  if (!root.has("contexts") && is_ordered_by_tag(scenario.workload))
     scenario.protocol.contexts_ordered_by_tag = {0};
   read_rails_and_protocol(root, scenario);
-  check_workload(root["workload"], scenario);
+  check_workload(root, scenario);
   if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario);
   if (root.has("expect")) {
     scenario.expect = read_expectation(root["expect"], scenario);

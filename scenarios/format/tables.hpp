@@ -7,7 +7,6 @@
 
 namespace twinrail::scenarios {
 
-inline constexpr core::Rank most_ranks = 1 << 20;
 inline constexpr std::string_view not_in_this_version =
     "this version of twinrail does not have it; remove it";
 
@@ -36,8 +35,11 @@ void write_rails_and_protocol(const Scenario& scenario, Json& root);
 
 // workload_fields.cpp
 Codec<Workload> workload_codec();
-/// Checks the workload against the rest of the scenario.
-void check_workload(const Node& workload, const Scenario& scenario);
+Codec<std::vector<Straggler>> stragglers_codec();
+/// If the workload is a file: reads it, unless it is `known`, and takes its ranks.
+void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<const Schedule> known);
+/// Checks the workload and the stragglers against the rest of the scenario.
+void check_workload(const Node& root, const Scenario& scenario);
 
 // fault_fields.cpp
 Json faults_schema();

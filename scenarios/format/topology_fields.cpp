@@ -123,18 +123,13 @@ Codec<RailSpec> platform_codec() {
   const auto read = [](const Node& node, RailSpec& rail) {
     if (!std::holds_alternative<models::Switch>(rail.topology))
       node.fail(R"(replaces "topology"; remove one of the two)");
-    std::string path;
-    text().read(node, path);
-    std::error_code ignored;
-    if (!std::filesystem::is_regular_file(path, ignored))
-      node.fail(fmt::format("there is no file {}; paths are relative to the scenario", path));
-    rail.topology = models::PlatformFile{path};
+    rail.topology = models::PlatformFile{existing_file(node)};
   };
   const auto write = [](const RailSpec& rail) {
     const auto* file = std::get_if<models::PlatformFile>(&rail.topology);
-    return file != nullptr ? Json(std::filesystem::absolute(file->path).lexically_normal().string()) : Json();
+    return file != nullptr ? file_path().write(file->path) : Json();
   };
-  return {read, write, {{"type", "string"}, {"x-values", "a file"}}};
+  return {read, write, file_path().schema};
 }
 
 } // namespace twinrail::scenarios

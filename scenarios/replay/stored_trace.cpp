@@ -13,6 +13,8 @@ namespace {
 using nlohmann::json;
 using reports::trace::BadTrace;
 
+constexpr const char* recorded_workload = "the recorded workload";
+
 /// Gives the rail that has a platform this one instead. Null leaves it with none.
 json with_platform(const std::string& scenario_json, const json& platform) {
   json scenario = json::parse(scenario_json);
@@ -33,8 +35,10 @@ Backend backend_of(const reports::trace::Trace& trace) {
 
 Scenario scenario_in(const reports::trace::Trace& trace, const std::string& name,
                      const std::vector<std::string>& settings) {
-  return parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(),
-                        {backend_of(trace), settings}, name);
+  LoadOptions options{backend_of(trace), settings};
+  if (const std::string& text = trace.opening().workload; !text.empty())
+    options.schedule = parse_schedule({recorded_workload, text});
+  return parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(), options, name);
 }
 
 } // namespace
@@ -50,8 +54,10 @@ void require_replaceable_by_trace(std::string_view option, const std::filesystem
         fmt::format("{} would replace {}, which is no trace; choose another name", option, file.string()));
 }
 
-std::string without_platform_path(const std::string& resolved_json) {
-  return with_platform(resolved_json, "").dump();
+std::string without_paths(const std::string& resolved_json) {
+  json scenario = with_platform(resolved_json, "");
+  if (json& workload = scenario["workload"]; workload.contains("file")) workload["file"] = recorded_workload;
+  return scenario.dump();
 }
 
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
@@ -74,7 +80,8 @@ Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
     }
     expect["on"] = {{"sim", own}};
   }
-  return parse_scenario(document.dump(), {Backend::sim, settings}, scenario.source);
+  return parse_scenario(document.dump(), {Backend::sim, settings, schedule_of(scenario.workload)},
+                        scenario.source);
 }
 
 } // namespace twinrail::scenarios

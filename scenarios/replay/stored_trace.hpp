@@ -12,8 +12,8 @@ bool begins_as_trace(const std::filesystem::path& file);
 /// Throws InputError, naming the option that would write there.
 void require_replaceable_by_trace(std::string_view option, const std::filesystem::path& file);
 
-/// A trace holds a platform's text, and its path would mean nothing elsewhere.
-std::string without_platform_path(const std::string& resolved_json);
+/// A trace holds the text of a platform or a workload, whose path would mean nothing elsewhere.
+std::string without_paths(const std::string& resolved_json);
 
 /// A trace, and the scenario in it. Throws BadTrace, and InputError for a setting.
 struct StoredTrace {

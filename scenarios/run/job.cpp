@@ -40,8 +40,7 @@ backends::RailConfig configure(const Job& job, std::size_t index, core::Rank ran
 } // namespace
 
 Job::Job(const Scenario& given, const backends::JobBoard::Job& identity, const backends::MemorySource& memory)
-    : scenario(given), demand(demand_of(given.workload, given.ranks)),
-      node_of_rank(given.node_of_each_rank()), board(identity, memory) {
+    : scenario(given), cast(given), node_of_rank(given.node_of_each_rank()), board(identity, memory) {
   for (const RailSpec& rail : scenario.rails) {
     auto& segment = segments.emplace_back();
     if (rail.kind == RailKind::shm) segment.emplace(scenario.ranks, scenario.needs_of(rail), memory);
@@ -65,7 +64,7 @@ RealRails Job::open_rails(core::Rank rank) const {
 
 std::vector<backends::Device> look_for_devices(const RailSpec& rail) {
   backends::ChildProcess scout([&] { return pack(list_devices(rail.kind, rail.settings)); });
-  while (!scout.ended()) backends::ChildProcess::wait_for_any(std::array{&scout}, std::chrono::seconds(1));
+  scout.wait();
   if (!scout.succeeded())
     throw blame(rail,
                 scout.output().empty() ? "the search for devices " + scout.describe_end() : scout.output());

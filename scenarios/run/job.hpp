@@ -3,7 +3,7 @@
 #include "backends/placement.hpp"
 #include "backends/real_rail.hpp"
 #include "backends/shm/segment.hpp"
-#include "scenarios/scenario.hpp"
+#include "scenarios/workloads/cast.hpp"
 
 namespace twinrail::scenarios {
 
@@ -17,7 +17,7 @@ struct Job {
   RealRails open_rails(core::Rank rank) const;
 
   const Scenario& scenario;
-  Demand demand;
+  Cast cast;
   /// As the scenario has it, which may put ranks on different nodes that in fact share one.
   std::vector<std::uint32_t> node_of_rank;
   backends::JobBoard board;

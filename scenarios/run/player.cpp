@@ -38,20 +38,20 @@ core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
 }
 
 Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails)
-    : scenario_(surroundings.scenario), clock_(surroundings.clock), latency_(surroundings.latency),
-      rank_(rank), checker_(rank, scenario_.protocol),
-      memory_(scenario_.payload, surroundings.largest_buffer, rails),
+    : cast_(surroundings.cast), scenario_(cast_.scenario), clock_(surroundings.clock),
+      latency_(surroundings.latency), rank_(rank), checker_(rank, scenario_.protocol),
+      memory_(scenario_.payload, cast_.demand.largest_buffer, rails),
       recorder_(surroundings.trace != nullptr ? std::make_unique<Recorder>(*surroundings.trace, rank, rails)
                                               : nullptr),
       endpoint_(
           endpoint_config(scenario_, rank, recorder_ ? recorder_->rails() : rails, *this, recorder_.get())),
-      program_(program_for(scenario_.workload, Stage::warmup, rank, scenario_.ranks)) {}
+      program_(cast_.program(Stage::warmup, rank, clock_)) {}
 
 void Player::start(core::Time common_start) {
   check_completed();
   stage_ = Stage::timed;
   start_ = common_start;
-  program_ = program_for(scenario_.workload, stage_, rank_, scenario_.ranks);
+  program_ = cast_.program(stage_, rank_, clock_);
   endpoint_.reset_counters();
   if (recorder_) recorder_->on_start(common_start);
 }
@@ -129,7 +129,7 @@ bool Player::send_at_once(const Operation& send) {
   }
   const core::SendMode mode = mode_of(send.verb);
   if (recorder_) recorder_->on_send(next_->index, send.envelope, send.size, mode);
-  if (mode != core::SendMode::standard || send.expect != nullptr) return false;
+  if (mode != core::SendMode::standard || send.expect != nullptr || send.receipts != nullptr) return false;
   std::uint64_t ordinal = 0;
   if (!endpoint_.try_send(send.envelope, {next_->buffer, send.size}, ordinal)) return false;
   if (recorder_) recorder_->on_collected({send.envelope, Error::none, send.size, ordinal, next_->index});
@@ -153,7 +153,9 @@ void Player::begin_other(const Operation& operation) {
   if (operation.verb == Verb::waitall) {
     waitall_ = &take_next(operation);
   } else if (operation.verb == Verb::waitany) {
-    if (operation.receipts->statuses.empty()) awaited_ = operation.receipts;
+    if (!operation.receipts->statuses.empty()) return;
+    awaited_ = operation.receipts;
+    wakes_at_ = operation.time;
   } else {
     const Pending& probe = run_next(operation);
     if (recorder_) recorder_->on_probe(probe.index, operation.envelope);
@@ -204,9 +206,9 @@ void Player::on_complete(const core::Status& status) {
 void Player::check_status(Pending& pending, const core::Status& status) {
   Operation& operation = pending.operation;
   if (Receipts* receipts = operation.receipts) {
-    receipts->statuses.push_back(status);
+    receipts->statuses.emplace_back(status).cookie = operation.step;
     operation.counted = operation.counted && status.length != receipts->size_of_notice;
-    if (awaited_ == receipts) awaited_ = nullptr;
+    if (awaited_ == receipts) stop_waiting();
   }
   if (status.error != Error::none) note_error(operation, status);
   if (operation.expect != nullptr) check_expectation(operation, status, pending.started_at);
@@ -238,9 +240,7 @@ std::string Player::name_of(const Operation& operation) const {
                            : is_send(operation.verb)       ? "send to " + describe(operation.envelope)
                            : is_receive(operation.verb)    ? "receive from " + describe(operation.envelope)
                                                            : "probe for " + describe(operation.envelope);
-  const bool scripted = std::holds_alternative<Script>(scenario_.workload);
-  return fmt::format("Rank {}'s {}{}", rank_, what,
-                     scripted ? fmt::format(", step {} of its script,", operation.step) : "");
+  return fmt::format("Rank {}'s {}{}", rank_, what, cast_.place_of(rank_, operation));
 }
 
 void Player::note_error(const Operation& operation, const core::Status& status) {

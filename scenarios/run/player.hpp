@@ -4,15 +4,9 @@
 #include "scenarios/run/checker.hpp"
 #include "scenarios/run/message_memory.hpp"
 #include "scenarios/run/recorder.hpp"
+#include "scenarios/workloads/cast.hpp"
 
 namespace twinrail::scenarios {
-
-/// A rank's own time: simulated, or the wall's.
-class Clock {
-public:
-  virtual ~Clock() = default;
-  virtual core::Time now() = 0;
-};
 
 core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
                                      std::span<core::Rail* const> rails, core::Observer& observer,
@@ -30,8 +24,7 @@ public:
   };
 
   struct Surroundings {
-    const Scenario& scenario;
-    std::uint64_t largest_buffer;
+    const Cast& cast;
     Clock& clock;
     LatencyLog& latency;
     TraceStream* trace = nullptr;
@@ -41,14 +34,20 @@ public:
   Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails);
 
   const core::Endpoint& endpoint() const { return endpoint_; }
-  /// Gives the protocol a turn, and says whether an operation completed.
+  /// Gives the protocol a turn, and says whether an operation completed or a wait is over.
   bool poll(core::Time now) {
     if (recorder_) recorder_->on_turn(now, endpoint_.next_deadline());
     endpoint_.progress(now);
-    if (!endpoint_.has_completions()) return false;
+    const bool is_due = now >= wakes_at_;
+    if (is_due) stop_waiting();
+    if (!endpoint_.has_completions()) return is_due;
     collect();
     return true;
   }
+
+  /// When the program goes on by itself, if ever.
+  core::Time wakes_at() const { return wakes_at_; }
+  core::Time next_deadline() const { return std::min(endpoint_.next_deadline(), wakes_at_); }
 
   /// Starts operations until one has to wait.
   State advance();
@@ -79,6 +78,10 @@ private:
   bool is_blocked() const {
     return blocking_ != nullptr || awaited_ != nullptr || (waitall_ != nullptr && running_ > 0);
   }
+  void stop_waiting() {
+    awaited_ = nullptr;
+    wakes_at_ = core::never;
+  }
   bool is_counted(const Operation& operation) const { return operation.counted && stage_ == Stage::timed; }
   /// False at the end of the program.
   bool prepare_next();
@@ -97,6 +100,7 @@ private:
   void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
   std::string name_of(const Operation& operation) const;
 
+  const Cast& cast_;
   const Scenario& scenario_;
   Clock& clock_;
   LatencyLog& latency_;
@@ -117,6 +121,7 @@ private:
   Pending* waitall_ = nullptr;
   std::size_t running_ = 0;
   const Receipts* awaited_ = nullptr; ///< By a waitany.
+  core::Time wakes_at_ = core::never;
   core::IntrusiveList<Pending, &Pending::unchecked> unchecked_;
   core::Error first_error_ = core::Error::none; ///< Of the operations that the next waitall covers.
   core::Time compute_time_{};

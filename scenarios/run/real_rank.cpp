@@ -19,6 +19,8 @@ constexpr int turns_per_upkeep_on_network = 4;
 constexpr Time patience_on_own_core = 200us;
 constexpr Time patience_on_shared_core = 0us;
 
+// A sleep overshoots, so the last stretch of one that must end on time is spent watching the clock.
+constexpr Time overshoot = 200us;
 constexpr Time longest_sleep = 10ms;
 // Where news cannot wake a rank, it dozes for a small part of the time that it has been idle.
 constexpr Time shortest_doze = 50us;
@@ -35,9 +37,7 @@ RealRank::RealRank(const Job& job, core::Rank rank, const RealRails& rails, cons
       patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core),
       turns_per_upkeep_(job.scenario.uses_network() ? turns_per_upkeep_on_network : turns_per_upkeep_on_shm),
       rails_(rails), sleeper_(sleeper), trace_(trace),
-      player_({job.scenario, job.demand.largest_buffer, *this, latency_, trace}, rank,
-              under_faults(job.scenario)),
-      now_(board_.now()) {}
+      player_({job.cast, *this, latency_, trace}, rank, under_faults(job.scenario)), now_(board_.now()) {}
 
 std::vector<core::Rail*> RealRank::under_faults(const Scenario& scenario) {
   std::vector<core::Rail*> rails;
@@ -146,8 +146,7 @@ void RealRank::compute() {
 void RealRank::excuse_until(Time end) { seat_.busy_until = std::max(seat_.busy_until.load(), end.count()); }
 
 void RealRank::stay_away_until(Time end) {
-  // A sleep overshoots, so the last stretch is spent watching the clock.
-  constexpr Time overshoot = 200us;
+
   for (now_ = board_.now(); now_ < end && !stopping_; now_ = board_.now()) {
     if (trace_ != nullptr) keep_trace_fresh();
     const Time left = std::min(end, faults_ ? faults_->next_firing() : core::never) - now_;
@@ -173,6 +172,7 @@ void RealRank::upkeep() {
   seat_.progress.store(player_.progress(), std::memory_order_relaxed);
   seat_.polls.store(seat_.polls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   seat_.delivered.store(player_.delivered(), std::memory_order_relaxed);
+  if (player_.wakes_at() != core::never) excuse_until(player_.wakes_at());
   if (trace_ != nullptr) keep_trace_fresh();
   rest_if_idle();
 }
@@ -198,11 +198,12 @@ void RealRank::rest() {
   std::vector<pollfd> wake_on;
   backends::Rest rest = backends::Rest::sleep;
   for (const auto& rail : rails_) rest = std::min(rest, rail->prepare_to_rest(wake_on));
-  if (rest == backends::Rest::none) return;
+  const Time latest = player_.wakes_at() - std::min(patience_, overshoot);
+  if (rest == backends::Rest::none || latest <= now_) return;
 
   const Time doze = std::clamp((now_ - idle_since_) / dozes_in_idle_time, shortest_doze, longest_sleep);
-  Time deadline = std::min(player_.endpoint().next_deadline(),
-                           now_ + (rest == backends::Rest::doze ? doze : longest_sleep));
+  Time deadline = std::min({player_.endpoint().next_deadline(), latest,
+                            now_ + (rest == backends::Rest::doze ? doze : longest_sleep)});
   if (faults_) deadline = std::min({deadline, faults_->next_firing(), faults_->next_release()});
   sleeper_.sleep(deadline - now_, std::move(wake_on));
   about_to_sleep_ = false;

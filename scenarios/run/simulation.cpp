@@ -69,8 +69,8 @@ private:
 class Simulation {
 public:
   Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream)
-      : scenario(given), demand(demand_of(given.workload, given.ranks)), trace(trace_stream),
-        delivered_(delivered_counter), node_of_rank_(given.node_of_each_rank()),
+      : scenario(given), cast(given), trace(trace_stream), delivered_(delivered_counter),
+        node_of_rank_(given.node_of_each_rank()),
         platform_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
                   given.nodes()),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
@@ -130,7 +130,7 @@ public:
   }
 
   const Scenario& scenario;
-  Demand demand;
+  Cast cast;
   TraceStream* trace;
   models::EventQueue events;
   std::deque<models::SimFabric> fabrics;
@@ -195,9 +195,8 @@ SimRank::SimRank(Simulation& simulation, Rank rank) : simulation_(simulation) {
   }
   if (!simulation.scenario.faults.empty())
     faults_ = std::make_unique<RankFaults>(simulation.scenario, rank, rails);
-  player_.emplace(Player::Surroundings{simulation.scenario, simulation.demand.largest_buffer, *this,
-                                       simulation.latency, simulation.trace},
-                  rank, rails);
+  player_.emplace(Player::Surroundings{simulation.cast, *this, simulation.latency, simulation.trace}, rank,
+                  rails);
 }
 
 void SimRank::start(Time common_start) {
@@ -238,11 +237,12 @@ void SimRank::take_turn() {
   const bool may_go_on = !faults_ || obey_faults();
   const Player::State state = may_go_on ? player_->advance() : Player::State::waiting;
   if (state == Player::State::computing) {
-    clock += player_->compute_time();
+    clock = std::min(clock + player_->compute_time(), 3 * end_of_time);
     wake();
   }
   if (player_->progress() != progress_before)
     simulation_.note_progress(clock, player_->delivered() - delivered_before);
+  if (player_->wakes_at() != core::never) simulation_.note_progress(player_->wakes_at(), 0);
   if (!may_go_on) return;
   set_timer();
   const bool is_done = state == Player::State::warmed_up || state == Player::State::finished;
@@ -255,7 +255,7 @@ void SimRank::reach_barrier() {
 }
 
 Time SimRank::next_deadline() {
-  return std::min(player_->endpoint().next_deadline(), faults_ ? faults_->next_release() : core::never);
+  return std::min(player_->next_deadline(), faults_ ? faults_->next_release() : core::never);
 }
 
 void SimRank::set_timer() {

@@ -10,6 +10,10 @@
 
 namespace twinrail::scenarios {
 
+namespace {
+constexpr char complaint_mark = '!';
+} // namespace
+
 SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std::chrono::seconds> cpu_limit)
     : scenario_(scenario), shared_(sizeof(std::atomic<std::uint64_t>)),
       trace_file_(scenario.trace_file ? std::make_unique<TraceFile>(scenario, 1) : nullptr),
@@ -18,7 +22,7 @@ SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std
 
 SimulationProcess::~SimulationProcess() { close(errors_); }
 
-/// Answers with a result, or with the key and the message of a mistake in the platform.
+/// Answers with a result, or with a complaint about the platform.
 std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limit) const {
   dup2(errors_, STDERR_FILENO);
   if (cpu_limit) {
@@ -29,13 +33,16 @@ std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limi
   try {
     return reports::to_json(simulate(scenario_, counter(), trace_.get()));
   } catch (const models::PlatformError& error) {
-    return fmt::format("rails.{}.platform: {}", error.rail, error.what());
+    return fmt::format("{}{}: rails.{}.platform: {}", complaint_mark, scenario_.source, error.rail,
+                       error.what());
+  } catch (const InputError& error) {
+    return complaint_mark + std::string(error.what());
   }
 }
 
 reports::Result SimulationProcess::result() {
-  if (child_.succeeded() && !child_.output().starts_with('{'))
-    throw InputError(fmt::format("{}: {}", scenario_.source, child_.output()));
+  if (child_.succeeded() && child_.output().starts_with(complaint_mark))
+    throw InputError(child_.output().substr(1));
   reports::Result result =
       child_.succeeded() ? reports::result_from_json(child_.output()) : scenario_.blank_result();
   std::vector<std::string> crashes;

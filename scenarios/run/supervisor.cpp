@@ -24,7 +24,7 @@ constexpr Time longest_opening = 60s;
 Time automatic_stall_timeout(const Job& job) {
   constexpr double slow_memory = 100e6;
   const Scenario& scenario = job.scenario;
-  const double bytes = scenario.payload == PayloadMode::none ? 0 : job.demand.buffer_bytes;
+  const double bytes = scenario.payload == PayloadMode::none ? 0 : job.cast.demand.buffer_bytes;
   const bool may_lose_peers = scenario.protocol.reliability && !scenario.faults.empty();
   return std::chrono::floor<std::chrono::seconds>(
       (scenario.uses_network() ? 15s : 5s) + core::from_seconds(bytes / slow_memory) +
@@ -215,7 +215,8 @@ Run Supervisor::conclude(std::vector<RankReport> reports) {
   record_.ranks = std::move(reports);
 
   Run run{judge(job_.scenario, record_), has_crashed};
-  std::vector<std::string>& notes = run.result.notes = notes_on(run.result);
+  std::vector<std::string>& notes = run.result.notes;
+  std::ranges::copy(notes_on(run.result), std::back_inserter(notes));
   if (const auto note = note_on_shared_address(record_.ranks); note && !run.result.passed)
     notes.push_back(*note);
   for (const RankReport& report : record_.ranks) {

@@ -23,7 +23,8 @@ trace::Opening opening_for(Scenario scenario, std::uint32_t streams) {
     if (const auto* platform = std::get_if<models::PlatformFile>(&rail.topology))
       opening.platform = reports::read_file(platform->path);
   }
-  opening.scenario = without_platform_path(resolved_json(scenario));
+  if (const auto schedule = schedule_of(scenario.workload)) opening.workload = schedule->text;
+  opening.scenario = without_paths(resolved_json(scenario));
   return opening;
 }
 

@@ -35,9 +35,8 @@ public:
     for (core::Rank rank = 0; rank < 2; ++rank) job_.board.seat(rank).pid = getpid();
     for (std::size_t rank = 0; rank < 2; ++rank) {
       rails_[rank] = job_.open_rails(static_cast<core::Rank>(rank));
-      players_[rank].emplace(
-          Player::Surroundings{scenario, job_.demand.largest_buffer, *this, latency_[rank]}, rank,
-          std::array<core::Rail*, 1>{rails_[rank][0].get()});
+      players_[rank].emplace(Player::Surroundings{job_.cast, *this, latency_[rank]}, rank,
+                             std::array<core::Rail*, 1>{rails_[rank][0].get()});
       players_[rank]->start({});
     }
   }

@@ -1,4 +1,4 @@
-#include "scenarios/explore/laboratory.hpp"
+#include "scenarios/run/laboratory.hpp"
 
 #include <deque>
 #include <utility>

@@ -1,0 +1,48 @@
+#pragma once
+
+// The usual algorithms, as one rank's messages. Each yields isend, irecv and waitall, and ends with a waitall
+// if it has yielded anything. Nothing is computed.
+
+#include <functional>
+
+#include "scenarios/workloads/program.hpp"
+
+namespace twinrail::scenarios {
+
+struct Member {
+  core::Rank rank;
+  core::Rank ranks;
+
+  core::Rank ahead(core::Rank distance) const { return (rank + distance) % ranks; }
+  core::Rank behind(core::Rank distance) const { return (rank + ranks - distance) % ranks; }
+};
+
+/// The bytes that are for a rank, or come from it.
+using Share = std::function<std::uint64_t(core::Rank)>;
+
+/// By dissemination.
+Program barrier(Member self);
+
+// Along a binomial tree.
+Program bcast(Member self, core::Rank root, std::uint64_t size);
+Program reduce(Member self, core::Rank root, std::uint64_t size);
+
+/// Ranks beyond a power of two hand their part to a neighbour first, and get the result from it.
+Program doubling_allreduce(Member self, std::uint64_t size);
+/// A reduce-scatter and then an allgather, of one piece for each rank.
+Program ring_allreduce(Member self, std::uint64_t size);
+
+/// By recursive doubling.
+Program scan(Member self, std::uint64_t size);
+
+// Each rank with the root directly.
+Program gather(Member self, core::Rank root, std::uint64_t own, Share from);
+Program scatter(Member self, core::Rank root, Share to, std::uint64_t own);
+
+/// Round a ring.
+Program allgather(Member self, Share from);
+
+/// With one partner each way at a time.
+Program exchange_pairwise(Member self, Share to, Share from);
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/flat_map.hpp"
+#include "scenarios/workloads/program.hpp"
+
+namespace twinrail::scenarios {
+
+/// The operations of every rank, as a file gives them.
+class Schedule {
+public:
+  virtual ~Schedule() = default;
+
+  /// The schedule must outlive it.
+  virtual Program program(core::Rank rank, Clock& clock, double flop_rate) const = 0;
+  /// The file and line of an operation.
+  virtual std::string place_of(core::Rank rank, std::uint32_t step) const = 0;
+
+  core::Rank ranks = 0;
+  Demand demand;
+  bool depends_on_timing = false;
+  bool has_any_tag = false;
+  bool is_ordered_by_tag = false;
+  bool counts_flops = false;
+  /// Of all its files together, from which `parse_schedule` makes the same again.
+  std::string text;
+};
+
+struct NamedText {
+  std::string name;
+  std::string text;
+};
+
+// These throw InputError.
+
+/// A GOAL schedule, an SMPI trace, or a list of SMPI traces.
+std::shared_ptr<const Schedule> read_schedule(const std::filesystem::path& file);
+/// One of the first two.
+std::shared_ptr<const Schedule> parse_schedule(NamedText file);
+std::shared_ptr<const Schedule> parse_goal(NamedText file);
+std::shared_ptr<const Schedule> parse_smpi(std::vector<NamedText> files);
+
+/// The room that a receive needs for whichever message it matches.
+class LargestSends {
+public:
+  void add(core::Rank sender, const core::Envelope& to, std::uint64_t size);
+  std::uint64_t matching(core::Rank receiver, const core::Envelope& from);
+
+private:
+  core::FlatMap<std::uint64_t, std::uint64_t> largest_;
+};
+
+} // namespace twinrail::scenarios
