@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <system_error>
 #include <vector>
 
@@ -109,6 +110,24 @@ std::string ChildProcess::describe_end() const {
     return fmt::format("was ended by signal {} ({})", WTERMSIG(status_), strsignal(WTERMSIG(status_)));
   }
   return output_.empty() ? fmt::format("exited with status {}", WEXITSTATUS(status_)) : "failed: " + output_;
+}
+
+void run_side_by_side(std::size_t count, unsigned jobs, const std::function<std::string(std::size_t)>& work,
+                      const std::function<void(std::size_t, const ChildProcess&)>& take) {
+  std::map<std::size_t, ChildProcess> running;
+  for (std::size_t next = 0; next < count || !running.empty();) {
+    for (; next < count && running.size() < jobs; ++next)
+      running.try_emplace(next, [&] { return work(next); });
+
+    std::vector<ChildProcess*> children;
+    children.reserve(running.size());
+    for (auto& [position, child] : running) children.push_back(&child);
+    ChildProcess::wait_for_any(children, std::chrono::seconds(1));
+    std::erase_if(running, [&](const auto& entry) {
+      if (entry.second.ended()) take(entry.first, entry.second);
+      return entry.second.ended();
+    });
+  }
 }
 
 } // namespace twinrail::backends

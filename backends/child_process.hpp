@@ -47,4 +47,9 @@ private:
   std::string output_;
 };
 
+/// Does `work` for each position below `count` in a process of its own, `jobs` at a time, and hands each to
+/// `take` as it ends.
+void run_side_by_side(std::size_t count, unsigned jobs, const std::function<std::string(std::size_t)>& work,
+                      const std::function<void(std::size_t, const ChildProcess&)>& take);
+
 } // namespace twinrail::backends

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include <deque>
+#include <map>
 #include <sstream>
 
 #include "backends/child_process.hpp"
@@ -39,39 +39,31 @@ Attempt attempt(const Answerer& answer, std::size_t position, const Console& con
 
 void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs, const Answerer& answer,
                           const Console& console, const std::function<void(const Attempt&)>& take) {
-  std::deque<ChildProcess> open;
-  for (std::size_t taken = 0; taken < inputs.size();) {
-    std::vector<ChildProcess*> running;
-    for (ChildProcess& child : open) {
-      if (!child.ended()) running.push_back(&child);
-    }
-    for (std::size_t next = taken + open.size(); next < inputs.size() && running.size() < jobs; ++next) {
-      running.push_back(&open.emplace_back([&] {
-        std::string packed;
-        // Several progress lines would write over each other.
-        nlohmann::json::to_cbor(attempt(answer, next, {console.out, console.err, false}), packed);
-        return packed;
-      }));
-    }
-    if (!running.empty()) ChildProcess::wait_for_any(running, std::chrono::seconds(1));
-    for (; !open.empty() && open.front().ended(); open.pop_front(), ++taken) {
-      const ChildProcess& child = open.front();
-      take(child.succeeded() ? nlohmann::json::from_cbor(child.output()).get<Attempt>()
-                             : Attempt{.status = ExitStatus::internal_failure,
-                                       .complaint = fmt::format("twinrail: the process for {} {}\n",
-                                                                inputs[taken], child.describe_end())});
-    }
-  }
+  const auto work = [&](std::size_t position) {
+    std::string packed;
+    // Several progress lines would write over each other.
+    nlohmann::json::to_cbor(attempt(answer, position, {console.out, console.err, false}), packed);
+    return packed;
+  };
+  std::map<std::size_t, Attempt> early;
+  std::size_t taken = 0;
+  backends::run_side_by_side(inputs.size(), jobs, work, [&](std::size_t position, const ChildProcess& child) {
+    early[position] = child.succeeded()
+                          ? nlohmann::json::from_cbor(child.output()).get<Attempt>()
+                          : Attempt{.status = ExitStatus::internal_failure,
+                                    .complaint = fmt::format("twinrail: the process for {} {}\n",
+                                                             inputs[position], child.describe_end())};
+    for (; early.contains(taken); ++taken) take(early.extract(taken).mapped());
+  });
 }
 
-/// With its name forgotten, `--junit *.trace` would take the first input for the report.
+} // namespace
+
 void require_report_or_nothing(const std::filesystem::path& path) {
   if (reports::holds_at_most(path, "<testsuite")) return;
   throw scenarios::InputError(
       fmt::format("--junit would replace {}, which is no JUnit report; choose another name", path.string()));
 }
-
-} // namespace
 
 std::vector<std::string>
 inputs_of(const std::vector<std::string>& arguments,

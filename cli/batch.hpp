@@ -17,6 +17,8 @@ std::vector<std::string>
 inputs_of(const std::vector<std::string>& arguments,
           const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& find);
 void refuse_empty_folder(const std::string& input, std::string_view noun);
+/// With its name forgotten, `--junit *.trace` would take the first input for the report.
+void require_report_or_nothing(const std::filesystem::path& path);
 
 /// Answers every input, whatever becomes of the others, prints the answers in order and writes --junit.
 /// With more than one job, each gets a process of its own. Returns the highest status.

@@ -7,6 +7,7 @@
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/value_list.hpp"
 #include "scenarios/input_error.hpp"
+#include "scenarios/mca.hpp"
 #include "scenarios/run.hpp"
 
 namespace twinrail::cli {
@@ -31,19 +32,28 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::s
   return command.add_option_function<std::string>(name, parse, help)->type_name(type);
 }
 
-void add_path(CLI::App& command, const std::string& name, const std::string& type, const std::string& help,
-              std::optional<std::filesystem::path>& path) {
-  add_parsed(command, name, type, help, [&path](const std::string& text) {
+CLI::Option* add_path(CLI::App& command, const std::string& name, const std::string& type,
+                      const std::string& help, std::optional<std::filesystem::path>& path) {
+  return add_parsed(command, name, type, help, [&path](const std::string& text) {
     if (text.empty()) throw std::invalid_argument("is empty; give a path");
     path = text;
   });
 }
 
-void add_backend(CLI::App& command, auto& backend, const std::string& help) {
+CLI::Option* add_backend(CLI::App& command, auto& backend, const std::string& help) {
   const std::vector<std::string> names(scenarios::backend_names.begin(), scenarios::backend_names.end());
-  add_parsed(command, "--backend", "B", help, [&backend, names](const std::string& name) {
-    backend = static_cast<scenarios::Backend>(std::find(names.begin(), names.end(), name) - names.begin());
-  })->check(CLI::IsMember(names));
+  return add_parsed(command, "--backend", "B", help,
+                    [&backend](const std::string& name) { backend = *scenarios::backend_named(name); })
+      ->check(CLI::IsMember(names));
+}
+
+template <class T>
+CLI::Option* add_count(CLI::App& command, const std::string& name, T& count, std::int64_t most,
+                       const std::string& help) {
+  return command.add_option(name, count, help)
+      ->check(CLI::Range(std::int64_t{1}, most).description(""))
+      ->capture_default_str()
+      ->type_name("N");
 }
 
 double positive_seconds(const std::string& text) {
@@ -60,6 +70,11 @@ public:
     add_explore();
     add_replay();
     add_trace();
+    add_sweep();
+    add_calibrate();
+    add_compare();
+    add_export();
+    add_report();
     add_doctor();
     add_references();
   }
@@ -90,20 +105,35 @@ private:
                 "Change a key, such as protocol.eager_limit=8KiB or rails.net.latency=2us");
   }
 
+  void add_junit(CLI::App& command) {
+    add_path(command, "--junit", "FILE", "Write a JUnit report", options_.junit);
+  }
+
   void add_batch_options(CLI::App& command, const std::string& jobs_help) {
     add_set(command);
     add_json(command);
-    add_path(command, "--junit", "FILE", "Write a JUnit report", options_.junit);
+    add_junit(command);
     command.add_option("--jobs", options_.jobs, jobs_help + " at a time; by default one for each core")
         ->check(CLI::Range(1, 512))
         ->type_name("N");
   }
 
+  void add_seed_and_out(CLI::App& command) {
+    add_setting(command, "--seed", "N", "seed=", "Replace the scenario's seed");
+    add_path(command, "--out", "DIR", "Write the result, the resolved scenario and a report to this folder",
+             options_.out);
+  }
+
   void add_simulation_options(CLI::App& command) {
     add_batch_options(command, "Simulations");
-    add_setting(command, "--seed", "N", "seed=", "Replace the scenario's seed");
-    add_path(command, "--out", "DIR", "Write the result and the resolved scenario to this folder",
-             options_.out);
+    add_seed_and_out(command);
+  }
+
+  void add_launch_timeout(CLI::App& command) {
+    add_parsed(command, "--launch-timeout", "T", "Under mpirun or srun: how long to wait for a rank (60s)",
+               [this](const std::string& text) {
+                 options_.launch_timeout = core::from_seconds(positive_seconds(text));
+               });
   }
 
   void add_run() {
@@ -122,10 +152,7 @@ private:
                  for (const std::string& size : run_options_.sizes) scenarios::parse_bytes(size);
                });
     add_simulation_options(command);
-    add_parsed(command, "--launch-timeout", "T", "Under mpirun or srun: how long to wait for a rank (60s)",
-               [this](const std::string& text) {
-                 run_options_.launch_timeout = core::from_seconds(positive_seconds(text));
-               });
+    add_launch_timeout(command);
   }
 
   void add_explore() {
@@ -203,6 +230,112 @@ private:
     add_json(command);
   }
 
+  void add_sweep() {
+    CLI::App& command =
+        add_command("sweep", "Run a scenario over lists of values and seeds, and tabulate the means",
+                    [this] { return sweep_command(file_, options_, sweep_options_, console_); });
+    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    add_parsed(
+        command, "--vary", "KEY=LIST",
+        "Values such as A,B,C, or 8B..4MiB doubling, or 1us..5us:1us; several multiply",
+        [this](const std::string& text) { sweep_options_.axes.push_back(scenarios::parse_axis(text)); })
+        ->trigger_on_parse();
+    add_count(command, "--seeds", sweep_options_.seeds, reports::most_sweep_runs,
+              "Runs at each point, from the scenario's seed up");
+    add_parsed(command, "--shard", "I/N", "Make only every Nth run, from I; by default as a Slurm array says",
+               [this](const std::string& text) { sweep_options_.shard = scenarios::parse_shard(text); });
+    add_backend(command, options_.load.backend, "As for run");
+    add_simulation_options(command);
+  }
+
+  void add_calibrate() {
+    CLI::App& command =
+        add_command("calibrate", "Fit a rail's costs to a real backend, or to OSU's output",
+                    [this] { return calibrate_command(file_, options_, calibrate_options_, console_); });
+    CLI::Option* scenario =
+        command.add_option("SCENARIO", file_, "Gives the protocol, and the rail's kind and device")
+            ->type_name("");
+    command.add_option("--rail", calibrate_options_.rail, "Which of the scenario's rails, if it has several")
+        ->type_name("NAME")
+        ->needs(scenario);
+    CLI::Option* osu = command
+                           .add_option("--osu", calibrate_options_.osu_files,
+                                       "The output of osu_latency, osu_bw and osu_bibw")
+                           ->type_name("FILE");
+    command
+        .add_option("--check", calibrate_options_.unseen_files, "More such output, to predict and not to fit")
+        ->type_name("FILE");
+    add_backend(command, options_.load.backend, "Measure this one")->excludes(osu);
+    add_parsed(command, "--sizes", "LIST", "At which to measure (8B,32B..4MiB)",
+               [this](const std::string& list) {
+                 for (const std::string& size : scenarios::expand_values(list)) {
+                   const double bytes = scenarios::parse_bytes(size);
+                   if (bytes < 0 || bytes > 0x1p30) throw std::invalid_argument("use sizes up to 1GiB");
+                   calibrate_options_.plan.sizes.push_back(static_cast<std::uint64_t>(bytes));
+                 }
+               })
+        ->excludes(osu);
+    add_count(command, "--rounds", calibrate_options_.plan.rounds, 1000,
+              "Runs of each test at each size; the median counts")
+        ->excludes(osu);
+    add_path(command, "--out", "PROFILE.json", "Write the profile here", options_.out)->required();
+    add_set(command);
+    add_json(command);
+    add_launch_timeout(command);
+  }
+
+  void add_compare() {
+    CLI::App& command =
+        add_command("compare", "Run a scenario simulated and for real, and show how they differ",
+                    [this] { return compare_command(file_, options_, compare_options_, console_); });
+    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    CLI::Option* against =
+        add_path(command, "--against", "DIR", "Real runs that `run --out` has saved, in place of new ones",
+                 compare_options_.against);
+    add_backend(command, options_.load.backend, "The real side")->excludes(against);
+    command
+        .add_option("--profile", compare_options_.profiles,
+                    "From calibrate; rails without one are calibrated first")
+        ->allow_extra_args(false)
+        ->type_name("[RAIL=]FILE");
+    add_parsed(command, "--tolerance", "PERCENT", "Fail if the simulated time is further off",
+               [this](const std::string& text) {
+                 compare_options_.tolerance_percent =
+                     scenarios::parse_number(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+                 if (compare_options_.tolerance_percent < 0)
+                   throw std::invalid_argument("cannot be negative");
+               });
+    add_count(command, "--runs", compare_options_.runs, 10000, "Real runs to time")->excludes(against);
+    add_set(command);
+    add_json(command);
+    add_junit(command);
+    add_seed_and_out(command);
+    add_launch_timeout(command);
+  }
+
+  void add_export() {
+    CLI::App& command =
+        add_command("export", "Print a scenario's protocol parameters as an Open MPI parameter file", [this] {
+          console_.out << to_mca(load_scenario(file_, options_.load));
+          return ExitStatus::passed;
+        });
+    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    command.add_option("--format", "As mca-params.conf")
+        ->required()
+        ->check(CLI::IsMember({"mca"}))
+        ->type_name("");
+    add_set(command);
+  }
+
+  void add_report() {
+    CLI::App& command =
+        add_command("report", "Rebuild the report in a folder from --out, or merge a sweep's shards",
+                    [this] { return merge_sweeps(files_, options_, console_); });
+    command.add_option("DIR", files_, "Folders that --out has filled")->required()->type_name("");
+    add_path(command, "--out", "DIR", "Merge shards here, and not in the first folder", options_.out);
+    add_json(command);
+  }
+
   void add_doctor() {
     CLI::App& command = add_command("doctor", "Try each backend here, and say how to fix those that fail",
                                     [this] { return doctor_command(only_backend_, options_, console_); });
@@ -230,6 +363,9 @@ private:
   std::vector<std::string> files_;
   std::string file_;
   RunOptions run_options_;
+  SweepOptions sweep_options_;
+  CalibrateOptions calibrate_options_;
+  scenarios::CompareOptions compare_options_;
   scenarios::ExploreOptions limits_;
   scenarios::ReplayMode replay_mode_ = scenarios::ReplayMode::exact;
   reports::trace::Filter filter_;

@@ -5,9 +5,11 @@
 #include <optional>
 
 #include "cli/cli.hpp"
+#include "scenarios/compare.hpp"
 #include "scenarios/explore.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/replay.hpp"
+#include "scenarios/sweep.hpp"
 
 namespace twinrail::cli {
 
@@ -18,6 +20,7 @@ struct CommonOptions {
   std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> junit;
   unsigned jobs = 1;
+  core::Time launch_timeout = std::chrono::seconds(60);
   bool ends_with_tally = true; ///< Of several inputs.
 };
 
@@ -25,7 +28,19 @@ struct RunOptions {
   std::optional<std::filesystem::path> record;
   /// If any, each scenario runs once for each of these message sizes.
   std::vector<std::string> sizes;
-  core::Time launch_timeout = std::chrono::seconds(60);
+};
+
+struct SweepOptions {
+  std::vector<reports::SweepPlan::Axis> axes;
+  std::uint64_t seeds = 1;
+  std::optional<scenarios::Shard> shard;
+};
+
+struct CalibrateOptions {
+  std::string rail;
+  std::vector<std::string> osu_files;
+  std::vector<std::string> unseen_files;
+  scenarios::Testbed::Plan plan;
 };
 
 /// Runs `action`, turning what it throws into a message and the exit status for it.
@@ -44,6 +59,16 @@ ExitStatus trace_command(const std::string& file, const reports::trace::Filter& 
                          const Console& console);
 ExitStatus diff_command(const std::string& first, const std::string& second, bool json,
                         const Console& console);
+ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
+                         const SweepOptions& sweep_options, const Console& console);
+/// Into --out, or else the first folder.
+ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOptions& options,
+                        const Console& console);
+/// `file` may be empty.
+ExitStatus calibrate_command(const std::string& file, const CommonOptions& options,
+                             const CalibrateOptions& wishes, const Console& console);
+ExitStatus compare_command(const std::string& file, CommonOptions options, scenarios::CompareOptions wishes,
+                           const Console& console);
 ExitStatus doctor_command(std::optional<scenarios::Backend> only, const CommonOptions& options,
                           const Console& console);
 ExitStatus params_command(const std::string& word, bool json, const Console& console);

@@ -128,7 +128,7 @@ void save_scenario(const scenarios::Scenario& scenario, const fs::path& path) {
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console) {
   // It outlives each message, so that no rank's exit has the job ended before the lead has spoken.
-  scenarios::Launch launch(run_options.launch_timeout);
+  scenarios::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
     launch.join(options.load.backend);
     std::vector<std::string> files;

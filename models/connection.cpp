@@ -5,11 +5,26 @@
 
 namespace twinrail::models {
 
-void Parcel::arrive() { state.connection->to().on_arrival(*this); }
+namespace {
+
+Path path_within_node(const SimFabric& fabric, core::Rank from, core::Rank to) {
+  const RailModel& model = fabric.model;
+  const auto* node = std::get_if<WithinNode>(&model.topology);
+  if (node == nullptr || node->layout.seats.empty()) return {model.latency, model.bandwidth};
+  const auto [latency, bandwidth] = node->layout.between(
+      fabric.position_in_node[static_cast<std::size_t>(from)],
+      fabric.position_in_node[static_cast<std::size_t>(to)], model.latency, model.bandwidth);
+  return {latency, bandwidth};
+}
+
+} // namespace
+
+void Parcel::arrive() { state.connection->on_arrival(*this); }
+void Parcel::reach_rank() { state.connection->to().on_arrival(*this); }
 void Parcel::depart() { state.connection->send_as_delay(*this); }
 
 Connection::Connection(SimFabric& fabric, SimRail& from, SimRail& to)
-    : Flow(from.node() == to.node() ? Path{fabric.model.latency, fabric.model.bandwidth}
+    : Flow(from.node() == to.node() ? path_within_node(fabric, from.rank(), to.rank())
                                     : fabric.platform.path(fabric.index, from.node(), to.node())),
       fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()) {
   if (fabric.model.loss == 0 || within_node_) return;
@@ -48,6 +63,14 @@ void Connection::send_as_delay(Parcel& parcel) {
   last_delay_ends_ = std::max(last_delay_ends_, parcel.state.departs_at) +
                      core::transfer_time(parcel.header.bytes().size, path().bandwidth);
   put_on_wire(parcel, last_delay_ends_);
+}
+
+void Connection::on_arrival(Parcel& parcel) {
+  const FrameCosts* costs = fabric_.sized_costs_of(parcel.state.kind);
+  if (costs == nullptr || parcel.state.kind == Parcel::Kind::get_request) return parcel.reach_rank();
+  // A small frame's shorter delay must not let it overtake.
+  last_arrival_ = std::max(last_arrival_, fabric_.events.now() + costs->delay.at(parcel.state.payload.size));
+  fabric_.events.schedule<&Parcel::reach_rank>(last_arrival_, parcel);
 }
 
 void Connection::repeat_get(Parcel& reply) {

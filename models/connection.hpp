@@ -17,6 +17,8 @@ public:
   void enqueue(Parcel& parcel);
   /// For a parcel too small to matter to other traffic: it only takes its time.
   void send_as_delay(Parcel& parcel);
+  /// The parcel is off the links.
+  void on_arrival(Parcel& parcel);
   /// The protocol waits for a get for as long as the peer lives, so the adapter has to ask again for a lost
   /// reply.
   void repeat_get(Parcel& reply);
@@ -49,6 +51,7 @@ private:
   core::IntrusiveList<Parcel> queue_;
   core::IntrusiveList<Parcel> in_network_; ///< Only where the network delivers.
   Time last_delay_ends_{};
+  Time last_arrival_{};
   std::unique_ptr<PacketLoss> loss_;
 };
 

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/rail.hpp"
+#include "models/frame_costs.hpp"
+#include "models/node_layout.hpp"
 
 namespace twinrail::models {
 
@@ -40,7 +42,9 @@ struct PlatformFile {
 };
 
 /// The memory of each node, which leads to no other.
-struct WithinNode {};
+struct WithinNode {
+  NodeLayout layout;
+};
 
 using Topology = std::variant<Switch, FatTree, Torus, Dragonfly, PlatformFile, WithinNode>;
 
@@ -53,6 +57,7 @@ struct HostCosts {
   core::Time receive_overhead{};
   core::Time gap{}; ///< The least time between two frames from one rank.
   std::optional<double> copy_bandwidth;
+  SizedCosts costs; ///< On top of those.
 };
 
 /// How a transport recovers from lost packets by itself.

@@ -22,6 +22,8 @@ public:
 
   /// Runs ahead of the simulation by the host costs that the present turn has run up.
   Time clock{};
+  /// Of the work that overlaps transfers.
+  Time busy_until{};
 };
 
 /// Something on its way through a simulated rail, or waiting to be polled.
@@ -54,6 +56,7 @@ struct Parcel {
 
   void depart();
   void arrive();
+  void reach_rank();
   // SimGrid never starts a transfer of no bytes.
   std::uint64_t wire_size() const {
     return std::max<std::uint64_t>(1, header.bytes().size + state.payload.size);
@@ -69,8 +72,10 @@ struct SimFabric {
   core::RailNeeds needs;
   std::span<const Node> node_of_rank;
   std::uint64_t seed = 0;
+  std::span<const std::uint32_t> position_in_node; ///< By rank. Only a node's layout needs it.
 
   Network& network = platform.network(index);
+  bool has_sized_costs = !model.costs.empty();
   std::vector<SimRail*> rails; ///< By rank.
   core::Slab<Parcel> parcels;
   /// Frames that hold a credit and have not been polled yet.
@@ -78,6 +83,13 @@ struct SimFabric {
   std::uint64_t packets_lost = 0;
   /// The first time that a sender overran its credits, which real hardware would punish.
   std::string overrun;
+
+  /// Null for a parcel that has none. Its size is its payload's.
+  const FrameCosts* sized_costs_of(Parcel::Kind kind) const {
+    using enum Parcel::Kind;
+    if (!has_sized_costs || kind == report || kind == failure) return nullptr;
+    return kind == frame ? &model.costs.copied : &model.costs.direct;
+  }
 
   Parcel& new_parcel(const Parcel::State& state) {
     Parcel& parcel = parcels.acquire();

@@ -27,7 +27,9 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
   if (other.dead_) other.report_death_to(*this);
   const Path& path = connection_to(peer).path();
   // A peer may work through all its buffers before it answers.
-  const Time per_frame = model.send_overhead + model.receive_overhead + model.gap;
+  const std::uint64_t largest = fabric_.needs.buffer_payload;
+  const Time per_frame = model.send_overhead + model.receive_overhead + model.gap +
+                         std::max(model.costs.copied.total(largest), model.costs.direct.total(largest));
   return core::Route{.latency = path.latency,
                      .bandwidth = path.bandwidth,
                      .jitter =
@@ -44,12 +46,25 @@ void SimRail::spend_on_copying(std::uint64_t bytes) {
     host_.clock += core::transfer_time(bytes, *bandwidth);
 }
 
-Time SimRail::spend_on_sending(std::uint64_t copied_bytes) {
+Time SimRail::spend_on_sending(Kind kind, std::uint64_t bytes) {
   host_.clock += fabric_.model.send_overhead;
-  spend_on_copying(copied_bytes);
-  const Time departure = std::max(host_.clock, next_departure_);
-  next_departure_ = departure + fabric_.model.gap;
+  if (kind == Kind::frame) spend_on_copying(bytes);
+  Time departure = std::max(host_.clock, next_departure_);
+  if (const FrameCosts* costs = fabric_.sized_costs_of(kind)) {
+    host_.clock = std::max(host_.clock, host_.busy_until);
+    host_.busy_until = host_.clock + costs->processor.at(bytes);
+    departure = std::max({departure, host_.clock, sized_gap_ends_});
+    sized_gap_ends_ = departure + costs->gap.at(bytes);
+  }
+  if (fabric_.model.gap > Time()) next_departure_ = departure + fabric_.model.gap;
   return departure;
+}
+
+void SimRail::spend_on_receiving(Kind kind, std::uint64_t bytes) {
+  if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
+    host_.clock = host_.busy_until = std::max(host_.clock, host_.busy_until + costs->processor.at(bytes));
+  host_.clock += fabric_.model.receive_overhead;
+  if (kind == Kind::frame) spend_on_copying(bytes);
 }
 
 Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
@@ -69,7 +84,7 @@ Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
   state.lane = frame.lane;
   state.position = connection.sent[is_ring ? 1 : 0]++;
   state.payload = frame.payload;
-  state.departs_at = spend_on_sending(state.kind == Kind::put ? 0 : frame.payload.size);
+  state.departs_at = spend_on_sending(state.kind, frame.payload.size);
   Parcel& parcel = fabric_.new_parcel(state);
   parcel.header.assign(frame.header);
   connection.enqueue(parcel);
@@ -98,7 +113,7 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
   Parcel& request = fabric_.new_parcel({.kind = Kind::get_request,
                                         .epoch = connection.epoch,
                                         .token = token,
-                                        .departs_at = spend_on_sending(0),
+                                        .departs_at = spend_on_sending(Kind::get_request, to.size),
                                         .payload = {nullptr, to.size},
                                         .remote = from,
                                         .get_into = to.data});
@@ -109,7 +124,8 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
 
 Posted SimRail::try_report(Rank peer, Bytes header) {
   if (connection_to(peer).has_failed) return Posted::failed;
-  Parcel& report = fabric_.new_parcel({.kind = Kind::report, .departs_at = spend_on_sending(0)});
+  Parcel& report =
+      fabric_.new_parcel({.kind = Kind::report, .departs_at = spend_on_sending(Kind::report, 0)});
   report.header.assign(header);
   connection_to(peer).send_as_delay(report);
   return Posted::done;
@@ -143,7 +159,10 @@ void SimRail::on_arrival(Parcel& parcel) {
   if (!is_current) {
     fabric_.release(parcel);
   } else if (kind == Kind::get_request) {
-    // The adapter serves it, with no work for this rank.
+    // The adapter serves it, with no turn of this rank's.
+    if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
+      host_.busy_until =
+          std::max(host_.busy_until, fabric_.events.now()) + costs->processor.at(parcel.state.payload.size);
     parcel.state.kind = Kind::get_reply;
     back->enqueue(parcel);
   } else if (kind == Kind::get_reply && parcel.state.is_lost) {
@@ -191,8 +210,7 @@ void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
 
   if (!state.is_lost) {
     const Bytes payload = state.kind == Kind::frame ? state.payload : Bytes{};
-    host_.clock += fabric_.model.receive_overhead;
-    spend_on_copying(payload.size);
+    spend_on_receiving(state.kind, state.payload.size);
     listener.on_frame({peer, parcel.header.bytes(), payload});
   }
   if (state.kind == Kind::report) return;

@@ -42,7 +42,9 @@ public:
 private:
   Connection& connection_to(core::Rank peer);
   SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
-  Time spend_on_sending(std::uint64_t copied_bytes);
+  /// Returns when the parcel may leave.
+  Time spend_on_sending(Parcel::Kind kind, std::uint64_t bytes);
+  void spend_on_receiving(Parcel::Kind kind, std::uint64_t bytes);
   void spend_on_copying(std::uint64_t bytes);
   core::Posted post(const core::Outbound& frame, Parcel::State state);
   void note_overrun(core::Rank peer, std::string_view what);
@@ -60,6 +62,7 @@ private:
   core::FlatMap<core::Key, core::Bytes> exposed_;
   core::Key last_key_ = 0;
   Time next_departure_{};
+  Time sized_gap_ends_{}; ///< Reports do not wait for it.
   Time memory_bus_free_at_{};
   bool dead_ = false;
 };

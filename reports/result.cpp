@@ -1,13 +1,10 @@
 #include "reports/result.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "reports/checkup.hpp"
 #include "reports/exploration.hpp"
+#include "reports/json.hpp"
 
 namespace twinrail::reports {
-
-using Json = nlohmann::ordered_json;
 
 // The library's own macro serves only its unordered type. A key that an older result lacks keeps its default.
 #define TWINRAIL_JSON_MEMBERS(Type, ...)                                                                     \
@@ -38,10 +35,6 @@ static void from_json(const Json& json, FaultUse& fault) {
   if (json.contains("hits")) json.at("hits").get_to(fault.hits);
 }
 
-namespace {
-
-constexpr int format_version = 1;
-
 Json document_of(const Result& result) {
   Json json{{"version", format_version},   {"scenario", result.scenario},
             {"backend", result.backend},   {"seed", result.seed},
@@ -66,10 +59,7 @@ Json document_of(const Result& result) {
   return json;
 }
 
-std::string text_of(const Json& json, int indent) {
-  // A scenario may be named after a file, and file names need not be UTF-8.
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+namespace {
 
 void gather_numbers(const Json& json, const std::string& path, std::map<std::string, double>& numbers) {
   if (json.is_number()) numbers[path] = json.get<double>();
@@ -162,10 +152,22 @@ Result result_from_json(const std::string& text) {
   return result;
 }
 
-std::map<std::string, double> numbers_of(const Result& result) {
+std::optional<Result> parse_result(const std::string& text) {
+  try {
+    if (Json::parse(text).at("version") != format_version) return std::nullopt;
+    Result result = result_from_json(text);
+    return result.outcome <= Outcome::violated ? std::optional(std::move(result)) : std::nullopt;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::map<std::string, double> numbers_in(const Json& document) {
   std::map<std::string, double> numbers;
-  gather_numbers(document_of(result), "", numbers);
+  gather_numbers(document, "", numbers);
   return numbers;
 }
+
+std::map<std::string, double> numbers_of(const Result& result) { return numbers_in(document_of(result)); }
 
 } // namespace twinrail::reports

@@ -116,6 +116,8 @@ struct Result {
 /// On one line, unless an indent is given.
 std::string to_json(const Result& result, int indent = -1);
 Result result_from_json(const std::string& text);
+/// The same for a user's file: nothing if it is no result, or of a later version.
+std::optional<Result> parse_result(const std::string& text);
 
 /// Every number in the result by its dotted path, with rails and links by name: "rails.fast.frames".
 std::map<std::string, double> numbers_of(const Result& result);

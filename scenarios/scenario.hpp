@@ -24,6 +24,12 @@ constexpr std::string_view name_of(Backend backend) {
   return backend_names[static_cast<std::size_t>(backend)];
 }
 
+constexpr std::optional<Backend> backend_named(std::string_view name) {
+  const auto* found = std::find(backend_names.begin(), backend_names.end(), name);
+  return found != backend_names.end() ? std::optional(static_cast<Backend>(found - backend_names.begin()))
+                                      : std::nullopt;
+}
+
 enum class Mapping : std::uint8_t { block, cyclic, random };
 enum class PayloadMode : std::uint8_t { checked, unchecked, none };
 
@@ -57,6 +63,7 @@ struct Scenario {
   core::Rank ranks = 2;
   core::Rank ranks_per_node = 1;
   Mapping mapping = Mapping::block;
+  models::NodeLayout node;
   PayloadMode payload = PayloadMode::checked;
   std::optional<core::Time> time_limit;
   std::optional<core::Time> stall_timeout;

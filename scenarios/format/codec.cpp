@@ -167,6 +167,12 @@ Json list_schema(const Json& item) {
           {"x-values", item.contains("x-values") ? "a list, each " + item.value("x-values", "") : "a list"}};
 }
 
+void require_version(const Node& node, int version) {
+  if (node.json() == version) return;
+  node.fail(fmt::format("this twinrail reads version {}, not {}; upgrade it, or correct the number", version,
+                        node.quoted()));
+}
+
 void read_fields(const std::vector<Field>& fields, const Node& node, void* owner) {
   const Json& object = node.json();
   if (!object.is_object())

@@ -118,12 +118,10 @@ template <class T> Codec<std::vector<T>> list_of(const Codec<T>& item) {
           list_schema(item.schema)};
 }
 
-/// Leaves the key out in place of an empty list.
-template <class T> Codec<std::vector<T>> unless_empty(Codec<std::vector<T>> list) {
-  list.write = [write = list.write](const std::vector<T>& values) {
-    return values.empty() ? Json() : write(values);
-  };
-  return list;
+/// Leaves the key out in place of an empty value.
+template <class T> Codec<T> unless_empty(Codec<T> codec) {
+  codec.write = [write = codec.write](const T& value) { return value.empty() ? Json() : write(value); };
+  return codec;
 }
 
 // Objects
@@ -191,6 +189,14 @@ public:
 private:
   std::vector<Field> fields_;
 };
+
+void require_version(const Node& node, int version);
+
+template <class Owner> Codec<Owner> version_codec(int version) {
+  return {[version](const Node& node, Owner& /*owner*/) { require_version(node, version); },
+          [version](const Owner& /*owner*/) { return Json(version); },
+          {{"const", version}, {"x-values", std::to_string(version)}}};
+}
 
 /// For a key that other code reads and writes, once what it depends on is known.
 template <class Owner> Codec<Owner> handled_elsewhere(Json schema) {

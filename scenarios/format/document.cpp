@@ -118,9 +118,19 @@ void Document::set(const std::string& setting) {
   }
 
   Json* target = &root_;
+  Json* owner = target;
   std::string path;
   std::istringstream keys(dotted);
-  for (std::string key; std::getline(keys, key, '.');) target = &child_to_set(*target, key, path, origin);
+  for (std::string key; std::getline(keys, key, '.');) {
+    owner = target;
+    target = &child_to_set(*owner, key, path, origin);
+  }
+  // What a rail states wins over its profile, but not over one that is given later.
+  if (path.starts_with("rails.") && path.ends_with(".profile") && setting.substr(equals) != "=null") {
+    for (const char* key :
+         {"latency", "bandwidth", "costs", "send_overhead", "receive_overhead", "gap", "copy_bandwidth"})
+      owner->erase(key);
+  }
 
   const std::string value = setting.substr(equals + 1);
   const bool is_json = value.starts_with('{') || value.starts_with('[') || Json::accept(value);

@@ -113,7 +113,8 @@ Table<Protocol> all_keys() {
       .add("rendezvous_ack", &Parameters::rendezvous_ack,
            choice<core::RendezvousAck>({"on_arrival", "on_match"}),
            "A design alternative: with on_match a late receive looks like a lost frame, and can deadlock")
-      .refuse("mca_file", not_in_this_version);
+      .add("mca_file", handled_elsewhere<Protocol>(file_path().schema),
+           "An Open MPI parameter file to start from");
   return table;
 }
 

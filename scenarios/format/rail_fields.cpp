@@ -1,11 +1,12 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "scenarios/format/tables.hpp"
+#include "scenarios/format/text_file.hpp"
+#include "scenarios/mca.hpp"
+#include "scenarios/profile.hpp"
 
 namespace twinrail::scenarios {
 namespace {
-
-Codec<RailKind> kind_codec() { return choice<RailKind>({rail_kind_names.begin(), rail_kind_names.end()}); }
 
 Table<RailSpec> make_rail_table() {
   auto table =
@@ -33,6 +34,10 @@ Table<RailSpec> make_rail_table() {
           .add("gap", &RailSpec::gap, duration(), "Least time between two frames from one rank")
           .add("copy_bandwidth", &RailSpec::copy_bandwidth, optional(rate()),
                "Speed at which each end copies the bytes that travel in a frame; free by default")
+          .add("costs", &RailSpec::costs, costs_codec(),
+               "More host costs, piecewise by size, as a profile has them")
+          .add("profile", handled_elsewhere<RailSpec>(file_path().schema),
+               "A file from calibrate, for the kind, latency, bandwidth and costs that are not stated")
           .add("loss", &RailSpec::loss, real(0, 0.5),
                "The chance that a simulated packet is lost; the transport resends it by itself")
           .add("exclusivity", &RailSpec::exclusivity, count(0, UINT32_MAX),
@@ -43,8 +48,7 @@ Table<RailSpec> make_rail_table() {
           .add("device", &RailSpec::device, device_codec(),
                "The adapter or interface for a real run; all makes a rail of each")
           .add("max_devices", &RailSpec::max_devices, count(1, core::max_rails),
-               "The most rails that a device of all makes")
-          .refuse("profile", not_in_this_version);
+               "The most rails that a device of all makes");
   add_transport_keys(table);
   return table;
 }
@@ -67,12 +71,45 @@ RailSpec default_rail(std::string name, RailKind kind) {
   return rail;
 }
 
-RailSpec read_rail(const Node& node, std::size_t index) {
-  RailKind kind = node["name"].json() == "shm" ? RailKind::shm : RailKind::verbs;
+/// By the position of its rail.
+using Profiles = std::map<std::size_t, Profile>;
+
+Profiles read_profiles(const Node& rails) {
+  Profiles profiles;
+  for (std::size_t i = 0; rails.json().is_array() && i < std::min(rails.json().size(), core::max_rails);
+       ++i) {
+    if (rails[i].has("profile")) profiles[i] = load_profile(existing_file(rails[i]["profile"]));
+  }
+  return profiles;
+}
+
+void lay_under(const Node& node, const Profile& profile, RailSpec& rail, std::vector<std::string>& notes) {
+  RailSpec fitted = rail;
+  profile.apply_to(fitted);
+  if (!node.has("latency")) rail.latency = fitted.latency;
+  if (!node.has("bandwidth")) rail.bandwidth = fitted.bandwidth;
+  if (!node.has("costs")) rail.costs = fitted.costs;
+
+  std::vector<std::string_view> stated{"latency", "bandwidth", "costs"};
+  std::erase_if(stated, [&](std::string_view key) { return !node.has(key); });
+  if (rail.kind != profile.kind) stated.emplace_back("kind");
+  if (!stated.empty())
+    notes.push_back(
+        fmt::format("rail {} has its own {}, and not its profile's", rail.name, fmt::join(stated, " and ")));
+}
+
+RailSpec read_rail(const Node& node, std::size_t index, const Profiles& profiles,
+                   std::vector<std::string>& notes) {
+  const auto profile = profiles.find(index);
+  RailKind kind = node["name"].json() == "shm" ? RailKind::shm
+                  : profile != profiles.end()  ? profile->second.kind
+                                               : RailKind::verbs;
   if (node.has("kind")) kind_codec().read(node["kind"], kind);
+
   RailSpec rail = default_rail(default_rail_name(index), kind);
   rail_table().read(node, rail);
-  fit_model_to_transport(node, rail);
+  if (profile != profiles.end()) lay_under(node, profile->second, rail, notes);
+  check_transport(node, rail);
   if (rail.buffer && rail.link_model != models::LinkModel::queue)
     node["buffer"].fail(R"(only queues have buffers; set "model" to "queue", or remove it)");
   if (rail.name.empty()) node["name"].fail("is empty; give the rail a name");
@@ -101,7 +138,7 @@ void check_rail(const Node& node, const RailSpec& rail, const Scenario& scenario
   }
 }
 
-void read_rails(const Node& root, Scenario& scenario) {
+void read_rails(const Node& root, const Profiles& profiles, Scenario& scenario) {
   const Node list = root["rails"];
   if (root.has("rails")) {
     require_list(list);
@@ -110,7 +147,7 @@ void read_rails(const Node& root, Scenario& scenario) {
     scenario.rails.push_back(default_rail(default_rail_name(0), RailKind::verbs));
   }
   for (std::size_t i = 0; i < list.json().size() && i <= core::max_rails; ++i) {
-    RailSpec rail = read_rail(list[i], i);
+    RailSpec rail = read_rail(list[i], i, profiles, scenario.notes);
     check_rail(list[i], rail, scenario);
     scenario.rails.push_back(std::move(rail));
   }
@@ -132,10 +169,13 @@ void read_rails(const Node& root, Scenario& scenario) {
 
 } // namespace
 
+Codec<RailKind> kind_codec() { return choice<RailKind>({rail_kind_names.begin(), rail_kind_names.end()}); }
+
 Json rails_schema() { return list_schema(rail_table().schema(default_rail("net", RailKind::verbs))); }
 
 void read_rails_and_protocol(const Node& root, Scenario& scenario) {
-  read_rails(root, scenario);
+  const Profiles profiles = read_profiles(root["rails"]);
+  read_rails(root, profiles, scenario);
   const Node protocol = root["protocol"];
   const auto note_stated = [&](const Node& node) {
     for (const auto& item : node.json().items()) {
@@ -143,12 +183,21 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
     }
   };
   note_stated(protocol);
+  std::optional<McaFile> mca;
+  if (protocol.has("mca_file")) {
+    const std::string path = existing_file(protocol["mca_file"]);
+    mca.emplace(read_text(path), path);
+  }
   for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
     RailSpec& rail = scenario.rails[i];
     if (scenario.backend < Backend::sim) rail.kind = static_cast<RailKind>(scenario.backend);
-    if (rail.kind == RailKind::shm) rail.loss = 0;
+    fit_model_to_transport(rail);
+    if (rail.is_within_node()) rail.topology = models::WithinNode{scenario.node};
 
     Protocol layered{scenario.protocol, default_parameters(rail.kind)};
+    if (const auto profile = profiles.find(i); profile != profiles.end())
+      layered.first_fragment_size = profile->second.first_fragment_size.value_or(layered.first_fragment_size);
+    if (mca) mca->apply(rail.kind, layered);
     if (root.has("protocol")) protocol_table().read(protocol, layered);
     if (!protocol.has("checksum")) layered.checksum = layered.reliability;
     if (i == 0) scenario.protocol = layered;
@@ -159,6 +208,10 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
       note_stated(root["rails"][i]["protocol"]);
     }
   }
+
+  if (!mca) return;
+  scenario.stated_parameters.insert(mca->keys_set().begin(), mca->keys_set().end());
+  scenario.notes.push_back(mca->note());
 }
 
 void write_rails_and_protocol(const Scenario& scenario, Json& root) {

@@ -8,16 +8,6 @@ namespace {
 
 constexpr int format_version = 1;
 
-Codec<Scenario> version_codec() {
-  return {[](const Node& node, Scenario& /*scenario*/) {
-            if (node.json() == format_version) return;
-            node.fail(fmt::format("this twinrail reads version {}, not {}; upgrade it, or correct the number",
-                                  format_version, node.quoted()));
-          },
-          [](const Scenario& /*scenario*/) { return Json(format_version); },
-          {{"const", format_version}, {"x-values", "1"}}};
-}
-
 struct ContextSpec {
   std::optional<core::Context> id;
   bool any_tag = true;
@@ -51,7 +41,7 @@ Table<Scenario> make_scenario_table() {
   const auto some_time = duration(std::chrono::nanoseconds(1));
   return Table<Scenario>()
       .add("$schema", handled_elsewhere<Scenario>(text().schema), "For editors; twinrail ignores it")
-      .add("version", version_codec(), "Of this format")
+      .add("version", version_codec<Scenario>(format_version), "Of this format")
       .add("extends", handled_elsewhere<Scenario>(text().schema),
            "A file to start from: objects merge, and lists replace")
       .add("name", &Scenario::name, text(), "By default the file's")
@@ -59,6 +49,7 @@ Table<Scenario> make_scenario_table() {
       .add("ranks", &Scenario::ranks, count<core::Rank>(1, most_ranks), "Processes that take part")
       .add("ranks_per_node", &Scenario::ranks_per_node, count<core::Rank>(1, most_ranks),
            "Ranks on one node also get a rail named shm")
+      .add("node", node_codec(), "The inside of a simulated node, which makes shm cheaper between some ranks")
       .add("mapping", &Scenario::mapping, choice<Mapping>({"block", "cyclic", "random"}),
            "How ranks are dealt to nodes")
       .add("payload", &Scenario::payload, choice<PayloadMode>({"checked", "unchecked", "none"}),
@@ -94,11 +85,12 @@ Scenario resolve(Document document, const LoadOptions& options) {
                     .backend = options.backend,
                     .name = std::filesystem::path(document.file()).stem().string()};
   // A newer file has keys that this version does not know, and the version is the better complaint.
-  if (root.has("version")) version_codec().read(root["version"], scenario);
+  if (root.has("version")) require_version(root["version"], format_version);
   scenario_table().read(root, scenario);
   read_workload_file(root, scenario, options.schedule);
   if (!root.has("contexts") && is_ordered_by_tag(scenario.workload))
     scenario.protocol.contexts_ordered_by_tag = {0};
+  read_node_file(root, scenario);
   read_rails_and_protocol(root, scenario);
   check_workload(root, scenario);
   if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario);

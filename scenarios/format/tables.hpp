@@ -7,9 +7,6 @@
 
 namespace twinrail::scenarios {
 
-inline constexpr std::string_view not_in_this_version =
-    "this version of twinrail does not have it; remove it";
-
 // protocol_fields.cpp
 core::RailParameters default_parameters(RailKind kind);
 const Table<Protocol>& protocol_table();
@@ -24,10 +21,21 @@ Codec<std::string> device_codec();
 
 // transport_fields.cpp
 void add_transport_keys(Table<RailSpec>& table);
+void check_transport(const Node& node, const RailSpec& rail);
 /// Makes a simulation of the rail behave as its kind and settings would.
-void fit_model_to_transport(const Node& node, RailSpec& rail);
+void fit_model_to_transport(RailSpec& rail);
+
+// profile_fields.cpp
+Codec<models::SizedCosts> costs_codec();
+
+// node_fields.cpp
+Codec<Scenario> node_codec();
+/// Reads the file that "node" names, and takes the default of ranks_per_node from it.
+void read_node_file(const Node& root, Scenario& scenario);
+models::Machine parse_hwloc(const std::string& text, const std::string& origin, models::Binding binding);
 
 // rail_fields.cpp
+Codec<RailKind> kind_codec();
 Json rails_schema();
 /// Reads "rails" and "protocol", which depend on each other and on the backend.
 void read_rails_and_protocol(const Node& root, Scenario& scenario);

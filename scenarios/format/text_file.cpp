@@ -77,19 +77,26 @@ bool Lines::next() {
   // Files that were joined have one each.
   if (line_.starts_with(byte_order_mark)) line_.remove_prefix(byte_order_mark.size());
   ++number_;
+  words_.clear();
   return true;
 }
 
 bool Lines::next_with_words() {
-  for (words_.clear(); words_.empty() && next();) {
-    for (std::string_view rest = line_.substr(0, line_.find('#')); !rest.empty();) {
-      std::size_t length = 0;
-      while (length < rest.size() && leading_blank(rest.substr(length)) == 0) ++length;
-      if (length > 0) words_.push_back(rest.substr(0, length));
-      rest.remove_prefix(length > 0 ? length : leading_blank(rest));
-    }
+  while (next()) {
+    if (!words().empty()) return true;
   }
-  return !words_.empty();
+  return false;
+}
+
+const std::vector<std::string_view>& Lines::words() const {
+  if (!words_.empty()) return words_;
+  for (std::string_view rest = line_.substr(0, line_.find('#')); !rest.empty();) {
+    std::size_t length = 0;
+    while (length < rest.size() && leading_blank(rest.substr(length)) == 0) ++length;
+    if (length > 0) words_.push_back(rest.substr(0, length));
+    rest.remove_prefix(length > 0 ? length : leading_blank(rest));
+  }
+  return words_;
 }
 
 double Lines::real(std::string_view word, std::string_view what, double least, double most) const {

@@ -27,8 +27,8 @@ public:
 
   std::string_view line() const { return line_; }
   std::uint32_t number() const { return number_; }
-  /// Parted by blanks, up to a `#`. Only after `next_with_words`.
-  const std::vector<std::string_view>& words() const { return words_; }
+  /// Parted by blanks, up to a `#`.
+  const std::vector<std::string_view>& words() const;
 
   // `what` is a noun for the message, such as "a size".
   double real(std::string_view word, std::string_view what, double least, double most) const;
@@ -44,7 +44,7 @@ private:
   std::string origin_;
   std::string_view line_;
   std::uint32_t number_ = 0;
-  std::vector<std::string_view> words_;
+  mutable std::vector<std::string_view> words_; ///< Once asked for.
 };
 
 /// How many bytes of a blank, which may be a no-break space, the text begins with.

@@ -87,14 +87,17 @@ void add_transport_keys(Table<RailSpec>& table) {
            "Settings for when the rail is ofi");
 }
 
-void fit_model_to_transport(const Node& node, RailSpec& rail) {
+void check_transport(const Node& node, const RailSpec& rail) {
   const SctpSettings& sctp = rail.settings.sctp;
   if (sctp.rto_min > sctp.rto_max) node["sctp"].fail("rto_min is above rto_max; lower it, or raise rto_max");
+  if (rail.kind == RailKind::shm && rail.loss > 0)
+    node["loss"].fail(R"(shared memory has no packets to lose; remove it, or use a "drop" fault)");
+}
+
+void fit_model_to_transport(RailSpec& rail) {
+  const SctpSettings& sctp = rail.settings.sctp;
   switch (rail.kind) {
-  case RailKind::shm:
-    if (rail.loss > 0)
-      node["loss"].fail(R"(shared memory has no packets to lose; remove it, or use a "drop" fault)");
-    break;
+  case RailKind::shm: rail.loss = 0; break;
   case RailKind::verbs:
     rail.recovery = {4096, 1, rail.settings.verbs.timeout, rail.settings.verbs.timeout};
     break;

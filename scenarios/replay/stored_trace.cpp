@@ -27,10 +27,8 @@ json with_platform(const std::string& scenario_json, const json& platform) {
 }
 
 Backend backend_of(const reports::trace::Trace& trace) {
-  const auto* name = std::find(backend_names.begin(), backend_names.end(), trace.opening().backend);
-  if (name == backend_names.end())
-    throw BadTrace("it was recorded on a backend that this twinrail does not know");
-  return static_cast<Backend>(name - backend_names.begin());
+  if (const auto backend = backend_named(trace.opening().backend)) return *backend;
+  throw BadTrace("it was recorded on a backend that this twinrail does not know");
 }
 
 Scenario scenario_in(const reports::trace::Trace& trace, const std::string& name,

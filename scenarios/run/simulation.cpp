@@ -31,6 +31,12 @@ std::vector<reports::LinkUse> use_of_links(const models::SimFabric& fabric) {
   return links;
 }
 
+std::vector<std::uint32_t> positions_in_nodes(std::vector<models::Node> node_of_rank) {
+  std::vector<std::uint32_t> taken(node_of_rank.size());
+  for (std::uint32_t& node : node_of_rank) node = taken[node]++;
+  return node_of_rank;
+}
+
 class Simulation;
 
 /// A simulated process. It takes a turn when a rail has news or a timer is due, unless it is busy.
@@ -70,13 +76,13 @@ class Simulation {
 public:
   Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream)
       : scenario(given), cast(given), trace(trace_stream), delivered_(delivered_counter),
-        node_of_rank_(given.node_of_each_rank()),
+        node_of_rank_(given.node_of_each_rank()), position_in_node_(positions_in_nodes(node_of_rank_)),
         platform_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
                   given.nodes()),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
     for (const RailSpec& rail : scenario.rails) {
-      fabrics.push_back(
-          {events, platform_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_, scenario.seed});
+      fabrics.push_back({events, platform_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_,
+                         scenario.seed, position_in_node_});
     }
     for (Rank rank = 0; rank < scenario.ranks; ++rank) ranks_.emplace_back(*this, rank);
   }
@@ -179,6 +185,7 @@ private:
 
   std::atomic<std::uint64_t>& delivered_;
   std::vector<models::Node> node_of_rank_;
+  std::vector<std::uint32_t> position_in_node_;
   models::Platform platform_;
   Time stall_timeout_;
   std::deque<SimRank> ranks_;

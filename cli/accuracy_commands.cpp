@@ -1,0 +1,135 @@
+#include <fmt/format.h>
+
+#include <ostream>
+
+#include "cli/batch.hpp"
+#include "cli/progress_line.hpp"
+#include "reports/files.hpp"
+#include "scenarios/format/text_file.hpp"
+#include "scenarios/input_error.hpp"
+
+namespace twinrail::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using scenarios::InputError;
+using scenarios::Measurements;
+using scenarios::Scenario;
+
+Measurements read_osu(const std::vector<std::string>& files) {
+  Measurements all;
+  for (const std::string& file : files)
+    std::ranges::copy(scenarios::parse_osu(scenarios::read_text(file), file), std::back_inserter(all));
+  return all;
+}
+
+std::size_t choose_rail(const Scenario& scenario, const std::string& name) {
+  std::vector<std::string> names;
+  for (const scenarios::RailSpec& rail : scenario.rails) {
+    if (rail.name == name || (name.empty() && scenario.rails.size() == 1)) return names.size();
+    names.push_back(rail.name);
+  }
+  throw InputError(
+      fmt::format("{}: --rail: name one of its rails: {}", scenario.source, fmt::join(names, ", ")));
+}
+
+/// With its name forgotten, `--out *.txt` would take a measurement for the profile.
+void require_profile_or_nothing(const fs::path& path) {
+  if (reports::holds_at_most(path, "{\n  \"bandwidth\"")) return;
+  throw InputError(fmt::format(
+      "--out would replace {}, which is no profile; name a new file, such as profile.json", path.string()));
+}
+
+std::string describe_source(const CalibrateOptions& options, const Scenario& scenario) {
+  std::vector<std::string> names;
+  for (const fs::path file : options.osu_files) names.push_back(file.filename().string());
+  if (!names.empty()) return fmt::format("{}", fmt::join(names, ", "));
+  const auto on_or_off = [](bool is_on) { return is_on ? "on" : "off"; };
+  return fmt::format("{} rounds on {}, with reliability {} and checksums {}", options.plan.rounds,
+                     name_of(scenario.backend), on_or_off(scenario.protocol.reliability),
+                     on_or_off(scenario.protocol.checksum));
+}
+
+} // namespace
+
+ExitStatus calibrate_command(const std::string& file, const CommonOptions& options,
+                             const CalibrateOptions& wishes, const Console& console) {
+  if (wishes.osu_files.empty() && options.load.backend == scenarios::Backend::sim)
+    throw InputError(
+        "calibrate needs something to measure; give a real --backend, or --osu with OSU's output");
+
+  scenarios::Launch launch(options.launch_timeout);
+  return guarded(console, [&] {
+    launch.join(options.load.backend);
+    Scenario scenario;
+    Measurements measurements;
+    Measurements unseen;
+    std::size_t rail = 0;
+    launch.together([&] {
+      scenario = file.empty() ? scenarios::parse_scenario(R"({"workload": {"pattern": "pingpong"}})",
+                                                          options.load, "calibrate")
+                              : load_scenario(file, options.load);
+      rail = choose_rail(scenario, wishes.rail);
+      measurements = read_osu(wishes.osu_files);
+      unseen = read_osu(wishes.unseen_files);
+      if (launch.is_lead()) require_profile_or_nothing(*options.out);
+    });
+
+    const scenarios::Testbed testbed(scenario, rail);
+    scenarios::Profile start{describe_source(wishes, scenario)};
+    if (wishes.osu_files.empty()) {
+      ProgressLine progress(console, "run");
+      measurements = testbed.measure(launch, wishes.plan, [&](std::uint64_t done, std::uint64_t planned) {
+        progress.show(done, static_cast<double>(planned));
+      });
+    } else if (!scenario.stated_parameters.contains("first_fragment_size")) {
+      // Today's MPIs send a rendezvous without data.
+      start.first_fragment_size = 0;
+    }
+    if (!launch.is_lead()) return ExitStatus::passed;
+    if (std::ranges::all_of(measurements, [](const reports::Measurement& each) {
+          return each.test == reports::OsuTest::bibandwidth;
+        }))
+      throw InputError("--osu: osu_bibw alone fits nothing; add osu_latency and osu_bw");
+
+    const auto [profile, report] = calibrate(testbed, measurements, unseen, start, options.jobs);
+    reports::write_file(*options.out, to_json(profile));
+    console.out << (options.json ? to_json(report) + "\n" : summarize(report));
+    return ExitStatus::passed;
+  });
+}
+
+ExitStatus compare_command(const std::string& file, CommonOptions options, scenarios::CompareOptions wishes,
+                           const Console& console) {
+  if (!wishes.against && options.load.backend == scenarios::Backend::sim)
+    throw InputError(
+        "compare needs a real side; give a real --backend, or --against with the folder of a real run");
+  if (std::error_code absent;
+      wishes.against && options.out && equivalent(*wishes.against, *options.out, absent))
+    throw InputError("--out would replace the result of the real run; choose another folder");
+
+  scenarios::Launch launch(options.launch_timeout);
+  return guarded(console, [&] {
+    launch.join(options.load.backend);
+    if (!launch.is_lead()) options.out = options.junit = std::nullopt;
+    return run_batch("compare", {file}, options, console,
+                     [&](std::size_t /*position*/, const Console& own_console) {
+                       ProgressLine progress(own_console, "calibration run");
+                       wishes.on_step = [&](std::uint64_t done, std::uint64_t planned) {
+                         progress.show(done, static_cast<double>(planned));
+                       };
+                       const auto compared = compare(file, options.load, wishes, launch);
+                       if (!compared) return Answer();
+
+                       const reports::Comparison& comparison = compared->comparison;
+                       if (options.out) {
+                         save_scenario(compared->simulated, *options.out / "scenario.json");
+                         reports::write_file(*options.out / "result.json", to_json(comparison, 2) + "\n");
+                       }
+                       return Answer{comparison.passed() ? ExitStatus::passed : ExitStatus::unmet,
+                                     summarize(comparison), to_json(comparison)};
+                     });
+  });
+}
+
+} // namespace twinrail::cli

@@ -1,0 +1,144 @@
+#include "scenarios/compare.hpp"
+
+#include <fmt/core.h>
+
+#include "reports/files.hpp"
+#include "scenarios/format/text_file.hpp"
+#include "scenarios/input_error.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+namespace fs = std::filesystem;
+using reports::Result;
+
+/// Every result.json in and below the folder.
+std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string>& notes) {
+  if (std::error_code absent; !is_directory(folder, absent))
+    throw InputError(
+        fmt::format("--against: {} is no folder; give one that `run --out` has filled", folder.string()));
+
+  std::vector<Result> runs;
+  bool was_checked = false;
+  for (const fs::path& file : reports::files_in(folder)) {
+    if (file.filename() != "result.json") continue;
+    const auto run = reports::parse_result(read_text(file));
+    if (!run)
+      throw InputError(
+          fmt::format("{}: this is not the result of a run that this twinrail reads", file.string()));
+    if (!backend_named(run->backend) || run->backend == "sim")
+      throw InputError(fmt::format("{}: this run was on {}; --against needs one on a real backend",
+                                   file.string(), run->backend));
+    if (!runs.empty() && (run->backend != runs[0].backend || run->scenario != runs[0].scenario))
+      throw InputError(fmt::format(
+          "{}: it holds runs of several scenarios or backends; name the folder of one", folder.string()));
+    runs.push_back(*run);
+    was_checked = was_checked ||
+                  reports::read_file(file.parent_path() / "scenario.json").find(R"("payload": "checked")") !=
+                      std::string::npos;
+  }
+  if (runs.empty())
+    throw InputError(
+        fmt::format("--against: there is no result.json in {}; make one with `run --out`", folder.string()));
+  if (was_checked)
+    notes.emplace_back("the real times include filling and checking every byte; for timing, run with --set "
+                       "payload=unchecked");
+  return runs;
+}
+
+void give_profile(const std::string& choice, Scenario& scenario) {
+  const auto is_named = [&](const RailSpec& rail) { return choice.starts_with(rail.name + "="); };
+  const auto named = std::ranges::find_if(scenario.rails, is_named);
+  const bool names_rail = named != scenario.rails.end();
+  if (std::error_code absent;
+      !names_rail && choice.find('=') != std::string::npos && !fs::exists(choice, absent))
+    throw InputError(fmt::format("--profile {}: {} has no rail of that name", choice, scenario.source));
+  const Profile profile = load_profile(names_rail ? choice.substr(named->name.size() + 1) : choice);
+
+  bool is_used = false;
+  for (RailSpec& rail : scenario.rails) {
+    if (names_rail ? &rail != &*named : rail.kind != profile.kind) continue;
+    profile.apply_to(rail);
+    if (profile.first_fragment_size && !scenario.stated_parameters.contains("first_fragment_size"))
+      rail.protocol.first_fragment_size = *profile.first_fragment_size;
+    is_used = true;
+  }
+  if (!is_used) {
+    throw InputError(fmt::format(
+        "--profile {}: it is of kind {}, and no rail is opened as that; to use it anyway, write RAIL=FILE",
+        choice, name_of(profile.kind)));
+  }
+}
+
+bool ranks_share_cores(const Result& run) {
+  std::set<std::pair<std::string, std::vector<unsigned>>> seats;
+  return !std::ranges::all_of(run.placement, [&](const reports::RankPlacement& rank) {
+    return seats.emplace(rank.host, rank.cores).second;
+  });
+}
+
+void run_for_real(Scenario scenario, const CompareOptions& options, const Launch& launch,
+                  reports::Comparison& comparison) {
+  // Filling and checking bytes is no part of the protocol, and the simulation does not count it.
+  const bool is_checked = scenario.payload == PayloadMode::checked;
+  if (is_checked) comparison.delivery = launch.run(scenario).result;
+  if (is_checked || scenario.payload == PayloadMode::none) scenario.payload = PayloadMode::unchecked;
+  for (unsigned run = 0; run < options.runs; ++run) comparison.timed.push_back(launch.run(scenario).result);
+  if (!is_checked) comparison.delivery = comparison.timed.front();
+}
+
+} // namespace
+
+std::optional<Compared> compare(const fs::path& file, LoadOptions load, const CompareOptions& options,
+                                const Launch& launch) {
+  reports::Comparison comparison{.tolerance_percent = options.tolerance_percent};
+  if (options.against) {
+    comparison.timed = real_runs_in(*options.against, comparison.notes);
+    comparison.delivery = comparison.timed.front();
+    load.backend = *backend_named(comparison.delivery.backend);
+  }
+
+  Scenario real;
+  launch.together([&] {
+    real = load_scenario(file, load);
+    for (const std::string& choice : options.profiles) give_profile(choice, real);
+  });
+  // The two sides are held to each other, and not to bounds that were written for one.
+  real.expect = {real.expect.outcome};
+  real.expect_source.clear();
+
+  Scenario simulated = real;
+  simulated.backend = Backend::sim;
+  for (std::size_t index = 0; index < real.rails.size(); ++index) {
+    RailSpec& rail = simulated.rails[index];
+    if (std::exchange(rail.loss, 0) > 0)
+      comparison.notes.push_back(
+          fmt::format("the loss of rail {} is left out, since a real run does not have it", rail.name));
+    if (!rail.costs.empty()) continue;
+    if (options.against) {
+      comparison.notes.push_back(
+          fmt::format("rail {} has no profile, and is simulated as the scenario states it", rail.name));
+      continue;
+    }
+    const Testbed testbed(real, index);
+    const Measurements measurements = testbed.measure(launch, {}, options.on_step);
+    launch.together(
+        [&] {
+          if (launch.is_lead()) fit(testbed, measurements, {}).apply_to(rail);
+        },
+        std::chrono::minutes(10));
+    comparison.notes.push_back(
+        fmt::format("rail {} was calibrated first; `calibrate` makes a profile to keep", rail.name));
+  }
+
+  if (!options.against) run_for_real(real, options, launch, comparison);
+  if (!launch.is_lead()) return std::nullopt;
+  comparison.simulated = run_scenario(simulated).result;
+  comparison.digests_must_agree = !depends_on_timing(simulated.workload);
+  if (ranks_share_cores(comparison.delivery))
+    comparison.notes.emplace_back("real ranks shared cores, and simulated ones have one each");
+  std::ranges::copy(comparison.delivery.notes, std::back_inserter(comparison.notes));
+  return Compared{comparison, simulated};
+}
+
+} // namespace twinrail::scenarios
