@@ -114,7 +114,7 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, scena
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;
     return run_batch("compare", {file}, options, console,
                      [&](std::size_t /*position*/, const Console& own_console) {
-                       ProgressLine progress(own_console, "calibration run");
+                       ProgressLine progress(own_console, "round");
                        wishes.on_step = [&](std::uint64_t done, std::uint64_t planned) {
                          progress.show(done, static_cast<double>(planned));
                        };

@@ -295,7 +295,7 @@ private:
     add_backend(command, options_.load.backend, "The real side")->excludes(against);
     command
         .add_option("--profile", compare_options_.profiles,
-                    "From calibrate; rails without one are calibrated first")
+                    "From calibrate; a rail without one is calibrated")
         ->allow_extra_args(false)
         ->type_name("[RAIL=]FILE");
     add_parsed(command, "--tolerance", "PERCENT", "Fail if the simulated time is further off",

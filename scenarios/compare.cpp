@@ -12,6 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 using reports::Result;
 
+constexpr unsigned most_calibration_rounds = 15;
+
 /// Every result.json in and below the folder.
 std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string>& notes) {
   if (std::error_code absent; !is_directory(folder, absent))
@@ -77,13 +79,28 @@ bool ranks_share_cores(const Result& run) {
   });
 }
 
+/// By rail.
+using Soundings = std::map<std::size_t, Measurements>;
+
+/// The timed runs take turns with calibration's rounds, so that a machine whose speed drifts is the same for
+/// both.
 void run_for_real(Scenario scenario, const CompareOptions& options, const Launch& launch,
-                  reports::Comparison& comparison) {
+                  reports::Comparison& comparison, Soundings& soundings) {
   // Filling and checking bytes is no part of the protocol, and the simulation does not count it.
   const bool is_checked = scenario.payload == PayloadMode::checked;
   if (is_checked) comparison.delivery = launch.run(scenario).result;
-  if (is_checked || scenario.payload == PayloadMode::none) scenario.payload = PayloadMode::unchecked;
-  for (unsigned run = 0; run < options.runs; ++run) comparison.timed.push_back(launch.run(scenario).result);
+  scenario.payload = PayloadMode::unchecked;
+
+  const unsigned rounds = soundings.empty() ? options.runs : std::max(options.runs, Testbed::Plan().rounds);
+  for (unsigned round = 0; round < rounds; ++round) {
+    for (auto& [rail, measurements] : soundings) {
+      if (round < most_calibration_rounds)
+        std::ranges::copy(Testbed(scenario, rail).measure(launch, {.rounds = 1}),
+                          std::back_inserter(measurements));
+    }
+    if (round < options.runs) comparison.timed.push_back(launch.run(scenario).result);
+    if (options.on_step) options.on_step(round + 1, rounds);
+  }
   if (!is_checked) comparison.delivery = comparison.timed.front();
 }
 
@@ -107,32 +124,25 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
   real.expect = {real.expect.outcome};
   real.expect_source.clear();
 
-  Scenario simulated = real;
-  simulated.backend = Backend::sim;
+  Soundings soundings;
   for (std::size_t index = 0; index < real.rails.size(); ++index) {
-    RailSpec& rail = simulated.rails[index];
+    RailSpec& rail = real.rails[index];
     if (std::exchange(rail.loss, 0) > 0)
       comparison.notes.push_back(
           fmt::format("the loss of rail {} is left out, since a real run does not have it", rail.name));
     if (!rail.costs.empty()) continue;
-    if (options.against) {
-      comparison.notes.push_back(
-          fmt::format("rail {} has no profile, and is simulated as the scenario states it", rail.name));
-      continue;
-    }
-    const Testbed testbed(real, index);
-    const Measurements measurements = testbed.measure(launch, {}, options.on_step);
-    launch.together(
-        [&] {
-          if (launch.is_lead()) fit(testbed, measurements, {}).apply_to(rail);
-        },
-        std::chrono::minutes(10));
-    comparison.notes.push_back(
-        fmt::format("rail {} was calibrated first; `calibrate` makes a profile to keep", rail.name));
+    if (!options.against) soundings[index] = {};
+    comparison.notes.push_back(fmt::format("rail {} has no profile, and {}", rail.name,
+                                           options.against ? "is simulated as the scenario states it"
+                                                           : "was calibrated between the runs"));
   }
-
-  if (!options.against) run_for_real(real, options, launch, comparison);
+  if (!options.against) run_for_real(real, options, launch, comparison, soundings);
   if (!launch.is_lead()) return std::nullopt;
+
+  Scenario simulated = real;
+  simulated.backend = Backend::sim;
+  for (const auto& [rail, measurements] : soundings)
+    fit(Testbed(real, rail), measurements, {}).apply_to(simulated.rails[rail]);
   comparison.simulated = run_scenario(simulated).result;
   comparison.digests_must_agree = !depends_on_timing(simulated.workload);
   if (ranks_share_cores(comparison.delivery))

@@ -44,7 +44,7 @@ void Launch::require_same(const std::string& own, std::string_view fix) const {
         fmt::format("rank 0 has {} and rank {} has {}; {}", values.front(), *rank, values[*rank], fix)));
 }
 
-void Launch::together(const std::function<void()>& step, core::Time expected_wait) const {
+void Launch::together(const std::function<void()>& step) const {
   if (!launcher_) return step();
   std::string own;
   try {
@@ -56,7 +56,7 @@ void Launch::together(const std::function<void()>& step, core::Time expected_wai
   } catch (const std::exception& error) {
     own = fmt::format("{:c}{}", other, error.what());
   }
-  const auto failures = exchange(own, expected_wait);
+  const auto failures = exchange(own);
   const auto first = std::ranges::find_if_not(failures, &std::string::empty);
   if (first == failures.end()) return;
   const std::string where =

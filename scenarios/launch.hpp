@@ -20,8 +20,7 @@ public:
   bool is_lead() const { return !launcher_ || launcher_->rank() == 0; }
 
   /// Takes a step that may throw on some ranks only. If it does, this throws on all.
-  void together(const std::function<void()>& step, core::Time expected_wait = {}) const;
-
+  void together(const std::function<void()>& step) const;
   /// Throws InputError, saying what each has and then the fix, unless all ranks have the same.
   void require_same(const std::string& own, std::string_view fix) const;
 

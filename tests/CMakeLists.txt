@@ -17,10 +17,11 @@ add_executable(twinrail_tests
   backends/devices_test.cpp backends/ofi_test.cpp backends/shm_test.cpp
   conformance/host_test.cpp
   launch/launch_test.cpp
-  scenarios/allocation_test.cpp scenarios/checker_test.cpp scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp
-  scenarios/outcome_test.cpp scenarios/replay_test.cpp scenarios/survival_test.cpp
+  scenarios/allocation_test.cpp scenarios/calibrate_test.cpp scenarios/checker_test.cpp scenarios/configuration_test.cpp
+  scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp scenarios/outcome_test.cpp
+  scenarios/pattern_test.cpp scenarios/replay_test.cpp scenarios/survival_test.cpp scenarios/workload_file_test.cpp
   reports/result_test.cpp reports/trace_test.cpp
-  cli/cli_test.cpp)
+  cli/cli_test.cpp cli/manual_test.cpp cli/sweep_test.cpp)
 target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>")
 target_link_libraries(twinrail_tests PRIVATE twinrail_test_support pugixml::pugixml)
 

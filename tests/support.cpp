@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
 
+#include "cli/cli.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
+#include "scenarios/input_error.hpp"
 #include "scenarios/replay.hpp"
 
 namespace twinrail::test {
@@ -71,6 +74,23 @@ std::vector<pid_t> children_of(pid_t parent) {
   }
   std::sort(children.begin(), children.end());
   return children;
+}
+
+Invocation::Invocation(const std::vector<std::string>& arguments, bool on_terminal) {
+  std::ostringstream out_stream;
+  std::ostringstream err_stream;
+  status = static_cast<int>(cli::run(arguments, {out_stream, err_stream, on_terminal}));
+  out = out_stream.str();
+  err = err_stream.str();
+}
+
+std::string complaint_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const scenarios::InputError& error) {
+    return error.what();
+  }
+  return "(it was accepted)";
 }
 
 Finished run_shell(const std::string& script, const std::vector<std::string>& arguments) {

@@ -53,6 +53,14 @@ struct Finished {
   std::string err;
 };
 
+/// The command line, run in this process.
+struct Invocation : Finished {
+  explicit Invocation(const std::vector<std::string>& arguments, bool on_terminal = false);
+};
+
+/// The message of the InputError that it must throw.
+std::string complaint_of(const std::function<void()>& action);
+
 /// The script has the arguments as $1 and so on.
 Finished run_shell(const std::string& script, const std::vector<std::string>& arguments = {});
 

@@ -152,16 +152,20 @@ private:
     if (has(OsuTest::bibandwidth)) fit(OsuTest::bibandwidth, unknowns.share.emplace(), 1);
   }
 
-  /// The mean logarithm of simulated over measured time.
+  /// The mean logarithm of simulated over measured time. A delay is paid once whatever the size, so as in a
+  /// least-squares fit each latency counts by how much of it the delay is.
   double error_in(const Measurements& measurements) {
     lay_out_curves();
     double sum = 0;
+    double weights = 0;
     for (const Measurement& measured : measurements) {
       const double predicted = testbed_.predict(profile_, measured.test, measured.size);
-      sum += std::log(seconds_per_message(measured.test, measured.size, predicted) /
-                      seconds_per_message(measured));
+      const double weight = measured.test == OsuTest::latency ? 1 / measured.value : 1;
+      sum += weight * std::log(seconds_per_message(measured.test, measured.size, predicted) /
+                               seconds_per_message(measured));
+      weights += weight;
     }
-    return sum / static_cast<double>(measurements.size());
+    return sum / weights;
   }
 
   /// Where it was not measured: that of the next larger frames, or else all of a copied frame's gap and none

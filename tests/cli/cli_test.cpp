@@ -1,24 +1,9 @@
 #include <sstream>
 
-#include "cli/cli.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
 namespace {
-
-struct Invocation {
-  explicit Invocation(const std::vector<std::string>& arguments, bool on_terminal = false) {
-    std::ostringstream out_stream;
-    std::ostringstream err_stream;
-    status = static_cast<int>(cli::run(arguments, {out_stream, err_stream, on_terminal}));
-    out = out_stream.str();
-    err = err_stream.str();
-  }
-
-  int status = 0;
-  std::string out;
-  std::string err;
-};
 
 std::string pingpong() { return source_path("scenarios/examples/pingpong.json"); }
 

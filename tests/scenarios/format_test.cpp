@@ -10,15 +10,6 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view minimal = R"({"workload": {"pattern": "pingpong"}})";
 
-std::string complaint_of(const std::function<void()>& load) {
-  try {
-    load();
-  } catch (const InputError& error) {
-    return error.what();
-  }
-  return "accepted";
-}
-
 } // namespace
 
 TEST_CASE("quantities as people type them") {
