@@ -23,8 +23,11 @@ public:
   const RailSpec& rail() const { return scenario_.rails.front(); }
 
   struct Plan {
-    std::vector<std::uint64_t> sizes; ///< By default 8 B, and 32 B to 4 MiB doubling.
+    std::vector<std::uint64_t> sizes; ///< By default the usual ones.
     unsigned rounds = 5;
+
+    /// 8 B, and 32 B to 4 MiB doubling.
+    static std::vector<std::uint64_t> usual_sizes();
   };
   /// On the scenario's backend: each test at each size in every round. Off the lead, it returns nothing.
   Measurements measure(const Launch& launch, Plan plan, const StepListener& on_step = {}) const;

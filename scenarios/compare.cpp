@@ -1,10 +1,11 @@
 #include "scenarios/compare.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reports/files.hpp"
 #include "scenarios/format/text_file.hpp"
 #include "scenarios/input_error.hpp"
+#include "scenarios/report.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -22,6 +23,7 @@ std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string
 
   std::vector<Result> runs;
   bool was_checked = false;
+  bool was_recorded = false;
   for (const fs::path& file : reports::files_in(folder)) {
     if (file.filename() != "result.json") continue;
     const auto run = reports::parse_result(read_text(file));
@@ -35,10 +37,14 @@ std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string
       throw InputError(fmt::format(
           "{}: it holds runs of several scenarios or backends; name the folder of one", folder.string()));
     runs.push_back(*run);
+    was_recorded = was_recorded || exists(file.parent_path() / trace_of_run);
     was_checked = was_checked ||
                   reports::read_file(file.parent_path() / "scenario.json").find(R"("payload": "checked")") !=
                       std::string::npos;
   }
+  if (was_recorded)
+    notes.emplace_back(
+        "the real runs were recorded, which slows small messages; make them with --no-timeline");
   if (runs.empty())
     throw InputError(
         fmt::format("--against: there is no result.json in {}; make one with `run --out`", folder.string()));
@@ -46,6 +52,25 @@ std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string
     notes.emplace_back("the real times include filling and checking every byte; for timing, run with --set "
                        "payload=unchecked");
   return runs;
+}
+
+/// Those of the first saved run that bear on its time.
+void note_other_settings(const fs::path& folder, const Scenario& scenario, std::vector<std::string>& notes) {
+  const std::vector<fs::path> files = reports::files_in(folder);
+  const auto file = std::ranges::find(files, "scenario.json", &fs::path::filename);
+  if (file == files.end()) return;
+  try {
+    std::vector<std::string> settings =
+        differences(load_scenario(*file, {scenario.backend, {}, schedule_of(scenario.workload)}), scenario);
+    std::erase_if(settings, [](const std::string& setting) {
+      return setting.starts_with("payload=") || setting.starts_with("workload.file=");
+    });
+    if (!settings.empty())
+      notes.push_back(
+          fmt::format("the real run differs from this scenario in {}", fmt::join(settings, ", ")));
+  } catch (const InputError& error) {
+    notes.push_back(fmt::format("the real run's scenario was not compared with this one: {}", error.what()));
+  }
 }
 
 void give_profile(const std::string& choice, Scenario& scenario) {
@@ -79,6 +104,16 @@ bool ranks_share_cores(const Result& run) {
   });
 }
 
+/// The usual ones as far as the scenario's messages reach, and two large ones for the bandwidth.
+std::vector<std::uint64_t> sizes_to_measure(const Scenario& scenario) {
+  const std::uint64_t largest = demand_of(scenario.workload, scenario.ranks).largest_buffer;
+  std::vector<std::uint64_t> sizes = Testbed::Plan::usual_sizes();
+  std::erase_if(sizes, [&](std::uint64_t size) {
+    return size / 2 >= std::max<std::uint64_t>(largest, 32) && size != 256U << 10U && size != 1U << 20U;
+  });
+  return sizes;
+}
+
 /// By rail.
 using Soundings = std::map<std::size_t, Measurements>;
 
@@ -95,7 +130,7 @@ void run_for_real(Scenario scenario, const CompareOptions& options, const Launch
   for (unsigned round = 0; round < rounds; ++round) {
     for (auto& [rail, measurements] : soundings) {
       if (round < most_calibration_rounds)
-        std::ranges::copy(Testbed(scenario, rail).measure(launch, {.rounds = 1}),
+        std::ranges::copy(Testbed(scenario, rail).measure(launch, {sizes_to_measure(scenario), 1}),
                           std::back_inserter(measurements));
     }
     if (round < options.runs) comparison.timed.push_back(launch.run(scenario).result);
@@ -118,6 +153,7 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
   Scenario real;
   launch.together([&] {
     real = load_scenario(file, load);
+    if (options.against) note_other_settings(*options.against, real, comparison.notes);
     for (const std::string& choice : options.profiles) give_profile(choice, real);
   });
   // The two sides are held to each other, and not to bounds that were written for one.
@@ -145,6 +181,10 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
     fit(Testbed(real, rail), measurements, {}).apply_to(simulated.rails[rail]);
   comparison.simulated = run_scenario(simulated).result;
   comparison.digests_must_agree = !depends_on_timing(simulated.workload);
+  if (const Result& ended = comparison.simulated;
+      ended.outcome != reports::Outcome::completed && !ended.diagnosis.empty())
+    comparison.notes.push_back("the times mean little, since it did not complete: " +
+                               ended.diagnosis.front());
   if (ranks_share_cores(comparison.delivery))
     comparison.notes.emplace_back("real ranks shared cores, and simulated ones have one each");
   std::ranges::copy(comparison.delivery.notes, std::back_inserter(comparison.notes));

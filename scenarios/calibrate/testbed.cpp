@@ -62,11 +62,14 @@ Testbed::Testbed(Scenario scenario, std::size_t rail_index)
   scenario_.protocol.contexts_ordered_by_tag.clear();
 }
 
+std::vector<std::uint64_t> Testbed::Plan::usual_sizes() {
+  std::vector<std::uint64_t> sizes{8};
+  for (std::uint64_t size = 32; size <= 4 * mib; size *= 2) sizes.push_back(size);
+  return sizes;
+}
+
 Measurements Testbed::measure(const Launch& launch, Plan plan, const StepListener& on_step) const {
-  if (plan.sizes.empty()) {
-    plan.sizes = {8};
-    for (std::uint64_t size = 32; size <= 4 * mib; size *= 2) plan.sizes.push_back(size);
-  }
+  if (plan.sizes.empty()) plan.sizes = Plan::usual_sizes();
   Measurements wanted;
   for (const std::uint64_t size : plan.sizes) {
     for (const OsuTest test : {OsuTest::latency, OsuTest::bandwidth, OsuTest::bibandwidth}) {

@@ -35,8 +35,7 @@ Table<Fault> fault_table(const Scenario& scenario) {
                             boolean().schema};
   return Table<Fault>()
       .add("action", &Fault::action,
-           choice<FaultAction>({"drop", "duplicate", "corrupt", "delay", "rail_down", "rail_slow",
-                                "rail_stall", "kill", "pause"}),
+           choice<FaultAction>({models::fault_action_names.begin(), models::fault_action_names.end()}),
            "What happens to a frame, a rail or a rank", Presence::required)
       .add("rail", &Fault::rail, optional(rail_of(scenario)), "Only this rail")
       .add("from", &Fault::from, rank, "Only frames from this rank")

@@ -1,5 +1,6 @@
 #include "scenarios/mca.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
 #include <charconv>
@@ -150,10 +151,13 @@ public:
         fail(fmt::format("leaves no room for the header of {} bytes; raise it", each.header));
       set(each.key, *number - each.header);
     }
-    if (kind == RailKind::shm && find(copy_mechanism)) set("single_copy", entry_->value != "none");
+    if (kind == RailKind::shm && find(copy_mechanism))
+      set("single_copy", is_on({"cma", "xpmem", "knem", "0", "1", "2"}, {"none", "emulated", "3", "4"}));
     if (kind != RailKind::verbs) return;
 
-    if (find(use_eager_rdma) && (entry_->value == "0" || entry_->value == "false")) set("ring_slots", 0U);
+    if (find(use_eager_rdma) &&
+        !is_on({"1", "-1", "true", "t", "yes", "y", "enabled"}, {"0", "false", "f", "no", "n", "disabled"}))
+      set("ring_slots", 0U);
     if (!find(receive_queues)) return;
     const auto credits = credits_in(entry_->value);
     if (!credits) fail("is no list of queues; write it like P,128,256:S,65536,512");
@@ -167,6 +171,14 @@ private:
     if (found == file_.entries_.end()) return false;
     entry_ = &found->second;
     return entry_->is_used = true;
+  }
+
+  /// Open MPI takes these by name, in either case, or by number.
+  bool is_on(std::initializer_list<std::string_view> on, std::initializer_list<std::string_view> off) const {
+    const std::string value = boost::to_lower_copy(entry_->value);
+    if (std::ranges::count(on, value) + std::ranges::count(off, value) == 0)
+      fail(fmt::format("is none of its values; write {} or {}", *on.begin(), *off.begin()));
+    return std::ranges::count(on, value) > 0;
   }
 
   std::string place() const { return fmt::format("{}:{}: {}", file_.origin_, entry_->line, name_); }

@@ -48,13 +48,14 @@ void append_range(const Dimension& dimension, const std::smatch& range, std::vec
   // Only what counts in whole units has an obvious value after zero.
   const bool can_leave_zero =
       !doubles || dimension.parse == parse_bytes || (last >= 1 && dimension.parse == parse_number);
-  if (first < 0 || last < first || step <= 0 || (first == 0 && !can_leave_zero)) {
+  if ((first < 0 && (doubles || dimension.parse != parse_number)) || last < first || step <= 0 ||
+      (first == 0 && !can_leave_zero)) {
     throw std::range_error(
         fmt::format("\"{}\" does not rise; write FIRST..LAST to double, or FIRST..LAST:STEP", range.str()));
   }
 
-  constexpr double rounding = 1 + 1e-12;
-  for (double value = first, steps = 1; value <= last * rounding; ++steps) {
+  constexpr double rounding = 1e-12;
+  for (double value = first, steps = 1; value <= last + std::abs(last) * rounding; ++steps) {
     if (values.size() == most_listed_values)
       throw std::range_error(fmt::format("has more than {} values; take larger steps", most_listed_values));
     values.push_back(dimension.spell(value));

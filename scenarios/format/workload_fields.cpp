@@ -35,6 +35,8 @@ void check_stragglers(const Node& list, const Scenario& scenario) {
     if (straggler.rank) require_rank(list[i]["rank"], *straggler.rank, scenario);
     if (!list[i].has("slowdown") && !list[i].has("delay"))
       list[i].fail(R"(needs "slowdown" or "delay"; add one)");
+    if (const auto schedule = schedule_of(scenario.workload); schedule && !schedule->computes)
+      list[i].fail(R"(the workload's file has no computation to lengthen; use a "pause" fault)");
     if (pattern == nullptr) continue;
     if (pattern->kind == PatternKind::random)
       list[i].fail(R"(random traffic does not compute; use a "pause" fault)");
@@ -98,6 +100,9 @@ void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<co
   if (root.has("ranks") && scenario.ranks != ranks)
     root["ranks"].fail(fmt::format("the workload's file has {} ranks; remove the key", ranks));
   scenario.ranks = ranks;
+  scenario.notes.insert(scenario.notes.end(), file->schedule->notes.begin(), file->schedule->notes.end());
+  if (file->flop_rate && !file->schedule->counts_flops)
+    scenario.notes.emplace_back("flop_rate has no effect, since the workload's file counts no flops");
 }
 
 void check_workload(const Node& root, const Scenario& scenario) {

@@ -35,7 +35,16 @@ reports::SweepPlan read_sweep_plan(const fs::path& folder) {
 
 void claim_for_sweep(const fs::path& folder, const reports::SweepPlan& plan) {
   const std::string text = to_json(plan);
-  if (!holds_sweep(folder)) return reports::write_file(folder / plan_name, text);
+  if (std::error_code absent; !holds_sweep(folder)) {
+    for (const fs::path& file : fs::directory_iterator(folder, absent)) {
+      // Another shard may have begun meanwhile.
+      if ((is_journal(file) || file.filename() == "results.csv" || file.filename() == "means.csv") &&
+          !holds_sweep(folder))
+        throw InputError(
+            fmt::format("{} is not of this sweep; choose another folder, or remove it", file.string()));
+    }
+    return reports::write_file(folder / plan_name, text);
+  }
   if (to_json(read_sweep_plan(folder)) == text) return;
   throw InputError(
       fmt::format("{} holds the runs of another sweep, or of this one before its scenario changed; choose "

@@ -107,11 +107,12 @@ void Sweep::try_values() {
   const bool has_one_file = std::ranges::none_of(
       plan_.axes, [](const Axis& axis) { return axis.key == "workload" || axis.key == "workload.file"; });
   std::uint64_t fingerprint = 0;
+  std::vector<std::uint64_t> of_axis;
   std::optional<std::string> first_complaint;
   const auto complaint_about = [&](const std::vector<std::string>& settings) -> std::optional<std::string> {
     try {
       Scenario scenario = load(settings);
-      fingerprint = core::mix(fingerprint + fingerprint_of(scenario));
+      fingerprint = core::mix(fingerprint + of_axis.emplace_back(fingerprint_of(scenario)));
       if (has_one_file) load_.schedule = schedule_of(scenario.workload);
       if (!sample_) sample_ = std::move(scenario);
       return std::nullopt;
@@ -123,6 +124,7 @@ void Sweep::try_values() {
 
   if (plan_.axes.empty()) complaint_about({});
   for (std::size_t axis = 0; axis < plan_.axes.size(); ++axis) {
+    of_axis.clear();
     std::array beside{plan_.settings_of(0), plan_.settings_of(plan_.runs() - 1)};
     for (const std::string& value : plan_.axes[axis].values) {
       const std::string setting = beside[0][axis] = beside[1][axis] = plan_.axes[axis].key + "=" + value;
@@ -131,6 +133,11 @@ void Sweep::try_values() {
           complaint->find("--set " + setting + ":") != std::string::npos)
         throw InputError(std::string(*complaint).replace(complaint->find("--set " + setting), 5, "--vary"));
     }
+    if (plan_.axes.size() > 1 && of_axis.size() > 1 &&
+        std::ranges::count(of_axis, of_axis[0]) == std::ssize(of_axis))
+      throw InputError(fmt::format(
+          "--vary {}: its values all give the same scenario; remove any later --vary that sets the same key",
+          plan_.axes[axis].key));
   }
   if (!sample_) throw InputError(*first_complaint);
   plan_.fingerprint = fmt::format("{:016x}", fingerprint);

@@ -31,7 +31,8 @@ void index_edges(GoalGraph& graph) {
 /// Which of a graph's tasks may start. Of several, the one that stands first in the file goes first.
 class Frontier {
 public:
-  explicit Frontier(const GoalGraph& graph) : graph_(graph), unfinished_(graph.tasks.size()) {
+  explicit Frontier(const GoalGraph& graph, Time start = {})
+      : graph_(graph), unfinished_(graph.tasks.size()), ready_at_(graph.tasks.size(), start) {
     awaited_.reserve(graph.tasks.size());
     for (const Task& task : graph.tasks) {
       awaited_.push_back(task.prerequisites);
@@ -41,25 +42,30 @@ public:
 
   bool is_done() const { return unfinished_ == 0; }
   bool is_waiting(std::uint32_t task) const { return awaited_[task] > 0; }
+  /// This can be long past, if the rank has been computing.
+  Time ready_at(std::uint32_t task) const { return ready_at_[task]; }
 
   /// Messages come before computation, which would hold them up.
-  std::optional<std::uint32_t> start_next() {
+  std::optional<std::uint32_t> start_next(Time now = {}) {
     if (ready_.empty()) return std::nullopt;
     const std::uint32_t task = ready_.top().second;
     ready_.pop();
-    release(task, true);
+    const bool is_beside = graph_.tasks[task].verb == Verb::compute && graph_.tasks[task].cpu != 0;
+    release(task, true, is_beside ? ready_at_[task] : now);
     return task;
   }
 
-  void finish(std::uint32_t task) {
+  void finish(std::uint32_t task, Time at = {}) {
     --unfinished_;
-    release(task, false);
+    release(task, false, at);
   }
 
 private:
-  void release(std::uint32_t task, bool at_start) {
+  void release(std::uint32_t task, bool at_start, Time at) {
     for (const Edge& edge : graph_.edges_from(task)) {
-      if (edge.follows_start == at_start && --awaited_[edge.to] == 0) make_ready(edge.to);
+      if (edge.follows_start != at_start) continue;
+      ready_at_[edge.to] = std::max(ready_at_[edge.to], at);
+      if (--awaited_[edge.to] == 0) make_ready(edge.to);
     }
   }
   void make_ready(std::uint32_t index) {
@@ -70,15 +76,16 @@ private:
   const GoalGraph& graph_;
   std::size_t unfinished_;
   std::vector<std::uint32_t> awaited_;
+  std::vector<Time> ready_at_;
   LeastFirst<std::pair<bool, std::uint32_t>> ready_;
 };
 
 /// Computations on other processors than the one that runs the protocol.
 class Background {
 public:
-  void start(std::uint32_t task, std::uint8_t cpu, Time now, Time duration) {
+  void start(std::uint32_t task, std::uint8_t cpu, Time ready, Time duration) {
     Time& free_at = free_at_[cpu];
-    free_at = std::min(std::max(free_at, now) + duration, core::never / 2);
+    free_at = std::min(std::max(free_at, ready) + duration, core::never / 2);
     running_.emplace(free_at, task);
   }
   Time next_end() const { return running_.empty() ? core::never : running_.top().first; }
@@ -146,6 +153,8 @@ void GoalSchedule::survey(const GoalGraph& graph) {
     demand.messages += is_send(graph.tasks[*task].verb) ? 1 : 0;
     demand.largest_buffer = std::max(demand.largest_buffer, buffer_of(*task));
     has_any_tag = has_any_tag || graph.tasks[*task].tag == core::any_tag;
+    computes = computes || (graph.tasks[*task].verb == Verb::compute && graph.tasks[*task].cpu == 0 &&
+                            graph.tasks[*task].amount > 0);
 
     double left = std::max(inherited[*task], static_cast<double>(buffer_of(*task)));
     demand.buffer_bytes += left - inherited[*task];
@@ -179,16 +188,17 @@ void GoalSchedule::look_for_races(const GoalGraph& graph) {
 
 Program GoalSchedule::program(Rank rank, Clock& clock, double /*flop_rate*/) const {
   const GoalGraph& graph = graphs_[static_cast<std::size_t>(rank)];
-  Frontier frontier(graph);
+  Frontier frontier(graph, clock.now());
   Background background;
   Receipts receipts;
 
   while (!frontier.is_done()) {
     if (!receipts.statuses.empty()) {
-      frontier.finish(static_cast<std::uint32_t>(receipts.take().cookie));
+      frontier.finish(static_cast<std::uint32_t>(receipts.take().cookie), clock.now());
     } else if (background.next_end() != core::never && background.next_end() <= clock.now()) {
-      frontier.finish(background.take_ended());
-    } else if (const auto index = frontier.start_next()) {
+      const Time end = background.next_end();
+      frontier.finish(background.take_ended(), end);
+    } else if (const auto index = frontier.start_next(clock.now())) {
       const Task& task = graph.tasks[*index];
       if (task.verb != Verb::compute) {
         co_yield {.verb = task.verb,
@@ -197,10 +207,10 @@ Program GoalSchedule::program(Rank rank, Clock& clock, double /*flop_rate*/) con
                   .step = *index,
                   .receipts = &receipts};
       } else if (const Time time = std::chrono::nanoseconds(task.amount); task.cpu != 0) {
-        background.start(*index, task.cpu, clock.now(), time);
+        background.start(*index, task.cpu, frontier.ready_at(*index), time);
       } else {
         if (task.amount > 0) co_yield compute_for(time);
-        frontier.finish(*index);
+        frontier.finish(*index, clock.now());
       }
     } else {
       co_yield wait_for_any(receipts, background.next_end());

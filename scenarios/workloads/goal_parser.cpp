@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -216,7 +217,12 @@ std::shared_ptr<const Schedule> parse_goal(NamedText file) {
     graphs[rank] = BlockParser(tokens, ranks).read();
   }
   if (tokens.open_comment != 0) tokens.lines.fail_at(tokens.open_comment, "this comment has no end; add */");
-  return std::make_shared<GoalSchedule>(std::move(file), std::move(graphs));
+  auto schedule = std::make_shared<GoalSchedule>(std::move(file), std::move(graphs));
+  if (const auto missing = std::ranges::find(first_lines, 0); missing != first_lines.end())
+    schedule->notes.push_back(
+        fmt::format("the workload's file has no block for rank {}; see that it is not cut short",
+                    missing - first_lines.begin()));
+  return schedule;
 }
 
 } // namespace twinrail::scenarios

@@ -42,7 +42,11 @@ std::vector<NamedText> read_listed(const NamedText& list) {
   std::vector<NamedText> files;
   std::size_t room = largest_schedule;
   for (Lines lines(list.text, list.name); lines.next_with_words();) {
-    const fs::path file = folder / trim(lines.line());
+    const fs::path listed = trim(lines.line());
+    // smpirun puts them in a folder beside the list, and names them from wherever it was started.
+    const fs::path own_folder = fs::path(list.name).filename() += "_files";
+    const fs::path file =
+        folder / (listed.parent_path().filename() == own_folder ? own_folder / listed.filename() : listed);
     if (std::error_code absent; !is_regular_file(file, absent)) {
       lines.fail(fmt::format(
           "this is no line of a GOAL schedule or an SMPI trace, and there is no file {}; paths in a "

@@ -26,6 +26,8 @@ public:
   bool has_any_tag = false;
   bool is_ordered_by_tag = false;
   bool counts_flops = false;
+  bool computes = false; ///< So that it holds up the protocol.
+  std::vector<std::string> notes;
   /// Of all its files together, from which `parse_schedule` makes the same again.
   std::string text;
 };

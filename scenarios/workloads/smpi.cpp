@@ -18,7 +18,7 @@ bool has_steps(Kind kind) { return kind >= Kind::send_and_receive; }
 
 Operation operation_of(const SmpiAction& message) {
   constexpr std::array verbs{Verb::send, Verb::isend, Verb::recv, Verb::irecv};
-  const Verb verb = verbs[static_cast<std::size_t>(message.kind)];
+  const Verb verb = message.is_synchronous ? Verb::ssend : verbs[static_cast<std::size_t>(message.kind)];
   return {verb, message.envelope, is_send(verb) ? message.sent.first : message.received.first};
 }
 
@@ -67,6 +67,7 @@ void SmpiTrace::survey(Rank rank) {
 
   double open = 0;
   for (const SmpiAction& action : actions) {
+    computes = computes || action.work > 0;
     counts_flops = counts_flops || (action.work > 0 && action.kind != Kind::sleep);
     if (is_message(action.kind)) open += add(operation_of(action), open);
     if (action.kind == Kind::wait)

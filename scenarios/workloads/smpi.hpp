@@ -36,6 +36,7 @@ struct SmpiAction {
   };
 
   Kind kind{};
+  bool is_synchronous = false;
   core::Envelope envelope; ///< Its peer is a collective's root.
   /// For a wait, the position of its request. For `send_and_receive`, the source.
   std::int32_t other = 0;

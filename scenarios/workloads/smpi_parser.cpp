@@ -26,6 +26,7 @@ struct Form {
 
 constexpr auto forms = std::to_array<Form>({
     {"send", Kind::send, "dgs|t"},
+    {"Ssend", Kind::send, "dgs|t"},
     {"isend", Kind::isend, "dgs|t"},
     {"recv", Kind::recv, "fgr|u"},
     {"irecv", Kind::irecv, "fgr|u"},
@@ -111,12 +112,16 @@ private:
       read_action(*form);
     } else if (name == "wait" || name == "test") {
       read_wait(name);
+    } else if (name == "waitAny") {
+      lines_->fail(
+          "the trace does not say which request this took; trace a run that uses MPI_Wait or MPI_Waitall");
     } else if (name == "init") {
       state().default_type_size = arguments_.empty() ? 1 : sizeof(double);
     } else if (std::ranges::count(without_effect, name) == 0) {
       std::vector<std::string_view> known{"init", "finalize", "wait", "test"};
       std::ranges::transform(forms, std::back_inserter(known), &Form::name);
-      lines_->fail(fmt::format("{} is no action of SMPI's; {}", in_quotes(name), suggest(name, known)));
+      lines_->fail(
+          fmt::format("{} is no action that SMPI replays; {}", in_quotes(name), suggest(name, known)));
     }
   }
 
@@ -134,13 +139,15 @@ private:
     if (form.name == "allgatherv" && arguments_.size() >= least + states_.size() && arguments_.size() != most)
       arguments_ = arguments_.first(arguments_.size() - states_.size());
     if (arguments_.size() < least || arguments_.size() > most) {
-      lines_->fail(fmt::format("with {} ranks {} takes {}{} arguments, not {}; a trace in the older form "
-                               "without tags has to be made again",
-                               ranks_, form.name, least, most > least ? fmt::format(" to {}", most) : "",
-                               arguments_.size()));
+      lines_->fail(fmt::format("with {} ranks {} takes {}{} arguments, not {}; {}", ranks_, form.name, least,
+                               most > least ? fmt::format(" to {}", most) : "", arguments_.size(),
+                               form.name == "reducescatter"
+                                   ? "SMPI leaves out the sizes of an MPI_Reduce_scatter_block"
+                                   : "a trace in the older form without tags has to be made again"));
     }
 
     action_.kind = form.kind;
+    action_.is_synchronous = form.name == "Ssend";
     type_sizes_.fill(state().default_type_size);
     for (const char letter : form.arguments) {
       if (letter != '|' && !arguments_.empty()) read_argument(letter);
@@ -212,8 +219,8 @@ private:
 
   Rank take_rank(bool may_be_any) {
     const std::string_view word = take();
-    if (word == "-666") return no_process;
-    // MPI_ANY_SOURCE, or MPI_UNDEFINED where it has been looked up as a rank.
+    // Either special value turns into MPI_UNDEFINED, -333, where SMPI has looked it up as a rank.
+    if (word == "-666" || (word == "-333" && !may_be_any)) return no_process;
     if (may_be_any && (word == "-555" || word == "-333" || word == "-1")) return core::any_source;
     return static_cast<Rank>(lines_->whole(word, "a rank that has lines in the trace", 0, ranks_ - 1));
   }
@@ -237,6 +244,9 @@ private:
   }
 
   std::uint8_t take_type_size() {
+    if (arguments_.front() == "-1")
+      lines_->fail("the trace does not have the size of a derived datatype; put the bytes for the count, and "
+                   "6 for the type");
     return type_sizes[static_cast<std::size_t>(
         lines_->whole(take(), "a basic datatype", 0, type_sizes.size() - 1))];
   }

@@ -130,6 +130,24 @@ TEST_CASE("sweep: a mistyped value or key is refused before anything runs") {
   CHECK_FALSE(exists(sweep.scratch / "a"));
 }
 
+TEST_CASE("sweep: no row can get another's label, and no file of the user's is replaced") {
+  Sweeper sweep;
+  sweep.plan = {"--vary", "rails.0.latency=1us,2us", "--vary", "rails.net.latency=5us"};
+  CHECK(sweep.into("a").err == Containing{"--vary rails.0.latency: its values all give the same scenario"});
+
+  sweep.plan = {"--vary", "protocol.first_sequence=-2..2:2"};
+  CHECK(lines_in(sweep.into("a", {"--json"}).out) == 3);
+  CHECK(Invocation({"run", sweep.scenario, "--out", sweep.scratch / "a"}).err == Containing{"holds a sweep"});
+  remove(sweep.scratch / "a/sweep.json");
+  CHECK(sweep.into("a").err == Containing{"is not of this sweep"});
+
+  for (const std::string name : {"results.csv", "scenario.json", "result.json", "report.html"}) {
+    const auto own = sweep.scratch.write(name + ".d/" + name, "mine");
+    CHECK(sweep.into(name + ".d").status == 2);
+    CHECK(read_file(own) == "mine");
+  }
+}
+
 TEST_CASE("sweep: text in a cell never becomes a formula") {
   Sweeper sweep;
   sweep.plan = {"--vary", R"x(name==1+1,@SUM(A1),-2+3,+x,"=a,b")x", "--vary", "protocol.first_sequence=-2"};

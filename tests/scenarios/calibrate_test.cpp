@@ -184,6 +184,8 @@ TEST_CASE("compare: against a saved run, another digest or outcome fails") {
   CHECK(against("seed=2").status == 0);
   CHECK(against("seed=2").out == Containing{"has no profile"});
   CHECK(against("workload.size=9").status == 1);
+  CHECK(against("protocol.ack_batch=3").out ==
+        Containing{"differs from this scenario in protocol.ack_batch=16"});
   CHECK(against("time_limit=1ns").out ==
         Containing{"The outcome is stalled in simulation and completed on shm"});
 

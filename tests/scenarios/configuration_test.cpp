@@ -74,6 +74,9 @@ TEST_CASE("mca: a mistake is named with its line") {
   CHECK(about("btl_openib_eager_limit = 1g") ==
         Containing{"mca.conf:1: btl_openib_eager_limit: eager_limit: 1073741768 is too large"});
   CHECK(about("btl_openib_receive_queues = Q,1,2") == Containing{"is no list of queues"});
+  CHECK(about("btl_vader_single_copy_mechanism = nonsense") == Containing{"is none of its values"});
+  for (const std::string none : {"none", "None", "3"})
+    CHECK_FALSE(with_mca("btl_vader_single_copy_mechanism = " + none).rails[1].protocol.single_copy);
 }
 
 TEST_CASE("mca: what export writes is read back the same, and the rest is listed") {

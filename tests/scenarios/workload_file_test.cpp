@@ -120,6 +120,8 @@ TEST_CASE("goal: it is a graph, whatever the order of its lines") {
   CHECK(takes("calc 30000\ncalc 30000\nsend 8b to 1") == 60);
   CHECK(takes("calc 30000 /* beside\n the next */\ncalc 30000 cpu 2 // too\nsend 8b to 1") == 30);
   CHECK(takes("calc 30000 cpu 2\ncalc 30000 cpu 2\nsend 8b to 1") == 60);
+  CHECK(takes("a: calc 10000 cpu 1\nb: calc 40000 cpu 1\nb requires a\ncalc 50000\nsend 8b to 1") == 50);
+  CHECK(takes("a: calc 50000\nb: calc 40000 cpu 1\nb irequires a\nsend 8b to 1") == 50);
 
   // Matching does not look at sizes.
   CHECK(FileCase("num_ranks 2\nrank 0 { send 99999b to 1 }\nrank 1 { recv 1b from 0 }")
@@ -134,6 +136,28 @@ TEST_CASE("goal: a chain needs the memory of one link") {
     if (i > 1) text += fmt::format("s{0} requires s{1}\nr{0} requires r{1}\n", i, i - 1);
   }
   CHECK(demand_of(FileCase(text + "}").load().workload, 1).buffer_bytes == 2000);
+}
+
+TEST_CASE("goal: a stall names its line, and what has no effect is said") {
+  const FileCase stuck("num_ranks 3\nrank 0 {\nrecv 8b from 1\n}\nrank 1 {\n}");
+  CHECK(diagnosis_of(stuck.run()) == Containing{"a.goal:3)."});
+  CHECK(stuck.load().notes.at(0) == Containing{"no block for rank 2"});
+  CHECK(stuck.load({"workload.flop_rate=1e9"}).notes.at(1) == Containing{"flop_rate has no effect"});
+  CHECK(stuck.complaint({R"(stragglers=[{"delay": "1ms"}])"}) == Containing{"no computation to lengthen"});
+}
+
+TEST_CASE("smpi: what smpirun writes runs, or is refused for its real cause") {
+  const Scratch scratch;
+  const auto with = [&](std::string_view lines) {
+    scratch.write("traces/t_files/0.txt", lines);
+    scratch.write("traces/t_files/1.txt", "1 sleep 0.001\n1 recv 0 1 10 0\n");
+    scratch.write("traces/t", "traces/t_files/0.txt\n/elsewhere/t_files/1.txt\n");
+    return scratch.write("s.json", R"({"workload": {"file": "traces/t"}})");
+  };
+  CHECK(passing(run_file(with("0 send -333 5 10 0\n0 send 1 1 10 0\n0 sleep 0.001"))).elapsed_ns < 1'100'000);
+  CHECK(passing(run_file(with("0 Ssend 1 1 10 0\n0 sleep 0.001"))).elapsed_ns > 2'000'000);
+  CHECK(complaint_of([&] { run_file(with("0 waitAny 2")); }) == Containing{"does not say which request"});
+  CHECK(complaint_of([&] { run_file(with("0 bcast 1 0 -1")); }) == Containing{"derived datatype"});
 }
 
 TEST_CASE("goal: a mistake is named with its line") {
@@ -237,7 +261,7 @@ TEST_CASE("smpi: a mistake is named with its line") {
     return FileCase(fmt::format("0 init\n1 init\n{}", line)).complaint();
   };
   CHECK(about("0 Isend 1 0 8") ==
-        Containing{"app.txt:3: \"Isend\" is no action of SMPI's; did you mean \"isend\"?"});
+        Containing{"app.txt:3: \"Isend\" is no action that SMPI replays; did you mean \"isend\"?"});
   CHECK(about("0 send 1 8") == Containing{"app.txt:3: with 2 ranks send takes 3 to 4 arguments, not 2"});
   CHECK(about("0 send 2 0 8") == Containing{"out of range for a rank that has lines in the trace"});
   CHECK(about("0 send 1 0 8 99") == Containing{"a basic datatype"});
