@@ -112,6 +112,9 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, scena
   return guarded(console, [&] {
     launch.join(options.load.backend);
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;
+    launch.together([&] {
+      if (options.out) require_output_folder(*options.out);
+    });
     return run_batch("compare", {file}, options, console,
                      [&](std::size_t /*position*/, const Console& own_console) {
                        ProgressLine progress(own_console, "round");
@@ -123,8 +126,9 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, scena
 
                        const reports::Comparison& comparison = compared->comparison;
                        if (options.out) {
-                         save_scenario(compared->simulated, *options.out / "scenario.json");
+                         begin_output(*options.out, compared->simulated);
                          reports::write_file(*options.out / "result.json", to_json(comparison, 2) + "\n");
+                         scenarios::write_report(*options.out);
                        }
                        return Answer{comparison.passed() ? ExitStatus::passed : ExitStatus::unmet,
                                      summarize(comparison), to_json(comparison)};

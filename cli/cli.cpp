@@ -136,6 +136,23 @@ private:
                });
   }
 
+  std::array<CLI::Option*, 2> add_window(CLI::App& command) {
+    const auto add_bound = [&](const std::string& name, const std::string& help, core::Time& bound) {
+      return add_parsed(command, name, "T", help, [this, &bound](const std::string& text) {
+        bound = core::from_seconds(scenarios::parse_seconds(text));
+        if (run_options_.window.until < run_options_.window.from)
+          throw std::invalid_argument("is before --from; swap them");
+      });
+    };
+    return {add_bound("--from", "Only from this long after the common start", run_options_.window.from),
+            add_bound("--until", "Only until then", run_options_.window.until)};
+  }
+
+  CLI::Option* add_perfetto(CLI::App& command) {
+    return add_path(command, "--perfetto", "FILE", "Write a timeline that ui.perfetto.dev opens",
+                    run_options_.perfetto);
+  }
+
   void add_run() {
     CLI::App& command = add_command("run", "Run scenarios and check their expectations",
                                     [this] { return run_command(files_, options_, run_options_, console_); });
@@ -151,6 +168,10 @@ private:
                  run_options_.sizes = scenarios::expand_values(list);
                  for (const std::string& size : run_options_.sizes) scenarios::parse_bytes(size);
                });
+    command.add_flag("--no-timeline", run_options_.without_timeline,
+                     "Do not record the run for the report and the summary");
+    CLI::Option* perfetto = add_perfetto(command);
+    for (CLI::Option* bound : add_window(command)) bound->needs(perfetto);
     add_simulation_options(command);
     add_launch_timeout(command);
   }
@@ -189,16 +210,15 @@ private:
 
   void add_trace() {
     CLI::App& command = add_command("trace", "Print a trace's events", [this] {
+      if (run_options_.perfetto)
+        return perfetto_command(file_, *run_options_.perfetto, run_options_.window, console_);
+      filter_.from = run_options_.window.from;
+      filter_.until = run_options_.window.until;
       return other_trace_ ? diff_command(diff_comes_first_ ? *other_trace_ : file_,
                                          diff_comes_first_ ? file_ : *other_trace_, options_.json, console_)
                           : trace_command(file_, filter_, options_.json, console_);
     });
     command.add_option("TRACE", file_, "A trace")->required()->type_name("");
-    const auto add_bound = [&](const std::string& name, const std::string& help, core::Time& bound) {
-      return add_parsed(command, name, "T", help, [&bound](const std::string& text) {
-        bound = core::from_seconds(scenarios::parse_seconds(text));
-      });
-    };
     const auto choose_message = [this](const std::string& text) {
       filter_.message = reports::trace::MessageName::parse(text);
       if (!filter_.message) throw std::invalid_argument("write it as the listing does, such as 0:1:5");
@@ -215,9 +235,7 @@ private:
             ->check(CLI::IsMember(reports::trace::kind_names()).description(""))
             ->type_name("K,..."),
         add_parsed(command, "--message", "FROM:TO:N",
-                   "The story of the Nth message between two ranks, from 0", choose_message),
-        add_bound("--from", "Only from this long after the common start", filter_.from),
-        add_bound("--until", "Only until then", filter_.until)};
+                   "The story of the Nth message between two ranks, from 0", choose_message)};
     CLI::Option* diff =
         add_parsed(command, "--diff", "OTHER", "Show where this trace first differs from the other",
                    [this, &command](const std::string& path) {
@@ -226,8 +244,10 @@ private:
                      diff_comes_first_ = command.count("TRACE") == 0;
                    })
             ->trigger_on_parse();
-    for (CLI::Option* filter : filters) diff->excludes(filter);
     add_json(command);
+    CLI::Option* perfetto = add_perfetto(command)->excludes(diff, "--json");
+    for (CLI::Option* filter : filters) filter->excludes(diff, perfetto);
+    for (CLI::Option* bound : add_window(command)) bound->excludes(diff);
   }
 
   void add_sweep() {
@@ -330,9 +350,10 @@ private:
   void add_report() {
     CLI::App& command =
         add_command("report", "Rebuild the report in a folder from --out, or merge a sweep's shards",
-                    [this] { return merge_sweeps(files_, options_, console_); });
+                    [this] { return report_command(files_, options_, run_options_.window, console_); });
     command.add_option("DIR", files_, "Folders that --out has filled")->required()->type_name("");
     add_path(command, "--out", "DIR", "Merge shards here, and not in the first folder", options_.out);
+    add_window(command);
     add_json(command);
   }
 

@@ -9,6 +9,7 @@
 #include "scenarios/explore.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/replay.hpp"
+#include "scenarios/report.hpp"
 #include "scenarios/sweep.hpp"
 
 namespace twinrail::cli {
@@ -28,6 +29,9 @@ struct RunOptions {
   std::optional<std::filesystem::path> record;
   /// If any, each scenario runs once for each of these message sizes.
   std::vector<std::string> sizes;
+  bool without_timeline = false;
+  std::optional<std::filesystem::path> perfetto;
+  scenarios::Window window;
 };
 
 struct SweepOptions {
@@ -46,8 +50,11 @@ struct CalibrateOptions {
 /// Runs `action`, turning what it throws into a message and the exit status for it.
 ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action);
 
-/// Writes the resolved scenario, unless that would replace the file that it was written by hand in.
-void save_scenario(const scenarios::Scenario& scenario, const std::filesystem::path& path);
+/// Throws InputError if filling the folder would replace a file of the user's own, or spoil a sweep.
+void require_output_folder(const std::filesystem::path& folder, bool is_for_sweep = false);
+/// That, and writes the resolved scenario.
+void begin_output(const std::filesystem::path& folder, const scenarios::Scenario& scenario,
+                  bool is_for_sweep = false);
 
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console);
@@ -57,6 +64,8 @@ ExitStatus replay_command(const std::vector<std::string>& arguments, scenarios::
                           const CommonOptions& options, const Console& console);
 ExitStatus trace_command(const std::string& file, const reports::trace::Filter& filter, bool json,
                          const Console& console);
+ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out,
+                            scenarios::Window window, const Console& console);
 ExitStatus diff_command(const std::string& first, const std::string& second, bool json,
                         const Console& console);
 ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
@@ -64,6 +73,8 @@ ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
 /// Into --out, or else the first folder.
 ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOptions& options,
                         const Console& console);
+ExitStatus report_command(const std::vector<std::string>& folders, const CommonOptions& options,
+                          scenarios::Window window, const Console& console);
 /// `file` may be empty.
 ExitStatus calibrate_command(const std::string& file, const CommonOptions& options,
                              const CalibrateOptions& wishes, const Console& console);

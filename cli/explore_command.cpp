@@ -24,7 +24,7 @@ Answer explore_one(const std::string& file, const CommonOptions& options, scenar
   if (options.out) {
     limits.trace_file = *options.out / "failure.trace";
     scenarios::require_replaceable_by_trace("--out", *limits.trace_file);
-    save_scenario(scenario, *options.out / "scenario.json");
+    begin_output(*options.out, scenario);
   }
   const reports::Exploration exploration = explore_with_progress(scenario, limits, console);
   const auto& failure = exploration.failure;
@@ -48,6 +48,7 @@ Answer explore_one(const std::string& file, const CommonOptions& options, scenar
     std::filesystem::remove(failure_file);
     std::filesystem::remove(*limits.trace_file);
   }
+  scenarios::write_report(*options.out);
   return answer;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/batch.hpp"
 #include "cli/progress_line.hpp"
+#include "cli/recording.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
 #include "reports/units.hpp"
@@ -52,8 +53,8 @@ scenarios::Run run_with_progress(const scenarios::Scenario& scenario, const scen
 struct Task {
   std::string file;
   std::string label; ///< For JUnit.
-  CommonOptions options;
-  std::optional<fs::path> record;
+  scenarios::LoadOptions load;
+  Recording::Wishes wishes;
   bool is_table_row = false;
   bool heads_table = false;
 };
@@ -64,9 +65,16 @@ std::vector<Task> tasks_for(const std::vector<std::string>& files, bool has_seve
   const std::vector<std::string> names = distinct_names(files);
   for (std::size_t position = 0; position < files.size(); ++position) {
     const auto add = [&](const fs::path& name) -> Task& {
-      Task task{files[position], files[position], options, run_options.record};
-      if (options.out && !name.empty()) *task.options.out /= name;
-      if (task.record && !name.empty()) *task.record /= name.string() + ".trace";
+      // A table of sizes is a benchmark, which recording would disturb.
+      Task task{files[position],
+                files[position],
+                options.load,
+                {run_options.record, options.out, run_options.perfetto, run_options.window,
+                 !run_options.without_timeline && run_options.sizes.empty(), !options.json}};
+      Recording::Wishes& wishes = task.wishes;
+      if (wishes.out && !name.empty()) *wishes.out /= name;
+      if (wishes.record && !name.empty()) *wishes.record /= name.string() + ".trace";
+      if (wishes.perfetto && !name.empty()) *wishes.perfetto /= name.string() + ".perfetto.json";
       return tasks.emplace_back(std::move(task));
     };
     const fs::path own_name = has_several ? names[position] : "";
@@ -74,7 +82,7 @@ std::vector<Task> tasks_for(const std::vector<std::string>& files, bool has_seve
     for (const std::string& size : run_options.sizes) {
       Task& task = add(own_name / size);
       task.label += " at " + size;
-      task.options.load.settings.push_back("workload.size=" + size);
+      task.load.settings.push_back("workload.size=" + size);
       task.is_table_row = true;
       task.heads_table = &size == &run_options.sizes.front();
     }
@@ -91,39 +99,27 @@ std::string table_row(const Task& task, const scenarios::Pattern& pattern, const
 }
 
 Answer run_one(const Task& task, const scenarios::Launch& launch, const Console& console) {
-  const std::optional<fs::path>& out = task.options.out;
   scenarios::Scenario scenario;
+  std::optional<Recording> recording;
   launch.together([&] {
     refuse_empty_folder(task.file, ".json file");
-    scenario = load_scenario(task.file, task.options.load);
+    scenario = load_scenario(task.file, task.load);
+    recording.emplace(task.wishes, launch.is_lead(), scenario);
     // First, so that a folder that cannot be written does not cost a long run.
-    if (out) save_scenario(scenario, *out / "scenario.json");
+    if (task.wishes.out && launch.is_lead()) begin_output(*task.wishes.out, scenario);
   });
-  scenario.trace_file = task.record;
-  const auto [result, crashed] = run_with_progress(scenario, launch, console);
+  auto [result, crashed] = run_with_progress(scenario, launch, console);
   const ExitStatus status = crashed         ? ExitStatus::internal_failure
                             : result.passed ? ExitStatus::passed
                                             : ExitStatus::unmet;
-  if (out) reports::write_file(*out / "result.json", to_json(result, 2) + "\n");
+  const std::string time_spent = recording->conclude(result, console);
   return {status,
           task.is_table_row ? table_row(task, std::get<scenarios::Pattern>(scenario.workload), result)
-                            : summarize(result),
+                            : summarize(result, time_spent),
           to_json(result)};
 }
 
 } // namespace
-
-void save_scenario(const scenarios::Scenario& scenario, const fs::path& path) {
-  std::error_code absent;
-  const std::string resolved = resolved_json(scenario);
-  // Running a saved scenario again into its own folder is fine; replacing a hand-written one is not.
-  if (fs::equivalent(scenario.source, path, absent)) {
-    if (reports::read_file(path) == resolved) return;
-    throw scenarios::InputError(
-        fmt::format("{}: --out would overwrite this file; choose another folder", scenario.source));
-  }
-  reports::write_file(path, resolved);
-}
 
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console) {
@@ -136,7 +132,7 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
     launch.require_same(reports::count_of(files.size(), "scenario"), "give every rank the same files");
     // Real runs would disturb each other.
     if (options.load.backend != scenarios::Backend::sim) options.jobs = 1;
-    if (!launch.is_lead()) options.out = options.junit = std::nullopt;
+    if (!launch.is_lead()) options.junit.reset();
     std::ostringstream unheard;
 
     const std::vector<Task> tasks =

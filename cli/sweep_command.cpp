@@ -35,6 +35,7 @@ SweepTable write_outputs(const fs::path& folder) {
   SweepTable whole(scenarios::read_sweep_plan(folder));
   scenarios::read_journals(folder, whole);
   scenarios::write_sweep_tables(folder, whole);
+  scenarios::write_report(folder);
   return whole;
 }
 
@@ -54,8 +55,9 @@ ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
   };
   std::optional<scenarios::Journal> journal;
   if (options.out) {
+    require_output_folder(*options.out, true);
     scenarios::claim_for_sweep(*options.out, sweep.plan());
-    save_scenario(sweep.sample(), *options.out / "scenario.json");
+    begin_output(*options.out, sweep.sample(), true);
     journal.emplace(*options.out, shard);
     SweepTable earlier(sweep.plan());
     scenarios::read_journals(*options.out, earlier, [&](std::uint64_t run, const std::string& line) {
@@ -98,6 +100,7 @@ ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOpt
   }
 
   const fs::path target = options.out.value_or(folders.front());
+  require_output_folder(target, true);
   scenarios::claim_for_sweep(target, plan);
   if (!exists(target / "scenario.json"))
     reports::write_file(target / "scenario.json",

@@ -35,6 +35,13 @@ ExitStatus trace_command(const std::string& file, const reports::trace::Filter& 
                   filter.message->text()));
 }
 
+ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out,
+                            scenarios::Window window, const Console& console) {
+  if (const std::string warning = scenarios::write_perfetto(file, out, window); !warning.empty())
+    console.err << fmt::format("twinrail: {}: {}\n", out.string(), warning);
+  return ExitStatus::passed;
+}
+
 ExitStatus diff_command(const std::string& first, const std::string& second, bool json,
                         const Console& console) {
   const auto comparison = scenarios::compare_traces(first, second);

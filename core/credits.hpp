@@ -2,7 +2,8 @@
 
 // Credits are running totals of buffers used and freed, so a lost, repeated or late grant does no harm.
 
-#include "core/types.hpp"
+#include "core/parameters.hpp"
+#include "core/wire.hpp"
 
 namespace twinrail::core {
 
@@ -35,6 +36,17 @@ private:
   Sequence spent_ = 0;
   Sequence returned_ = 0;
 };
+
+inline void take_grant(CreditBalance& balance, const Prefix& prefix, Path path,
+                       const Parameters& parameters) {
+  if (prefix.type == FrameType::report && parameters.credit_return == CreditReturn::piggyback_only) return;
+  const Sequence grant = prefix.freed[static_cast<std::size_t>(path)];
+  if (parameters.credit_encoding == CreditEncoding::totals) {
+    balance.take_total(grant);
+  } else {
+    balance.take_increment(grant);
+  }
+}
 
 /// The receiver's side: what it has freed, and how much of that the sender has been told.
 struct CreditLedger {

@@ -282,10 +282,12 @@ Audit Endpoint::audit() const {
               .frames_allocated = parts.env.pool.allocated(),
               .early_messages = parts.inbox.early_messages()};
   parts.requests.sends().for_each([&](const SendRequest& send) {
-    if (send.state == Request::State::active) audit.requests.push_back(describe(send, parts.env.self));
+    if (send.state == Request::State::active)
+      audit.requests.emplace_back(describe(send, parts.env.self)).cookie = send.status.cookie;
   });
   parts.requests.receives().for_each([&](const ReceiveRequest& receive) {
-    if (receive.state == Request::State::active) audit.requests.push_back(describe(receive));
+    if (receive.state == Request::State::active)
+      audit.requests.emplace_back(describe(receive)).cookie = receive.status.cookie;
   });
   parts.inbox.matcher().for_each_arrival([&](const Arrival& arrival) {
     audit.unmatched.push_back({arrival.message.envelope, arrival.message.length});

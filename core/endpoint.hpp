@@ -31,6 +31,7 @@ struct Audit {
     std::uint64_t length = 0;
     std::uint64_t bytes_done = 0;
     bool is_probe = false;
+    std::uint64_t cookie = 0;
   };
   struct UnmatchedMessage {
     Envelope envelope;

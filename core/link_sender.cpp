@@ -18,15 +18,8 @@ void LinkSender::note_blocked(bool small) {
 }
 
 void LinkSender::take_grant(const Prefix& prefix) {
-  const Parameters& parameters = env_->parameters;
-  if (prefix.type == FrameType::report && parameters.credit_return == CreditReturn::piggyback_only) return;
-  for (std::size_t path = 0; path < balances_.size(); ++path) {
-    if (parameters.credit_encoding == CreditEncoding::totals) {
-      balances_[path].take_total(prefix.freed[path]);
-    } else {
-      balances_[path].take_increment(prefix.freed[path]);
-    }
-  }
+  for (const Path path : {Path::queue, Path::ring})
+    core::take_grant(balance(path), prefix, path, env_->parameters);
   if (starved_ && (balance(Path::queue).available() > 0 || (starved_small_ && has_token()))) end_starvation();
 }
 

@@ -124,12 +124,20 @@ void Connection::on_copied_within_node() {
 void Connection::finish_head() {
   Parcel& parcel = *queue_.pop_front();
   parcel.state.cancelled = parcel.state.cancelled || !from_.on_transmitted(parcel);
+  if (fabric_.counts_flows_on_links) count_on_links(parcel.wire_size());
   if (!within_node_ && fabric_.network.delivers()) {
     in_network_.push_back(parcel);
   } else if (parcel.state.cancelled) {
     fabric_.release(parcel);
   } else {
     put_on_wire(parcel, fabric_.events.now());
+  }
+}
+
+void Connection::count_on_links(std::uint64_t bytes) {
+  for (Link* link : path().links) {
+    link->use.bytes += bytes;
+    if (link->bandwidth > 0) link->use.busy += core::transfer_time(bytes, link->bandwidth);
   }
 }
 

@@ -42,6 +42,7 @@ private:
   void start_next();
   void on_copied_within_node();
   void finish_head();
+  void count_on_links(std::uint64_t bytes);
 
   SimFabric& fabric_;
   SimRail& from_;

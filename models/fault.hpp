@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <optional>
+#include <string_view>
 
 #include "core/types.hpp"
 
@@ -17,6 +19,9 @@ enum class FaultAction : std::uint8_t {
   kill,
   pause
 };
+
+inline constexpr auto fault_action_names = std::to_array<std::string_view>(
+    {"drop", "duplicate", "corrupt", "delay", "rail_down", "rail_slow", "rail_stall", "kill", "pause"});
 
 constexpr bool acts_on_frames(FaultAction action) { return action <= FaultAction::delay; }
 constexpr bool acts_on_rank(FaultAction action) { return action >= FaultAction::kill; }

@@ -104,9 +104,13 @@ void FaultInjector::begin(Watch& watch, Time at) {
   }
 }
 
+void FaultInjector::count_firing(Watch& watch, Time at) const {
+  if (++watch.tally.fired <= most_times_kept) watch.tally.times.push_back(at - *start_);
+}
+
 void FaultInjector::strike_frame(Watch& watch, FrameFate& fate) {
   const Fault& fault = *watch.fault;
-  ++watch.tally.fired;
+  count_firing(watch, now_);
   // Tied to the frame and not to the trigger, so that a random fault pinned down as `nth` does the same.
   Random details(salt_, "frame", watch.seen);
   switch (fault.action) {
@@ -126,7 +130,7 @@ void FaultInjector::strike_frame(Watch& watch, FrameFate& fate) {
 void FaultInjector::strike_rank_or_rail(Watch& watch, Time at) {
   if (killed_) return;
   const Fault& fault = *watch.fault;
-  ++watch.tally.fired;
+  count_firing(watch, at);
   const Time until = fault.lasts ? at + *fault.lasts : core::never;
   const auto extend = [until](Time& end) { end = std::max(end, until); };
   if (watch.tally.fired == 1 && fault.action != FaultAction::rail_slow) excuse_until(until);

@@ -42,8 +42,11 @@ public:
     std::uint64_t fired = 0;
     /// The first frames that it hit, counted as `nth` counts them.
     std::vector<std::uint64_t> hits;
+    /// Of its first firings, from the common start.
+    std::vector<core::Time> times;
   };
   static constexpr std::size_t most_hits_kept = 256;
+  static constexpr std::size_t most_times_kept = 32;
 
   /// The faults must outlive it.
   FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails, std::uint64_t seed);
@@ -84,6 +87,7 @@ private:
 
   bool is_hit(Watch& watch);
   void begin(Watch& watch, core::Time at);
+  void count_firing(Watch& watch, core::Time at) const;
   void strike_frame(Watch& watch, FrameFate& fate);
   void strike_rank_or_rail(Watch& watch, core::Time at);
   void excuse_until(core::Time time);

@@ -73,6 +73,7 @@ struct SimFabric {
   std::span<const Node> node_of_rank;
   std::uint64_t seed = 0;
   std::span<const std::uint32_t> position_in_node; ///< By rank. Only a node's layout needs it.
+  bool counts_flows_on_links = false;              ///< The queue model counts its packets in any case.
 
   Network& network = platform.network(index);
   bool has_sized_costs = !model.costs.empty();

@@ -1,7 +1,5 @@
 #pragma once
 
-// For this folder's own sources.
-
 #include <nlohmann/json.hpp>
 
 #include "reports/result.hpp"

@@ -24,6 +24,8 @@ TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames, packets_lost, 
 
 TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
 TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
+TWINRAIL_JSON_MEMBERS(Details::Firing, fault, rank, at_ns)
+TWINRAIL_JSON_MEMBERS(Details, firings, flow_links)
 
 static void to_json(Json& json, const FaultUse& fault) {
   json["fired"] = fault.fired;
@@ -56,6 +58,7 @@ Json document_of(const Result& result) {
   if (!result.unmet.empty()) json["unmet"] = result.unmet;
   if (!result.placement.empty()) json["placement"] = result.placement;
   if (!result.notes.empty()) json["notes"] = result.notes;
+  if (result.details) json["details"] = *result.details;
   return json;
 }
 
@@ -149,6 +152,7 @@ Result result_from_json(const std::string& text) {
   read("unmet", result.unmet);
   read("placement", result.placement);
   read("notes", result.notes);
+  if (json.contains("details")) read("details", result.details.emplace());
   return result;
 }
 

@@ -85,6 +85,18 @@ struct RankPlacement {
   std::vector<std::string> devices;
 };
 
+/// What only a trace keeps of a result, for the report.
+struct Details {
+  struct Firing {
+    std::size_t fault = 0;
+    core::Rank rank = 0;
+    std::int64_t at_ns = 0;
+  };
+
+  std::vector<Firing> firings;                  ///< The first few of each fault at each rank.
+  std::vector<std::vector<LinkUse>> flow_links; ///< By rail.
+};
+
 struct Result {
   std::string scenario;
   std::string backend;
@@ -108,6 +120,7 @@ struct Result {
   std::vector<RankPlacement> placement;
   /// What was left unused of the user's files, or went worse on a real backend than it could have.
   std::vector<std::string> notes;
+  std::optional<Details> details;
 
   std::uint64_t faults_injected() const;
   std::uint64_t frames() const;

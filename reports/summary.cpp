@@ -91,7 +91,7 @@ std::string summarize(const Checkup& checkup) {
   return text;
 }
 
-std::string summarize(const Result& result) {
+std::string summarize(const Result& result, std::string_view time_spent) {
   std::string text =
       fmt::format("{}: {} on {}, {}, seed {}\n", result.scenario, name_of(result.outcome), result.backend,
                   count_of(static_cast<std::uint64_t>(result.ranks), "rank"), result.seed);
@@ -106,6 +106,7 @@ std::string summarize(const Result& result) {
     row("latency", fmt::format("p50 {}, p99 {}, max {}", format_ns(latency->p50), format_ns(latency->p99),
                                format_ns(latency->max)));
   }
+  if (!time_spent.empty()) row("time spent", time_spent);
   for (const RailUse& rail : result.rails) {
     row("rail",
         fmt::format("{} ({}): {} in {}{}", rail.name, rail.kind, format_size(rail.payload_bytes),

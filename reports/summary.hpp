@@ -7,8 +7,8 @@
 
 namespace twinrail::reports {
 
-/// A few lines for a person at a terminal.
-std::string summarize(const Result& result);
+// A few lines for a person at a terminal.
+std::string summarize(const Result& result, std::string_view time_spent = "");
 std::string summarize(const Exploration& exploration);
 
 std::string summarize(const Checkup& checkup);

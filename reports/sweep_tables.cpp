@@ -241,7 +241,7 @@ std::string summarize(const SweepTable& table) {
                      plan.backend, count_of(plan.points(), "point"), count_of(plan.seeds, "seed"),
                      plan.seeds > 1 ? ", as means with 95% confidence intervals" : "") +
          aligned(lines) + describe_failures(table) +
-         (failed == 0 ? "  passed\n"
+         (failed == 0 ? (part.empty() ? "  passed\n" : "  these passed, and the rest are not here\n")
                       : fmt::format("  FAILED: {}, left out of the means\n", count_of(failed, "run")));
 }
 

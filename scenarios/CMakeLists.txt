@@ -14,6 +14,7 @@ twinrail_library(scenarios
   run/trace_file.cpp run/verdict.cpp
   explore/explore.cpp explore/reductions.cpp explore/shrink.cpp explore/variation.cpp
   calibrate/fit.cpp calibrate/osu_file.cpp calibrate/testbed.cpp
+  report/hindsight.cpp report/report.cpp
   sweep/folder.cpp sweep/sweep.cpp
   replay/exact.cpp replay/stored_trace.cpp)
 target_link_libraries(twinrail_scenarios

@@ -20,25 +20,6 @@ namespace fs = std::filesystem;
 namespace trace = reports::trace;
 using Verdict = trace::Replay::Verdict;
 
-/// Runs `action` on the trace, and names the file if that turns out to be unsound.
-auto with_trace(const fs::path& file, const std::vector<std::string>& settings, auto action) {
-  if (std::error_code absent; exists(file, absent) && !is_regular_file(file, absent)) {
-    throw InputError(
-        fmt::format("{}: {}", file.string(),
-                    is_directory(file, absent)
-                        ? "this is a folder; name a trace in it"
-                        : "a trace cannot be read from a pipe or a device; save it to a file first"));
-  }
-  auto stream = std::make_unique<std::ifstream>(file, std::ios::binary);
-  if (!*stream)
-    throw InputError(fmt::format("cannot read {}: {}; check the path", file.string(), std::strerror(errno)));
-  try {
-    return action(StoredTrace(std::move(stream), file.string(), settings));
-  } catch (const trace::BadTrace& error) {
-    throw InputError(fmt::format("{}: this is no usable trace: {}", file.string(), error.what()));
-  }
-}
-
 /// Reads every block, so that damage shows even where the events are not needed.
 std::uint64_t count_events(const trace::Trace& trace) {
   std::uint64_t events = 0;

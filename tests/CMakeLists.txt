@@ -20,14 +20,18 @@ add_executable(twinrail_tests
   scenarios/allocation_test.cpp scenarios/calibrate_test.cpp scenarios/checker_test.cpp scenarios/configuration_test.cpp
   scenarios/examples_test.cpp scenarios/explore_test.cpp scenarios/format_test.cpp scenarios/outcome_test.cpp
   scenarios/pattern_test.cpp scenarios/replay_test.cpp scenarios/survival_test.cpp scenarios/workload_file_test.cpp
-  reports/result_test.cpp reports/trace_test.cpp
-  cli/cli_test.cpp cli/manual_test.cpp cli/sweep_test.cpp)
+  reports/breakdown_test.cpp reports/perfetto_test.cpp reports/result_test.cpp reports/trace_test.cpp
+  cli/cli_test.cpp cli/manual_test.cpp cli/report_test.cpp cli/sweep_test.cpp)
 target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>")
 target_link_libraries(twinrail_tests PRIVATE twinrail_test_support pugixml::pugixml)
 
 # One ctest test for each test case.
 include(doctest)
 doctest_discover_tests(twinrail_tests)
+
+add_test(NAME "page: each kind of report in Chromium" COMMAND ${NODE} --test ${CMAKE_CURRENT_SOURCE_DIR}/page/report_test.cjs)
+set_tests_properties("page: each kind of report in Chromium" PROPERTIES
+  ENVIRONMENT "NODE_PATH=${npm_folder}/node_modules;TWINRAIL=$<TARGET_FILE:twinrail>")
 
 # These need the guest, which boots once for each group and takes two cores.
 add_executable(twinrail_lab_tests lab/sctp_test.cpp lab/verbs_test.cpp)

@@ -9,8 +9,6 @@ namespace {
 using core::FrameType;
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<std::string_view, 6> frame_names{"",         "eager", "rendezvous", "clear_to_send",
-                                                      "fragment", "report"};
 constexpr std::array<std::pair<std::uint8_t, std::string_view>, 6> flag_names{
     {{core::flag::ack_now, "ack_now"},
      {core::flag::gapless, "gapless"},
@@ -60,6 +58,7 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
     return add(named(value, {"failover", "rail_restored", "peer_failed", "single_copy_refused"}));
   case Field::slot: return event.as<Way>(Field::path) == Way::ring ? add(value) : void();
   case Field::overdue: json["overdue_ns"] = nanoseconds_in(core::Time(value)); return;
+  case Field::duration: json["duration_ns"] = nanoseconds_in(core::Time(value)); return;
   case Field::answer:
     if (event.kind == Kind::connect) return add_route(event, json);
     return add(event.kind == Kind::ask_busy ? Json(value != 0)

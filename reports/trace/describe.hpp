@@ -4,6 +4,10 @@
 
 namespace twinrail::reports::trace {
 
+/// By core::FrameType.
+inline constexpr std::array<std::string_view, 6> frame_names{
+    "", "eager", "rendezvous", "clear_to_send", "fragment", "report"};
+
 /// What reading a trace takes from its scenario.
 struct Setting {
   std::vector<std::string> rail_names;

@@ -46,11 +46,16 @@ enum class Kind : std::uint8_t {
   reopen,
   ask_busy,
   announce,
+  // Remarks, which the core never hears.
+  compute,
+  pacing,
+  lag,
 };
 
 constexpr bool is_call(Kind kind) { return kind <= Kind::complete; }
 constexpr bool is_news(Kind kind) { return kind >= Kind::arrive && kind <= Kind::failure; }
 constexpr bool sets_the_time(Kind kind) { return kind <= Kind::start; }
+constexpr bool is_remark(Kind kind) { return kind >= Kind::compute; }
 
 enum class Field : std::uint8_t {
   rank,
@@ -78,12 +83,13 @@ enum class Field : std::uint8_t {
   latency,
   jitter,
   bandwidth,
+  duration,
 };
 
 inline constexpr auto field_names = std::to_array<std::string_view>(
-    {"rank",    "time",    "overdue", "rail",   "peer",    "tag",    "context",  "size", "mode",
-     "request", "ordinal", "error",   "path",   "lane",    "slot",   "token",    "key",  "access",
-     "epoch",   "part",    "change",  "answer", "latency", "jitter", "bandwidth"});
+    {"rank",    "time",    "overdue", "rail",   "peer",    "tag",    "context",   "size",    "mode",
+     "request", "ordinal", "error",   "path",   "lane",    "slot",   "token",     "key",     "access",
+     "epoch",   "part",    "change",  "answer", "latency", "jitter", "bandwidth", "duration"});
 
 /// A transmit's `path`. It begins as core::Path does.
 enum class Way : std::uint8_t { queue, ring, put, report };
@@ -134,11 +140,14 @@ inline constexpr auto layouts = [] {
       {"reopen", {rail, peer, epoch}, {}},
       {"ask_busy", {rail, peer}, {answer}},
       {"announce", {rail, peer, change}, {}},
+      {"compute", {}, {duration}},
+      {"pacing", {}, {}},
+      {"lag", {}, {duration}},
   });
 }();
 
-static_assert(layouts.size() == static_cast<std::size_t>(Kind::announce) + 1);
-static_assert(field_names.size() == static_cast<std::size_t>(Field::bandwidth) + 1);
+static_assert(layouts.size() == static_cast<std::size_t>(Kind::lag) + 1);
+static_assert(field_names.size() == static_cast<std::size_t>(Field::duration) + 1);
 
 constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::size_t>(kind)]; }
 

@@ -66,7 +66,7 @@ std::optional<MessageName> Narrator::message_of(const Event& event) {
   switch (event.kind) {
   case Kind::send: {
     MessageName name = name_for(self, peer, event.envelope(), 0);
-    name.ordinal = sent_so_far_[name.text()]++;
+    name.ordinal = sent_so_far_[name]++;
     return aliases_[{Handle::send_request, self, self, peer, event[Field::request]}] = name;
   }
   case Kind::complete: {

@@ -17,7 +17,12 @@ struct MessageName {
   core::Context context = 0;
   core::Tag tag = core::any_tag; ///< Only where order is kept by tag.
 
-  bool operator==(const MessageName&) const = default;
+  auto operator<=>(const MessageName&) const = default;
+  friend std::uint64_t hash_of(const MessageName& name) {
+    return core::mix(core::hash_of(core::Envelope{name.from, name.tag, name.context})) +
+           core::mix(static_cast<std::uint64_t>(name.to)) + name.ordinal;
+  }
+
   /// FROM:TO:ORDINAL, and then :CONTEXT and :TAG as far as needed.
   std::string text() const;
   static std::optional<MessageName> parse(const std::string& text);
@@ -52,7 +57,7 @@ private:
   std::optional<MessageName> take(const Alias& alias);
 
   core::Parameters parameters_;
-  std::map<std::string, core::Sequence> sent_so_far_; ///< By the name of the first.
+  std::map<MessageName, core::Sequence> sent_so_far_; ///< By the name of the first.
   std::map<Alias, MessageName> aliases_;
 };
 

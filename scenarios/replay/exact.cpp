@@ -27,7 +27,7 @@ class Recording {
 public:
   Recording(const Trace& trace, std::uint32_t stream) : cursor_(trace, stream) {}
 
-  Cursor& cursor() { return cursor_; }
+  std::uint64_t position() const { return cursor_.position(); }
   const Event* peek() const { return cursor_.get(); }
   /// The events that came before what is happening now.
   std::uint64_t events_before() const { return cursor_.position() - (is_recorded_turn_ ? 0 : 1); }
@@ -35,7 +35,9 @@ public:
   /// Valid until the next call.
   const Event& take() {
     taken_ = *peek();
-    cursor_.advance();
+    do {
+      cursor_.advance();
+    } while (peek() != nullptr && is_remark(peek()->kind));
     return taken_;
   }
 
@@ -259,9 +261,11 @@ void play(Recording& recording, const Scenario& scenario) {
   while (const Event* event = recording.peek()) {
     require(sets_the_time(event->kind) && event->rank >= 0 && event->rank < scenario.ranks,
             "a turn is no rank's");
-    event->kind == Kind::start
-        ? recording.cursor().advance()
-        : ranks.try_emplace(event->rank, recording, scenario, event->rank).first->second.play_turn();
+    if (event->kind == Kind::start) {
+      recording.take();
+    } else {
+      ranks.try_emplace(event->rank, recording, scenario, event->rank).first->second.play_turn();
+    }
   }
 }
 
@@ -284,7 +288,7 @@ ExactReplay replay_exactly(const StoredTrace& stored) {
                                                       divergence.actual ? &*divergence.actual : nullptr));
       }
     }
-    replay.events += recording.cursor().position();
+    replay.events += recording.position();
   }
   return replay;
 }

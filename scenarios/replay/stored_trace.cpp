@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <fstream>
+
 #include "reports/files.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
@@ -52,6 +54,20 @@ void require_replaceable_by_trace(std::string_view option, const std::filesystem
         fmt::format("{} would replace {}, which is no trace; choose another name", option, file.string()));
 }
 
+std::unique_ptr<std::istream> open_trace(const std::filesystem::path& file) {
+  if (std::error_code absent; exists(file, absent) && !is_regular_file(file, absent)) {
+    throw InputError(
+        fmt::format("{}: {}", file.string(),
+                    is_directory(file, absent)
+                        ? "this is a folder; name a trace in it"
+                        : "a trace cannot be read from a pipe or a device; save it to a file first"));
+  }
+  auto stream = std::make_unique<std::ifstream>(file, std::ios::binary);
+  if (!*stream)
+    throw InputError(fmt::format("cannot read {}: {}; check the path", file.string(), std::strerror(errno)));
+  return stream;
+}
+
 std::string without_paths(const std::string& resolved_json) {
   json scenario = with_platform(resolved_json, "");
   if (json& workload = scenario["workload"]; workload.contains("file")) workload["file"] = recorded_workload;
@@ -63,6 +79,14 @@ StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& 
     : trace(std::move(file)), scenario(scenario_in(trace, name, settings)), setting{{}, scenario.protocol} {
   for (const RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
   if (!settings.empty()) changes = differences(scenario, scenario_in(trace, name, {}));
+}
+
+std::optional<std::size_t> StoredTrace::rail_with_platform() const {
+  if (trace.opening().platform.empty()) return std::nullopt;
+  const json rails = json::parse(trace.opening().scenario).at("rails");
+  return std::distance(rails.begin(), std::find_if(rails.begin(), rails.end(), [](const json& rail) {
+                         return rail.contains("platform");
+                       }));
 }
 
 Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,

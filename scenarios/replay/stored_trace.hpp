@@ -4,6 +4,7 @@
 
 #include "reports/trace/describe.hpp"
 #include "reports/trace/reader.hpp"
+#include "scenarios/input_error.hpp"
 #include "scenarios/scenario.hpp"
 
 namespace twinrail::scenarios {
@@ -24,6 +25,8 @@ struct StoredTrace {
   Scenario for_simulation(const std::vector<std::string>& settings,
                           const std::filesystem::path& platform_file) const;
 
+  std::optional<std::size_t> rail_with_platform() const;
+
   reports::trace::Trace trace;
   /// For the backend that it was recorded on, and without its platform, which only a simulation needs.
   Scenario scenario;
@@ -31,5 +34,17 @@ struct StoredTrace {
   /// What the settings made different, as --set would spell it.
   std::vector<std::string> changes;
 };
+
+/// Throws InputError.
+std::unique_ptr<std::istream> open_trace(const std::filesystem::path& file);
+
+/// Runs `action` on the trace, and names the file if that turns out to be unsound.
+auto with_trace(const std::filesystem::path& file, const std::vector<std::string>& settings, auto action) {
+  try {
+    return action(StoredTrace(open_trace(file), file.string(), settings));
+  } catch (const reports::trace::BadTrace& error) {
+    throw InputError(file.string() + ": this is no usable trace: " + error.what());
+  }
+}
 
 } // namespace twinrail::scenarios

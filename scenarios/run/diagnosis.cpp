@@ -63,7 +63,8 @@ std::string describe(const core::Envelope& envelope) {
                      envelope.context != 0 ? fmt::format(", context {}", envelope.context) : "");
 }
 
-Findings describe_waits(const Scenario& scenario, core::Rank rank, const Audit& audit) {
+Findings describe_waits(const Scenario& scenario, core::Rank rank, const Audit& audit,
+                        const std::function<std::string(const Audit::OpenRequest&)>& place_of) {
   Sentences sentences;
   for (const Audit::LinkBooks& link : audit.links) {
     if (!link.starved && !link.awaits_ack && !link.awaits_rail) continue;
@@ -72,7 +73,8 @@ Findings describe_waits(const Scenario& scenario, core::Rank rank, const Audit& 
     if (link.awaits_ack) sentences.add("waits for an ack from " + where);
     if (link.awaits_rail) sentences.add("waits for its frames to leave for " + where);
   }
-  for (const Audit::OpenRequest& request : audit.requests) sentences.add(what_it_awaits(request));
+  for (const Audit::OpenRequest& request : audit.requests)
+    sentences.add(what_it_awaits(request) + place_of(request));
   if (audit.early_messages > 0) {
     sentences.add(fmt::format("holds {} behind one that has not arrived",
                               reports::count_of(audit.early_messages, "message")));

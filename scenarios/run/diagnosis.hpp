@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "scenarios/run/rank_report.hpp"
 #include "scenarios/scenario.hpp"
 
@@ -9,6 +11,7 @@ namespace twinrail::scenarios {
 std::string describe(const core::Envelope& envelope);
 
 /// What a rank still waits for, and what it holds that nobody has asked for.
-Findings describe_waits(const Scenario& scenario, core::Rank rank, const core::Audit& audit);
+Findings describe_waits(const Scenario& scenario, core::Rank rank, const core::Audit& audit,
+                        const std::function<std::string(const core::Audit::OpenRequest&)>& place_of);
 
 } // namespace twinrail::scenarios

@@ -41,8 +41,10 @@ Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core
     : cast_(surroundings.cast), scenario_(cast_.scenario), clock_(surroundings.clock),
       latency_(surroundings.latency), rank_(rank), checker_(rank, scenario_.protocol),
       memory_(scenario_.payload, cast_.demand.largest_buffer, rails),
-      recorder_(surroundings.trace != nullptr ? std::make_unique<Recorder>(*surroundings.trace, rank, rails)
-                                              : nullptr),
+      recorder_(surroundings.trace != nullptr
+                    ? std::make_unique<Recorder>(*surroundings.trace, rank, rails,
+                                                 scenario_.backend == Backend::sim ? &clock_ : nullptr)
+                    : nullptr),
       endpoint_(
           endpoint_config(scenario_, rank, recorder_ ? recorder_->rails() : rails, *this, recorder_.get())),
       program_(cast_.program(Stage::warmup, rank, clock_)) {}
@@ -75,6 +77,7 @@ Player::State Player::advance() {
     } else if (operation.verb == Verb::compute) {
       ++progress_;
       compute_time_ = operation.time;
+      if (recorder_) recorder_->on_compute(compute_time_);
       return State::computing;
     } else {
       begin_other(operation);
@@ -128,7 +131,7 @@ bool Player::send_at_once(const Operation& send) {
     if (latency_.wants(next_->message_id)) latency_.on_posted(next_->message_id, clock_.now());
   }
   const core::SendMode mode = mode_of(send.verb);
-  if (recorder_) recorder_->on_send(next_->index, send.envelope, send.size, mode);
+  if (recorder_) recorder_->on_send(next_->index, send.envelope, send.size, mode, send.counted);
   if (mode != core::SendMode::standard || send.expect != nullptr || send.receipts != nullptr) return false;
   std::uint64_t ordinal = 0;
   if (!endpoint_.try_send(send.envelope, {next_->buffer, send.size}, ordinal)) return false;
@@ -243,6 +246,13 @@ std::string Player::name_of(const Operation& operation) const {
   return fmt::format("Rank {}'s {}{}", rank_, what, cast_.place_of(rank_, operation));
 }
 
+std::string Player::line_of(const core::Audit::OpenRequest& request) const {
+  // A copy of a send outlives its operation.
+  const Pending* pending = pending_.find(static_cast<std::uint32_t>(request.cookie));
+  const bool is_known = pending != nullptr && pending->operation.envelope == request.envelope;
+  return is_known && schedule_of(scenario_.workload) ? cast_.place_of(rank_, pending->operation) : "";
+}
+
 void Player::note_error(const Operation& operation, const core::Status& status) {
   if (!is_blocking(operation.verb) && first_error_ == Error::none) first_error_ = status.error;
   if (status.error == Error::truncated) {
@@ -288,7 +298,7 @@ RankReport Player::report() {
                     .events = events_,
                     .errors = errors_,
                     .violations = violations_,
-                    .waits = describe_waits(scenario_, rank_, audit),
+                    .waits = describe_waits(scenario_, rank_, audit, std::bind_front(&Player::line_of, this)),
                     .unmatched = std::move(audit.unmatched),
                     .links = std::move(audit.links),
                     .leftovers = audit.requests.size() + audit.frames_in_use + audit.early_messages};

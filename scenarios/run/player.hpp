@@ -99,6 +99,8 @@ private:
   void note_error(const Operation& operation, const core::Status& status);
   void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
   std::string name_of(const Operation& operation) const;
+  /// Only in a workload's file.
+  std::string line_of(const core::Audit::OpenRequest& request) const;
 
   const Cast& cast_;
   const Scenario& scenario_;

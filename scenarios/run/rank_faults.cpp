@@ -22,6 +22,9 @@ void RankFaults::fill(RankReport& report) const {
   for (Tally& tally : tallies()) {
     report.fired.push_back(tally.fired);
     if (scenario_.keep_fault_hits || scenario_.trace_file) report.hits.push_back(std::move(tally.hits));
+    if (scenario_.trace_file)
+      std::ranges::transform(tally.times, std::back_inserter(report.fired_at_ns.emplace_back()),
+                             reports::nanoseconds);
   }
   std::uint64_t damaged = 0;
   for (const models::FaultyRail& rail : rails_) {

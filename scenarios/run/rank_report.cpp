@@ -39,8 +39,8 @@ namespace twinrail::scenarios {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, kept, total)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, died, finished_at, messages, digest, counters, rails,
                                    events, errors, violations, waits, unmatched, traffic, links, leftovers,
-                                   states, fired, hits, holds_buffers, posted, completed, cores, host,
-                                   devices, networks, unavailable, ending, crashed)
+                                   states, fired, hits, fired_at_ns, holds_buffers, posted, completed, cores,
+                                   host, devices, networks, unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   ++total;

@@ -63,6 +63,7 @@ struct RankReport {
   // By fault.
   std::vector<std::uint64_t> fired;
   std::vector<std::vector<std::uint64_t>> hits;
+  std::vector<std::vector<std::int64_t>> fired_at_ns; ///< Only for a trace.
   bool holds_buffers =
       false; ///< A stalled or slow rail has not freed them, so their credits cannot be checked.
 

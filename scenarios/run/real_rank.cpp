@@ -118,8 +118,8 @@ void RealRank::start_together() {
   while (!stopping_ && !board_.passed(Barrier::start)) upkeep();
   idle_since_ = now_ = board_.now();
   player_.start(board_.start().value_or(now_));
-  if (!faults_) return;
-  faults_->start(board_.start().value_or(now_));
+  if (faults_) faults_->start(board_.start().value_or(now_));
+  // The first calls belong to a turn after the start.
   turn();
 }
 

@@ -100,8 +100,8 @@ private:
   core::RailListener* listener_ = nullptr;
 };
 
-Recorder::Recorder(TraceStream& stream, Rank rank, std::span<core::Rail* const> rails)
-    : stream_(stream), rank_(rank) {
+Recorder::Recorder(TraceStream& stream, Rank rank, std::span<core::Rail* const> rails, Clock* clock)
+    : stream_(stream), rank_(rank), clock_(clock) {
   for (core::Rail* rail : rails)
     rails_.push_back(taps_.emplace_back(std::make_unique<Tap>(*this, *rail, rails_.size())).get());
 }

@@ -82,7 +82,8 @@ public:
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
     for (const RailSpec& rail : scenario.rails) {
       fabrics.push_back({events, platform_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_,
-                         scenario.seed, position_in_node_});
+                         scenario.seed, position_in_node_,
+                         trace != nullptr && rail.link_model == models::LinkModel::flow});
     }
     for (Rank rank = 0; rank < scenario.ranks; ++rank) ranks_.emplace_back(*this, rank);
   }

@@ -47,8 +47,9 @@ TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
     throw InputError("--record: standard output is where the summary goes; name a file");
   if (streams > 1 && fs::is_fifo(path_, absent))
     throw InputError("--record: ranks would write over each other in a pipe; name a file");
-  // A device or a pipe cannot be renamed into place, and a link is meant to be followed.
-  if (!fs::exists(path_, absent) || fs::is_regular_file(path_, absent)) {
+  // A device, a pipe or a descriptor cannot be renamed into place, and a link is meant to be followed.
+  if ((!fs::exists(path_, absent) || fs::is_regular_file(path_, absent)) &&
+      path_.parent_path() != "/proc/self/fd") {
     draft_ = path_ = fs::weakly_canonical(fs::absolute(path_), absent);
     draft_ += fmt::format(".{}.part", getpid());
     fs::create_directories(path_.parent_path(), absent);
@@ -88,6 +89,7 @@ void TraceFile::append(std::string_view blocks) const {
 void TraceFile::finish(reports::Result& result, const std::vector<std::string>& crashes) const {
   append(trace::last_block({result, crashes}));
   publish();
+  result.details.reset();
   for (reports::FaultUse& fault : result.faults) {
     if (!result_keeps_hits_) fault.hits.clear();
   }

@@ -25,7 +25,7 @@ public:
   void publish() const;
   /// Whole blocks.
   void append(std::string_view blocks) const;
-  /// Takes the faults' hits out of the result afterwards, unless the scenario asks for them.
+  /// Takes the details out of the result afterwards, and the faults' hits unless the scenario asks for them.
   void finish(reports::Result& result, const std::vector<std::string>& crashes) const;
 
   /// Some of the oldest blocks of a spool; none if it is empty.

@@ -167,7 +167,8 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
   for (std::size_t index = 0; index < record.fabrics.size(); ++index) {
     reports::RailUse& rail = result.rails[index];
     rail.packets_lost = record.fabrics[index].packets_lost;
-    rail.links = record.fabrics[index].links;
+    if (scenario.rails[index].link_model == models::LinkModel::queue)
+      rail.links = record.fabrics[index].links;
     for (const reports::LinkUse& link : rail.links) {
       rail.drops += link.drops;
       rail.peak_queue_bytes = std::max(rail.peak_queue_bytes, link.peak_queue_bytes);
@@ -188,6 +189,22 @@ void append(const Findings& findings, std::vector<std::string>& diagnosis) {
     diagnosis.push_back(
         fmt::format("And {} more like these.", reports::format_count(findings.total - findings.kept.size())));
   }
+}
+
+reports::Details details_of(const Scenario& scenario, const RunRecord& record) {
+  reports::Details details;
+  for (const RankReport& rank : record.ranks) {
+    for (std::size_t fault = 0; fault < rank.fired_at_ns.size(); ++fault) {
+      for (const std::int64_t at_ns : rank.fired_at_ns[fault])
+        details.firings.push_back({fault, rank.rank, at_ns});
+    }
+  }
+  details.flow_links.resize(record.fabrics.size());
+  for (std::size_t rail = 0; rail < record.fabrics.size(); ++rail) {
+    if (scenario.rails[rail].link_model == models::LinkModel::flow)
+      details.flow_links[rail] = record.fabrics[rail].links;
+  }
+  return details;
 }
 
 } // namespace
@@ -245,6 +262,7 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   }
   if (!record.crashes.empty()) result.unmet.emplace_back("a rank ended before its time");
   result.passed = result.unmet.empty();
+  if (scenario.trace_file) result.details = details_of(scenario, record);
   return result;
 }
 

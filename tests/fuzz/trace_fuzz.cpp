@@ -1,10 +1,13 @@
-// Reads, lists and replays anything. Checksums would stop nearly every mutant of a file, so most mutations
-// are made inside one block, which is then compressed and summed again.
+// Reads, lists, replays and analyses anything. Checksums would stop nearly every mutant of a file, so most
+// mutations are made inside one block, which is then compressed and summed again.
 
 #include <sstream>
 
+#include "reports/timeline/charts.hpp"
+#include "reports/timeline/perfetto.hpp"
 #include "scenarios/input_error.hpp"
 #include "scenarios/replay/exact.hpp"
+#include "scenarios/report/hindsight.hpp"
 
 namespace {
 
@@ -39,6 +42,13 @@ std::string with_block_changed(std::string_view file, unsigned choice, auto muta
   return changed;
 }
 
+void analyse(const scenarios::StoredTrace& stored) {
+  const auto [history, result, why_cut_short] = scenarios::look_back(stored, {});
+  charts_of(history, result, {core::Time(), history.end});
+  diagram_of(history, break_down(history, result), result, 50);
+  if (history.stage.ranks < 100) to_perfetto(history, {});
+}
+
 } // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
@@ -63,6 +73,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     const scenarios::StoredTrace stored(std::make_unique<std::istringstream>(input), "fuzz.trace");
     const auto describe = [&](const Told& told) { return !to_text(told, stored.setting).empty(); };
+    if (size % 3 == 0) analyse(stored);
     replay_exactly(stored);
     list(stored.trace, stored.setting,
          size % 2 == 0 ? Filter{.message = MessageName{0, 1}}

@@ -1,0 +1,55 @@
+#include "cli/recording.hpp"
+
+#include "reports/files.hpp"
+#include "scenarios/replay/stored_trace.hpp"
+
+namespace twinrail::cli {
+
+namespace fs = std::filesystem;
+
+Recording::Recording(Wishes wishes, bool is_lead, scenarios::Scenario& scenario)
+    : wishes_(std::move(wishes)), is_lead_(is_lead), is_real_(scenario.backend != scenarios::Backend::sim) {
+  if (wishes_.out && is_lead)
+    scenarios::require_replaceable_by_trace("--out", *wishes_.out / scenarios::trace_of_run);
+  if (wishes_.perfetto && is_lead) scenarios::require_perfetto_or_nothing(*wishes_.perfetto);
+
+  const bool is_wanted = wishes_.timeline && (wishes_.out || (wishes_.summary && !is_real_));
+  const bool is_affordable = wishes_.out ? !is_vast(scenario) : is_brief(scenario);
+  if (wishes_.record) {
+    trace_ = wishes_.record;
+  } else if (is_wanted && is_affordable && wishes_.out) {
+    trace_ = *wishes_.out / scenarios::trace_of_run;
+  } else if ((is_wanted && is_affordable) || wishes_.perfetto) {
+    trace_ = scratch_.emplace().path();
+  } else if (is_wanted) {
+    why_no_breakdown_ =
+        wishes_.out ? "add --record to break down a run this long" : "add --out to break it down";
+  }
+  scenario.trace_file = trace_;
+}
+
+std::string Recording::conclude(reports::Result& result, const Console& console) const {
+  if (!is_lead_) return "";
+  if (is_real_ && trace_ && !wishes_.record && !wishes_.perfetto)
+    result.notes.emplace_back(
+        "it was recorded for the report, which slows small messages; --no-timeline leaves that out");
+
+  // --record may have named a pipe.
+  const bool is_readable = trace_ && is_regular_file(*trace_);
+  std::string time_spent;
+  if (wishes_.out) {
+    reports::write_file(*wishes_.out / "result.json", to_json(result, 2) + "\n");
+    const fs::path kept = *wishes_.out / scenarios::trace_of_run;
+    if (std::error_code absent; !trace_ || !equivalent(*trace_, kept, absent)) {
+      fs::remove(kept);
+      if (is_readable && wishes_.timeline) fs::copy_file(*trace_, kept);
+    }
+    time_spent = scenarios::write_report(*wishes_.out);
+  } else if (is_readable && wishes_.timeline && wishes_.summary) {
+    time_spent = scenarios::time_spent_in(*trace_);
+  }
+  if (wishes_.perfetto) perfetto_command(trace_->string(), *wishes_.perfetto, wishes_.window, console);
+  return time_spent.empty() ? why_no_breakdown_ : time_spent;
+}
+
+} // namespace twinrail::cli

@@ -1,0 +1,39 @@
+import { element, halfSection, note, table } from "./dom.js";
+import * as format from "./format.js";
+import { causes, shareBar, sum } from "./shares.js";
+
+export function showBreakdown({ messages, total_ns: totals, summary }, diagram, sequence) {
+  if (!summary) return;
+  const means = causes.map(({ key }) => totals[key] / messages);
+  const row = ({ label, color }, cause) => [
+    [element("span", { className: "swatch", style: `background: ${color}` }), label],
+    format.percent(means[cause] / sum(means)),
+    format.time(means[cause]),
+  ];
+  halfSection(
+    "breakdown",
+    "Where the time went",
+    element("p", {}, `${summary}.`),
+    shareBar(means),
+    table(
+      ["Cause", "Share", "A message"],
+      [...causes.map(row), [`All, over ${format.countOf(messages, "message")}`, "", format.time(sum(means))]],
+    ),
+  );
+
+  const slow = ({ name, size, shares }) => [
+    element("a", { href: "#sequence", onclick: () => sequence.choose(name) }, name),
+    format.size(size),
+    format.time(sum(shares)),
+    shareBar(shares),
+  ];
+  halfSection(
+    "slowest",
+    "The slowest messages",
+    note("A name is sender:receiver:number. Choose one to see its frames."),
+    table(
+      ["Message", "Size", "Latency", ""],
+      diagram.slowest.map((place) => slow(sequence.messages[place])),
+    ),
+  );
+}

@@ -1,0 +1,159 @@
+// The sequence diagram's data and controls.
+
+import { addChart, draw } from "./chart.js";
+import { controls, element, note, section } from "./dom.js";
+import * as format from "./format.js";
+import { diagramOption } from "./sequence_chart.js";
+import { describeShares, sum } from "./shares.js";
+
+const columns = {
+  frames: [
+    "from",
+    "to",
+    "rail",
+    "kind",
+    "size",
+    "sent",
+    "queued",
+    "landed",
+    "fate",
+    "isResend",
+    "number",
+    "message",
+  ],
+  messages: ["name", "from", "to", "tag", "size", "posted", "askedFor", "completed", "shares"],
+  marks: ["type", "rank", "peer", "at", "text"],
+  computations: ["rank", "from", "until"],
+};
+const framesAtFirstSight = 90;
+
+function unpack(diagram, rails) {
+  const all = {};
+  for (const [list, names] of Object.entries(columns)) {
+    all[list] = diagram[list].map((row) =>
+      Object.fromEntries(names.map((name, column) => [name, row[column]])),
+    );
+  }
+  for (const frame of all.frames)
+    Object.assign(frame, { rail: rails[frame.rail].name, message: all.messages[frame.message] });
+  all.frames.sort((one, other) => one.sent - other.sent);
+  return all;
+}
+
+/** A message's own frames, with the reports and marks that passed between its two ranks meanwhile. */
+function storyOf(message, all) {
+  const own = all.frames.filter((frame) => frame.message === message);
+  const from = message.posted ?? own[0]?.sent;
+  const until = Math.max(message.completed ?? Infinity, own.at(-1)?.sent ?? from);
+  const isParty = (...ranks) => ranks.every((rank) => rank === message.from || rank === message.to);
+  const isMeanwhile = (at) => from <= at && at <= until;
+  return {
+    messages: [message],
+    frames: all.frames.filter(
+      (frame) =>
+        frame.message === message ||
+        (!frame.message && isParty(frame.from, frame.to) && isMeanwhile(frame.sent)),
+    ),
+    marks: all.marks.filter((mark) => isParty(mark.rank, mark.peer) && isMeanwhile(mark.at)),
+    computations: all.computations.filter(
+      (spell) => isParty(spell.rank) && spell.until > from && spell.from < until,
+    ),
+  };
+}
+
+/** Everything between two ranks, or to and from one. */
+function trafficOf([rank, peer], all) {
+  const passes = (one, other) =>
+    (one === rank && (peer ?? other) === other) || (other === rank && (peer ?? one) === one);
+  return {
+    messages: all.messages.filter((message) => passes(message.from, message.to)),
+    frames: all.frames.filter((frame) => passes(frame.from, frame.to)),
+    marks: all.marks.filter(
+      (mark) => passes(mark.rank, mark.peer) || (passes(mark.rank, null) && mark.rank === mark.peer),
+    ),
+    computations: all.computations.filter((spell) => spell.rank === rank || spell.rank === peer),
+  };
+}
+
+/** Times to zoom to at first, if there are too many frames to tell apart. */
+function firstSight(frames, trouble) {
+  if (frames.length <= 2 * framesAtFirstSight) return null;
+  const middle = Math.max(
+    0,
+    frames.findIndex((frame) => frame.sent >= trouble),
+  );
+  const first = Math.max(0, Math.min(middle - framesAtFirstSight / 3, frames.length - framesAtFirstSight));
+  const seen = frames.slice(first, first + framesAtFirstSight);
+  return [seen[0].sent, Math.max(...seen.map((frame) => frame.landed ?? frame.sent))];
+}
+
+function describe({ name, size, tag, shares, posted, completed }) {
+  const fate = shares
+    ? `took ${format.time(sum(shares))}: ${describeShares(shares)}`
+    : completed === null
+      ? "was not delivered"
+      : posted === null
+        ? "began earlier"
+        : "is warm-up, or paces the pattern";
+  return `Message ${name}, of ${format.size(size)} with tag ${tag}, ${fate}.`;
+}
+
+function extentOf(diagram) {
+  if (diagram.frames.length === diagram.frames_in_all)
+    return `All ${format.countOf(diagram.frames_in_all, "frame")}.`;
+  const parts = diagram.parts
+    .map(([from, until]) => `${format.time(from)} to ${format.time(until)}`)
+    .join(" and ");
+  return `Only ${format.count(diagram.frames.length)} of ${format.count(diagram.frames_in_all)} frames: those from ${parts}, and the slowest messages'. "twinrail report DIR --from T" shows another part.`;
+}
+
+/** With `isWhole`, it does not begin zoomed in. */
+export function showSequence(diagram, rails, isWhole = false) {
+  const all = unpack(diagram, rails);
+  const status = element("p", { role: "status" });
+  const filter = element("input", {
+    type: "search",
+    size: 14,
+    placeholder: all.messages[0]?.name ?? "0:1:0",
+    oninput: () => update(),
+  });
+  const box = section(
+    "sequence",
+    "Frames between ranks",
+    note(`${extentOf(diagram)} Scroll or pinch to zoom, drag to move, and click a frame for its message.`),
+    controls(
+      element("label", {}, "Message, pair or rank ", filter),
+      element("button", { type: "button", onclick: () => choose("", true) }, "Show all"),
+    ),
+    status,
+  );
+  const ranks = new Set(all.frames.flatMap((frame) => [frame.from, frame.to])).size;
+  const chart = addChart(box, null, { height: Math.min(560, 300 + 20 * ranks) });
+
+  function update(zoomsOut = isWhole) {
+    const wanted = filter.value.replaceAll(" ", "");
+    const message = all.messages.find(({ name }) => name === wanted);
+    const ranksWanted = wanted
+      .match(/^(\d+)(?::(\d+))?:?$/)
+      ?.slice(1)
+      .filter(Boolean)
+      .map(Number);
+    const shown = message ? storyOf(message, all) : ranksWanted ? trafficOf(ranksWanted, all) : all;
+    const isUnknown = wanted !== "" && (shown === all || shown.frames.length + shown.messages.length === 0);
+    status.textContent = message
+      ? describe(message)
+      : isUnknown
+        ? `Nothing here is ${wanted}. Write sender:receiver:number, two ranks, or one.`
+        : "";
+    const parts = isUnknown ? all : shown;
+    draw(chart, diagramOption(parts, message || zoomsOut ? null : firstSight(parts.frames, diagram.trouble)));
+  }
+  function choose(name, zoomsOut) {
+    filter.value = name;
+    update(zoomsOut);
+  }
+
+  chart.on("click", ({ data }) => data?.message && choose(data.message));
+  update();
+  return { messages: all.messages, choose };
+}

@@ -1,0 +1,154 @@
+#include "core/flat_map.hpp"
+#include "reports/timeline/charts.hpp"
+
+namespace twinrail::reports::timeline {
+namespace {
+
+constexpr std::size_t most_slow_messages = 6;
+constexpr std::size_t most_frames_of_a_slow_message = 200;
+
+Json time_or_null(Time time) { return time == never ? Json() : Json(in_nanoseconds(time)); }
+
+std::vector<Index> slowest_messages(const History& history) {
+  std::vector<Index> delivered;
+  for (Index index = 0; index < history.messages.size(); ++index) {
+    if (history.messages[index].is_delivered()) delivered.push_back(index);
+  }
+  const auto end = delivered.begin() + std::min<std::ptrdiff_t>(std::ssize(delivered), most_slow_messages);
+  std::ranges::partial_sort(
+      delivered, end, {}, [&](Index index) { return std::pair(-history.messages[index].latency(), index); });
+  return {delivered.begin(), end};
+}
+
+/// The end of a run that went wrong, or else the first frame that did.
+std::size_t position_of_trouble(const History& history, const Result& result) {
+  const std::vector<Flight>& flights = history.flights;
+  if (result.outcome != Outcome::completed && !history.is_cut_for_size) {
+    // Questions and answers go on long after a stall.
+    const auto last = std::find_if(flights.rbegin(), flights.rend(), [](const Flight& flight) {
+      return flight.message != none && !flight.is_resend;
+    });
+    return static_cast<std::size_t>(std::max<std::ptrdiff_t>(flights.rend() - last, 1) - 1);
+  }
+  const auto first = std::ranges::find_if(
+      flights, [](const Flight& flight) { return flight.has_failed() || flight.resent != never; });
+  return first != flights.end() ? static_cast<std::size_t>(first - flights.begin()) : 0;
+}
+
+/// A frame begins to leave once the rail has let go of the one before it. Reports do not wait.
+class Departures {
+public:
+  /// In the order of sending.
+  Time of(const Flight& flight) {
+    if (flight.type == core::FrameType::report) return flight.sent;
+    std::optional<Time>& free_at = free_at_[{flight.from, flight.to, flight.rail}];
+    return std::max(flight.sent,
+                    std::min(std::exchange(free_at, flight.left).value_or(flight.sent), flight.left));
+  }
+
+private:
+  core::FlatMap<Between, std::optional<Time>> free_at_;
+};
+
+class Diagram {
+public:
+  Diagram(const History& history, const Breakdown& breakdown) : history_(history), breakdown_(breakdown) {}
+
+  /// Its place in `messages`.
+  std::size_t add_message(Index index) {
+    const auto [entry, is_new] = places_.try_emplace(index, messages.size());
+    if (!is_new) return entry->second;
+    const Message& message = history_.messages[index];
+    Json shares = Json::array();
+    for (const Time share : breakdown_.shares[index]) shares.push_back(in_nanoseconds(share));
+    messages.push_back({message.name.text(), message.name.from, message.name.to, message.tag, message.size,
+                        time_or_null(message.posted), time_or_null(message.asked_for),
+                        time_or_null(message.completed), message.is_delivered() ? shares : Json()});
+    return entry->second;
+  }
+
+  void add_frame(const Flight& flight, Time departed) {
+    constexpr std::array fates{"under way", "arrived", "lost", "corrupted"};
+    const bool is_numbered = (flight.flags & core::flag::numbered) != 0;
+    frames.push_back({flight.from, flight.to, flight.rail, flight.kind(), flight.size,
+                      in_nanoseconds(departed), in_nanoseconds(departed - flight.sent),
+                      time_or_null(flight.landed), fates[static_cast<std::size_t>(flight.fate)],
+                      flight.is_resend ? 1 : 0, is_numbered ? Json(flight.number) : Json(),
+                      flight.message != none ? Json(add_message(flight.message)) : Json()});
+  }
+
+  // Rows, whose columns sequence.js names.
+  Json frames = Json::array();
+  Json messages = Json::array();
+
+private:
+  const History& history_;
+  const Breakdown& breakdown_;
+  std::map<Index, std::size_t> places_;
+};
+
+} // namespace
+
+Json diagram_of(const History& history, const Breakdown& breakdown, const Result& result,
+                std::size_t most_frames) {
+  const std::vector<Flight>& flights = history.flights;
+  const bool is_whole = flights.size() <= most_frames;
+  const std::size_t trouble = position_of_trouble(history, result);
+  const std::size_t half = most_frames / 2;
+  const std::size_t second_part = std::max(half, trouble - std::min(trouble, half / 2));
+
+  Diagram diagram(history, breakdown);
+  Json slowest = Json::array();
+  std::map<Index, std::size_t> frames_of_slow;
+  for (const Index index : slowest_messages(history)) {
+    slowest.push_back(diagram.add_message(index));
+    frames_of_slow[index] = 0;
+  }
+  std::vector<Span> parts;
+  Departures departures;
+  bool was_in_a_part = false;
+  for (std::size_t position = 0; position < flights.size(); ++position) {
+    const Flight& flight = flights[position];
+    const Time departed = departures.of(flight);
+    const bool is_in_a_part =
+        is_whole || position < half || (position >= second_part && position < second_part + half);
+    if (!std::exchange(was_in_a_part, is_in_a_part) && is_in_a_part) parts.push_back({flight.sent});
+    if (is_in_a_part) parts.back().until = flight.sent;
+    const auto slow = frames_of_slow.find(flight.message);
+    if (is_in_a_part || (slow != frames_of_slow.end() && slow->second++ < most_frames_of_a_slow_message))
+      diagram.add_frame(flight, departed);
+  }
+  // A message that could never leave is what a stall is about.
+  for (Index index = 0; index < history.messages.size() && diagram.messages.size() < most_frames; ++index) {
+    if (const Message& message = history.messages[index];
+        message.posted != never && message.first_sent == never)
+      diagram.add_message(index);
+  }
+
+  const auto is_shown = [&](Time at) {
+    return is_whole ||
+           std::ranges::any_of(parts, [&](const Span& part) { return part.from <= at && at <= part.until; });
+  };
+  Json marks = Json::array();
+  for (const Mark& mark : history.marks) {
+    if (is_shown(mark.at) && marks.size() < most_frames)
+      marks.push_back({mark.name(), mark.rank, mark.peer, in_nanoseconds(mark.at), history.describe(mark)});
+  }
+  Json computations = Json::array();
+  for (const Spell& spell : history.computations) {
+    if (is_shown(spell.span.from) && computations.size() < most_frames)
+      computations.push_back({spell.rank, in_nanoseconds(spell.span.from), in_nanoseconds(spell.span.until)});
+  }
+  Json spans = Json::array();
+  for (const Span& part : parts) spans.push_back({in_nanoseconds(part.from), in_nanoseconds(part.until)});
+  return {{"frames_in_all", flights.size()},
+          {"parts", spans},
+          {"trouble", flights.empty() ? 0 : in_nanoseconds(flights[trouble].sent)},
+          {"frames", diagram.frames},
+          {"messages", diagram.messages},
+          {"marks", marks},
+          {"computations", computations},
+          {"slowest", slowest}};
+}
+
+} // namespace twinrail::reports::timeline

@@ -1,0 +1,142 @@
+#pragma once
+
+// A trace tells each rank's side of things. A history joins the sides: each message from its post to its
+// completion, and each frame from its departure to its arrival. Times count from the common start, and are
+// `never` for what did not happen.
+
+#include "reports/timeline/time_set.hpp"
+#include "reports/trace/reader.hpp"
+#include "reports/trace/story.hpp"
+
+namespace twinrail::reports::timeline {
+
+using core::Rank;
+
+using Index = std::uint32_t;
+inline constexpr Index none = UINT32_MAX;
+
+/// What making sense of a trace takes from its scenario.
+struct Stage {
+  struct Rail {
+    std::string name;
+    std::uint32_t receive_credits = 0;
+    std::uint32_t ring_slots = 0;
+    bool loses_packets = false; ///< And repairs them by itself, in a simulation.
+    bool has_platform = false;
+  };
+
+  std::string scenario;
+  Rank ranks = 0;
+  bool is_simulated = false;
+  std::vector<Rail> rails;
+  core::Parameters parameters;
+  std::vector<std::string> faults; ///< In a few words each.
+};
+
+struct Message {
+  trace::MessageName name;
+  core::Tag tag = 0;
+  std::uint64_t size = 0;
+  bool is_counted = false; ///< It is no warm-up, and does not just pace a pattern.
+  Time posted = never;
+  Time first_sent = never;
+  Time first_landed = never;
+  Time asked_for = never; ///< When its receive was posted.
+  Time completed = never;
+
+  bool is_delivered() const { return is_counted && completed != never; }
+  Time latency() const { return completed - posted; }
+};
+
+/// One transmission of a frame.
+struct Flight {
+  enum class Fate : std::uint8_t { under_way, arrived, lost, corrupted };
+
+  Rank from = 0;
+  Rank to = 0;
+  Index message = none;
+  std::uint32_t size = 0; ///< Of the payload, however it moves.
+  core::Sequence number = 0;
+  core::RailIndex rail = 0;
+  core::FrameType type{};
+  std::uint8_t flags = 0;
+  trace::Way way{};
+  Fate fate{};
+  bool is_resend = false;
+  bool is_get = false;
+
+  Time latency{}; ///< Of the route. Only a simulation knows it.
+  Time sent = never;
+  Time left = never;   ///< The rail has let go of it.
+  Time landed = never; ///< With its bytes.
+  Time resent = never;
+  Time credit_back = never;
+
+  bool has_failed() const { return fate == Fate::lost || fate == Fate::corrupted; }
+  /// As a listing names it, but for a report: that is an "ack", a "credit", an "ask" or an "answer".
+  std::string_view kind() const;
+};
+
+/// A rank computes, or has a receive or a probe open for a peer.
+struct Spell {
+  Rank rank = 0;
+  Rank peer = 0;
+  Span span;
+};
+
+struct Mark {
+  /// Begins as core::RailEvent::Type does.
+  enum class Type : std::uint8_t {
+    failover,
+    rail_restored,
+    peer_failed,
+    single_copy_refused,
+    timeout,
+    duplicate,
+    bad_checksum,
+    fault
+  };
+
+  Type type{};
+  Rank rank = 0;
+  Rank peer = 0;
+  Time at{};
+  std::size_t subject = 0; ///< A rail, or for a fault its position.
+
+  std::string_view name() const;
+};
+
+struct History {
+  Stage stage;
+  std::vector<Message> messages;
+  std::vector<Flight> flights; ///< Each rank's in the order of sending.
+  std::vector<Spell> receives;
+  std::vector<Spell> computations;
+  std::vector<Mark> marks; ///< In order of time.
+
+  Time end{}; ///< Of what was read.
+  bool is_cut_for_size = false;
+  bool has_aligned_clocks = false;
+
+  std::string describe(const Mark& mark) const;
+};
+
+/// What begins within the window, up to so many frames. Throws BadTrace.
+History read_history(const trace::Trace& trace, Stage stage, Span window, std::size_t most_flights);
+
+/// For ranks on different hosts: shifts their times so that the fastest frame each way takes equally long.
+void align_clocks(History& history, const std::vector<RankPlacement>& placement);
+
+/// Two ranks and one more number, for maps.
+struct Between {
+  Rank from = 0;
+  Rank to = 0;
+  std::uint64_t detail = 0;
+
+  auto operator<=>(const Between&) const = default;
+  friend std::uint64_t hash_of(const Between& key) {
+    return core::mix(core::hash_of(core::Envelope{key.from, key.to})) + key.detail;
+  }
+};
+
+} // namespace twinrail::reports::timeline
