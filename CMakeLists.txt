@@ -20,6 +20,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC bug 105329: a false alarm on ordinary std::string code.
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_UNITY_BUILD)
+  # Joined files set these off by themselves. The release build has them.
+  add_compile_options(-Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 
 include(third_party/dependencies.cmake)
 
@@ -45,7 +49,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
   add_link_options(${hot_path_options} -fdevirtualize-at-ltrans)
 endif()
 function(twinrail_hot_path)
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${hot_path_options}")
+  if(hot_path_options)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${hot_path_options}")
+  endif()
 endfunction()
 
 add_subdirectory(core)

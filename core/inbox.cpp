@@ -3,7 +3,7 @@
 namespace twinrail::core {
 namespace {
 
-using Phase = ReceiveRequest::Phase;
+using ReceivePhase = ReceiveRequest::Phase;
 
 void describe(Status& status, const Announcement& message) {
   status.envelope = message.envelope;
@@ -16,7 +16,7 @@ void describe(Status& status, const Announcement& message) {
 // Requests
 
 void Inbox::start(ReceiveRequest& receive, Channel* source) {
-  receive.phase = Phase::posted;
+  receive.phase = ReceivePhase::posted;
   receive.source = source;
   if (source != nullptr) source->begin_wait();
 
@@ -40,7 +40,7 @@ void Inbox::take_arrival(ReceiveRequest& receive, Arrival& arrival) {
 }
 
 bool Inbox::cancel(ReceiveRequest& receive) {
-  if (receive.state != Request::State::active || receive.phase != Phase::posted) return false;
+  if (receive.state != Request::State::active || receive.phase != ReceivePhase::posted) return false;
   matcher_.withdraw(receive);
   finish(receive, Error::cancelled);
   return true;
@@ -148,7 +148,7 @@ void Inbox::discard(Arrival& arrival) {
 
 void Inbox::accept(ReceiveRequest& receive, const Announcement& message) {
   describe(receive.status, message);
-  receive.phase = Phase::matched;
+  receive.phase = ReceivePhase::matched;
   receive.missing = receive.accepted = std::min(message.length, receive.buffer.size());
   if (message.source == nullptr) {
     accept_from_self(receive, *requests_.sends().find(*message.send_handle));
@@ -182,7 +182,7 @@ void Inbox::clear_to_send(ReceiveRequest& receive, Channel& channel, std::uint32
                           Sequence frame_number) {
   if (std::exchange(receive.source, &channel) == nullptr) channel.begin_wait();
   channel.on_rendezvous_matched(frame_number);
-  receive.phase = Phase::filling;
+  receive.phase = ReceivePhase::filling;
   receive.keys = {};
   receive.took_copy = false;
   if (receive.missing > 0 && receive.buffer.contiguous()) {
@@ -201,7 +201,7 @@ void Inbox::clear_to_send(ReceiveRequest& receive, Channel& channel, std::uint32
 ReceiveRequest* Inbox::receive_for(const Channel& from, const FragmentBody& fragment) const {
   ReceiveRequest* receive = requests_.receives().find(fragment.receive_handle);
   const bool belongs = receive != nullptr && receive->state == Request::State::active &&
-                       receive->phase == Phase::filling && receive->source == &from &&
+                       receive->phase == ReceivePhase::filling && receive->source == &from &&
                        fragment.length <= receive->missing &&
                        fragment.offset <= receive->accepted - fragment.length;
   return belongs ? receive : nullptr;
@@ -234,7 +234,7 @@ void Inbox::finish_if_done(ReceiveRequest& receive) {
 }
 
 void Inbox::finish(ReceiveRequest& receive, Error error) {
-  if (receive.phase == Phase::filling)
+  if (receive.phase == ReceivePhase::filling)
     env_.withdraw(receive.keys, receive.missing == 0 && !receive.took_copy);
   if (receive.source != nullptr) receive.source->end_wait();
   requests_.complete(receive, error);
@@ -243,7 +243,7 @@ void Inbox::finish(ReceiveRequest& receive, Error error) {
 void Inbox::on_peer_failed(Channel& channel) {
   requests_.receives().for_each([&](ReceiveRequest& receive) {
     if (receive.state != Request::State::active || receive.source != &channel) return;
-    if (receive.phase == Phase::posted) matcher_.withdraw(receive);
+    if (receive.phase == ReceivePhase::posted) matcher_.withdraw(receive);
     finish(receive, Error::peer_failed);
   });
 

@@ -3,7 +3,7 @@
 namespace twinrail::core {
 namespace {
 
-using Phase = SendRequest::Phase;
+using SendPhase = SendRequest::Phase;
 
 /// Lends the frame the request's own bytes where they lie in one piece, and gathers them otherwise.
 void attach(OutgoingFrame& frame, SendRequest& request, std::uint64_t offset, std::uint64_t length) {
@@ -104,7 +104,7 @@ OutgoingFrame& Outbox::new_eager_frame(const Envelope& to, std::uint64_t ordinal
 }
 
 void Outbox::send_eager(Link& link, SendRequest& request) {
-  request.phase = Phase::eager;
+  request.phase = SendPhase::eager;
   OutgoingFrame& frame = new_eager_frame(request.envelope, request.status.ordinal);
   if (is_copied(request.buffer.size())) {
     frame.state.payload = frame.copy.assign(request.buffer, 0, request.buffer.size());
@@ -117,7 +117,7 @@ void Outbox::send_eager(Link& link, SendRequest& request) {
 
 void Outbox::send_rendezvous(Link& link, SendRequest& request, std::uint32_t first_bytes) {
   ++env_.counters.rendezvous_sends;
-  request.phase = Phase::awaiting_match;
+  request.phase = SendPhase::awaiting_match;
   request.rendezvous = {.next_offset = first_bytes};
   channel_.begin_wait();
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
@@ -130,11 +130,11 @@ void Outbox::send_rendezvous(Link& link, SendRequest& request, std::uint32_t fir
 bool Outbox::on_clear_to_send(const ClearToSendBody& clearance) {
   SendRequest* request = requests_.sends().find(clearance.send_handle);
   if (request == nullptr || request->state != Request::State::active ||
-      request->phase != Phase::awaiting_match || request->envelope.peer != channel_.peer() ||
+      request->phase != SendPhase::awaiting_match || request->envelope.peer != channel_.peer() ||
       clearance.accepted > request->buffer.size()) {
     return false;
   }
-  request->phase = Phase::cleared;
+  request->phase = SendPhase::cleared;
   SendRequest::Rendezvous& rendezvous = request->rendezvous;
   rendezvous.accepted = clearance.accepted;
   rendezvous.next_offset = std::min(rendezvous.next_offset, clearance.accepted);
@@ -265,13 +265,14 @@ void Outbox::on_retired(const OutgoingFrame& frame) {
 
 void Outbox::finish_if_done(SendRequest& request) {
   if (request.open_frames > 0) return;
-  if (request.phase == Phase::eager || (request.phase == Phase::cleared && bytes_left(request) == 0)) {
+  if (request.phase == SendPhase::eager ||
+      (request.phase == SendPhase::cleared && bytes_left(request) == 0)) {
     finish(request, Error::none);
   }
 }
 
 void Outbox::finish(SendRequest& request, Error error) {
-  if (request.phase == Phase::awaiting_match || request.phase == Phase::cleared) {
+  if (request.phase == SendPhase::awaiting_match || request.phase == SendPhase::cleared) {
     channel_.end_wait();
     env_.withdraw(request.rendezvous.local_keys, error == Error::none);
   }

@@ -15,7 +15,6 @@
 namespace twinrail::reports {
 namespace {
 
-using Row = SweepTable::Row;
 using Cells = std::vector<std::string>;
 
 /// Those that most readers want come first.
@@ -30,7 +29,7 @@ std::vector<std::pair<std::string, std::size_t>> in_order(const std::map<std::st
   return sorted;
 }
 
-std::optional<double> number_at(const Row& row, std::size_t column) {
+std::optional<double> number_at(const SweepTable::Row& row, std::size_t column) {
   return column < row.numbers.size() && !std::isnan(row.numbers[column]) ? std::optional(row.numbers[column])
                                                                          : std::nullopt;
 }
@@ -38,12 +37,12 @@ std::optional<double> number_at(const Row& row, std::size_t column) {
 /// The runs that differ only in their seed.
 struct Point {
   Cells values;
-  std::vector<const Row*> passed;
+  std::vector<const SweepTable::Row*> passed;
   std::uint64_t failed = 0;
 
   std::optional<Estimate> estimate(std::size_t column) const {
     std::vector<double> numbers;
-    for (const Row* row : passed) {
+    for (const SweepTable::Row* row : passed) {
       if (const auto number = number_at(*row, column)) numbers.push_back(*number);
     }
     return numbers.empty() ? std::nullopt : std::optional(estimate_mean(numbers));

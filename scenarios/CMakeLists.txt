@@ -20,6 +20,6 @@ twinrail_library(scenarios
 target_link_libraries(twinrail_scenarios
   PUBLIC twinrail_core twinrail_models twinrail_backends twinrail_reports
   PRIVATE nlohmann_json::nlohmann_json fmt::fmt pugixml::pugixml Boost::headers)
-set_source_files_properties(launch.cpp run/trace_file.cpp PROPERTIES COMPILE_DEFINITIONS TWINRAIL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(twinrail_scenarios PRIVATE TWINRAIL_VERSION="${PROJECT_VERSION}")
 twinrail_hot_path(workloads/patterns.cpp run/checker.cpp run/player.cpp run/real_rank.cpp run/simulation.cpp
   run/recorder.cpp)

@@ -28,6 +28,9 @@ void check_replays(const std::filesystem::path& trace);
 Result passing(const Result& result);
 
 std::filesystem::path source_path(std::string_view relative);
+inline std::filesystem::path example(std::string_view name) {
+  return source_path("scenarios/examples") / name;
+}
 /// The .json files of a folder of the source tree, sorted.
 std::vector<std::filesystem::path> scenarios_in(std::string_view folder);
 

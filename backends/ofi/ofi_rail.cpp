@@ -12,8 +12,10 @@ using core::Bytes;
 using core::Posted;
 using core::Rank;
 
-// Bounds one poll, so that a fast sender cannot keep this rank from answering it.
-constexpr int completions_per_poll = 32;
+// Reports queue with data, so a poll must empty the rail, or a question on an idle one would be answered
+// first and this one be taken for dead. Credits bound what is there; this only keeps strangers from holding
+// the rank up.
+constexpr int completions_per_poll = 4096;
 constexpr std::uint32_t most_reports_under_way = 8;
 constexpr core::Time time_between_tries = 250ms;
 // A rank does nothing else during these.
@@ -155,14 +157,18 @@ void OfiRail::on_own_message(Rank sender, Bytes message) {
 
 // Receiving
 
-void OfiRail::poll_network(core::RailListener& listener) {
+void OfiRail::post_receives() {
   std::erase_if(unposted_receives_, [&](Transfer* receive) {
     return nic_.receive(frame_tag, tag_bits - 1, {receive->buffer.data(), receive->buffer.size()},
                         *receive) != Posted::full;
   });
+}
+
+void OfiRail::poll_network(core::RailListener& listener) {
   std::erase_if(with_waiting_, [&](Rank rank) { return flush(rank); });
   for (; !set_aside_.empty(); set_aside_.pop_front()) on_completion(set_aside_.front(), listener);
   for (int count = 0; count < completions_per_poll; ++count) {
+    post_receives();
     const auto completion = nic_.next_completion();
     if (!completion) break;
     on_completion(*completion, listener);

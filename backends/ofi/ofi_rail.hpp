@@ -77,6 +77,7 @@ private:
   void enqueue(Transfer& transfer, std::span<const core::Bytes> parts);
   bool flush(core::Rank rank);
 
+  void post_receives();
   void on_completion(const Nic::Completion& completion, core::RailListener& listener);
   void on_arrival(core::Bytes message, core::RailListener& listener);
 

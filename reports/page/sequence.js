@@ -87,6 +87,13 @@ function firstSight(frames, trouble) {
   return [seen[0].sent, Math.max(...seen.map((frame) => frame.landed ?? frame.sent))];
 }
 
+/** All but the questions and answers that go on long after a stall. */
+function untilQuiet(frames) {
+  const last = frames.findLast((frame) => frame.message || frame.landed === null);
+  const until = last && frames[0].sent + 1.5 * ((last.landed ?? last.sent) - frames[0].sent);
+  return until > frames[0]?.sent && until < frames.at(-1).sent ? [frames[0].sent, until] : null;
+}
+
 function describe({ name, size, tag, shares, posted, completed }) {
   const fate = shares
     ? `took ${format.time(sum(shares))}: ${describeShares(shares)}`
@@ -107,7 +114,7 @@ function extentOf(diagram) {
   return `Only ${format.count(diagram.frames.length)} of ${format.count(diagram.frames_in_all)} frames: those from ${parts}, and the slowest messages'. "twinrail report DIR --from T" shows another part.`;
 }
 
-/** With `isWhole`, it does not begin zoomed in. */
+/** With `isWhole`, it begins with all that happened in view, however crowded. */
 export function showSequence(diagram, rails, isWhole = false) {
   const all = unpack(diagram, rails);
   const status = element("p", { role: "status" });
@@ -130,7 +137,7 @@ export function showSequence(diagram, rails, isWhole = false) {
   const ranks = new Set(all.frames.flatMap((frame) => [frame.from, frame.to])).size;
   const chart = addChart(box, null, { height: Math.min(560, 300 + 20 * ranks) });
 
-  function update(zoomsOut = isWhole) {
+  function update(zoomsOut = false) {
     const wanted = filter.value.replaceAll(" ", "");
     const message = all.messages.find(({ name }) => name === wanted);
     const ranksWanted = wanted
@@ -146,7 +153,8 @@ export function showSequence(diagram, rails, isWhole = false) {
         ? `Nothing here is ${wanted}. Write sender:receiver:number, two ranks, or one.`
         : "";
     const parts = isUnknown ? all : shown;
-    draw(chart, diagramOption(parts, message || zoomsOut ? null : firstSight(parts.frames, diagram.trouble)));
+    const zoom = isWhole ? untilQuiet(parts.frames) : firstSight(parts.frames, diagram.trouble);
+    draw(chart, diagramOption(parts, message || zoomsOut ? null : zoom));
   }
   function choose(name, zoomsOut) {
     filter.value = name;

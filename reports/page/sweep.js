@@ -34,9 +34,16 @@ function xAxisFor({ key, values, positions }) {
     };
   const isSize = positions.unit === "size" || /size$|limit$/.test(key);
   const formatValue = isSize && positions.unit === "count" ? format.size : formats[positions.unit];
-  const isBinary = positions.numbers.every((value) => Number.isInteger(Math.log2(value)));
+  const atValues = { customValues: positions.numbers };
   const scale = isLogarithmic(positions)
-    ? { type: "log", logBase: isBinary ? 2 : 10, min: "dataMin", max: "dataMax" }
+    ? {
+        type: "log",
+        min: "dataMin",
+        max: "dataMax",
+        axisLabel: atValues,
+        axisTick: atValues,
+        splitLine: { show: false },
+      }
     : { scale: true };
   return axis(formatValue, { name: key, ...scale });
 }

@@ -1,13 +1,13 @@
 #include "reports/trace/describe.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
+
+#include "reports/json.hpp"
 
 namespace twinrail::reports::trace {
 namespace {
 
 using core::FrameType;
-using Json = nlohmann::ordered_json;
 
 constexpr std::array<std::pair<std::uint8_t, std::string_view>, 6> flag_names{
     {{core::flag::ack_now, "ack_now"},
@@ -127,8 +127,6 @@ Json details_of(const Event& event, const Setting& setting) {
   if (frame) add_frame(*frame, json);
   return json;
 }
-
-std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 /// Names keep their quotes unless they are one plain word.
 std::string word_for(const Json& value) {

@@ -11,7 +11,7 @@ namespace {
 using reports::OsuTest;
 
 constexpr std::uint64_t window = 64;
-constexpr std::uint64_t mib = 1U << 20U;
+constexpr std::uint64_t mebibyte = 1U << 20U;
 
 Pattern pattern_for(OsuTest test, std::uint64_t size, std::uint64_t count, std::uint64_t warmup) {
   return {.kind = test == OsuTest::latency ? PatternKind::pingpong : PatternKind::stream,
@@ -25,14 +25,15 @@ Pattern pattern_for(OsuTest test, std::uint64_t size, std::uint64_t count, std::
 /// Enough for a few milliseconds on a fast rail. Every rank works out the same without talking.
 Pattern real_pattern(OsuTest test, std::uint64_t size) {
   const std::uint64_t count =
-      test == OsuTest::latency ? std::clamp<std::uint64_t>(32 * mib / (size + 1), 16, 4000)
-                               : window * std::clamp<std::uint64_t>(96 * mib / window / (size + 1), 1, 400);
+      test == OsuTest::latency
+          ? std::clamp<std::uint64_t>(32 * mebibyte / (size + 1), 16, 4000)
+          : window * std::clamp<std::uint64_t>(96 * mebibyte / window / (size + 1), 1, 400);
   return pattern_for(test, size, count, count / 4);
 }
 
 /// Only so long that rings have been made, and acks have come round.
 Pattern simulated_pattern(OsuTest test, std::uint64_t size) {
-  if (size > mib / 8) return pattern_for(test, size, test == OsuTest::latency ? 4 : window, 2);
+  if (size > mebibyte / 8) return pattern_for(test, size, test == OsuTest::latency ? 4 : window, 2);
   return test == OsuTest::latency ? pattern_for(test, size, 32, 32)
                                   : pattern_for(test, size, 2 * window, window);
 }
@@ -64,7 +65,7 @@ Testbed::Testbed(Scenario scenario, std::size_t rail_index)
 
 std::vector<std::uint64_t> Testbed::Plan::usual_sizes() {
   std::vector<std::uint64_t> sizes{8};
-  for (std::uint64_t size = 32; size <= 4 * mib; size *= 2) sizes.push_back(size);
+  for (std::uint64_t size = 32; size <= 4 * mebibyte; size *= 2) sizes.push_back(size);
   return sizes;
 }
 

@@ -7,9 +7,9 @@ namespace {
 
 // Counted in runs and frames and not in seconds, so that the same failure shrinks to the same case.
 constexpr std::uint64_t most_runs = 3000;
-constexpr std::uint64_t most_frames = 20'000'000;
+constexpr std::uint64_t frame_budget = 20'000'000;
 /// A hang costs its whole CPU limit each time.
-constexpr std::uint64_t frames_for_a_crash = most_frames / 40;
+constexpr std::uint64_t frames_for_a_crash = frame_budget / 40;
 
 /// Random faults fall on other frames in a smaller run, so it gets several chances to fail.
 constexpr std::uint64_t seeds_while_random = 4;
@@ -50,7 +50,7 @@ private:
     ++runs_;
     return has_budget();
   }
-  bool has_budget() const { return runs_ < most_runs && frames_ < most_frames; }
+  bool has_budget() const { return runs_ < most_runs && frames_ < frame_budget; }
 
   /// Whether the workload is right in itself. A script cut down to a receive with no send also stalls, and
   /// is no smaller case of anything.

@@ -13,7 +13,7 @@ using models::Curve;
 using models::FrameCosts;
 using models::SizedCosts;
 
-constexpr int format_version = 1;
+constexpr int profile_version = 1;
 
 Codec<Curve> curve_codec() {
   const auto bytes = size<std::uint64_t>(0, largest_message);
@@ -48,7 +48,7 @@ Codec<Curve> curve_codec() {
 const Table<Profile>& profile_table() {
   static const Table<Profile> table =
       Table<Profile>()
-          .add("version", version_codec<Profile>(format_version), "Of this format", Presence::required)
+          .add("version", version_codec<Profile>(profile_version), "Of this format", Presence::required)
           .add("source", &Profile::source, text(), "What was measured")
           .add("kind", &Profile::kind, kind_codec(), "The transport", Presence::required)
           .add("latency", &Profile::latency, duration(), "From node to node", Presence::required)
@@ -91,7 +91,7 @@ Profile parse_profile(std::string_view text, const std::filesystem::path& path) 
   Profile profile;
   if (root.has("workload") || root.has("outcome"))
     root.fail("this is no profile; `twinrail calibrate` makes one");
-  if (root.has("version")) require_version(root["version"], format_version);
+  if (root.has("version")) require_version(root["version"], profile_version);
   profile_table().read(root, profile);
   return profile;
 }

@@ -6,7 +6,7 @@
 namespace twinrail::scenarios {
 namespace {
 
-constexpr int format_version = 1;
+constexpr int scenario_version = 1;
 
 struct ContextSpec {
   std::optional<core::Context> id;
@@ -41,7 +41,7 @@ Table<Scenario> make_scenario_table() {
   const auto some_time = duration(std::chrono::nanoseconds(1));
   return Table<Scenario>()
       .add("$schema", handled_elsewhere<Scenario>(text().schema), "For editors; twinrail ignores it")
-      .add("version", version_codec<Scenario>(format_version), "Of this format")
+      .add("version", version_codec<Scenario>(scenario_version), "Of this format")
       .add("extends", handled_elsewhere<Scenario>(text().schema),
            "A file to start from: objects merge, and lists replace")
       .add("name", &Scenario::name, text(), "By default the file's")
@@ -85,7 +85,7 @@ Scenario resolve(Document document, const LoadOptions& options) {
                     .backend = options.backend,
                     .name = std::filesystem::path(document.file()).stem().string()};
   // A newer file has keys that this version does not know, and the version is the better complaint.
-  if (root.has("version")) require_version(root["version"], format_version);
+  if (root.has("version")) require_version(root["version"], scenario_version);
   scenario_table().read(root, scenario);
   read_workload_file(root, scenario, options.schedule);
   if (!root.has("contexts") && is_ordered_by_tag(scenario.workload))

@@ -7,9 +7,15 @@
 namespace twinrail::scenarios {
 namespace {
 
-/// Both ends are the same program, so plain structs can travel as their bytes.
+template <class T, class... Listed>
+concept OneOf = (std::same_as<T, Listed> || ...);
+
+/// Both ends are the same program, so these can travel as their bytes. They are listed, since a serializer
+/// for all plain structs would clash with the library's own, which other files use.
 template <class T>
-concept PlainStruct = std::is_class_v<T> && std::is_trivially_copyable_v<T>;
+concept PlainStruct =
+    OneOf<T, core::Counters, core::RailCounters, core::RailEvent, core::Audit::UnmatchedMessage,
+          core::Audit::LinkBooks, backends::NetworkCounters, std::optional<backends::IpAddress>, Traffic>;
 
 std::string cbor_of(const nlohmann::json& value) {
   std::string bytes;
@@ -21,6 +27,8 @@ std::string cbor_of(const nlohmann::json& value) {
 } // namespace twinrail::scenarios
 
 template <twinrail::scenarios::PlainStruct T> struct nlohmann::adl_serializer<T> {
+  static_assert(std::is_trivially_copyable_v<T>);
+
   static void to_json(json& packed, const T& value) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(&value);
     packed = json::binary({bytes, bytes + sizeof(T)});
@@ -29,6 +37,10 @@ template <twinrail::scenarios::PlainStruct T> struct nlohmann::adl_serializer<T>
     std::memcpy(static_cast<void*>(&value), packed.get_binary().data(), sizeof(T));
   }
 };
+
+namespace twinrail::reports {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Messages, sent, delivered, bytes)
+} // namespace twinrail::reports
 
 namespace twinrail::backends {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)

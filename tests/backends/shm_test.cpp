@@ -23,7 +23,7 @@ using namespace backends;
 using shm::RingSlot;
 using namespace std::chrono_literals;
 
-constexpr std::string_view endless =
+constexpr std::string_view endless_ring =
     R"({"ranks": 3, "workload": {"pattern": "ring", "size": "100KiB", "count": 1e9}})";
 
 std::string output_of(ChildProcess& child) {
@@ -184,7 +184,7 @@ TEST_CASE("a rank that dies is named, and the job ends") {
   for (const int signal : {SIGKILL, SIGABRT}) {
     bool sent = false;
     const auto [result, crashed] =
-        run_scenario(scenarios::parse_scenario(endless, {Backend::shm}), [&](std::uint64_t delivered) {
+        run_scenario(scenarios::parse_scenario(endless_ring, {Backend::shm}), [&](std::uint64_t delivered) {
           if (delivered > 0 && !std::exchange(sent, true)) kill(children_of(getpid()).at(1), signal);
         });
     CHECK(result.outcome == Outcome::failed);
@@ -203,7 +203,7 @@ TEST_CASE("however a run is ended, it leaves no process and no segment") {
     for (const int signal : {SIGINT, SIGKILL}) {
       ChildProcess job([&] {
         (void)std::signal(SIGINT, SIG_DFL);
-        run_scenario(scenarios::parse_scenario(endless, {backend}), [&](std::uint64_t delivered) {
+        run_scenario(scenarios::parse_scenario(endless_ring, {backend}), [&](std::uint64_t delivered) {
           if (delivered > 0) (void)raise(signal);
         });
         return std::string();

@@ -5,11 +5,7 @@
 #include "support.hpp"
 
 namespace twinrail::test {
-namespace {
-
-std::string example(std::string_view name) { return source_path("scenarios/examples") / name; }
-
-} // namespace
+namespace {} // namespace
 
 TEST_CASE("report: it is rebuilt the same from its folder, and changes no result") {
   const Scratch scratch;

@@ -157,7 +157,7 @@ test("a failed run begins with its diagnosis, on a phone too", () =>
     ["run", written({ workload: { script: { 0: [{ op: "recv", from: 1 }] } } })],
     async ({ result, text }) => {
       assert.match(await text("h1"), /^Failed/);
-      assert.ok((await text("main > :first-child")).includes(result.diagnosis[0]));
+      assert.ok((await text("main > noscript + *")).includes(result.diagnosis[0]));
     },
     { status: 1, width: 390 },
   ));
@@ -234,14 +234,14 @@ test("an exploration shows its shrunk case whole, or what it never reached", asy
     ["explore", example("alternatives/increments.json")],
     async ({ result, plotted, text, chart }) => {
       assert.ok((await text("header")).includes(result.failure.result.diagnosis[0]));
-      assert.equal((await plotted("sequence")).lost.length, result.failure.result.counters.faults_injected);
+      const { lost, data } = await plotted("sequence");
+      const { startValue, endValue } = await chart("sequence", (chart) => chart.getOption().dataZoom[0]);
+      assert.ok(lost.length > 0, "no case stalls without a loss");
+      assert.ok([...lost, ...data].every(([sent]) => startValue <= sent && sent <= endValue));
+      assert.ok(endValue < 1e9, "the minute of silence before the stall was declared is out of view");
       assert.match(
         await text("#sequence"),
         new RegExp(`All ${result.failure.result.rails[0].frames} frames`),
-      );
-      assert.deepEqual(
-        await chart("sequence", (chart) => chart.getOption().dataZoom.map(({ start, end }) => end - start)),
-        [100, 100],
       );
     },
     { status: 1 },

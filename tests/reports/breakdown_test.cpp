@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 using namespace reports::timeline;
 
 constexpr std::string_view stream = R"({"workload": {"pattern": "stream", "size": 64, "count": 256}})";
-constexpr std::string_view pingpong = R"({"workload": {"pattern": "pingpong", "count": 200}})";
+constexpr std::string_view round_trips = R"({"workload": {"pattern": "pingpong", "count": 200}})";
 constexpr std::string_view one_by_one = R"({"workload": {"script": {
   "0": [{"op": "isend", "to": 1, "size": 64, "repeat": 200}],
   "1": [{"op": "compute", "time": "0s"}, {"op": "recv", "from": 0, "repeat": 200}]}}})";
@@ -82,18 +82,18 @@ TEST_CASE("breakdown: a run that is bound by a late receiver says so") {
 
 TEST_CASE("breakdown: a run that is bound by loss says so") {
   const std::string drops = R"(faults=[{"action": "drop", "probability": 0.2}])";
-  CHECK(governor_of(pingpong, {drops}) == "recovery protocol.ack_timeout");
-  CHECK(governor_of(pingpong, {drops, "protocol.ack_timeout=20ms", "workload.count=30"}, Backend::shm) ==
+  CHECK(governor_of(round_trips, {drops}) == "recovery protocol.ack_timeout");
+  CHECK(governor_of(round_trips, {drops, "protocol.ack_timeout=20ms", "workload.count=30"}, Backend::shm) ==
         "recovery protocol.ack_timeout");
   CHECK(governor_of(one_by_one, {drops, "protocol.ack_timeout=1ms"}) == "recovery protocol.ack_timeout");
-  CHECK(governor_of(pingpong, {"rails.net.loss=0.05"}) == "recovery rails.net.loss");
+  CHECK(governor_of(round_trips, {"rails.net.loss=0.05"}) == "recovery rails.net.loss");
 }
 
 TEST_CASE("breakdown: buffers and the wire each have their parameter") {
   CHECK(governor_of(stream, {"protocol.ack_window=2"}) == "buffer protocol.ack_window");
   CHECK(governor_of(stream, {"protocol.fragment_pool=4"}) == "buffer protocol.fragment_pool");
-  CHECK(governor_of(pingpong, {}) == "wire rails.net.latency");
-  CHECK(governor_of(pingpong, {"workload.size=1MiB", "workload.count=3", "protocol.transfer=get"}) ==
+  CHECK(governor_of(round_trips, {}) == "wire rails.net.latency");
+  CHECK(governor_of(round_trips, {"workload.size=1MiB", "workload.count=3", "protocol.transfer=get"}) ==
         "wire rails.net.bandwidth");
 }
 
@@ -136,7 +136,7 @@ TEST_CASE("history: what became of the frames is what the counters say") {
     if (backend == Backend::sim) CHECK(history.flights.size() == result.frames());
   }
   const auto lossy =
-      history_of(pingpong, {R"(faults=[{"action": "drop", "frame": "eager", "probability": 0.1}])"});
+      history_of(round_trips, {R"(faults=[{"action": "drop", "frame": "eager", "probability": 0.1}])"});
   CHECK(marks_in(lossy.history, Mark::Type::timeout) == lossy.result.counters.ack_timeouts);
 }
 

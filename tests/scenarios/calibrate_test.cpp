@@ -11,7 +11,8 @@ using namespace std::chrono_literals;
 using nlohmann::json;
 using reports::OsuTest;
 
-constexpr std::string_view pingpong = R"({"workload": {"pattern": "pingpong", "size": 1000, "count": 10}})";
+constexpr std::string_view short_pingpong =
+    R"({"workload": {"pattern": "pingpong", "size": 1000, "count": 10}})";
 
 constexpr std::string_view known_profile =
     R"({"version": 1, "kind": "verbs", "latency": "800ns", "bandwidth": "50Gbps", "first_fragment_size": 0,
@@ -44,7 +45,7 @@ TEST_CASE("profile: delay, gap and processor time each do what they say") {
   const auto takes = [](std::string_view cost, Settings settings) {
     settings.push_back(fmt::format(R"(rails.net.costs.copied.{}=[[0, "5us"], [9999, "5us"]])", cost));
     settings.insert(settings.end(), {"rails.net.latency=10us", "protocol.reliability=false"});
-    return passing(run_text(pingpong, settings)).elapsed_ns / 5000 * 5;
+    return passing(run_text(short_pingpong, settings)).elapsed_ns / 5000 * 5;
   };
   const Settings stream{"workload.pattern=stream"};
   const Settings both_ways{"workload.pattern=stream", "workload.bidirectional=true"};
@@ -103,7 +104,7 @@ TEST_CASE("calibrate: it finds a known machine again, also at sizes that it was 
                              "protocol.eager_limit=100"}) {
     const auto on = [&](const std::string& profile) {
       return static_cast<double>(
-          run_text(pingpong, {"ranks=4", change, "rails.net.profile=" + (scratch / profile).string()})
+          run_text(short_pingpong, {"ranks=4", change, "rails.net.profile=" + (scratch / profile).string()})
               .elapsed_ns);
     };
     INFO(std::string(change));
@@ -176,7 +177,7 @@ TEST_CASE("compare: deliveries decide, and timing only with a tolerance") {
 
 TEST_CASE("compare: against a saved run, another digest or outcome fails") {
   const Scratch scratch;
-  const std::string scenario = scratch.write("s.json", pingpong);
+  const std::string scenario = scratch.write("s.json", short_pingpong);
   REQUIRE(Invocation({"run", scenario, "--backend", "shm", "--out", scratch / "real"}).status == 0);
   const auto against = [&](const std::string& setting) {
     return Invocation({"compare", scenario, "--against", scratch / "real", "--set", setting});

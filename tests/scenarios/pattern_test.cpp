@@ -8,7 +8,7 @@ namespace {
 
 using scenarios::parse_size_distribution;
 
-constexpr std::string_view ring = R"({"ranks": 4, "workload": {"pattern": "ring", "count": 100}})";
+constexpr std::string_view ring_of_four = R"({"ranks": 4, "workload": {"pattern": "ring", "count": 100}})";
 
 std::int64_t microseconds_of(std::string_view text, const Settings& settings) {
   return passing(run_text(text, settings)).elapsed_ns / 1000;
@@ -58,21 +58,23 @@ TEST_CASE("collectives: small ones take a latency for each step") {
 }
 
 TEST_CASE("computation and stragglers hold every rank up") {
-  CHECK(microseconds_of(ring, {"workload.compute=9us"}) == 1000);
-  CHECK(microseconds_of(ring, {R"(workload.compute={"2": "50us", "*": "9us"})"}) == 5001);
-  CHECK(microseconds_of(ring, {"workload.compute=10us", R"(stragglers=[{"rank": 2, "slowdown": 5}])"}) ==
-        5001);
-  CHECK(microseconds_of(ring, {R"(stragglers=[{"delay": "9us"}])"}) == 1000);
+  CHECK(microseconds_of(ring_of_four, {"workload.compute=9us"}) == 1000);
+  CHECK(microseconds_of(ring_of_four, {R"(workload.compute={"2": "50us", "*": "9us"})"}) == 5001);
+  CHECK(microseconds_of(ring_of_four,
+                        {"workload.compute=10us", R"(stragglers=[{"rank": 2, "slowdown": 5}])"}) == 5001);
+  CHECK(microseconds_of(ring_of_four, {R"(stragglers=[{"delay": "9us"}])"}) == 1000);
 
   const Settings sometimes{R"(stragglers=[{"rank": 0, "delay": "1ms", "probability": 0.3}])"};
-  CHECK(microseconds_of(ring, sometimes) == doctest::Approx(30'000).epsilon(0.3));
-  CHECK(microseconds_of(ring, sometimes) != microseconds_of(ring, {sometimes[0], "seed=2"}));
+  CHECK(microseconds_of(ring_of_four, sometimes) == doctest::Approx(30'000).epsilon(0.3));
+  CHECK(microseconds_of(ring_of_four, sometimes) != microseconds_of(ring_of_four, {sometimes[0], "seed=2"}));
 
-  CHECK(complaint_about(ring, {R"(stragglers=[{"slowdown": 2}])"}) == Containing{"no computation to slow"});
-  CHECK(complaint_about(ring, {R"(stragglers=[{"rank": 4, "delay": "1us"}])"}) ==
+  CHECK(complaint_about(ring_of_four, {R"(stragglers=[{"slowdown": 2}])"}) ==
+        Containing{"no computation to slow"});
+  CHECK(complaint_about(ring_of_four, {R"(stragglers=[{"rank": 4, "delay": "1us"}])"}) ==
         Containing{"rank 4 is out of range"});
-  CHECK(complaint_about(ring, {R"(workload.compute={"4": "1us"})"}) == Containing{"rank 4 is out of range"});
-  CHECK(complaint_about(ring, {"workload.load=0.5"}) == Containing{"\"ring\" does not take it"});
+  CHECK(complaint_about(ring_of_four, {R"(workload.compute={"4": "1us"})"}) ==
+        Containing{"rank 4 is out of range"});
+  CHECK(complaint_about(ring_of_four, {"workload.load=0.5"}) == Containing{"\"ring\" does not take it"});
 }
 
 TEST_CASE("random: each rank offers its share of the link rate") {

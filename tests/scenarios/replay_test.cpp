@@ -18,8 +18,6 @@ using scenarios::replay;
 using scenarios::ReplayMode;
 using Verdict = Replay::Verdict;
 
-fs::path example(std::string_view name) { return source_path("scenarios/examples") / name; }
-
 constexpr std::string_view endless = R"({"workload": {"pattern": "pingpong", "count": 1e9}})";
 
 /// Records a run that never ends, and calls `interrupt` once it is well under way.

@@ -140,7 +140,7 @@ TEST_CASE("goal: a chain needs the memory of one link") {
 
 TEST_CASE("goal: a stall names its line, and what has no effect is said") {
   const FileCase stuck("num_ranks 3\nrank 0 {\nrecv 8b from 1\n}\nrank 1 {\n}");
-  CHECK(diagnosis_of(stuck.run()) == Containing{"a.goal:3)."});
+  CHECK(diagnosis_of(stuck.run()) == Containing{"app.txt:3)."});
   CHECK(stuck.load().notes.at(0) == Containing{"no block for rank 2"});
   CHECK(stuck.load({"workload.flop_rate=1e9"}).notes.at(1) == Containing{"flop_rate has no effect"});
   CHECK(stuck.complaint({R"(stragglers=[{"delay": "1ms"}])"}) == Containing{"no computation to lengthen"});
