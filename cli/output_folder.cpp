@@ -39,9 +39,12 @@ void begin_output(const fs::path& folder, const scenarios::Scenario& scenario, b
   const fs::path file = folder / "scenario.json";
   const std::string resolved = resolved_json(scenario);
   // Running a saved scenario again into its own folder is fine; replacing one that was edited is not.
-  if (std::error_code absent; !fs::equivalent(scenario.source, file, absent))
-    return reports::write_file(file, resolved);
-  if (reports::read_file(file) != resolved) refuse(file);
+  if (std::error_code absent; !fs::equivalent(scenario.source, file, absent)) {
+    reports::write_file(file, resolved);
+  } else if (reports::read_file(file) != resolved) {
+    refuse(file);
+  }
+  fs::remove(folder / "breakdown.json");
 }
 
 } // namespace twinrail::cli

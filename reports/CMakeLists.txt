@@ -4,7 +4,7 @@ twinrail_library(reports
   trace/block.cpp trace/describe.cpp trace/event.cpp trace/event_codec.cpp trace/listing.cpp trace/reader.cpp trace/story.cpp
   trace/verdicts.cpp
   timeline/breakdown.cpp timeline/charts.cpp timeline/credit_watch.cpp timeline/diagram.cpp timeline/gauges.cpp
-  timeline/history.cpp timeline/history_reader.cpp timeline/perfetto.cpp timeline/time_set.cpp)
+  timeline/governor.cpp timeline/history.cpp timeline/history_reader.cpp timeline/perfetto.cpp timeline/time_set.cpp)
 target_link_libraries(twinrail_reports
   PUBLIC twinrail_core
   PRIVATE nlohmann_json::nlohmann_json fmt::fmt PkgConfig::zstd pugixml::pugixml Boost::headers)

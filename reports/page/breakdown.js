@@ -21,19 +21,17 @@ export function showBreakdown({ messages, total_ns: totals, summary }, diagram, 
     ),
   );
 
+  const slowest = diagram.slowest.map((place) => sequence.messages[place]);
   const slow = ({ name, size, shares }) => [
     element("a", { href: "#sequence", onclick: () => sequence.choose(name) }, name),
     format.size(size),
     format.time(sum(shares)),
-    shareBar(shares),
+    shareBar(shares, sum(slowest[0].shares)),
   ];
   halfSection(
     "slowest",
     "The slowest messages",
     note("A name is sender:receiver:number. Choose one to see its frames."),
-    table(
-      ["Message", "Size", "Latency", ""],
-      diagram.slowest.map((place) => slow(sequence.messages[place])),
-    ),
+    table(["Message", "Size", "Latency", ""], slowest.map(slow)),
   );
 }

@@ -16,9 +16,10 @@ function showTiming({ timing, timed_runs: runs, backend }) {
     label: {
       show: true,
       position: "insideLeft",
-      color: "white",
-      textBorderColor: "#0006",
-      textBorderWidth: 2,
+      color: "black",
+      backgroundColor: "#fffd",
+      padding: [2, 4],
+      borderRadius: 3,
       formatter: ({ data }) => data.text,
     },
     data: figures.map(([, figure]) => ({

@@ -6,12 +6,13 @@ import { showSequence } from "./sequence.js";
 import { showLatency, showLinks, showMatrix } from "./traffic.js";
 
 function figuresOf(run) {
+  const latency = run.messages.delivered > 0 && run.latency_ns;
   return [
     [run.backend === "sim" ? "Simulated time" : "Wall time", format.time(run.elapsed_ns)],
     ["Delivered", `${format.count(run.messages.delivered)} of ${format.count(run.messages.sent)}`],
     ["Goodput", format.rate(run.goodput_bps)],
-    run.latency_ns && ["Latency p50", format.time(run.latency_ns.p50)],
-    run.latency_ns && ["Latency p99", format.time(run.latency_ns.p99)],
+    latency && ["Latency p50", format.time(latency.p50)],
+    latency && ["Latency p99", format.time(latency.p99)],
     ["Retransmits", format.count(run.counters.retransmits)],
     run.counters.failovers > 0 && ["Failovers", format.count(run.counters.failovers)],
   ];
@@ -49,7 +50,7 @@ export function showRun({ result, charts, diagram, breakdown, remarks, scenario,
     showGauges(charts);
     showLatency(charts.latency, result.latency_ns);
     showMatrix(charts.matrix, result.ranks);
-    showLinks(charts, result.elapsed_ns);
+    showLinks(charts);
   }
   showCounters(result, counter_meanings);
 

@@ -101,7 +101,7 @@ function describe({ name, size, tag, shares, posted, completed }) {
       ? "was not delivered"
       : posted === null
         ? "began earlier"
-        : "is warm-up, or paces the pattern";
+        : "is warm-up, paces the pattern, or ends outside this part";
   return `Message ${name}, of ${format.size(size)} with tag ${tag}, ${fate}.`;
 }
 
@@ -153,7 +153,9 @@ export function showSequence(diagram, rails, isWhole = false) {
         ? `Nothing here is ${wanted}. Write sender:receiver:number, two ranks, or one.`
         : "";
     const parts = isUnknown ? all : shown;
-    const zoom = isWhole ? untilQuiet(parts.frames) : firstSight(parts.frames, diagram.trouble);
+    const lively = untilQuiet(parts.frames);
+    const frames = parts.frames.filter((frame) => !lively || frame.sent <= lively[1]);
+    const zoom = (!isWhole && firstSight(frames, diagram.trouble)) || lively;
     draw(chart, diagramOption(parts, message || zoomsOut ? null : zoom));
   }
   function choose(name, zoomsOut) {

@@ -13,11 +13,11 @@ export const causes = [
 
 export const sum = (shares) => shares.reduce((total, share) => total + share, 0);
 
-export function shareBar(shares) {
+export function shareBar(shares, whole = sum(shares)) {
   const part = ({ label, color }, cause) =>
     element("span", {
       title: `${format.time(shares[cause])} ${label}`,
-      style: `flex: ${shares[cause] / (sum(shares) || 1)}; background: ${color}`,
+      style: `flex: ${shares[cause] / (whole || 1)}; background: ${color}`,
     });
   return element("div", { className: "shares" }, causes.map(part));
 }

@@ -35,17 +35,14 @@ function xAxisFor({ key, values, positions }) {
   const isSize = positions.unit === "size" || /size$|limit$/.test(key);
   const formatValue = isSize && positions.unit === "count" ? format.size : formats[positions.unit];
   const atValues = { customValues: positions.numbers };
-  const scale = isLogarithmic(positions)
-    ? {
-        type: "log",
-        min: "dataMin",
-        max: "dataMax",
-        axisLabel: atValues,
-        axisTick: atValues,
-        splitLine: { show: false },
-      }
-    : { scale: true };
-  return axis(formatValue, { name: key, ...scale });
+  const scale = isLogarithmic(positions) ? { type: "log", min: "dataMin", max: "dataMax" } : { scale: true };
+  return axis(formatValue, {
+    name: key,
+    ...scale,
+    axisLabel: atValues,
+    axisTick: atValues,
+    splitLine: { show: false },
+  });
 }
 
 /** A band along a curve; or where the values have no order, a bar at each. */

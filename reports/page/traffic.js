@@ -83,9 +83,9 @@ export function showMatrix({ ranks_in_a_row: group, cells }, ranks) {
   });
 }
 
-export function showLinks({ links: { count, busiest }, rails }, elapsed) {
+export function showLinks({ links: { count, duration, busiest }, rails }) {
   const weight = (link) =>
-    busiest[0].busy > 0 ? link.busy / Math.max(elapsed, busiest[0].busy) : link.bytes / busiest[0].bytes;
+    busiest[0].busy > 0 ? link.busy / Math.max(duration, busiest[0].busy) : link.bytes / busiest[0].bytes;
   const bar = (link) =>
     element(
       "div",
@@ -97,7 +97,7 @@ export function showLinks({ links: { count, busiest }, rails }, elapsed) {
     rails[link.rail].name,
     link.name,
     format.size(link.bytes),
-    link.busy > 0 ? format.percent(link.busy / Math.max(elapsed, link.busy)) : "",
+    link.busy > 0 ? format.percent(link.busy / Math.max(duration, link.busy)) : "",
     bar(link),
     ...(hasQueues ? [format.size(link.peak_queue_bytes), format.count(link.drops)] : []),
   ]);
@@ -107,6 +107,16 @@ export function showLinks({ links: { count, busiest }, rails }, elapsed) {
     note(
       `${busiest.length} of ${format.count(count)} in use. Where a rail's links are not simulated, these are pairs of ranks.`,
     ),
-    table(["Rail", "Link", "Carried", "Busy", "", ...(hasQueues ? ["Peak queue", "Drops"] : [])], rows),
+    table(
+      [
+        "Rail",
+        "Link",
+        "Carried",
+        busiest[0]?.busy > 0 ? "Busy" : "",
+        "",
+        ...(hasQueues ? ["Peak queue", "Drops"] : []),
+      ],
+      rows,
+    ),
   );
 }

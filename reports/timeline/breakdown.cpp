@@ -7,6 +7,7 @@
 
 #include "reports/json.hpp"
 #include "reports/timeline/gauges.hpp"
+#include "reports/timeline/governor.hpp"
 
 namespace twinrail::reports::timeline {
 namespace {
@@ -28,7 +29,8 @@ public:
   using Entry = std::pair<Key, Index>;
   std::span<const Entry> all() const { return entries_; }
   std::span<const Entry> operator[](const Key& key) const {
-    return std::ranges::equal_range(entries_, key, {}, &Entry::first);
+    return {std::ranges::lower_bound(entries_, key, {}, &Entry::first),
+            std::ranges::upper_bound(entries_, key, {}, &Entry::first)};
   }
 
 private:
@@ -137,7 +139,8 @@ private:
     }
     std::vector<Span> starved;
     for (const Level& level : levels_of(credits)) {
-      if (level.count >= history_.stage.rails[level.owner].receive_credits) starved.push_back(level.span);
+      if (level.count >= history_.stage.rails[level.owner].parameters.receive_credits)
+        starved.push_back(level.span);
     }
     return TimeSet(std::move(starved));
   }
@@ -237,52 +240,6 @@ private:
   std::vector<TimeSet> open_to_any_;
 };
 
-/// The latency or the bandwidth of the rail that carried the most.
-std::string parameter_of_wire(const History& history, double wire_ns) {
-  std::vector<double> bytes(history.stage.rails.size());
-  double latency_ns = 0;
-  std::vector<bool> has_fragments(history.messages.size());
-  for (const Flight& flight : history.flights) {
-    if (flight.message == none || flight.is_resend || !history.messages[flight.message].is_delivered())
-      continue;
-    bytes[flight.rail] += flight.size + 1;
-    // Fragments travel together.
-    if (flight.type == FrameType::fragment && has_fragments[flight.message]) continue;
-    if (flight.type == FrameType::fragment) has_fragments[flight.message] = true;
-    latency_ns += 1e9 * core::to_seconds(flight.latency) * (flight.is_get ? 3 : 1);
-  }
-  const Stage::Rail& rail =
-      history.stage.rails[static_cast<std::size_t>(std::ranges::max_element(bytes) - bytes.begin())];
-  return fmt::format("rails.{}.{}", rail.name,
-                     rail.has_platform           ? "platform"
-                     : 2 * latency_ns >= wire_ns ? "latency"
-                                                 : "bandwidth");
-}
-
-std::string parameter_of(Cause cause, const Breakdown& breakdown, const History& history,
-                         const Result& result) {
-  const core::Counters& counters = result.counters;
-  switch (cause) {
-  case Cause::match: return "workload";
-  case Cause::credits: return "protocol.receive_credits";
-  case Cause::buffer:
-    if (counters.pool_stalls + counters.window_stalls == 0) return "protocol.pipeline_depth";
-    return counters.pool_stalls > counters.window_stalls ? "protocol.fragment_pool" : "protocol.ack_window";
-  case Cause::wire:
-    return history.stage.is_simulated
-               ? parameter_of_wire(history, breakdown.total_ns[static_cast<std::size_t>(cause)])
-               : "";
-  case Cause::recovery: break;
-  }
-  for (const RailUse& rail : result.rails) {
-    if (rail.packets_lost > counters.retransmits) return fmt::format("rails.{}.loss", rail.name);
-  }
-  return counters.failovers > 0 &&
-                 counters.ack_timeouts <= 2 * counters.failovers * (history.stage.parameters.max_retries + 1)
-             ? "protocol.max_retries"
-             : "protocol.ack_timeout";
-}
-
 std::string sentence_for(const Breakdown& breakdown, double total_ns) {
   constexpr std::array phrases{"waiting for a match", "waiting for credits", "waiting for a buffer",
                                "on the wire", "in recovery"};
@@ -308,8 +265,10 @@ Breakdown break_down(const History& history, const Result& result) {
   for (double& total : totals) total /= 1000;
   breakdown.largest = static_cast<Cause>(std::ranges::max_element(totals) - totals.begin());
   if (const double sum = std::reduce(totals.begin(), totals.end()); sum > 0) {
-    breakdown.parameter = parameter_of(breakdown.largest, breakdown, history, result);
+    breakdown.parameter =
+        governor_of(breakdown.largest, totals[static_cast<std::size_t>(breakdown.largest)], history, result);
     breakdown.sentence = sentence_for(breakdown, sum);
+    if (result.outcome != Outcome::completed) breakdown.sentence += " (delivered messages only)";
   }
   return breakdown;
 }

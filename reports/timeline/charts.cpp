@@ -26,6 +26,7 @@ struct Steps {
     return static_cast<std::size_t>((std::clamp(time, from, start_of(most_steps) - Time(1)) - from) / width);
   }
   Time start_of(std::size_t step) const { return from + width * static_cast<Time::rep>(step); }
+  Span whole() const { return {from, start_of(most_steps)}; }
 
   Time from;
   Time width;
@@ -36,22 +37,22 @@ Json bytes_by_rail(const History& history, const Steps& steps) {
   std::vector bytes(history.stage.rails.size(), std::vector<double>(most_steps));
   core::FlatMap<Between, Time> last_landing;
   for (const Flight& flight : history.flights) {
-    if (flight.size == 0 || flight.fate != Flight::Fate::arrived || flight.landed < steps.from) continue;
+    if (flight.size == 0 || flight.fate != Flight::Fate::arrived) continue;
     Time& last = last_landing[{flight.from, flight.to, flight.rail}];
     const Time began = std::min(std::max(flight.sent + flight.latency, last <= flight.landed ? last : Time()),
                                 flight.landed);
     last = std::max(last, flight.landed);
 
-    double left = flight.size;
-    const std::size_t final_step = steps.holding(flight.landed);
-    for (std::size_t step = steps.holding(began); step < final_step; ++step) {
-      const double part = flight.size *
-                          core::to_seconds(steps.start_of(step + 1) - std::max(began, steps.start_of(step))) /
-                          core::to_seconds(flight.landed - began);
-      bytes[flight.rail][step] += part;
-      left -= part;
+    if (began == flight.landed) {
+      bytes[flight.rail][steps.holding(began)] += steps.whole().holds(began) ? flight.size : 0;
+      continue;
     }
-    bytes[flight.rail][final_step] += left;
+    for (std::size_t step = steps.holding(began); step <= steps.holding(flight.landed); ++step) {
+      const Time overlap =
+          std::min(flight.landed, steps.start_of(step + 1)) - std::max(began, steps.start_of(step));
+      bytes[flight.rail][step] +=
+          flight.size * core::to_seconds(std::max(overlap, Time())) / core::to_seconds(flight.landed - began);
+    }
   }
   return bytes;
 }
@@ -61,7 +62,7 @@ Json peaks_by_gauge(const History& history, const Steps& steps) {
   for (std::size_t gauge = 0; gauge < gauge_names.size(); ++gauge) {
     std::vector<std::uint32_t> peaks(most_steps);
     for (const Level& level : levels_of(static_cast<Gauge>(gauge), history, Owner::link_or_rank)) {
-      if (level.span.until <= steps.from) continue;
+      if (level.span.until <= steps.from || level.span.from >= steps.whole().until) continue;
       for (std::size_t step = steps.holding(level.span.from),
                        last = steps.holding(level.span.until - Time(1));
            step <= last; ++step)
@@ -75,7 +76,7 @@ Json peaks_by_gauge(const History& history, const Steps& steps) {
 Json losses_by_step(const History& history, const Steps& steps) {
   std::vector<std::uint32_t> losses(most_steps);
   for (const Flight& flight : history.flights)
-    losses[steps.holding(flight.sent)] += flight.has_failed() ? 1 : 0;
+    losses[steps.holding(flight.sent)] += flight.has_failed() && steps.whole().holds(flight.sent) ? 1 : 0;
   return losses;
 }
 
@@ -84,7 +85,8 @@ Json events_of(const History& history, const Steps& steps) {
   Json events = Json::array();
   std::map<std::tuple<Mark::Type, std::size_t, std::size_t>, std::size_t> known;
   for (const Mark& mark : history.marks) {
-    if (mark.type >= Mark::Type::timeout && mark.type != Mark::Type::fault) continue;
+    if ((mark.type >= Mark::Type::timeout && mark.type != Mark::Type::fault) || !steps.whole().holds(mark.at))
+      continue;
     const auto [entry, is_new] =
         known.try_emplace({mark.type, mark.subject, steps.holding(mark.at)}, events.size());
     if (is_new)
@@ -138,7 +140,7 @@ Json matrix_of(const History& history) {
 }
 
 /// A simulation's links; and for a rail that has none, the pairs of ranks.
-Json busiest_links(const History& history, const Result& result) {
+Json busiest_links(const History& history, const Result& result, Span span) {
   std::vector<std::pair<std::size_t, LinkUse>> links;
   std::vector<bool> has_links(history.stage.rails.size());
   for (std::size_t rail = 0; rail < std::min(has_links.size(), result.rails.size()); ++rail) {
@@ -151,7 +153,7 @@ Json busiest_links(const History& history, const Result& result) {
   }
   std::map<Between, std::uint64_t> pairs;
   for (const Flight& flight : history.flights) {
-    if (!has_links[flight.rail] && flight.size > 0)
+    if (!has_links[flight.rail] && flight.size > 0 && span.holds(flight.sent))
       pairs[{flight.from, flight.to, flight.rail}] += flight.size;
   }
   for (const auto& [pair, bytes] : pairs)
@@ -169,7 +171,10 @@ Json busiest_links(const History& history, const Result& result) {
                        {"peak_queue_bytes", link.peak_queue_bytes},
                        {"drops", link.drops}});
   }
-  return {{"count", links.size()}, {"busiest", busiest}};
+  // Frames go on after the last operation of a run that stalls.
+  const double duration = result.outcome == Outcome::completed ? static_cast<double>(result.elapsed_ns)
+                                                               : in_nanoseconds(history.end);
+  return {{"count", links.size()}, {"duration", duration}, {"busiest", busiest}};
 }
 
 } // namespace
@@ -178,7 +183,9 @@ Json charts_of(const History& history, const Result& result, Span span) {
   const Steps steps(span);
   Json rails = Json::array();
   for (const Stage::Rail& rail : history.stage.rails)
-    rails.push_back({{"name", rail.name}, {"credits", rail.receive_credits}, {"tokens", rail.ring_slots}});
+    rails.push_back({{"name", rail.name},
+                     {"credits", rail.parameters.receive_credits},
+                     {"tokens", rail.parameters.ring_slots}});
   return {{"from", in_nanoseconds(steps.from)},
           {"step", in_nanoseconds(steps.width)},
           {"rails", rails},
@@ -188,7 +195,7 @@ Json charts_of(const History& history, const Result& result, Span span) {
           {"gauges", peaks_by_gauge(history, steps)},
           {"latency", distribution_of(history)},
           {"matrix", matrix_of(history)},
-          {"links", busiest_links(history, result)}};
+          {"links", busiest_links(history, result, span)}};
 }
 
 } // namespace twinrail::reports::timeline

@@ -20,18 +20,22 @@ std::vector<Index> slowest_messages(const History& history) {
   return {delivered.begin(), end};
 }
 
-/// The end of a run that went wrong, or else the first frame that did.
+/// The end of a run that got stuck, or else the first thing that went wrong.
 std::size_t position_of_trouble(const History& history, const Result& result) {
   const std::vector<Flight>& flights = history.flights;
-  if (result.outcome != Outcome::completed && !history.is_cut_for_size) {
+  if ((result.outcome == Outcome::stalled || result.outcome == Outcome::violated) &&
+      !history.is_cut_for_size) {
     // Questions and answers go on long after a stall.
     const auto last = std::find_if(flights.rbegin(), flights.rend(), [](const Flight& flight) {
       return flight.message != none && !flight.is_resend;
     });
     return static_cast<std::size_t>(std::max<std::ptrdiff_t>(flights.rend() - last, 1) - 1);
   }
-  const auto first = std::ranges::find_if(
-      flights, [](const Flight& flight) { return flight.has_failed() || flight.resent != never; });
+  const auto fault = std::ranges::find(history.marks, Mark::Type::fault, &Mark::type);
+  const Time first_fault = fault != history.marks.end() ? fault->at : never;
+  const auto first = std::ranges::find_if(flights, [&](const Flight& flight) {
+    return flight.has_failed() || flight.resent != never || flight.sent >= first_fault;
+  });
   return first != flights.end() ? static_cast<std::size_t>(first - flights.begin()) : 0;
 }
 

@@ -27,7 +27,7 @@ std::vector<Holding> holdings_of(Gauge gauge, const History& history, Owner owne
     break;
   case Gauge::waiting_sends:
     for (const Message& message : history.messages)
-      add(as_owner(message.name.from), message.posted, message.first_sent);
+      add(as_owner(message.name.from), message.posted, std::min(message.first_sent, message.send_ended));
     break;
   case Gauge::unexpected_messages:
     for (const Message& message : history.messages)

@@ -55,8 +55,23 @@ std::string_view Mark::name() const {
 }
 
 std::string History::describe(const Mark& mark) const {
-  if (mark.type == Mark::Type::fault) return stage.faults[mark.subject];
+  if (mark.type == Mark::Type::fault) return stage.faults[mark.subject].description;
   return fmt::format("{} with rank {} on {}", mark.name(), mark.peer, stage.rails[mark.subject].name);
+}
+
+void count_within(History& history, Span window) {
+  for (Message& message : history.messages) message.is_counted &= window.holds(message.completed);
+}
+
+void trim_to(History& history, Span window) {
+  const auto misses = [&](Time from, Time until) { return until < window.from || from >= window.until; };
+  std::erase_if(history.flights, [&](const Flight& flight) {
+    const Time gone = flight.fate == Flight::Fate::lost ? flight.left : flight.landed;
+    return misses(flight.sent, flight.way == trace::Way::report ? gone : std::max(gone, flight.credit_back));
+  });
+  std::erase_if(history.computations,
+                [&](const Spell& spell) { return misses(spell.span.from, spell.span.until); });
+  std::erase_if(history.marks, [&](const Mark& mark) { return !window.holds(mark.at); });
 }
 
 void align_clocks(History& history, const std::vector<RankPlacement>& placement) {
@@ -74,7 +89,7 @@ void align_clocks(History& history, const std::vector<RankPlacement>& placement)
     ((times -= times == never ? Time() : lead), ...);
   };
   for (Message& message : history.messages) {
-    shift(message.name.from, message.posted);
+    shift(message.name.from, message.posted, message.send_ended);
     shift(message.name.to, message.asked_for, message.completed);
   }
   for (Flight& flight : history.flights) {

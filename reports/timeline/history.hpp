@@ -4,6 +4,8 @@
 // completion, and each frame from its departure to its arrival. Times count from the common start, and are
 // `never` for what did not happen.
 
+#include <functional>
+
 #include "reports/timeline/time_set.hpp"
 #include "reports/trace/reader.hpp"
 #include "reports/trace/story.hpp"
@@ -17,12 +19,22 @@ inline constexpr Index none = UINT32_MAX;
 
 /// What making sense of a trace takes from its scenario.
 struct Stage {
+  /// Time that a simulated frame keeps from the frames behind it.
+  struct Cost {
+    std::string key; ///< Within its rail.
+    std::function<Time(std::uint64_t size, bool is_direct)> of_frame;
+  };
   struct Rail {
     std::string name;
-    std::uint32_t receive_credits = 0;
-    std::uint32_t ring_slots = 0;
+    core::RailParameters parameters;
     bool loses_packets = false; ///< And repairs them by itself, in a simulation.
-    bool has_platform = false;
+    std::string key_of_latency;
+    std::vector<Cost> costs;
+  };
+  struct Fault {
+    std::string description;
+    Time delays_by{}; ///< Each frame that it hits.
+    Time holds_for{}; ///< A rank or a rail.
   };
 
   std::string scenario;
@@ -30,19 +42,21 @@ struct Stage {
   bool is_simulated = false;
   std::vector<Rail> rails;
   core::Parameters parameters;
-  std::vector<std::string> faults; ///< In a few words each.
+  core::RailParameters common_parameters; ///< Where a rail does not have its own.
+  std::vector<Fault> faults;
 };
 
 struct Message {
   trace::MessageName name;
   core::Tag tag = 0;
   std::uint64_t size = 0;
-  bool is_counted = false; ///< It is no warm-up, and does not just pace a pattern.
+  bool is_counted = false; ///< It is no warm-up, does not just pace a pattern, and ends in the window.
   Time posted = never;
   Time first_sent = never;
   Time first_landed = never;
   Time asked_for = never; ///< When its receive was posted.
   Time completed = never;
+  Time send_ended = never; ///< Also with an error.
 
   bool is_delivered() const { return is_counted && completed != never; }
   Time latency() const { return completed - posted; }
@@ -124,6 +138,11 @@ struct History {
 /// What begins within the window, up to so many frames. Throws BadTrace.
 History read_history(const trace::Trace& trace, Stage stage, Span window, std::size_t most_flights);
 
+/// Counts only the messages that complete in the window.
+void count_within(History& history, Span window);
+/// Leaves out the frames, computations and marks that have no bearing on it.
+void trim_to(History& history, Span window);
+
 /// For ranks on different hosts: shifts their times so that the fastest frame each way takes equally long.
 void align_clocks(History& history, const std::vector<RankPlacement>& placement);
 
@@ -133,7 +152,7 @@ struct Between {
   Rank to = 0;
   std::uint64_t detail = 0;
 
-  auto operator<=>(const Between&) const = default;
+  auto operator<=>(const Between&) const = default; // NOLINT(modernize-use-nullptr): a false alarm
   friend std::uint64_t hash_of(const Between& key) {
     return core::mix(core::hash_of(core::Envelope{key.from, key.to})) + key.detail;
   }

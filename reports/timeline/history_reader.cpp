@@ -122,12 +122,16 @@ private:
       sent.size = sent.completed == never ? size : sent.size;
       sent.is_counted = state().has_started && !paces;
       sent.posted = now_;
+      open_sends_[request] = message();
     } else if (event.kind != Kind::complete) {
       open_receives_[request] = {{rank_, peer_, {now_, never}},
                                  event.kind == Kind::receive ? std::optional(size) : std::nullopt};
     } else if (const Receive* receive = open_receives_.find(request)) {
       if (is_kept()) complete(*receive, event);
       open_receives_.erase(request);
+    } else if (const Index* sent = open_sends_.find(request)) {
+      history_.messages[*sent].send_ended = now_;
+      open_sends_.erase(request);
     }
   }
 
@@ -275,6 +279,7 @@ private:
 
   core::FlatMap<trace::MessageName, Index> message_by_name_; ///< From 1.
   core::FlatMap<Between, Receive> open_receives_;
+  core::FlatMap<Between, Index> open_sends_;
   core::FlatMap<Between, Time> latencies_;
   core::FlatMap<Between, Index> with_rail_; ///< By token.
   core::FlatMap<Between, Index> by_number_;
@@ -330,7 +335,11 @@ History read_history(const trace::Trace& trace, Stage stage, Span window, std::s
   History history{std::move(stage)};
   Reader reader(history, window.from);
   trace::MergedCursor cursor(trace);
-  for (const Event* next = cursor.next(); next != nullptr && next->at < window.until;) {
+  for (const Event* next = cursor.next(); next != nullptr;) {
+    if (next->at >= window.until) {
+      history.end = window.until;
+      break;
+    }
     history.is_cut_for_size = sets_the_time(next->kind) && history.flights.size() >= most_flights;
     if (history.is_cut_for_size) break;
     history.end = std::max(history.end, next->at);

@@ -23,7 +23,44 @@ struct Slice {
   Span span;
   Type type{};
   Index index = 0;
+  Time caused_at = -never; ///< When the arrow that reaches it began.
+
+  bool is_of_frame() const { return type >= Type::departure; }
+  bool ends_arrow() const { return type == Type::receive || type == Type::arrival; }
+  /// Among those of one moment: what came in, what went out, what came in from that, and what takes long.
+  int turn() const { return type == Type::compute ? 3 : !ends_arrow() ? 1 : caused_at < span.from ? 0 : 2; }
 };
+
+/// Slices on a track must nest, and arrows point forwards. So those of one moment follow each other, and each
+/// ends where the next begins.
+std::vector<Slice> laid_out(std::vector<Slice> slices) {
+  const auto track_of = [](const Slice& slice) { return std::pair(slice.rank, slice.track); };
+  std::ranges::stable_sort(slices, {}, [](const Slice& slice) {
+    return std::tuple(slice.span.from, slice.turn(), slice.span.until);
+  });
+  std::map<std::pair<Rank, std::size_t>, Time> track_is_free;
+  std::map<std::pair<bool, Index>, Time> arrow_is_out;
+  for (Slice& slice : slices) {
+    Time& is_free = track_is_free[track_of(slice)];
+    Time& from = slice.span.from;
+    from = std::max(from / tick * tick, is_free);
+    if (slice.type != Slice::Type::compute) {
+      Time& is_out = arrow_is_out[{slice.is_of_frame(), slice.index}];
+      from = std::max(from, is_out);
+      is_out = from + tick;
+    }
+    is_free = from + tick;
+  }
+
+  std::ranges::stable_sort(slices, {}, track_of);
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    Span& span = slices[i].span;
+    if (i + 1 < slices.size() && track_of(slices[i + 1]) == track_of(slices[i]))
+      span.until = std::min(span.until, slices[i + 1].span.from);
+    span.until = std::max(span.until / tick * tick, span.from + tick);
+  }
+  return slices;
+}
 
 class Writer {
 public:
@@ -31,7 +68,13 @@ public:
 
   std::string write() {
     name_tracks();
-    write_slices(gather_slices());
+    for (const Slice& slice : laid_out(gather_slices())) {
+      if (slice.type == Slice::Type::compute) {
+        write_slice(slice, "compute", Json::object());
+      } else {
+        slice.is_of_frame() ? write_frame(slice) : write_call(slice);
+      }
+    }
     for (const Mark& mark : history_.marks) {
       const std::size_t track = mark.type == Mark::Type::fault ? calls_track : 1 + mark.subject;
       if (window_.holds(mark.at))
@@ -79,42 +122,23 @@ private:
     for (Index index = 0; const Message& message : history_.messages) {
       add_slice({message.name.from,
                  calls_track,
-                 {message.posted, std::min(message.first_sent, history_.end)},
+                 {message.posted, std::min({message.first_sent, message.send_ended, history_.end})},
                  send,
                  index});
-      add_slice({message.name.to, calls_track, {message.completed, message.completed}, receive, index++});
+      add_slice({message.name.to,
+                 calls_track,
+                 {message.completed, message.completed},
+                 receive,
+                 index++,
+                 message.posted});
     }
     for (const Spell& spell : history_.computations)
       add_slice({spell.rank, calls_track, spell.span, compute});
     for (Index index = 0; const Flight& flight : history_.flights) {
       add_slice({flight.from, 1U + flight.rail, {flight.sent, flight.left}, departure, index});
-      add_slice({flight.to, 1U + flight.rail, {flight.landed, flight.landed}, arrival, index++});
+      add_slice({flight.to, 1U + flight.rail, {flight.landed, flight.landed}, arrival, index++, flight.sent});
     }
-    std::ranges::stable_sort(slices, {}, [](const Slice& slice) {
-      return std::tuple(slice.rank, slice.track, slice.span.from, slice.span.until);
-    });
     return slices;
-  }
-
-  /// Slices on a track must nest, so each ends where the next begins, and those of one moment follow each
-  /// other.
-  void write_slices(std::vector<Slice> slices) {
-    for (std::size_t i = 0; i < slices.size(); ++i) {
-      Slice& slice = slices[i];
-      const auto shares_track = [&](std::size_t other) {
-        return other < slices.size() && slices[other].rank == slice.rank &&
-               slices[other].track == slice.track;
-      };
-      Span& span = slice.span;
-      span.from = std::max(span.from / tick * tick, shares_track(i - 1) ? slices[i - 1].span.until : Time());
-      span.until =
-          std::max(std::min(span.until, shares_track(i + 1) ? slices[i + 1].span.from : never) / tick * tick,
-                   span.from + tick);
-      const bool is_of_frame = slice.type >= Slice::Type::departure;
-      slice.type == Slice::Type::compute ? write_slice(slice, "compute", Json::object())
-      : is_of_frame                      ? write_frame(slice)
-                                         : write_call(slice);
-    }
   }
 
   void write_slice(const Slice& slice, std::string_view name, const Json& arguments) {

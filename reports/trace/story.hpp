@@ -17,7 +17,7 @@ struct MessageName {
   core::Context context = 0;
   core::Tag tag = core::any_tag; ///< Only where order is kept by tag.
 
-  auto operator<=>(const MessageName&) const = default;
+  auto operator<=>(const MessageName&) const = default; // NOLINT(modernize-use-nullptr): a false alarm
   friend std::uint64_t hash_of(const MessageName& name) {
     return core::mix(core::hash_of(core::Envelope{name.from, name.tag, name.context})) +
            core::mix(static_cast<std::uint64_t>(name.to)) + name.ordinal;

@@ -32,7 +32,7 @@ struct Knot {
   bool is_direct = false;
   std::uint64_t size = 0;
 
-  auto operator<=>(const Knot&) const = default;
+  auto operator<=>(const Knot&) const = default; // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 struct Unknowns {

@@ -97,15 +97,10 @@ public:
     if (!data_.contains("scenario")) add_scenario("scenario.json");
     data_["result"] = std::move(result);
 
-    const fs::path breakdown = folder_ / "breakdown.json";
-    if (data_.contains("breakdown")) {
-      if (!window_.is_bounded())
-        reports::write_file(breakdown, reports::text_of(data_["breakdown"], 2) + "\n");
-    } else if (reports::holds_at_most(breakdown, R"("total_ns")")) {
-      fs::remove(breakdown);
-    }
+    if (data_.contains("breakdown") && !window_.is_bounded())
+      reports::write_file(folder_ / "breakdown.json", reports::text_of(data_["breakdown"], 2) + "\n");
     reports::write_file(folder_ / "report.html", reports::page_of(data_));
-    return data_.value("/breakdown/summary"_json_pointer, "");
+    return time_spent_;
   }
 
 private:
@@ -155,34 +150,39 @@ private:
     // A failure is shown whole, with its warm-up.
     const Window window{std::max(window_.from, trace_name == trace_of_run ? core::Time() : -core::never),
                         window_.until};
-    const Hindsight seen = look_back(folder_ / trace_name, window);
+    Hindsight seen = look_around(folder_ / trace_name, window);
     if (std::tie(seen.result.digest, seen.result.elapsed_ns, seen.result.seed) !=
-        std::tie(result->digest, result->elapsed_ns, result->seed))
-      return remark(
-          fmt::format("{} is of another run, or is cut short, so nothing is shown over time.", trace_name));
+        std::tie(result->digest, result->elapsed_ns, result->seed)) {
+      const std::string trouble = fmt::format("{} is of another run, or is cut short", trace_name);
+      time_spent_ = "is unknown, since " + trouble;
+      return remark(trouble + ", so nothing is shown over time.");
+    }
+    require_within_run(window, seen, folder_ / trace_name);
     add_timeline(seen, most_frames);
   }
 
-  void add_timeline(const Hindsight& seen, std::size_t most_frames) {
-    const reports::timeline::History& history = seen.history;
-    Window span{std::max(window_.from, core::Time()), std::min(history.end, end_of_interest(seen))};
-    if (history.end < span.from)
-      throw InputError(fmt::format("--from: the run ends at {}; choose an earlier time",
-                                   reports::format_time(history.end)));
-    if (span.until <= span.from) span.until = history.end;
+  void add_timeline(Hindsight& seen, std::size_t most_frames) {
+    reports::timeline::History& history = seen.history;
+    const core::Time end = std::min(history.end, window_.until);
+    Window span{std::max(window_.from, core::Time()), std::min(end, end_of_interest(seen))};
+    if (span.until <= span.from) span.until = end;
 
+    if (window_.is_bounded()) count_within(history, window_);
     const reports::timeline::Breakdown breakdown = break_down(history, seen.result);
+    time_spent_ = breakdown.sentence;
     data_["breakdown"] = Json::parse(to_json(breakdown));
     data_["charts"] = charts_of(history, seen.result, span);
+    if (window_.is_bounded()) trim_to(history, window_);
     data_["diagram"] = diagram_of(history, breakdown, seen.result, most_frames);
     if (window_.is_bounded() || history.is_cut_for_size) {
-      remark(fmt::format("The charts cover only what began between {} and {}{}.",
-                         reports::format_time(span.from), reports::format_time(history.end),
-                         history.is_cut_for_size
-                             ? fmt::format(", which is {}; `twinrail report --from T` shows a later part",
-                                           reports::count_of(history.flights.size(), "frame"))
-                             : ""));
+      remark(fmt::format("The charts cover {} to {}, and the messages that completed then. The figures "
+                         "above, and those of simulated links, are the whole run's.",
+                         reports::format_time(span.from), reports::format_time(end)));
     }
+    if (history.is_cut_for_size && history.end < window_.until)
+      remark(
+          "The run has too many frames for one report; `twinrail report DIR --from T` shows a later part.");
+    if (seen.lacks_past) remark("What was already under way is left out, so the charts begin too low.");
     if (history.has_aligned_clocks)
       remark("The hosts share no clock. Their times are shifted so that the fastest frame each way takes "
              "equally long.");
@@ -191,13 +191,21 @@ private:
 
   /// Acks trail after the end, and questions long after a stall.
   static core::Time end_of_interest(const Hindsight& seen) {
-    const core::Time elapsed =
+    core::Time end =
         core::from_seconds(1e-9 * static_cast<double>(std::max<std::int64_t>(seen.result.elapsed_ns, 0) + 1));
-    return seen.result.outcome == reports::Outcome::completed ? elapsed : elapsed + elapsed / 4;
+    if (seen.result.outcome == reports::Outcome::completed) return end;
+    bool has_moved = false;
+    for (const reports::timeline::Flight& flight : seen.history.flights) {
+      if (flight.message == reports::timeline::none || flight.is_resend) continue;
+      has_moved = true;
+      end = std::max(end, flight.landed != core::never ? flight.landed : flight.sent + flight.latency);
+    }
+    return has_moved ? end + end / 4 : core::never;
   }
 
   fs::path folder_;
   Window window_;
+  std::string time_spent_;
   Json data_{{"remarks", Json::array()}};
 };
 

@@ -22,6 +22,6 @@ struct Part : Member {
 /// Of any pattern but `random`, in which a rank's part depends on all others'.
 Program play(const Part& part);
 
-Demand pattern_demand(const Pattern& pattern, core::Rank ranks);
+Demand pattern_demand(const Pattern& pattern, core::Rank rank_count);
 
 } // namespace twinrail::scenarios

@@ -5,7 +5,6 @@
 #include "support.hpp"
 
 namespace twinrail::test {
-namespace {} // namespace
 
 TEST_CASE("report: it is rebuilt the same from its folder, and changes no result") {
   const Scratch scratch;
@@ -53,7 +52,7 @@ TEST_CASE("report: it never shows the trace of another run") {
   CHECK(Invocation({"report", scratch / "a", "--from", "1us"}).err == Containing{"need a trace"});
 
   copy_file(scratch / "kept.trace", scratch / "a/run.trace");
-  CHECK(Invocation({"report", scratch / "a"}).status == 0);
+  CHECK(Invocation({"report", scratch / "a"}).out == Containing{"run.trace is of another run"});
   CHECK(read_file(scratch / "a/report.html").find("run.trace is of another run") != std::string::npos);
 
   CHECK(run_into("b", {"--backend", "shm"}).out == Containing{"it was recorded for the report"});

@@ -142,8 +142,9 @@ TEST_CASE("sweep: no row can get another's label, and no file of the user's is r
   CHECK(sweep.into("a").err == Containing{"is not of this sweep"});
 
   for (const std::string name : {"results.csv", "scenario.json", "result.json", "report.html"}) {
-    const auto own = sweep.scratch.write(name + ".d/" + name, "mine");
-    CHECK(sweep.into(name + ".d").status == 2);
+    const std::string folder = name + ".d/";
+    const auto own = sweep.scratch.write(folder + name, "mine");
+    CHECK(sweep.into(folder).status == 2);
     CHECK(read_file(own) == "mine");
   }
 }

@@ -152,6 +152,20 @@ test("a failover is marked, and the diagram zooms and filters", () =>
     },
   ));
 
+test("a part of a run shows what the whole shows of it", () =>
+  withReport(
+    ["run", example("failover.json"), "--set", "payload=none"],
+    async ({ page, folder, plotted }) => {
+      execFileSync(process.env.TWINRAIL, ["report", folder, "--from", "2ms", "--until", "3ms"]);
+      await page.reload();
+      const throughput = await plotted("throughput");
+      near(throughput.fast[0][1], 100e9, 0.01);
+      const [[railWentDown]] = throughput.faults;
+      assert.ok(throughput["lost frames"].every(([at]) => at > railWentDown - 0.25e6));
+      assert.equal(sum((await plotted("matrix"))[""].map((cell) => cell[3])), 8);
+    },
+  ));
+
 test("a failed run begins with its diagnosis, on a phone too", () =>
   withReport(
     ["run", written({ workload: { script: { 0: [{ op: "recv", from: 1 }] } } })],

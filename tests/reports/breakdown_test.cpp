@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "reports/timeline/breakdown.hpp"
+#include "reports/timeline/gauges.hpp"
 #include "timeline.hpp"
 
 namespace twinrail::test {
@@ -17,7 +18,8 @@ constexpr std::string_view one_by_one = R"({"workload": {"script": {
 
 /// Also checks that the history is that of the result, and that each message's shares add up to its time.
 Breakdown checked_breakdown(const scenarios::Hindsight& seen) {
-  const auto& [history, result, why_cut_short] = seen;
+  const History& history = seen.history;
+  const Result& result = seen.result;
   Breakdown breakdown = break_down(history, result);
   CHECK(breakdown.delivered == result.messages.delivered);
   std::uint64_t wrong = 0;
@@ -34,7 +36,7 @@ Breakdown checked_breakdown(const scenarios::Hindsight& seen) {
   return breakdown;
 }
 
-std::string governor_of(std::string_view scenario, const Settings& settings, Backend backend = Backend::sim) {
+std::string verdict_on(std::string_view scenario, const Settings& settings, Backend backend = Backend::sim) {
   const Breakdown breakdown = checked_breakdown(history_of(scenario, settings, backend));
   return std::string(cause_names[static_cast<std::size_t>(breakdown.largest)]) + " " + breakdown.parameter;
 }
@@ -58,43 +60,75 @@ TEST_CASE("time sets: intersection, difference, union and length") {
 
 TEST_CASE("breakdown: a run that is bound by credits says so") {
   const Settings few{"protocol.receive_credits=2", "protocol.ring_slots=0"};
-  CHECK(governor_of(stream, few) == "credits protocol.receive_credits");
-  CHECK(governor_of(one_by_one, few) == "credits protocol.receive_credits");
-  CHECK(governor_of(stream, {"protocol.receive_credits=2", "workload.size=4MiB", "workload.count=1",
-                             "rails.net.latency=100us"}) == "credits protocol.receive_credits");
+  CHECK(verdict_on(stream, few) == "credits protocol.receive_credits");
+  CHECK(verdict_on(one_by_one, few) == "credits protocol.receive_credits");
+  CHECK(verdict_on(stream, {"protocol.receive_credits=2", "workload.size=4MiB", "workload.count=1",
+                            "rails.net.latency=100us"}) == "credits protocol.receive_credits");
   // The same credits run out here too, but more would not help.
-  CHECK(governor_of(stream, {"protocol.receive_credits=8", "workload.size=12KiB"}) ==
+  CHECK(verdict_on(stream, {"protocol.receive_credits=8", "workload.size=12KiB"}) ==
         "wire rails.net.bandwidth");
 }
 
 TEST_CASE("breakdown: a run that is bound by a late receiver says so") {
   for (const Backend backend : both_backends) {
     for (const std::string size : {"64", "100000"}) {
-      CHECK(governor_of(one_by_one, {"workload.script.1.0.time=500ms", "workload.script.0.0.size=" + size},
-                        backend) == "match workload");
+      CHECK(verdict_on(one_by_one, {"workload.script.1.0.time=500ms", "workload.script.0.0.size=" + size},
+                       backend) == "match workload");
     }
   }
   // Its receive is posted in time, and then it does not poll.
-  CHECK(governor_of(R"({"workload": {"script": {"0": [{"op": "send", "to": 1, "size": 8}],
+  CHECK(verdict_on(R"({"workload": {"script": {"0": [{"op": "send", "to": 1, "size": 8}],
     "1": [{"op": "irecv", "from": 0}, {"op": "compute", "time": "1ms"}]}}})",
-                    {}) == "match workload");
+                   {}) == "match workload");
 }
 
 TEST_CASE("breakdown: a run that is bound by loss says so") {
   const std::string drops = R"(faults=[{"action": "drop", "probability": 0.2}])";
-  CHECK(governor_of(round_trips, {drops}) == "recovery protocol.ack_timeout");
-  CHECK(governor_of(round_trips, {drops, "protocol.ack_timeout=20ms", "workload.count=30"}, Backend::shm) ==
+  CHECK(verdict_on(round_trips, {drops}) == "recovery protocol.ack_timeout");
+  CHECK(verdict_on(round_trips, {drops, "protocol.ack_timeout=20ms", "workload.count=30"}, Backend::shm) ==
         "recovery protocol.ack_timeout");
-  CHECK(governor_of(one_by_one, {drops, "protocol.ack_timeout=1ms"}) == "recovery protocol.ack_timeout");
-  CHECK(governor_of(round_trips, {"rails.net.loss=0.05"}) == "recovery rails.net.loss");
+  CHECK(verdict_on(one_by_one, {drops, "protocol.ack_timeout=1ms"}) == "recovery protocol.ack_timeout");
+  CHECK(verdict_on(round_trips, {"rails.net.loss=0.05"}) == "recovery rails.net.loss");
 }
 
 TEST_CASE("breakdown: buffers and the wire each have their parameter") {
-  CHECK(governor_of(stream, {"protocol.ack_window=2"}) == "buffer protocol.ack_window");
-  CHECK(governor_of(stream, {"protocol.fragment_pool=4"}) == "buffer protocol.fragment_pool");
-  CHECK(governor_of(round_trips, {}) == "wire rails.net.latency");
-  CHECK(governor_of(round_trips, {"workload.size=1MiB", "workload.count=3", "protocol.transfer=get"}) ==
+  CHECK(verdict_on(stream, {"protocol.ack_window=2"}) == "buffer protocol.ack_window");
+  CHECK(verdict_on(stream, {"protocol.fragment_pool=4"}) == "buffer protocol.fragment_pool");
+  CHECK(verdict_on(round_trips, {}) == "wire rails.net.latency");
+  CHECK(verdict_on(round_trips, {"workload.size=1MiB", "workload.count=3", "protocol.transfer=get"}) ==
         "wire rails.net.bandwidth");
+}
+
+TEST_CASE("breakdown: of several rails, it names the one that cost the time") {
+  constexpr std::string_view nodes =
+      R"({"ranks": 8, "ranks_per_node": 4, "workload": {"pattern": "ring", "size": 1024, "count": 5}})";
+  CHECK(verdict_on(nodes, {"rails.net.latency=50us"}) == "wire rails.net.latency");
+  CHECK(verdict_on(nodes, {"rails.net.bandwidth=1Gbps", "workload.size=256KiB"}) ==
+        "wire rails.net.bandwidth");
+  CHECK(verdict_on(stream, {R"(rails=[{"name": "a"}, {"name": "b", "bandwidth": "1Gbps"}])",
+                            "protocol.scheduler=round_robin", "workload.size=1MiB", "workload.count=8"}) ==
+        "wire rails.b.bandwidth");
+  CHECK(verdict_on(stream, {"rails.net.protocol.receive_credits=2", "protocol.ring_slots=0"}) ==
+        "credits rails.net.protocol.receive_credits");
+}
+
+TEST_CASE("breakdown: host costs and faults are not blamed on the bandwidth") {
+  CHECK(verdict_on(round_trips, {"rails.net.send_overhead=10us"}) == "wire rails.net.send_overhead");
+  CHECK(verdict_on(stream, {"rails.net.gap=5us"}) == "wire rails.net.gap");
+  for (const std::string fault : {R"({"action": "pause", "rank": 1, "at": "20us", "for": "5ms"})",
+                                  R"({"action": "delay", "probability": 1, "by": "30us"})",
+                                  R"({"action": "rail_stall", "at": "20us", "for": "5ms"})"})
+    CHECK(verdict_on(round_trips, {"faults=[" + fault + "]"}) == "wire faults.0");
+}
+
+TEST_CASE("history: a send to a dead rank waits no longer") {
+  const auto seen =
+      history_of(R"({"ranks": 4, "workload": {"pattern": "alltoall", "size": "64KiB", "count": 20},
+    "faults": [{"action": "kill", "rank": 2, "at": "100us"}]})");
+  const std::vector<Level> waiting = levels_of(Gauge::waiting_sends, seen.history, Owner::rank);
+  CHECK(std::ranges::count_if(seen.history.messages,
+                              [](const Message& message) { return message.first_sent == never; }) > 0);
+  CHECK(std::ranges::none_of(waiting, [](const Level& level) { return level.span.until == never; }));
 }
 
 TEST_CASE("breakdown: a lost message's shares are what arithmetic says") {
@@ -123,7 +157,7 @@ TEST_CASE("breakdown: it adds up for every example, with host costs and warm-up 
 
 TEST_CASE("history: what became of the frames is what the counters say") {
   for (const Backend backend : both_backends) {
-    const auto [history, result, why_cut_short] =
+    const auto [history, result, why_cut_short, lacks_past] =
         history_of(stream, {"workload.size=100000", "workload.count=64", R"(faults=[
       {"action": "drop", "frame": "fragment", "nth": 5, "burst": 3}, {"action": "duplicate", "frame": "rendezvous", "nth": 9},
       {"action": "corrupt", "frame": "fragment", "nth": 40}, {"action": "corrupt", "frame": "rendezvous", "part": "header", "nth": 20}])"},
