@@ -39,7 +39,7 @@ target_link_libraries(twinrail_lab_tests PRIVATE twinrail_test_support)
 function(twinrail_lab_test name)
   add_test(NAME "lab: ${name}" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lab/boot $<TARGET_FILE:twinrail_lab_tests> --duration ${ARGN}
     WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  set_tests_properties("lab: ${name}" PROPERTIES RUN_SERIAL ON TIMEOUT 900)
+  set_tests_properties("lab: ${name}" PROPERTIES RUN_SERIAL ON TIMEOUT 1800)
 endfunction()
 twinrail_lab_test(conformance --test-case=conformance:*)
 twinrail_lab_test(scenarios --test-case-exclude=conformance:*)

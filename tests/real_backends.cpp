@@ -12,6 +12,9 @@ constexpr const char* bad_network = R"(faults=[
     {"action": "duplicate", "probability": 0.02}, {"action": "corrupt", "probability": 0.01},
     {"action": "delay", "probability": 0.05, "by": "1us", "jitter": "200us"}])";
 
+// An emulated guest on a slow machine can take longer than the default to connect its ranks.
+constexpr const char* patience = "stall_timeout=120s";
+
 Settings fitting(const scenarios::Scenario& scenario, double most_bytes) {
   const auto* pattern = std::get_if<scenarios::Pattern>(&scenario.workload);
   if (pattern == nullptr) return {};
@@ -28,12 +31,17 @@ Settings fitting(const scenarios::Scenario& scenario, double most_bytes) {
   return settings;
 }
 
+void check_known_fault(const std::filesystem::path& file, const Settings& settings, Backend backend) {
+  CHECK(passing(run_file(file, settings, backend)).digest == run_file(file, settings).digest);
+}
+
 } // namespace
 
 void check_examples_on(Backend backend, double most_bytes) {
   for (const auto& file : scenarios_in("scenarios/examples")) {
     INFO(file.string());
     Settings settings = fitting(scenarios::load_scenario(file), most_bytes);
+    settings.emplace_back(patience);
     const Result simulated = passing(run_file(file, settings));
     check_same_deliveries(file, passing(run_file(file, settings, backend)), simulated);
 
@@ -44,10 +52,16 @@ void check_examples_on(Backend backend, double most_bytes) {
   }
 }
 
-void check_known_faults_on(Backend backend, const std::vector<std::string>& too_large) {
+void check_known_faults_on(Backend backend) {
+  for (const auto& file : scenarios_in("tests/regression")) check_known_fault(file, {}, backend);
+}
+
+void check_known_faults_in_guest(Backend backend, const Settings& for_false_death) {
   for (const auto& file : scenarios_in("tests/regression")) {
-    if (std::ranges::count(too_large, file.stem().string()) > 0) continue;
-    CHECK(passing(run_file(file, {}, backend)).digest == run_file(file).digest);
+    if (file.stem() == "unexpected-flood" || file.stem() == "huge") continue;
+    Settings settings;
+    if (file.stem() == "false-death") (settings = for_false_death).emplace_back(patience);
+    check_known_fault(file, settings, backend);
   }
 }
 

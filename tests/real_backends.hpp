@@ -10,8 +10,10 @@ namespace twinrail::test {
 /// Patterns that move more than `most_bytes` get a lower count.
 void check_examples_on(Backend backend, double most_bytes);
 
-/// The scenarios of tests/regression, but for those named.
-void check_known_faults_on(Backend backend, const std::vector<std::string>& too_large = {});
+/// The scenarios of tests/regression.
+void check_known_faults_on(Backend backend);
+/// Without the two largest, and with `false-death` made smaller, since an emulated processor is slow.
+void check_known_faults_in_guest(Backend backend, const Settings& for_false_death);
 
 /// Lossy runs and a failover, with gets and with puts, replay exactly.
 void check_recordings_on(Backend backend);

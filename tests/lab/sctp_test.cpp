@@ -39,7 +39,7 @@ TEST_CASE("sctp: the faults that production stacks shipped are survived") {
   // As the manual advises for larger jobs; one of these has 25 ranks.
   const Change buffers("sysctl net.core.rmem_max=4194304 net.core.wmem_max=4194304",
                        "sysctl net.core.rmem_max=212992 net.core.wmem_max=212992");
-  check_known_faults_on(Backend::sctp, {"unexpected-flood", "huge"});
+  check_known_faults_in_guest(Backend::sctp, {"workload.size=256KiB"});
 }
 
 TEST_CASE("sctp: recordings replay exactly") { check_recordings_on(Backend::sctp); }

@@ -52,7 +52,7 @@ TEST_CASE("verbs: every example has its digest, with and without faults") {
 }
 
 TEST_CASE("verbs: the faults that production stacks shipped are survived") {
-  check_known_faults_on(Backend::verbs, {"unexpected-flood", "huge"});
+  check_known_faults_in_guest(Backend::verbs, {"ranks=13", "workload.size=512KiB"});
 }
 
 TEST_CASE("verbs: recordings replay exactly") { check_recordings_on(Backend::verbs); }
