@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 namespace timeline = reports::timeline;
 
-/// They make some 200 MB of JSON, which the viewer still opens.
+/// They make some 130 MB of JSON.
 constexpr std::size_t most_frames_for_perfetto = 120'000;
 
 std::vector<timeline::Stage::Cost> costs_of(const RailSpec& rail, bool has_platform) {
