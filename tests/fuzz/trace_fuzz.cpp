@@ -43,7 +43,7 @@ std::string with_block_changed(std::string_view file, unsigned choice, auto muta
 }
 
 void analyse(const scenarios::StoredTrace& stored) {
-  const auto [history, result, why_cut_short] = scenarios::look_back(stored, {});
+  const auto [history, result, why_cut_short, lacks_past] = scenarios::look_back(stored, {});
   charts_of(history, result, {core::Time(), history.end});
   diagram_of(history, break_down(history, result), result, 50);
   if (history.stage.ranks < 100) to_perfetto(history, {});
