@@ -1,7 +1,8 @@
 twinrail_library(backends
   child_process.cpp devices.cpp doorbell.cpp ip_address.cpp job_board.cpp launcher.cpp network_rail.cpp networks.cpp
-  placement.cpp real_rail.cpp shared_memory.cpp shm/exposure.cpp shm/segment.cpp shm/shm_rail.cpp)
-target_link_libraries(twinrail_backends PUBLIC twinrail_core PRIVATE PkgConfig::hwloc fmt::fmt)
+  own_rail.cpp placement.cpp real_rail.cpp shared_memory.cpp text_socket.cpp
+  conformance/rig.cpp conformance/suite.cpp shm/exposure.cpp shm/segment.cpp shm/shm_rail.cpp)
+target_link_libraries(twinrail_backends PUBLIC twinrail_core PRIVATE PkgConfig::hwloc fmt::fmt Boost::headers)
 twinrail_hot_path(shm/shm_rail.cpp)
 
 # A part that the option TWINRAIL_<name> can leave out.

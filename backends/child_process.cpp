@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <system_error>
@@ -22,6 +23,8 @@ namespace {
 int pipe_to_parent = -1;
 
 [[noreturn]] void leave(std::string_view output, int status) {
+  // What a user's function has printed.
+  (void)std::fflush(nullptr);
   while (!output.empty()) {
     const ssize_t written = write(pipe_to_parent, output.data(), output.size());
     if (written < 0 && errno != EINTR) _exit(1);
@@ -35,12 +38,17 @@ int pipe_to_parent = -1;
   // However the parent ends, even by SIGKILL, its children end with it.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
+  // It runs before the handlers that were inherited, and so keeps a user's call of exit from passing for
+  // success.
+  (void)std::atexit([] { leave("exit was called", 1); });
   try {
     leave(work(), 0);
   } catch (const std::bad_alloc&) {
     leave("out of memory", 1);
   } catch (const std::exception& error) {
     leave(error.what(), 1);
+  } catch (...) {
+    leave("something was thrown that is no std::exception", 1);
   }
 }
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends {
 namespace {

@@ -36,6 +36,8 @@ public:
     std::atomic<std::uint64_t> delivered;
     /// Until when the rank is known to be away from the protocol.
     std::atomic<core::Time::rep> busy_until;
+    /// It is in a user's code, for however long that takes.
+    std::atomic<bool> is_in_application;
 
     /// By rail. They do not change once Barrier::published is reached.
     std::array<Address, core::max_rails> addresses;

@@ -43,6 +43,10 @@ static_assert(core::WireStruct<Label> && sizeof(Label) == 32);
 /// The bytes of a payload that travel.
 inline core::Bytes stored(core::Bytes payload) { return payload.data != nullptr ? payload : core::Bytes{}; }
 
+inline void append(std::vector<std::byte>& to, core::Bytes bytes) {
+  to.insert(to.end(), bytes.data, bytes.data + bytes.size);
+}
+
 inline std::size_t size_of(std::span<const core::Bytes> parts) {
   std::size_t size = 0;
   for (const core::Bytes part : parts) size += part.size;

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends {
 namespace {

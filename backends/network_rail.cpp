@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends {
 namespace {

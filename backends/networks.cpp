@@ -1,8 +1,10 @@
 #include "backends/networks.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/core.h>
 
-#include "backends/unavailable.hpp"
+#include "backends/own_rail.hpp"
+#include "twinrail/errors.hpp"
 
 #ifdef TWINRAIL_VERBS
 #include "backends/verbs/verbs_rail.hpp"
@@ -29,6 +31,7 @@ template <class Rail> Network network_of() {
 }
 
 Network network_of(RailKind kind) {
+  if (kind.is_own()) return network_of<OwnRail>();
 #ifdef TWINRAIL_VERBS
   if (kind == RailKind::verbs) return network_of<verbs::VerbsRail>();
 #endif
@@ -38,9 +41,9 @@ Network network_of(RailKind kind) {
 #ifdef TWINRAIL_OFI
   if (kind == RailKind::ofi) return network_of<ofi::OfiRail>();
 #endif
-  constexpr std::array<std::string_view, 4> options{"", "VERBS", "SCTP", "OFI"};
+
   throw Unavailable(fmt::format("{} was left out of this build; configure it with -DTWINRAIL_{}=ON",
-                                name_of(kind), options[static_cast<std::size_t>(kind)]));
+                                name_of(kind), boost::to_upper_copy(name_of(kind))));
 }
 
 } // namespace

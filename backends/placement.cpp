@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends {
 namespace {

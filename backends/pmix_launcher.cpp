@@ -4,7 +4,7 @@
 #include <future>
 
 #include "backends/launcher.hpp"
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends {
 namespace {

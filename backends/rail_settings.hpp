@@ -2,17 +2,14 @@
 
 // What can be set on a transport, below the protocol. The help is in scenarios/format/transport_fields.cpp.
 
-#include <array>
 #include <optional>
 #include <string>
 
+#include "backends/rail_kind.hpp"
 #include "core/rail.hpp"
+#include "twinrail/transport.hpp"
 
 namespace twinrail::backends {
-
-enum class RailKind : std::uint8_t { shm, verbs, sctp, ofi };
-inline constexpr std::array<std::string_view, 4> rail_kind_names{"shm", "verbs", "sctp", "ofi"};
-constexpr std::string_view name_of(RailKind kind) { return rail_kind_names[static_cast<std::size_t>(kind)]; }
 
 /// How a receiver learns that a slot of its ring has been written.
 enum class RingNotice : std::uint8_t { automatic, stamp, immediate };
@@ -50,11 +47,18 @@ struct OfiSettings {
   bool operator==(const OfiSettings&) const = default;
 };
 
-/// All three are kept, since one flag can make a rail any kind.
+/// For a kind that a user's program has registered.
+struct OwnSettings {
+  Arguments arguments;
+  TransportFactory open;
+};
+
+/// All are kept, since one flag can make a rail any kind.
 struct RailSettings {
   VerbsSettings verbs;
   SctpSettings sctp;
   OfiSettings ofi;
+  OwnSettings own;
 };
 
 } // namespace twinrail::backends

@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string>
+
+#include "backends/descriptor.hpp"
 
 namespace twinrail::backends {
 
@@ -33,5 +36,18 @@ private:
 using MemorySource = std::function<SharedMemory(std::size_t)>;
 
 inline SharedMemory inherited_memory(std::size_t size) { return SharedMemory(size); }
+
+/// Memory for processes of one node that are not forked from each other. They throw Unavailable.
+class NodeMemory {
+public:
+  explicit NodeMemory(std::size_t size);
+
+  /// Good while this object lives.
+  std::string path() const;
+  static SharedMemory map(const std::string& path, std::size_t size);
+
+private:
+  Descriptor memfd_;
+};
 
 } // namespace twinrail::backends

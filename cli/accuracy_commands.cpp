@@ -6,13 +6,12 @@
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using scenarios::InputError;
 using scenarios::Measurements;
 using scenarios::Scenario;
 

@@ -10,7 +10,7 @@
 #include "reports/files.hpp"
 #include "reports/junit.hpp"
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -61,7 +61,7 @@ void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs,
 
 void require_report_or_nothing(const std::filesystem::path& path) {
   if (reports::holds_at_most(path, "<testsuite")) return;
-  throw scenarios::InputError(
+  throw InputError(
       fmt::format("--junit would replace {}, which is no JUnit report; choose another name", path.string()));
 }
 
@@ -81,8 +81,7 @@ inputs_of(const std::vector<std::string>& arguments,
 
 void refuse_empty_folder(const std::string& input, std::string_view noun) {
   if (std::error_code absent; std::filesystem::is_directory(input, absent))
-    throw scenarios::InputError(
-        fmt::format("{}: there is no {} in this folder; check the path", input, noun));
+    throw InputError(fmt::format("{}: there is no {} in this folder; check the path", input, noun));
 }
 
 ExitStatus run_batch(std::string_view command, const std::vector<std::string>& inputs,

@@ -6,18 +6,13 @@
 #include "cli/commands.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/value_list.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/mca.hpp"
 #include "scenarios/run.hpp"
+#include "twinrail/errors.hpp"
+#include "twinrail/version.hpp"
 
 namespace twinrail::cli {
 namespace {
-
-unsigned available_cores() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed))
-                                                              : 1;
-}
 
 /// `take` may throw std::invalid_argument.
 CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& type,
@@ -40,13 +35,6 @@ CLI::Option* add_path(CLI::App& command, const std::string& name, const std::str
   });
 }
 
-CLI::Option* add_backend(CLI::App& command, auto& backend, const std::string& help) {
-  const std::vector<std::string> names(scenarios::backend_names.begin(), scenarios::backend_names.end());
-  return add_parsed(command, "--backend", "B", help,
-                    [&backend](const std::string& name) { backend = *scenarios::backend_named(name); })
-      ->check(CLI::IsMember(names));
-}
-
 template <class T>
 CLI::Option* add_count(CLI::App& command, const std::string& name, T& count, std::int64_t most,
                        const std::string& help) {
@@ -65,7 +53,9 @@ double positive_seconds(const std::string& text) {
 /// Declares the commands, and holds what was typed.
 class CommandLine {
 public:
-  CommandLine(CLI::App& app, const Console& console) : app_(app), console_(console) {
+  CommandLine(CLI::App& app, const Console& console, const Registry& registry)
+      : app_(app), console_(console) {
+    options_.load.catalog = scenarios::Catalog(registry);
     add_run();
     add_explore();
     add_replay();
@@ -76,6 +66,7 @@ public:
     add_export();
     add_report();
     add_doctor();
+    add_conform();
     add_references();
   }
 
@@ -86,6 +77,13 @@ private:
   CLI::App& add_command(const std::string& name, const std::string& help,
                         const std::function<ExitStatus()>& action) {
     return *app_.add_subcommand(name, help)->callback([this, action] { action_ = action; });
+  }
+
+  CLI::Option* add_backend(CLI::App& command, auto& backend, const std::string& help) {
+    const auto names = options_.load.catalog.backends();
+    return add_parsed(command, "--backend", "B", help,
+                      [&backend](const std::string& name) { backend = scenarios::Backend(name); })
+        ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())));
   }
 
   void add_json(CLI::App& command) {
@@ -365,13 +363,24 @@ private:
     add_json(command);
   }
 
+  void add_conform() {
+    CLI::App& command =
+        add_command("conform", "Hold a kind of rail to the contract that the protocol relies on",
+                    [this] { return conform_command(options_, console_); });
+    add_backend(command, options_.load.backend, "The kind")->required();
+    add_set(command);
+    add_json(command);
+  }
+
   void add_references() {
-    CLI::App& params = add_command("params", "List the keys of a scenario, with their defaults",
-                                   [this] { return params_command(word_, options_.json, console_); });
+    CLI::App& params = add_command("params", "List the keys of a scenario, with their defaults", [this] {
+      return params_command(word_, as_markdown_, options_, console_);
+    });
     params.add_option("WORD", word_, "Only keys whose name or help has this word")->type_name("");
     add_json(params);
+    params.add_flag("--markdown", as_markdown_, "Print them as a table")->excludes("--json");
     add_command("schema", "Print the JSON Schema of a scenario", [this] {
-      console_.out << scenarios::json_schema();
+      console_.out << scenarios::json_schema(options_.load.catalog);
       return ExitStatus::passed;
     });
   }
@@ -394,9 +403,16 @@ private:
   bool diff_comes_first_ = false;
   std::optional<scenarios::Backend> only_backend_;
   std::string word_;
+  bool as_markdown_ = false;
 };
 
 } // namespace
+
+unsigned available_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<unsigned>(CPU_COUNT(&allowed))
+                                                              : 1;
+}
 
 ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action) {
   const auto complain = [&](const std::exception& error, ExitStatus status) {
@@ -408,29 +424,36 @@ ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& ac
     const ExitStatus status = action();
     if (!console.out.flush()) throw std::runtime_error("cannot write to standard output");
     return status;
-  } catch (const scenarios::InputError& error) {
+  } catch (const InputError& error) {
     return complain(error, ExitStatus::bad_input);
-  } catch (const scenarios::BackendUnavailable& error) {
+  } catch (const Unavailable& error) {
     return complain(error, ExitStatus::unavailable);
+  } catch (const std::bad_alloc&) {
+    return complain(
+        std::runtime_error("out of memory; raise the limit (ulimit -v), or make the input smaller"),
+        ExitStatus::internal_failure);
   } catch (const std::exception& error) {
     return complain(error, ExitStatus::internal_failure);
   }
 }
 
-ExitStatus run(std::vector<std::string> arguments, const Console& console) {
-  CLI::App app("Runs one message-passing protocol on simulated networks and on real transports.", "twinrail");
-  app.set_version_flag("--version", "twinrail " TWINRAIL_VERSION);
-  app.require_subcommand(0, 1);
-  CommandLine command_line(app, console);
-  try {
-    std::reverse(arguments.begin(), arguments.end());
-    app.parse(arguments);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error, console.out, console.err) == 0 ? ExitStatus::passed : ExitStatus::bad_input;
-  }
-  if (command_line.action()) return guarded(console, command_line.action());
-  console.err << app.help();
-  return ExitStatus::bad_input;
+ExitStatus run(std::vector<std::string> arguments, const Console& console, const Registry& registry) {
+  return guarded(console, [&] {
+    CLI::App app("Runs one message-passing protocol on simulated networks and on real transports.",
+                 "twinrail");
+    app.set_version_flag("--version", "twinrail " TWINRAIL_VERSION);
+    app.require_subcommand(0, 1);
+    CommandLine command_line(app, console, registry);
+    try {
+      std::reverse(arguments.begin(), arguments.end());
+      app.parse(arguments);
+    } catch (const CLI::ParseError& error) {
+      return app.exit(error, console.out, console.err) == 0 ? ExitStatus::passed : ExitStatus::bad_input;
+    }
+    if (command_line.action()) return command_line.action()();
+    console.err << app.help();
+    return ExitStatus::bad_input;
+  });
 }
 
 } // namespace twinrail::cli

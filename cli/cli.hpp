@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "twinrail/registry.hpp"
+
 namespace twinrail::cli {
 
 /// With several inputs, the highest is returned.
@@ -16,6 +18,6 @@ struct Console {
 };
 
 /// The whole command line, without the program's name.
-ExitStatus run(std::vector<std::string> arguments, const Console& console);
+ExitStatus run(std::vector<std::string> arguments, const Console& console, const Registry& registry = {});
 
 } // namespace twinrail::cli

@@ -14,6 +14,8 @@
 
 namespace twinrail::cli {
 
+unsigned available_cores();
+
 /// The options that every command on scenarios takes.
 struct CommonOptions {
   scenarios::LoadOptions load;
@@ -80,8 +82,10 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
                              const CalibrateOptions& wishes, const Console& console);
 ExitStatus compare_command(const std::string& file, CommonOptions options, scenarios::CompareOptions wishes,
                            const Console& console);
-ExitStatus doctor_command(std::optional<scenarios::Backend> only, const CommonOptions& options,
+ExitStatus doctor_command(std::optional<scenarios::Backend> only, CommonOptions options,
                           const Console& console);
-ExitStatus params_command(const std::string& word, bool json, const Console& console);
+ExitStatus conform_command(const CommonOptions& options, const Console& console);
+ExitStatus params_command(const std::string& word, bool as_markdown, const CommonOptions& options,
+                          const Console& console);
 
 } // namespace twinrail::cli

@@ -2,8 +2,8 @@
 
 #include "cli/commands.hpp"
 #include "reports/files.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/sweep_folder.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -11,16 +11,14 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void refuse(const fs::path& file) {
-  throw scenarios::InputError(
-      fmt::format("{}: --out would overwrite this file; choose another folder", file.string()));
+  throw InputError(fmt::format("{}: --out would overwrite this file; choose another folder", file.string()));
 }
 
 } // namespace
 
 void require_output_folder(const fs::path& folder, bool is_for_sweep) {
   if (!is_for_sweep && scenarios::holds_sweep(folder))
-    throw scenarios::InputError(
-        fmt::format("--out: {} holds a sweep; choose another folder", folder.string()));
+    throw InputError(fmt::format("--out: {} holds a sweep; choose another folder", folder.string()));
   for (const auto& [name, mark] : {std::pair("result.json", R"("scenario":)"),
                                    {"report.html", "<title>twinrail report"},
                                    {"breakdown.json", R"("total_ns")"}}) {

@@ -1,10 +1,11 @@
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <ostream>
 
 #include "cli/commands.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -19,18 +20,29 @@ std::string describe(const scenarios::KeyHelp& key) {
                      key.values.empty() ? "" : fmt::format("  ({})", key.values), key.help);
 }
 
+/// Text for a cell of a Markdown table.
+std::string cell(std::string text) {
+  for (const char* special : {"|", "<", "*"}) boost::replace_all(text, special, std::string("\\") + special);
+  return text;
+}
+
+std::string table_row(const scenarios::KeyHelp& key) {
+  return fmt::format("| `{}` | {} | {} | {} |\n", key.path, cell(key.values),
+                     key.default_value.empty() ? "" : "`" + key.default_value + "`", cell(key.help));
+}
+
 } // namespace
 
-ExitStatus params_command(const std::string& word, bool json, const Console& console) {
+ExitStatus params_command(const std::string& word, bool as_markdown, const CommonOptions& options,
+                          const Console& console) {
   bool found = false;
-  for (const scenarios::KeyHelp& key : scenarios::scenario_keys()) {
+  for (const scenarios::KeyHelp& key : scenarios::scenario_keys(options.load.catalog)) {
     if (!mentions(key.path, word) && !mentions(key.help, word)) continue;
-    console.out << (json ? to_json(key) + "\n" : describe(key));
+    if (as_markdown && !found) console.out << "| Key | Values | Default | Meaning |\n|---|---|---|---|\n";
+    console.out << (as_markdown ? table_row(key) : options.json ? to_json(key) + "\n" : describe(key));
     found = true;
   }
-  if (!found)
-    throw scenarios::InputError(
-        fmt::format("no key mentions \"{}\"; `twinrail params` lists them all", word));
+  if (!found) throw InputError(fmt::format("no key mentions \"{}\"; `twinrail params` lists them all", word));
   return ExitStatus::passed;
 }
 

@@ -6,8 +6,8 @@
 #include "cli/commands.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/sweep_folder.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -44,13 +44,11 @@ ExitStatus report_command(const std::vector<std::string>& folders, const CommonO
                           scenarios::Window window, const Console& console) {
   if (std::ranges::all_of(folders, scenarios::holds_sweep)) {
     if (window.is_bounded())
-      throw scenarios::InputError(
-          "--from and --until are for a run, and a sweep has no timeline; remove them");
+      throw InputError("--from and --until are for a run, and a sweep has no timeline; remove them");
     return merge_sweeps(folders, options, console);
   }
   if (options.out)
-    throw scenarios::InputError(
-        "--out is for merging the shards of a sweep; any other report goes into its own folder");
+    throw InputError("--out is for merging the shards of a sweep; any other report goes into its own folder");
 
   ExitStatus worst = ExitStatus::passed;
   for (const std::string& folder : folders) {

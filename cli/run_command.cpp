@@ -9,8 +9,8 @@
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/launch.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {

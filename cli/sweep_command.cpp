@@ -7,8 +7,8 @@
 #include "reports/files.hpp"
 #include "reports/junit.hpp"
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/sweep_folder.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 namespace {
@@ -95,7 +95,7 @@ ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOpt
   const reports::SweepPlan plan = scenarios::read_sweep_plan(folders.front());
   for (const std::string& folder : folders) {
     if (scenarios::read_sweep_plan(folder) != plan)
-      throw scenarios::InputError(
+      throw InputError(
           fmt::format("{} and {} hold different sweeps; report on each by itself", folders.front(), folder));
   }
 

@@ -3,7 +3,7 @@
 #include <ostream>
 
 #include "cli/batch.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
 
@@ -12,7 +12,7 @@ ExitStatus replay_command(const std::vector<std::string>& arguments, scenarios::
   const std::vector<std::string> files = inputs_of(arguments, scenarios::traces_in);
   return run_batch("replay", files, options, console, [&](std::size_t position, const Console& /*console*/) {
     refuse_empty_folder(files[position], "trace");
-    const auto replay = scenarios::replay(files[position], mode, options.load.settings);
+    const auto replay = scenarios::replay(files[position], mode, options.load.settings, options.load.catalog);
     return Answer{replay.passed() ? ExitStatus::passed : ExitStatus::unmet, summarize(replay),
                   to_json(replay)};
   });
@@ -30,7 +30,7 @@ ExitStatus trace_command(const std::string& file, const reports::trace::Filter& 
     return ExitStatus::unmet;
   }
   if (has_shown_any || !filter.message) return ExitStatus::passed;
-  throw scenarios::InputError(
+  throw InputError(
       fmt::format("{}: --message: no event of {} passes the filters; `--kind send` lists the messages", file,
                   filter.message->text()));
 }

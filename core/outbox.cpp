@@ -1,5 +1,7 @@
 #include "core/outbox.hpp"
 
+#include <stdexcept>
+
 namespace twinrail::core {
 namespace {
 
@@ -205,7 +207,9 @@ Link* Outbox::choose_link(const SendRequest& request) {
                   .bytes_in_flight = link.out.bytes_in_flight(),
                   .measured_rate = link.out.measured_rate()};
   }
-  return links.at(scheduler_.choose(channel_.peer(), std::span(options).first(count)) % count);
+  const std::size_t choice = scheduler_.choose(channel_.peer(), std::span(options).first(count));
+  if (choice >= count) throw std::out_of_range("the scheduler's answer is no index into its options");
+  return links.at(choice);
 }
 
 /// A message too short to give every rail a full fragment is cut in proportion to their bandwidths, and in

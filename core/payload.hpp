@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <vector>
 
 namespace twinrail::core {
@@ -25,6 +26,12 @@ using Bytes = BasicRange<const std::byte>;
 using MutableBytes = BasicRange<std::byte>;
 
 constexpr Bytes as_const(MutableBytes bytes) { return {bytes.data, bytes.size}; }
+inline Bytes bytes_in(std::string_view text) {
+  return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
+}
+inline std::string_view text_in(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data), bytes.size};
+}
 
 inline void copy_bytes(Bytes from, std::byte* to) {
   if (from.data == nullptr || to == nullptr) return;

@@ -27,17 +27,10 @@ double turns_taken(const RailOption& option) { return static_cast<double>(option
 
 } // namespace
 
-SchedulerRegistry::SchedulerRegistry() {
-  add("weighted", [] { return std::make_unique<Cheapest<declared_finish_time>>(); });
-  add("adaptive", [] { return std::make_unique<Cheapest<measured_finish_time>>(); });
-  add("round_robin", [] { return std::make_unique<Cheapest<turns_taken>>(); });
-}
-
-std::vector<std::string> SchedulerRegistry::names() const {
-  std::vector<std::string> names;
-  names.reserve(factories_.size());
-  for (const auto& entry : factories_) names.push_back(entry.first);
-  return names;
+std::map<std::string, SchedulerFactory> built_in_schedulers() {
+  return {{"weighted", [] { return std::make_unique<Cheapest<declared_finish_time>>(); }},
+          {"adaptive", [] { return std::make_unique<Cheapest<measured_finish_time>>(); }},
+          {"round_robin", [] { return std::make_unique<Cheapest<turns_taken>>(); }}};
 }
 
 } // namespace twinrail::core

@@ -4,15 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "twinrail/types.hpp"
+
 namespace twinrail::core {
 
-using Rank = std::int32_t;
-using Tag = std::int32_t;
-using Context = std::uint16_t;
-using RailIndex = std::uint8_t;
+using twinrail::any_source;
+using twinrail::any_tag;
+using twinrail::Context;
+using twinrail::Rank;
+using twinrail::Tag;
 
-inline constexpr Rank any_source = -1;
-inline constexpr Tag any_tag = -1;
+using RailIndex = std::uint8_t;
 inline constexpr std::size_t max_rails = 8;
 
 /// Picoseconds resolve one byte at 8 Tb/s and still span 106 days.

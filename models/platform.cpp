@@ -13,6 +13,7 @@
 
 #include "models/flow_network.hpp"
 #include "models/queue_network.hpp"
+#include "models/simgrid_versions.hpp"
 #include "models/simgrid_zones.hpp"
 
 namespace twinrail::models {
@@ -30,7 +31,7 @@ sg::Engine& start_simgrid() {
                                      "--cfg=network/crosstraffic:0",
                                      "--cfg=network/TCP-gamma:0",
                                      "--cfg=network/latency-factor:0",
-                                     "--cfg=surf/precision:1e-12"};
+                                     any_simgrid::picosecond_precision};
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());

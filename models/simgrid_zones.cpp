@@ -1,12 +1,10 @@
 #include "models/simgrid_zones.hpp"
 
 #include <fmt/core.h>
-#include <simgrid/kernel/routing/NetZoneImpl.hpp>
-#include <simgrid/s4u/Engine.hpp>
-#include <simgrid/s4u/Host.hpp>
-#include <simgrid/s4u/NetZone.hpp>
 
 #include <memory>
+
+#include "models/simgrid_versions.hpp"
 
 namespace twinrail::models {
 namespace {
@@ -15,7 +13,6 @@ namespace sg = simgrid::s4u;
 
 // Only a platform file's speeds are ever used.
 constexpr double host_speed = 1e9;
-constexpr auto full_duplex = sg::Link::SharingPolicy::SPLITDUPLEX;
 
 std::string zone_name(std::size_t rail) { return fmt::format("twinrail-{}-", rail); }
 
@@ -23,65 +20,36 @@ std::string zone_name(std::size_t rail) { return fmt::format("twinrail-{}-", rai
 class ZoneBuilder {
 public:
   ZoneBuilder(sg::NetZone& parent, std::size_t rail, const RailModel& model, std::uint32_t nodes)
-      : parent_(parent), name_(zone_name(rail)), bandwidth_(model.bandwidth),
-        latency_(core::to_seconds(model.latency)), nodes_(nodes) {}
+      : plan_{parent, zone_name(rail), model.bandwidth, core::to_seconds(model.latency),
+              [this](sg::NetZone& zone) { return add_host(zone); }},
+        nodes_(nodes) {}
 
-  Hosts operator()(const Switch& /*unused*/) {
-    sg::NetZone* zone = sg::create_star_zone(name_)->set_parent(&parent_);
+  Hosts operator()(const Switch& star) {
+    sg::NetZone& zone = *any_simgrid::add_zone(plan_, star);
     for (std::uint32_t node = 0; node < nodes_; ++node) {
-      sg::Host* host = add_host(*zone);
-      const sg::Link* link =
-          zone->create_split_duplex_link(host->get_name(), bandwidth_)->set_latency(latency_ / 2)->seal();
-      zone->add_route(host->get_netpoint(), nullptr, nullptr, nullptr,
-                      {{link, sg::LinkInRoute::Direction::UP}});
+      const sg::Host& host = *add_host(zone);
+      sg::Link* link = any_simgrid::add_duplex_link(zone, host.get_name(), plan_.bandwidth);
+      any_simgrid::add_spoke(zone, host, *link->set_latency(plan_.latency / 2)->seal());
     }
     return seal(zone);
   }
 
-  Hosts operator()(const FatTree& tree) {
-    const sg::FatTreeParams shape(static_cast<unsigned>(tree.down.size()), tree.down, tree.up, tree.links);
-    return seal(
-        sg::create_fatTree_zone(name_, &parent_, shape, host_maker(), bandwidth_, latency_, full_duplex));
-  }
-
-  Hosts operator()(const Torus& torus) {
-    const std::vector<unsigned long> shape(torus.dimensions.begin(), torus.dimensions.end());
-    return seal(
-        sg::create_torus_zone(name_, &parent_, shape, host_maker(), bandwidth_, latency_, full_duplex));
-  }
-
-  Hosts operator()(const Dragonfly& fly) {
-    const sg::DragonflyParams shape({fly.groups, fly.group_links}, {fly.chassis, fly.chassis_links},
-                                    {fly.routers, fly.router_links}, fly.nodes);
-    return seal(
-        sg::create_dragonfly_zone(name_, &parent_, shape, host_maker(), bandwidth_, latency_, full_duplex));
-  }
-
+  Hosts operator()(const auto& shape) { return seal(*any_simgrid::add_zone(plan_, shape)); }
   Hosts operator()(const PlatformFile& /*unused*/) { return {}; }
   Hosts operator()(const WithinNode& /*unused*/) { return {}; }
 
 private:
   sg::Host* add_host(sg::NetZone& zone) {
-    return hosts_.emplace_back(
-        zone.create_host(fmt::format("{}node{}", name_, hosts_.size()), host_speed)->seal());
+    const std::string name = fmt::format("{}node{}", plan_.name, hosts_.size());
+    return hosts_.emplace_back(any_simgrid::add_host(zone, name, host_speed)->seal());
   }
 
-  sg::ClusterCallbacks host_maker() {
-    return sg::ClusterCallbacks([this](sg::NetZone* zone, const auto& /*coordinates*/, auto /*id*/) {
-      using simgrid::kernel::routing::NetPoint;
-      return std::pair<NetPoint*, NetPoint*>(add_host(*zone)->get_netpoint(), nullptr);
-    });
-  }
-
-  Hosts seal(sg::NetZone* zone) {
-    zone->seal();
+  Hosts seal(sg::NetZone& zone) {
+    zone.seal();
     return std::move(hosts_);
   }
 
-  sg::NetZone& parent_;
-  std::string name_;
-  double bandwidth_;
-  double latency_;
+  any_simgrid::ZonePlan plan_;
   std::uint32_t nodes_;
   Hosts hosts_;
 };
@@ -108,25 +76,9 @@ Hosts load_platform_file(sg::Engine& engine, std::size_t rail, const std::string
                                           "under \"faults\"",
                                           path, resource.get_name()));
   };
-  sg::Link::on_state_change_cb(refuse_outage);
-  sg::Host::on_state_change_cb(refuse_outage);
+  any_simgrid::on_turned_on_or_off<sg::Link>(refuse_outage);
+  any_simgrid::on_turned_on_or_off<sg::Host>(refuse_outage);
   return *created;
-}
-
-/// A loaded platform is sealed, so generated zones get a second root that shares its models.
-sg::NetZone& make_root(const sg::Engine& engine) {
-  const sg::NetZone* loaded = engine.get_netzone_root();
-  sg::NetZone& root = *sg::create_full_zone("twinrail");
-  if (loaded != nullptr) {
-    const auto& from = *loaded->get_impl();
-    auto& to = *root.get_impl();
-    to.set_network_model(from.get_network_model());
-    to.set_cpu_pm_model(from.get_cpu_pm_model());
-    to.set_cpu_vm_model(from.get_cpu_vm_model());
-    to.set_disk_model(from.get_disk_model());
-    to.set_host_model(from.get_host_model());
-  }
-  return root;
 }
 
 } // namespace
@@ -143,7 +95,7 @@ std::vector<Hosts> build_zones(sg::Engine& engine, std::span<const RailModel> ra
       hosts[rail] = load_platform_file(engine, rail, file->path, nodes);
     }
   }
-  sg::NetZone& root = make_root(engine);
+  sg::NetZone& root = any_simgrid::root_for_new_zones(engine);
   for (std::size_t rail = 0; rail < rails.size(); ++rail) {
     if (hosts[rail].empty())
       hosts[rail] = std::visit(ZoneBuilder(root, rail, rails[rail], nodes), rails[rail].topology);

@@ -15,6 +15,13 @@ struct Checkup {
   std::vector<std::string> warnings;
 };
 
+/// What `conform` found out about one clause of a rail's contract.
+struct ClauseVerdict {
+  std::string name;
+  std::string problem; ///< Empty if it holds.
+};
+
 std::string to_json(const Checkup& checkup);
+std::string to_json(const ClauseVerdict& verdict);
 
 } // namespace twinrail::reports

@@ -3,6 +3,7 @@
 #include "reports/checkup.hpp"
 #include "reports/exploration.hpp"
 #include "reports/json.hpp"
+#include "reports/value_json.hpp"
 
 namespace twinrail::reports {
 
@@ -54,6 +55,7 @@ Json document_of(const Result& result) {
   json["faults"] = result.faults;
   json["events"] = result.events;
   json["digest"] = result.digest;
+  if (!result.answers.empty()) json["answers"] = result.answers;
   if (!result.diagnosis.empty()) json["diagnosis"] = result.diagnosis;
   if (!result.unmet.empty()) json["unmet"] = result.unmet;
   if (!result.placement.empty()) json["placement"] = result.placement;
@@ -90,6 +92,10 @@ std::uint64_t Result::frames() const {
 
 std::string to_json(const Result& result, int indent) { return text_of(document_of(result), indent); }
 
+std::string to_json(const Value& answer) { return text_of(answer); }
+
+bool are_equal(const Value& one, const Value& other) { return Json(one) == Json(other); }
+
 std::string to_json(const Exploration& exploration, int indent) {
   const auto sweep = [](const Exploration::Sweep& each) {
     return Json{{"cases", each.cases}, {"runs", each.runs}};
@@ -122,6 +128,12 @@ std::string to_json(const Checkup& checkup) {
   return text_of(json, -1);
 }
 
+std::string to_json(const ClauseVerdict& verdict) {
+  Json json{{"check", verdict.name}, {"passed", verdict.problem.empty()}};
+  if (!verdict.problem.empty()) json["problem"] = verdict.problem;
+  return text_of(json);
+}
+
 Result result_from_json(const std::string& text) {
   const Json json = Json::parse(text);
   Result result;
@@ -148,6 +160,7 @@ Result result_from_json(const std::string& text) {
   read("faults", result.faults);
   read("events", result.events);
   read("digest", result.digest);
+  read("answers", result.answers);
   read("diagnosis", result.diagnosis);
   read("unmet", result.unmet);
   read("placement", result.placement);

@@ -9,6 +9,7 @@
 
 #include "core/counters.hpp"
 #include "core/types.hpp"
+#include "twinrail/value.hpp"
 
 namespace twinrail::reports {
 
@@ -114,6 +115,7 @@ struct Result {
   std::vector<FaultUse> faults;
   std::vector<Event> events;
   std::string digest;
+  std::vector<Value> answers; ///< By rank, from an application.
   std::vector<std::string> diagnosis;
   /// Why `passed` is false.
   std::vector<std::string> unmet;
@@ -131,6 +133,10 @@ std::string to_json(const Result& result, int indent = -1);
 Result result_from_json(const std::string& text);
 /// The same for a user's file: nothing if it is no result, or of a later version.
 std::optional<Result> parse_result(const std::string& text);
+
+std::string to_json(const Value& answer);
+/// As JSON compares them, so that 3 is 3.0.
+bool are_equal(const Value& one, const Value& other);
 
 /// Every number in the result by its dotted path, with rails and links by name: "rails.fast.frames".
 std::map<std::string, double> numbers_of(const Result& result);

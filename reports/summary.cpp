@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "reports/units.hpp"
@@ -64,6 +65,16 @@ std::string describe(const std::vector<RankPlacement>& placement) {
                      fmt::join(first.devices, ", "));
 }
 
+std::string describe(const std::vector<Value>& answers) {
+  if (answers.size() > 1 && std::ranges::count(answers, answers.front()) == std::ssize(answers))
+    return to_json(answers.front()) + " from every rank";
+  constexpr std::size_t most_shown = 4;
+  std::vector<std::string> shown;
+  for (const Value& answer : std::span(answers).first(std::min(most_shown, answers.size())))
+    shown.push_back(to_json(answer));
+  return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < answers.size() ? ", …" : "");
+}
+
 /// Several rows under one label, each within a terminal's width.
 std::string rows_of(std::string_view label, const std::vector<std::string>& words) {
   constexpr std::size_t width = 80;
@@ -119,6 +130,7 @@ std::string summarize(const Result& result, std::string_view time_spent) {
   if (!result.faults.empty()) row("faults", fault_counts(result));
   for (const std::string& note : result.notes) row("note", note);
   row("digest", result.digest);
+  if (std::ranges::any_of(result.answers, &Value::has_value)) row("answers", describe(result.answers));
   for (const std::string& sentence : result.diagnosis) row("diagnosis", sentence);
   for (const std::string& sentence : result.unmet) row("unmet", sentence);
   return text + (result.passed ? "  passed\n" : "  FAILED\n");
@@ -126,10 +138,13 @@ std::string summarize(const Result& result, std::string_view time_spent) {
 
 std::string summarize(const Exploration& exploration) {
   const auto& failure = exploration.failure;
-  std::string text = failure ? fmt::format("{}: {} in run {}\n", exploration.scenario,
-                                           name_of(failure->result.outcome), format_count(exploration.runs))
-                             : fmt::format("{}: nothing found in {}\n", exploration.scenario,
-                                           count_of(exploration.runs, "run"));
+  std::string text =
+      failure
+          ? fmt::format("{}: {} in run {}\n", exploration.scenario,
+                        failure->result.outcome == Outcome::completed ? "other answers"
+                                                                      : name_of(failure->result.outcome),
+                        format_count(exploration.runs))
+          : fmt::format("{}: nothing found in {}\n", exploration.scenario, count_of(exploration.runs, "run"));
   text += row_of("tried", fmt::format("{}, {} and {} on its {}", count_of(exploration.seeded_runs, "seed"),
                                       describe(exploration.singles, "single fault"),
                                       describe(exploration.pairs, "double fault"),
@@ -149,6 +164,9 @@ std::string summarize(const Exploration& exploration) {
                              count_of(exploration.shrink_runs, "run")));
   for (const std::string& setting : failure->settings) text += row_of("with", setting);
   for (const std::string& sentence : result.diagnosis) text += row_of("diagnosis", sentence);
+  if (result.outcome == Outcome::completed) {
+    for (const std::string& sentence : result.unmet) text += row_of("unmet", sentence);
+  }
   return text + "  FAILED\n";
 }
 

@@ -17,6 +17,7 @@ Json head_of_line(const SweepPlan& plan, std::uint64_t run) {
 
 /// The others repeat the plan, or would make a column for every link, event and rank.
 bool is_worth_a_column(const std::string& path, const SweepPlan& plan) {
+  if (path.starts_with("answers.")) return path == "answers.0";
   return path != "version" && path != "seed" && !path.starts_with("events.") &&
          !path.starts_with("placement.") && path.find(".links.") == std::string::npos &&
          std::ranges::count(plan.axes, path, &SweepPlan::Axis::key) == 0;

@@ -4,8 +4,8 @@
 
 #include "reports/files.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/report.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -30,7 +30,7 @@ std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string
     if (!run)
       throw InputError(
           fmt::format("{}: this is not the result of a run that this twinrail reads", file.string()));
-    if (!backend_named(run->backend) || run->backend == "sim")
+    if (run->backend == "sim")
       throw InputError(fmt::format("{}: this run was on {}; --against needs one on a real backend",
                                    file.string(), run->backend));
     if (!runs.empty() && (run->backend != runs[0].backend || run->scenario != runs[0].scenario))
@@ -60,8 +60,9 @@ void note_other_settings(const fs::path& folder, const Scenario& scenario, std::
   const auto file = std::ranges::find(files, "scenario.json", &fs::path::filename);
   if (file == files.end()) return;
   try {
-    std::vector<std::string> settings =
-        differences(load_scenario(*file, {scenario.backend, {}, schedule_of(scenario.workload)}), scenario);
+    std::vector<std::string> settings = differences(
+        load_scenario(*file, {scenario.backend, {}, schedule_of(scenario.workload), scenario.catalog}),
+        scenario);
     std::erase_if(settings, [](const std::string& setting) {
       return setting.starts_with("payload=") || setting.starts_with("workload.file=");
     });
@@ -108,6 +109,7 @@ bool ranks_share_cores(const Result& run) {
 std::vector<std::uint64_t> sizes_to_measure(const Scenario& scenario) {
   const std::uint64_t largest = demand_of(scenario.workload, scenario.ranks).largest_buffer;
   std::vector<std::uint64_t> sizes = Testbed::Plan::usual_sizes();
+  if (std::holds_alternative<ApplicationCall>(scenario.workload)) return sizes;
   std::erase_if(sizes, [&](std::uint64_t size) {
     return size / 2 >= std::max<std::uint64_t>(largest, 32) && size != 256U << 10U && size != 1U << 20U;
   });
@@ -147,7 +149,7 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
   if (options.against) {
     comparison.timed = real_runs_in(*options.against, comparison.notes);
     comparison.delivery = comparison.timed.front();
-    load.backend = *backend_named(comparison.delivery.backend);
+    load.backend = load.catalog.backend(comparison.delivery.backend);
   }
 
   Scenario real;

@@ -1,6 +1,6 @@
 #pragma once
 
-// All of these throw InputError and BackendUnavailable.
+// All of these throw InputError and Unavailable.
 
 #include "reports/comparison.hpp"
 #include "scenarios/calibrate.hpp"

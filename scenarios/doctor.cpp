@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
 
+#include "backends/conformance/suite.hpp"
 #include "reports/units.hpp"
-#include "scenarios/load.hpp"
+#include "scenarios/format/device_choice.hpp"
 #include "scenarios/run.hpp"
 #include "scenarios/run/job.hpp"
 
@@ -39,8 +40,9 @@ void check_locked_memory(const Scenario& scenario, reports::Checkup& checkup) {
 
 } // namespace
 
-reports::Checkup check_up(Backend backend, const std::vector<std::string>& settings) {
-  const Scenario scenario = parse_scenario(trial, {backend, settings}, "doctor");
+reports::Checkup check_up(const LoadOptions& options) {
+  const Backend backend = options.backend;
+  const Scenario scenario = parse_scenario(trial, options, "doctor");
   const RailSpec& rail = scenario.rails.front();
   reports::Checkup checkup{std::string(name_of(backend))};
   try {
@@ -52,7 +54,7 @@ reports::Checkup check_up(Backend backend, const std::vector<std::string>& setti
       checkup.problem =
           fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
     std::ranges::copy(result.notes, std::back_inserter(checkup.warnings));
-  } catch (const BackendUnavailable& error) {
+  } catch (const Unavailable& error) {
     // A run names the file and the rail, and here there are neither.
     const std::string_view message = error.what();
     const std::string rail_named = fmt::format("({}): ", name_of(rail.kind));
@@ -61,6 +63,20 @@ reports::Checkup check_up(Backend backend, const std::vector<std::string>& setti
     std::erase(checkup.warnings, checkup.problem);
   }
   return checkup;
+}
+
+void check_contract(const LoadOptions& options,
+                    const std::function<void(const reports::ClauseVerdict&)>& tell) {
+  namespace conformance = backends::conformance;
+  if (!options.backend.kind())
+    throw InputError(fmt::format("{} is no kind of rail; use one of: {}", name_of(options.backend),
+                                 fmt::join(options.catalog.rail_kinds(), ", ")));
+  const RailSpec rail = parse_scenario(trial, options, "conform").rails.front();
+  const conformance::Subject subject{rail.kind, rail.settings,
+                                     devices_wanted(rail.device, backends::Placement::host_name(), 0),
+                                     std::chrono::seconds(10)};
+  for (const conformance::Clause& clause : contract(subject, {rail.can_put, rail.can_get, rail.lanes}))
+    tell({clause.name, conformance::problem_with(clause.check, subject.patience)});
 }
 
 } // namespace twinrail::scenarios

@@ -15,7 +15,7 @@ std::string spell(double value, ResultUnit unit) {
   case ResultUnit::bits_per_second: return fmt::format("{:.9g} Gb/s", value / 1e9);
   case ResultUnit::count: break;
   }
-  return fmt::format("{:.0f}", value);
+  return fmt::format("{}", value);
 }
 
 } // namespace
@@ -40,6 +40,14 @@ std::vector<std::string> Expectation::check(const reports::Result& result) const
     if (std::none_of(result.diagnosis.begin(), result.diagnosis.end(), has_text)) {
       unmet.push_back(fmt::format("the diagnosis does not contain \"{}\"", text));
     }
+  }
+  constexpr std::size_t most_named = 12;
+  for (const auto& [rank, expected] : answers) {
+    const Value got =
+        rank < std::ssize(result.answers) ? result.answers[static_cast<std::size_t>(rank)] : Value();
+    if (unmet.size() < most_named && !reports::are_equal(got, expected))
+      unmet.push_back(fmt::format("rank {} answered {}, expected {}", rank, reports::to_json(got),
+                                  reports::to_json(expected)));
   }
   if (bounds.empty()) return unmet;
 

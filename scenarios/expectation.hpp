@@ -25,6 +25,7 @@ struct Expectation {
   std::optional<std::string> digest;
   std::vector<std::string> diagnosis_contains;
   std::vector<Bound> bounds;
+  std::map<core::Rank, Value> answers;
 
   /// A sentence for each way in which the result falls short.
   std::vector<std::string> check(const reports::Result& result) const;

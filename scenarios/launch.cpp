@@ -5,10 +5,11 @@
 
 #include "core/wire.hpp"
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/run/job.hpp"
 #include "scenarios/run/launched_job.hpp"
+#include "twinrail/errors.hpp"
+#include "twinrail/version.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -51,7 +52,7 @@ void Launch::together(const std::function<void()>& step) const {
     step();
   } catch (const InputError& error) {
     own = fmt::format("{:c}{}", bad_input, error.what());
-  } catch (const BackendUnavailable& error) {
+  } catch (const Unavailable& error) {
     own = fmt::format("{:c}{}", unavailable, error.what());
   } catch (const std::exception& error) {
     own = fmt::format("{:c}{}", other, error.what());
@@ -63,7 +64,7 @@ void Launch::together(const std::function<void()>& step) const {
       first == failures.begin() ? "" : fmt::format("rank {}: ", first - failures.begin());
   const std::string message = on_lead(where + first->substr(1));
   if (first->front() == bad_input) throw InputError(message);
-  if (first->front() == unavailable) throw BackendUnavailable(message);
+  if (first->front() == unavailable) throw Unavailable(message);
   throw std::runtime_error(message);
 }
 

@@ -13,7 +13,7 @@ public:
   explicit Launch(core::Time timeout) : timeout_(timeout) {}
 
   /// Joins the launcher's job, if there is one. A simulation never does, so that tasks can each run their
-  /// own. Throws InputError and BackendUnavailable.
+  /// own. Throws InputError and Unavailable.
   void join(Backend backend);
 
   /// The one that prints and writes.

@@ -14,6 +14,9 @@ struct LoadOptions {
   std::vector<std::string> settings;
   /// Stands for the workload's file, which is then not read.
   std::shared_ptr<const Schedule> schedule;
+  Catalog catalog;
+  /// False for a trace, which any program can look at, whatever the one that made it had registered.
+  bool requires_known_names = true;
 };
 
 Scenario load_scenario(const std::filesystem::path& file, const LoadOptions& options = {});
@@ -26,7 +29,7 @@ std::string resolved_json(const Scenario& scenario);
 /// What differs from `base`, a line each, in the form that --set takes.
 std::vector<std::string> differences(const Scenario& scenario, const Scenario& base);
 
-std::string json_schema();
+std::string json_schema(const Catalog& catalog = {});
 
 struct KeyHelp {
   std::string path;
@@ -35,7 +38,7 @@ struct KeyHelp {
   std::string help;
 };
 
-std::vector<KeyHelp> scenario_keys();
+std::vector<KeyHelp> scenario_keys(const Catalog& catalog = {});
 std::string to_json(const KeyHelp& key);
 
 } // namespace twinrail::scenarios

@@ -1,17 +1,16 @@
 #include "scenarios/replay.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <fstream>
 
-#include "backends/descriptor.hpp"
 #include "reports/files.hpp"
 #include "scenarios/explore/reductions.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/replay/exact.hpp"
+#include "scenarios/report.hpp"
 #include "scenarios/run.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -43,6 +42,7 @@ std::vector<std::string> changes_in_outcome(const Scenario& scenario, const repo
       then.outcome == reports::Outcome::completed && !depends_on_timing(scenario.workload);
   if (has_one_digest && now.digest != then.digest)
     changes.push_back(fmt::format("The digest is {}, and was {}.", now.digest, then.digest));
+  if (has_one_digest && now.answers != then.answers) changes.emplace_back("The ranks give other answers.");
   for (const std::string& unmet : then.passed ? now.unmet : std::vector<std::string>())
     changes.push_back("Unmet: " + unmet);
   return changes;
@@ -94,11 +94,10 @@ void record_over(const fs::path& file, Scenario scenario) {
 std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vector<std::string>& settings,
                                        const std::optional<fs::path>& renew) {
   // SimGrid reads only files. Its process inherits this one, and nothing is left behind.
-  const backends::Descriptor platform(memfd_create("platform", 0));
-  const fs::path platform_file = fmt::format("/proc/self/fd/{}", platform.number());
-  std::ofstream(platform_file) << stored.trace.opening().platform;
+  const FileInMemory platform;
+  std::ofstream(platform.path()) << stored.trace.opening().platform;
 
-  Scenario scenario = stored.for_simulation(settings, platform_file);
+  Scenario scenario = stored.for_simulation(settings, platform.path());
   reports::Result then = stored.trace.ending()->result;
   if (scenario.faults.size() != then.faults.size())
     throw trace::BadTrace("its result is not that of its scenario");
@@ -120,8 +119,9 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
 
 } // namespace
 
-trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& settings) {
-  return with_trace(file, settings, [&](const StoredTrace& stored) {
+trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& settings,
+                     const Catalog& catalog) {
+  const auto judge = [&](const StoredTrace& stored) {
     require_settings_to_matter(stored, mode);
     trace::Replay replay{
         file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
@@ -146,15 +146,16 @@ trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<st
                                                  : Verdict::outcome_holds;
     }
     return replay;
-  });
+  };
+  return with_trace(file, judge, settings, catalog);
 }
 
 trace::Comparison compare_traces(const fs::path& first, const fs::path& second) {
   // Each is read through by itself first, so that damage is laid to the right file.
   for (const fs::path& file : {first, second})
-    with_trace(file, {}, [](const StoredTrace& stored) { return count_events(stored.trace); });
-  return with_trace(first, {}, [&](const StoredTrace& one) {
-    return with_trace(second, {}, [&](const StoredTrace& other) {
+    with_trace(file, [](const StoredTrace& stored) { return count_events(stored.trace); });
+  return with_trace(first, [&](const StoredTrace& one) {
+    return with_trace(second, [&](const StoredTrace& other) {
       trace::Comparison comparison{{first.string(), second.string()},
                                    one.setting,
                                    differences(other.scenario, one.scenario),
@@ -177,7 +178,7 @@ trace::Comparison compare_traces(const fs::path& first, const fs::path& second) 
 
 std::string list_events(const fs::path& file, const trace::Filter& filter, bool as_json,
                         const std::function<bool(const std::string&)>& show) {
-  return with_trace(file, {}, [&](const StoredTrace& stored) {
+  return with_trace(file, [&](const StoredTrace& stored) {
     for (const core::Rank rank : filter.ranks) {
       if (rank >= stored.scenario.ranks)
         throw InputError(

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "reports/trace/verdicts.hpp"
+#include "scenarios/catalog.hpp"
 
 namespace twinrail::scenarios {
 
@@ -16,7 +17,7 @@ enum class ReplayMode : std::uint8_t {
 
 /// `settings` change the recorded scenario, as --set does.
 reports::trace::Replay replay(const std::filesystem::path& file, ReplayMode mode = ReplayMode::exact,
-                              const std::vector<std::string>& settings = {});
+                              const std::vector<std::string>& settings = {}, const Catalog& catalog = {});
 
 reports::trace::Comparison compare_traces(const std::filesystem::path& first,
                                           const std::filesystem::path& second);

@@ -7,9 +7,9 @@
 #include <array>
 
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/run/simulation_process.hpp"
 #include "scenarios/run/supervisor.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -72,8 +72,8 @@ void require_buffers_fit(const Scenario& scenario, core::Rank ranks_here) {
 Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run) {
   try {
     return run();
-  } catch (const BackendUnavailable& error) {
-    throw BackendUnavailable(fmt::format("{}: {}", scenario.source, error.what()));
+  } catch (const Unavailable& error) {
+    throw Unavailable(fmt::format("{}: {}", scenario.source, error.what()));
   }
 }
 

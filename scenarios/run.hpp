@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "backends/unavailable.hpp"
 #include "scenarios/scenario.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 
@@ -16,15 +16,13 @@ struct Run {
 /// Called a few times a second with the number of messages delivered so far.
 using ProgressListener = std::function<void(std::uint64_t delivered)>;
 
-using BackendUnavailable = backends::Unavailable;
-
-/// Runs the scenario on its backend, in child processes. Throws InputError and BackendUnavailable.
+/// Runs the scenario on its backend, in child processes. Throws InputError and Unavailable.
 Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress = {});
 
 /// Throws InputError unless this machine has the memory for so many of the scenario's ranks.
 void require_buffers_fit(const Scenario& scenario, core::Rank ranks_here);
 
-/// Adds the scenario's file to the message of a BackendUnavailable.
+/// Adds the scenario's file to the message of a Unavailable.
 Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run);
 
 } // namespace twinrail::scenarios

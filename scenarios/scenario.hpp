@@ -9,26 +9,11 @@
 #include "core/parameters.hpp"
 #include "models/fault.hpp"
 #include "models/rail_model.hpp"
+#include "scenarios/catalog.hpp"
 #include "scenarios/expectation.hpp"
 #include "scenarios/workload.hpp"
 
 namespace twinrail::scenarios {
-
-using backends::rail_kind_names;
-using backends::RailKind;
-
-/// Begins as RailKind does: these make every rail that kind.
-enum class Backend : std::uint8_t { shm, verbs, sctp, ofi, sim, real };
-inline constexpr std::array<std::string_view, 6> backend_names{"shm", "verbs", "sctp", "ofi", "sim", "real"};
-constexpr std::string_view name_of(Backend backend) {
-  return backend_names[static_cast<std::size_t>(backend)];
-}
-
-constexpr std::optional<Backend> backend_named(std::string_view name) {
-  const auto* found = std::find(backend_names.begin(), backend_names.end(), name);
-  return found != backend_names.end() ? std::optional(static_cast<Backend>(found - backend_names.begin()))
-                                      : std::nullopt;
-}
 
 enum class Mapping : std::uint8_t { block, cyclic, random };
 enum class PayloadMode : std::uint8_t { checked, unchecked, none };
@@ -57,6 +42,7 @@ struct Protocol : core::Parameters, core::RailParameters {
 struct Scenario {
   std::string source; ///< The file, for messages.
   Backend backend = Backend::sim;
+  Catalog catalog;
 
   std::string name;
   std::uint64_t seed = 1;

@@ -35,7 +35,7 @@ public:
   /// At the first point that is valid.
   const Scenario& sample() const { return *sample_; }
 
-  /// Hands over each run's line as it ends. Throws BackendUnavailable too.
+  /// Hands over each run's line as it ends. Throws Unavailable too.
   void run(std::span<const std::uint64_t> runs, unsigned jobs,
            const std::function<void(const std::string& line)>& take) const;
 

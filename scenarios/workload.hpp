@@ -9,6 +9,7 @@
 #include "reports/osu.hpp"
 #include "scenarios/workloads/schedule.hpp"
 #include "scenarios/workloads/size_distribution.hpp"
+#include "twinrail/value.hpp"
 
 namespace twinrail::scenarios {
 
@@ -72,7 +73,17 @@ struct WorkloadFile {
   std::shared_ptr<const Schedule> schedule;
 };
 
-using Workload = std::variant<Pattern, Script, WorkloadFile>;
+/// Each has a stack of its own, and Linux limits the mappings of a process.
+inline constexpr core::Rank most_application_ranks = 1 << 14;
+
+/// One of the functions that a user's program has registered.
+struct ApplicationCall {
+  std::string name;
+  Arguments arguments;
+  bool depends_on_timing = false;
+};
+
+using Workload = std::variant<Pattern, Script, WorkloadFile, ApplicationCall>;
 
 /// Makes a rank's computations take longer.
 struct Straggler {
@@ -94,6 +105,7 @@ bool is_ordered_by_tag(const Workload& workload);
 /// The OSU benchmark that it does the work of.
 reports::OsuTest osu_test_of(const Pattern& pattern);
 
+/// None for an application, which does not tell.
 Demand demand_of(const Workload& workload, core::Rank ranks);
 
 } // namespace twinrail::scenarios

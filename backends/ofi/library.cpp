@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends::ofi {
 namespace {

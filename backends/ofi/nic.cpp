@@ -6,7 +6,7 @@
 #include <set>
 
 #include "backends/ofi/library.hpp"
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends::ofi {
 namespace {

@@ -26,10 +26,6 @@ std::vector<Device> choose_devices(const RailConfig& config) {
   return chosen;
 }
 
-void append(std::vector<std::byte>& to, Bytes bytes) {
-  to.insert(to.end(), bytes.data, bytes.data + bytes.size);
-}
-
 } // namespace
 
 SctpRail::SctpRail(const JobBoard& board, const RailConfig& config)

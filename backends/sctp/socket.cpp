@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "backends/label.hpp"
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends::sctp {
 namespace {

@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends::verbs {
 namespace {

@@ -1,6 +1,6 @@
 #include "backends/verbs/switchboard.hpp"
 
-#include "backends/unavailable.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::backends::verbs {
 namespace {

@@ -14,8 +14,7 @@ constexpr int compression_level = -1;
 
 std::string block_of(BlockHead::Type type, const json& contents) {
   const std::string text = contents.dump(-1, ' ', false, json::error_handler_t::replace);
-  return std::string(
-      Compressor().block({.type = type}, {reinterpret_cast<const std::byte*>(text.data()), text.size()}));
+  return std::string(Compressor().block({.type = type}, core::bytes_in(text)));
 }
 
 auto read_json(const std::string& contents, auto read) {

@@ -54,7 +54,7 @@ void Trace::read_block(std::uint64_t offset, std::size_t most_bytes, std::string
   std::string frame(head.size, '\0');
   file_->read(frame.data(), std::ssize(frame));
   try {
-    if (core::checksum({reinterpret_cast<const std::byte*>(frame.data()), frame.size()}) != head.frame_crc)
+    if (core::checksum(core::bytes_in(frame)) != head.frame_crc)
       throw BadTrace("a block's checksum is wrong");
     decompress(frame, most_bytes, contents);
   } catch (const BadTrace& error) {
@@ -125,7 +125,7 @@ void Cursor::advance() {
   ++position_;
   for (; unread_.size == 0 && !blocks_left_.empty(); blocks_left_ = blocks_left_.subspan(1)) {
     trace_.read_block(blocks_left_.front(), largest_event_block, block_);
-    unread_ = {reinterpret_cast<const std::byte*>(block_.data()), block_.size()};
+    unread_ = core::bytes_in(block_);
     codec_ = {};
   }
   at_end_ = unread_.size == 0;

@@ -2,8 +2,8 @@
 
 #include "reports/units.hpp"
 #include "scenarios/calibrate.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/run/laboratory.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -50,6 +50,7 @@ void require_completed(const reports::Result& result, std::uint64_t size) {
 Testbed::Testbed(Scenario scenario, std::size_t rail_index)
     : scenario_{.source = scenario.source,
                 .backend = scenario.backend,
+                .catalog = scenario.catalog,
                 .name = "calibration",
                 .payload = PayloadMode::unchecked,
                 .rails = {std::move(scenario.rails[rail_index])},

@@ -85,8 +85,9 @@ private:
       if (result.counters.*counter.member > 0) reached_.emplace(counter.name);
     }
     // With other timing, a fault that the scenario expects to be fatal may come too late to be.
-    const bool is_acceptable =
-        result.outcome == reports::Outcome::completed || result.outcome == original_.expect.outcome;
+    const bool is_acceptable = result.outcome == original_.expect.outcome
+                                   ? original_.expect.check(result).empty()
+                                   : result.outcome == reports::Outcome::completed;
     if (trial.crashed || !is_acceptable) failure_ = std::move(trial);
     return !is_over();
   }
@@ -101,6 +102,7 @@ private:
     Trial trial = laboratory_.run_one(original_);
     baseline_ = trial.result;
     report_.frames = baseline_.frames();
+    hold_to_answers(original_, baseline_);
     // Tiny limits and long outages can make a run many times longer, but not this many.
     laboratory_.set_cpu_limit(std::chrono::ceil<std::chrono::seconds>(std::chrono::seconds(10) +
                                                                       200 * (SteadyClock::now() - started_)));

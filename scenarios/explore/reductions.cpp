@@ -186,8 +186,9 @@ std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scena
   for (const std::string& setting : differences(original, scenario)) {
     if (!setting.starts_with("protocol.") && !setting.starts_with("rails.")) continue;
     reductions.emplace_back([=](Scenario& plainer) {
-      Scenario changed = parse_scenario(resolved_json(plainer),
-                                        {.settings = {setting}, .schedule = schedule_of(plainer.workload)});
+      Scenario changed = parse_scenario(
+          resolved_json(plainer),
+          {.settings = {setting}, .schedule = schedule_of(plainer.workload), .catalog = plainer.catalog});
       changed.source = plainer.source;
       plainer = std::move(changed);
     });

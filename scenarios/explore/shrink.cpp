@@ -41,7 +41,8 @@ public:
 
 private:
   bool fails_alike(const Trial& trial) const {
-    return trial.crashed == best_.crashed && trial.result.outcome == best_.result.outcome;
+    return trial.crashed == best_.crashed && trial.result.outcome == best_.result.outcome &&
+           !original_.expect.check(trial.result).empty();
   }
 
   bool spend_on(const Trial& trial) {

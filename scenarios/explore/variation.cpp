@@ -1,5 +1,7 @@
 #include "scenarios/explore/variation.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "models/random.hpp"
@@ -200,6 +202,19 @@ Scenario explorable(Scenario scenario) {
     }
   }
   return scenario;
+}
+
+void hold_to_answers(Scenario& scenario, const reports::Result& baseline) {
+  using reports::Outcome;
+  if (baseline.answers.empty() || depends_on_timing(scenario.workload) ||
+      baseline.outcome != Outcome::completed || scenario.expect.outcome != Outcome::completed)
+    return;
+  std::vector<std::string> written;
+  for (const Value& answer : baseline.answers) {
+    if (answer.has_value()) scenario.expect.answers[static_cast<core::Rank>(written.size())] = answer;
+    written.push_back(reports::to_json(answer));
+  }
+  scenario.expect_source = fmt::format(R"({{"answers": [{}]}})", fmt::join(written, ", "));
 }
 
 Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t seed) {

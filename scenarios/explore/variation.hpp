@@ -13,4 +13,7 @@ Scenario explorable(Scenario scenario);
 /// as it stands, which gives the scale.
 Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t seed);
 
+/// Makes an application's answers in this run what the scenario expects, unless timing may change them.
+void hold_to_answers(Scenario& scenario, const reports::Result& baseline);
+
 } // namespace twinrail::scenarios

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
-#include "backends/unavailable.hpp"
 #include "scenarios/format/tables.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -62,8 +62,7 @@ const Json& best_case(const Json& cases, const std::string& subject, std::string
     }
   }
   if (best != nullptr) return *best;
-  throw backends::Unavailable(
-      fmt::format(R"(its "device" has no pattern for {} {}; add one, or "*")", noun, subject));
+  throw Unavailable(fmt::format(R"(its "device" has no pattern for {} {}; add one, or "*")", noun, subject));
 }
 
 void add_wishes(const Json& choice, const std::string& host, core::Rank rank,

@@ -9,7 +9,7 @@
 
 #include "scenarios/format/json_text.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

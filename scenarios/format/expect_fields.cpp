@@ -2,8 +2,9 @@
 
 #include <set>
 
+#include "reports/value_json.hpp"
 #include "scenarios/format/quantity.hpp"
-#include "scenarios/format/tables.hpp"
+#include "scenarios/format/workload_tables.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -15,7 +16,7 @@ Codec<reports::Outcome> outcome_codec() {
 /// Reads "expect" against the numbers that this scenario's result will have.
 class ExpectReader {
 public:
-  explicit ExpectReader(const Scenario& scenario) {
+  explicit ExpectReader(const Scenario& scenario) : scenario_(scenario) {
     reports::Result result = scenario.blank_result();
     result.latency_ns.emplace();
     result.events.emplace_back();
@@ -36,6 +37,8 @@ public:
         text().read(value, expectation.digest.emplace());
       } else if (key == "diagnosis_contains") {
         text().read(value, expectation.diagnosis_contains.emplace_back());
+      } else if (key == "answers") {
+        read_answers(value, expectation);
       } else {
         read_member(value, {}, key, expectation);
       }
@@ -49,6 +52,24 @@ private:
     std::string real;
     std::string blank;
   };
+
+  void read_answers(const Node& node, Expectation& expectation) const {
+    if (!std::holds_alternative<ApplicationCall>(scenario_.workload))
+      node.fail("only an application has answers; remove it");
+    if (!node.json().is_structured()) node.fail(R"(expected a list, or an object by rank, as in {"0": 42})");
+    std::size_t index = 0;
+    for (const auto& item : node.json().items()) {
+      const Node answer = node.json().is_array() ? node[index++] : node[item.key()];
+      const core::Rank rank = rank_in_key(node, item.key());
+      require_rank(answer, rank, scenario_);
+      if (answer.json().is_array()) answer.fail("an answer is a number or a text");
+      if (answer.json().is_object()) {
+        read_bound(answer, "answers." + item.key(), expectation);
+      } else if (!answer.json().is_null()) {
+        expectation.answers[rank] = answer.json().get<Value>();
+      }
+    }
+  }
 
   void read_member(const Node& node, const Place& parent, const std::string& key,
                    Expectation& expectation) const {
@@ -85,7 +106,8 @@ private:
   [[noreturn]] void refuse(const Node& node, const std::string& key, const std::string& prefix) const {
     const std::set<std::string_view> members = members_of(prefix);
     std::vector<std::string_view> known(members.begin(), members.end());
-    if (prefix.empty()) known.insert(known.end(), {"outcome", "digest", "diagnosis_contains", "on"});
+    if (prefix.empty())
+      known.insert(known.end(), {"outcome", "digest", "diagnosis_contains", "answers", "on"});
     node.fail("the result has no such number; " + suggest(key, known));
   }
 
@@ -122,6 +144,7 @@ private:
     expectation.bounds.push_back(std::move(bound));
   }
 
+  const Scenario& scenario_;
   std::map<std::string, double> numbers_;
 };
 
@@ -137,9 +160,6 @@ Expectation read_expectation(const Node& expect, const Scenario& scenario) {
   if (!on.json().is_object()) on.fail(R"(expected bounds by backend, as in {"sim": {...}})");
   for (const auto& item : on.json().items()) {
     const std::string& backend = item.key();
-    if (std::find(backend_names.begin(), backend_names.end(), backend) == backend_names.end()) {
-      on[backend].fail("is not a backend; " + suggest(backend, backend_names));
-    }
     // Other backends' bounds are read too, so that a mistake in them shows at once.
     Expectation unused;
     if (on.has(backend))
@@ -155,14 +175,16 @@ Json expect_schema() {
   };
   Json outcome = described(outcome_codec().schema, "How the run must end");
   outcome["default"] = "completed";
-  return {{"type", "object"},
-          {"properties",
-           {{"outcome", outcome},
-            {"digest", described(text().schema, "The digest that the run must have")},
-            {"diagnosis_contains",
-             described(text().schema, "Text that one sentence of the diagnosis must contain")},
-            {"on", described({{"type", "object"}, {"propertyNames", {{"enum", backend_names}}}},
-                             "The same keys, for one backend each")}}}};
+  return {
+      {"type", "object"},
+      {"properties",
+       {{"outcome", outcome},
+        {"digest", described(text().schema, "The digest that the run must have")},
+        {"diagnosis_contains",
+         described(text().schema, "Text that one sentence of the diagnosis must contain")},
+        {"answers", described({{"type", {"array", "object"}}, {"x-values", "a list, or an object by rank"}},
+                              "What an application's ranks must return: each a value, or min and max")},
+        {"on", described({{"type", "object"}}, "The same keys, for one backend each")}}}};
 }
 
 } // namespace twinrail::scenarios

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -10,7 +10,7 @@
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/tables.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -23,12 +23,10 @@ constexpr std::uint32_t fragment_header = 32;
 
 /// The byte transfer layers that stand for a kind of rail. The last one wins, and is written.
 std::vector<std::string_view> components_of(RailKind kind) {
-  switch (kind) {
-  case RailKind::shm: return {"sm", "vader"};
-  case RailKind::verbs: return {"openib"};
-  case RailKind::sctp: return {"sctp"};
-  case RailKind::ofi: return {"tcp", "ofi"};
-  }
+  if (kind == RailKind::shm) return {"sm", "vader"};
+  if (kind == RailKind::verbs) return {"openib"};
+  if (kind == RailKind::sctp) return {"sctp"};
+  if (kind == RailKind::ofi) return {"tcp", "ofi"};
   return {};
 }
 
@@ -95,6 +93,7 @@ std::optional<std::uint64_t> credits_in(const std::string& queues) {
 
 /// Writes one rail's parameters, and takes them out of `unwritten`.
 std::string lines_for(const RailSpec& rail, Json& unwritten, std::set<std::string>& names) {
+  if (rail.kind.is_own()) return fmt::format("# Open MPI has no component for {}.\n", name_of(rail.kind));
   const RailParameters& own = rail.protocol;
   std::string lines;
   const auto write = [&](std::string_view pattern, std::string_view key, const auto& value) {

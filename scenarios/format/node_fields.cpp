@@ -7,7 +7,7 @@
 #include "backends/child_process.hpp"
 #include "scenarios/format/tables.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::models {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Seat, socket, cache)

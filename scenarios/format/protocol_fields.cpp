@@ -1,5 +1,4 @@
 #include "core/ack_window.hpp"
-#include "core/scheduler.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/tables.hpp"
 
@@ -51,17 +50,6 @@ template <class Owner> Table<Owner> rail_keys() {
   return table;
 }
 
-Codec<std::string> scheduler_name() {
-  static const std::vector<std::string> names = core::SchedulerRegistry().names();
-  const Codec<std::size_t> position = position_in({names.begin(), names.end()});
-  return {[read = position.read](const Node& node, std::string& name) {
-            std::size_t index = 0;
-            read(node, index);
-            name = names[index];
-          },
-          text().write, position.schema};
-}
-
 Codec<core::Sequence> sequence_start() {
   return {[](const Node& node, core::Sequence& value) {
             const double real = read_quantity(node, parse_number);
@@ -79,7 +67,7 @@ Codec<core::Sequence> sequence_start() {
 
 Table<Protocol> all_keys() {
   Table<Protocol> table = rail_keys<Protocol>();
-  table.add("scheduler", &Protocol::scheduler, scheduler_name(), "How fragments are spread over rails")
+  table.add("scheduler", &Protocol::scheduler, text(), "How fragments are spread over rails")
       .add("reliability", &Parameters::reliability, boolean(),
            "Acks, timers, resends and failover; false trusts the rail")
       .add("checksum", &Parameters::checksum, boolean(),
@@ -122,17 +110,14 @@ Table<Protocol> all_keys() {
 
 RailParameters default_parameters(RailKind kind) {
   RailParameters parameters;
-  switch (kind) {
-  case RailKind::shm:
+  if (kind == RailKind::shm) {
     parameters.eager_limit = 4 * kib;
     parameters.first_fragment_size = 0;
     parameters.transfer = core::Transfer::alternate;
     parameters.ring_slots = 128;
-    break;
-  case RailKind::sctp: parameters.eager_limit = 64 * kib; break;
-  case RailKind::ofi: parameters.eager_limit = 32 * kib; break;
-  case RailKind::verbs: break;
   }
+  if (kind == RailKind::sctp) parameters.eager_limit = 64 * kib;
+  if (kind == RailKind::ofi) parameters.eager_limit = 32 * kib;
   return parameters;
 }
 

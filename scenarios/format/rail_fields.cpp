@@ -59,12 +59,13 @@ const Table<RailSpec>& rail_table() {
 }
 
 RailSpec default_rail(std::string name, RailKind kind) {
-  constexpr std::array<std::uint32_t, 4> exclusivity_by_kind{65536, 1024, 100, 512};
+
   RailSpec rail;
   rail.name = std::move(name);
   rail.kind = kind;
-  rail.exclusivity = exclusivity_by_kind[static_cast<std::size_t>(kind)];
+  rail.exclusivity = kind == RailKind::sctp ? 100 : kind == RailKind::ofi ? 512 : 1024;
   if (kind == RailKind::shm) {
+    rail.exclusivity = 65536;
     rail.bandwidth = 10e9;
     rail.latency = std::chrono::nanoseconds(200);
   }
@@ -169,7 +170,14 @@ void read_rails(const Node& root, const Profiles& profiles, Scenario& scenario) 
 
 } // namespace
 
-Codec<RailKind> kind_codec() { return choice<RailKind>({rail_kind_names.begin(), rail_kind_names.end()}); }
+Codec<RailKind> kind_codec() {
+  return {[](const Node& node, RailKind& kind) {
+            std::string name;
+            text().read(node, name);
+            kind = RailKind(name);
+          },
+          [](const RailKind& kind) { return Json(name_of(kind)); }, text().schema};
+}
 
 Json rails_schema() { return list_schema(rail_table().schema(default_rail("net", RailKind::verbs))); }
 
@@ -190,7 +198,7 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
   }
   for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
     RailSpec& rail = scenario.rails[i];
-    if (scenario.backend < Backend::sim) rail.kind = static_cast<RailKind>(scenario.backend);
+    rail.kind = scenario.backend.kind().value_or(rail.kind);
     fit_model_to_transport(rail);
     if (rail.is_within_node()) rail.topology = models::WithinNode{scenario.node};
 

@@ -78,11 +78,18 @@ const Table<Scenario>& scenario_table() {
   return table;
 }
 
+Json scenario_schema(const Catalog& catalog) {
+  Json schema = scenario_table().schema();
+  offer_names(catalog, schema);
+  return schema;
+}
+
 Scenario resolve(Document document, const LoadOptions& options) {
   for (const std::string& setting : options.settings) document.set(setting);
   const Node root = document.root();
   Scenario scenario{.source = document.file(),
                     .backend = options.backend,
+                    .catalog = options.catalog,
                     .name = std::filesystem::path(document.file()).stem().string()};
   // A newer file has keys that this version does not know, and the version is the better complaint.
   if (root.has("version")) require_version(root["version"], scenario_version);
@@ -92,6 +99,7 @@ Scenario resolve(Document document, const LoadOptions& options) {
     scenario.protocol.contexts_ordered_by_tag = {0};
   read_node_file(root, scenario);
   read_rails_and_protocol(root, scenario);
+  resolve_names(root, scenario, options.requires_known_names);
   check_workload(root, scenario);
   if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario);
   if (root.has("expect")) {
@@ -174,8 +182,8 @@ std::vector<std::string> differences(const Scenario& scenario, const Scenario& b
   return settings;
 }
 
-std::string json_schema() {
-  Json schema = scenario_table().schema();
+std::string json_schema(const Catalog& catalog) {
+  Json schema = scenario_schema(catalog);
   schema["$schema"] = "https://json-schema.org/draft/2020-12/schema";
   schema["title"] = "twinrail scenario";
   // A file that extends another may leave out the workload, or give just a part of it.
@@ -190,9 +198,9 @@ std::string to_json(const KeyHelp& key) {
       .dump();
 }
 
-std::vector<KeyHelp> scenario_keys() {
+std::vector<KeyHelp> scenario_keys(const Catalog& catalog) {
   std::vector<KeyHelp> keys;
-  list_keys(scenario_table().schema(), "", keys);
+  list_keys(scenario_schema(catalog), "", keys);
   return keys;
 }
 

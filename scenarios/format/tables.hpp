@@ -49,6 +49,12 @@ void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<co
 /// Checks the workload and the stragglers against the rest of the scenario.
 void check_workload(const Node& root, const Scenario& scenario);
 
+// registered_names.cpp
+Codec<Arguments> arguments_codec();
+/// Holds the scenario's names and arguments to its catalog, and fills in from there.
+void resolve_names(const Node& root, Scenario& scenario, bool must_be_known);
+void offer_names(const Catalog& catalog, Json& scenario_schema);
+
 // fault_fields.cpp
 Json faults_schema();
 std::vector<models::Fault> read_faults(const Node& node, const Scenario& scenario);

@@ -11,7 +11,7 @@
 #include <fstream>
 
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

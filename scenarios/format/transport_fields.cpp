@@ -75,6 +75,13 @@ Codec<RailSpec> settings_codec(RailKind kind, Settings RailSettings::*member, co
       codec.schema};
 }
 
+Codec<RailSpec> own_arguments_codec() {
+  const Codec<Arguments> codec = arguments_codec();
+  return {[read = codec.read](const Node& node, RailSpec& rail) { read(node, rail.settings.own.arguments); },
+          [write = codec.write](const RailSpec& rail) { return write(rail.settings.own.arguments); },
+          codec.schema};
+}
+
 } // namespace
 
 void add_transport_keys(Table<RailSpec>& table) {
@@ -84,7 +91,9 @@ void add_transport_keys(Table<RailSpec>& table) {
       .add("sctp", settings_codec(RailKind::sctp, &RailSettings::sctp, sctp_table()),
            "Settings for when the rail is sctp")
       .add("ofi", settings_codec(RailKind::ofi, &RailSettings::ofi, ofi_table()),
-           "Settings for when the rail is ofi");
+           "Settings for when the rail is ofi")
+      .add("arguments", own_arguments_codec(),
+           "Settings for when it is of a kind that your program registers");
 }
 
 void check_transport(const Node& node, const RailSpec& rail) {
@@ -96,21 +105,19 @@ void check_transport(const Node& node, const RailSpec& rail) {
 
 void fit_model_to_transport(RailSpec& rail) {
   const SctpSettings& sctp = rail.settings.sctp;
-  switch (rail.kind) {
-  case RailKind::shm: rail.loss = 0; break;
-  case RailKind::verbs:
+  if (rail.kind == RailKind::shm) {
+    rail.loss = 0;
+  } else if (rail.kind == RailKind::verbs) {
     rail.recovery = {4096, 1, rail.settings.verbs.timeout, rail.settings.verbs.timeout};
-    break;
-  case RailKind::sctp:
+  } else if (rail.kind == RailKind::sctp) {
     rail.can_put = rail.can_get = false;
     rail.lanes = sctp.streams;
     rail.recovery = {1452, 3, sctp.rto_min, sctp.rto_max};
-    break;
-  case RailKind::ofi:
+  } else {
     rail.can_put = false;
-    // As Linux's TCP, which is under the default provider.
+    rail.can_get = rail.kind == RailKind::ofi;
+    // As Linux's TCP, which is under ofi's default provider.
     rail.recovery = {1448, 3, 200ms, 120s};
-    break;
   }
 }
 

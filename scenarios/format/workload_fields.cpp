@@ -28,6 +28,15 @@ const Table<WorkloadFile>& file_table() {
   return table;
 }
 
+const Table<ApplicationCall>& application_table() {
+  static const Table<ApplicationCall> table =
+      Table<ApplicationCall>()
+          .add("application", &ApplicationCall::name, text(),
+               "A function for each rank that your program registers", Presence::required)
+          .add("arguments", &ApplicationCall::arguments, arguments_codec(), "Those that it declares");
+  return table;
+}
+
 void check_stragglers(const Node& list, const Scenario& scenario) {
   const auto* pattern = std::get_if<Pattern>(&scenario.workload);
   for (std::size_t i = 0; i < scenario.stragglers.size(); ++i) {
@@ -65,20 +74,25 @@ void require_rank(const Node& node, core::Rank rank, const Scenario& scenario) {
 Codec<Workload> workload_codec() {
   const Codec<Pattern> pattern = pattern_codec();
   const auto read = [pattern](const Node& node, Workload& workload) {
-    std::vector<std::string_view> forms{"pattern", "script", "file"};
+    std::vector<std::string_view> forms{"pattern", "script", "file", "application"};
     std::erase_if(forms, [&](std::string_view form) { return !node.has(form); });
     if (forms.size() > 1) node.fail(fmt::format(R"(has both "{}" and "{}"; remove one)", forms[0], forms[1]));
 
+    if (node.has("application")) return application_table().read(node, workload.emplace<ApplicationCall>());
     if (node.has("file")) return file_table().read(node, workload.emplace<WorkloadFile>());
     if (node.has("script")) return script_table().read(node, workload.emplace<Script>());
     pattern.read(node, workload.emplace<Pattern>());
   };
   const auto write = [pattern](const Workload& workload) {
     if (const auto* file = std::get_if<WorkloadFile>(&workload)) return file_table().write(*file);
+    if (const auto* call = std::get_if<ApplicationCall>(&workload)) return application_table().write(*call);
     const auto* script = std::get_if<Script>(&workload);
     return script != nullptr ? script_table().write(*script) : pattern.write(std::get<Pattern>(workload));
   };
-  return {read, write, {{"anyOf", {pattern.schema, script_table().schema(), file_table().schema()}}}};
+  return {read,
+          write,
+          {{"anyOf",
+            {pattern.schema, script_table().schema(), file_table().schema(), application_table().schema()}}}};
 }
 
 Codec<std::vector<Straggler>> stragglers_codec() {
@@ -114,6 +128,12 @@ void check_workload(const Node& root, const Scenario& scenario) {
       schedule && schedule->has_any_tag && scenario.protocol.is_ordered_by_tag(0))
     root["contexts"].fail(
         R"(context 0 has "any_tag": false, and the workload's file receives any tag; change that)");
+  if (std::holds_alternative<ApplicationCall>(scenario.workload)) {
+    if (scenario.payload == PayloadMode::none)
+      root["payload"].fail(R"(an application reads its messages; use "checked" or "unchecked")");
+    if (scenario.ranks > most_application_ranks)
+      root["ranks"].fail(fmt::format("an application can have at most {}; lower it", most_application_ranks));
+  }
   check_stragglers(root["stragglers"], scenario);
 }
 

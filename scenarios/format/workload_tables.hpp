@@ -1,6 +1,6 @@
 #pragma once
 
-// The three forms of a workload.
+// The forms of a workload.
 
 #include "scenarios/format/tables.hpp"
 

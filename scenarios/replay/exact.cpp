@@ -200,7 +200,7 @@ private:
     std::vector<core::Rail*> rails;
     while (rails.size() < scenario.rails.size())
       rails.push_back(&rails_.emplace_back(recording_, scenario, std::ssize(rails)));
-    return endpoint_config(scenario, rank_, rails, *this, this);
+    return endpoint_config(scenario, rank_, rails, this, this);
   }
 
   /// No timer of the recording was due before then. One of today's would otherwise go off late, and

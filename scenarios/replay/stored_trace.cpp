@@ -6,8 +6,8 @@
 #include <fstream>
 
 #include "reports/files.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -28,14 +28,12 @@ json with_platform(const std::string& scenario_json, const json& platform) {
   return scenario;
 }
 
-Backend backend_of(const reports::trace::Trace& trace) {
-  if (const auto backend = backend_named(trace.opening().backend)) return *backend;
-  throw BadTrace("it was recorded on a backend that this twinrail does not know");
-}
-
 Scenario scenario_in(const reports::trace::Trace& trace, const std::string& name,
-                     const std::vector<std::string>& settings) {
-  LoadOptions options{backend_of(trace), settings};
+                     const std::vector<std::string>& settings, const Catalog& catalog) {
+  LoadOptions options{.backend = Backend(trace.opening().backend),
+                      .settings = settings,
+                      .catalog = catalog,
+                      .requires_known_names = !settings.empty()};
   if (const std::string& text = trace.opening().workload; !text.empty())
     options.schedule = parse_schedule({recorded_workload, text});
   return parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(), options, name);
@@ -75,10 +73,11 @@ std::string without_paths(const std::string& resolved_json) {
 }
 
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
-                         const std::vector<std::string>& settings)
-    : trace(std::move(file)), scenario(scenario_in(trace, name, settings)), setting{{}, scenario.protocol} {
+                         const std::vector<std::string>& settings, const Catalog& catalog)
+    : trace(std::move(file)),
+      scenario(scenario_in(trace, name, settings, catalog)), setting{{}, scenario.protocol} {
   for (const RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
-  if (!settings.empty()) changes = differences(scenario, scenario_in(trace, name, {}));
+  if (!settings.empty()) changes = differences(scenario, scenario_in(trace, name, {}, catalog));
 }
 
 std::optional<std::size_t> StoredTrace::rail_with_platform() const {
@@ -102,7 +101,8 @@ Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
     }
     expect["on"] = {{"sim", own}};
   }
-  return parse_scenario(document.dump(), {Backend::sim, settings, schedule_of(scenario.workload)},
+  return parse_scenario(document.dump(),
+                        {Backend::sim, settings, schedule_of(scenario.workload), scenario.catalog},
                         scenario.source);
 }
 

@@ -4,8 +4,8 @@
 
 #include "reports/trace/describe.hpp"
 #include "reports/trace/reader.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/scenario.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 
@@ -19,7 +19,7 @@ std::string without_paths(const std::string& resolved_json);
 /// A trace, and the scenario in it. Throws BadTrace, and InputError for a setting.
 struct StoredTrace {
   StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
-              const std::vector<std::string>& settings = {});
+              const std::vector<std::string>& settings = {}, const Catalog& catalog = {});
 
   /// With the platform in the file named, and only those expectations that a simulation can be held to.
   Scenario for_simulation(const std::vector<std::string>& settings,
@@ -39,9 +39,10 @@ struct StoredTrace {
 std::unique_ptr<std::istream> open_trace(const std::filesystem::path& file);
 
 /// Runs `action` on the trace, and names the file if that turns out to be unsound.
-auto with_trace(const std::filesystem::path& file, const std::vector<std::string>& settings, auto action) {
+auto with_trace(const std::filesystem::path& file, auto action, const std::vector<std::string>& settings = {},
+                const Catalog& catalog = {}) {
   try {
-    return action(StoredTrace(open_trace(file), file.string(), settings));
+    return action(StoredTrace(open_trace(file), file.string(), settings, catalog));
   } catch (const reports::trace::BadTrace& error) {
     throw InputError(file.string() + ": this is no usable trace: " + error.what());
   }

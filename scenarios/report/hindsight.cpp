@@ -7,8 +7,8 @@
 #include "reports/timeline/breakdown.hpp"
 #include "reports/timeline/perfetto.hpp"
 #include "reports/units.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/report.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -89,8 +89,7 @@ Hindsight look_back(const StoredTrace& stored, Window window, std::size_t most_f
 }
 
 Hindsight look_back(const fs::path& trace, Window window, std::size_t most_frames) {
-  return with_trace(trace, {},
-                    [&](const StoredTrace& stored) { return look_back(stored, window, most_frames); });
+  return with_trace(trace, [&](const StoredTrace& stored) { return look_back(stored, window, most_frames); });
 }
 
 Hindsight look_around(const fs::path& trace, Window window) {
@@ -143,7 +142,9 @@ std::string write_perfetto(const fs::path& trace, const fs::path& file, Window w
                      reports::format_time(window.until));
 }
 
-bool is_brief(const Scenario& scenario) { return frames_in(scenario) <= 10'000; }
+bool is_brief(const Scenario& scenario) {
+  return !std::holds_alternative<ApplicationCall>(scenario.workload) && frames_in(scenario) <= 10'000;
+}
 bool is_vast(const Scenario& scenario) { return messages_with_warmup(scenario) > 2e7; }
 
 FileInMemory::FileInMemory() : file_(memfd_create("twinrail trace", MFD_CLOEXEC)) {}

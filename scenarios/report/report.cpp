@@ -8,8 +8,8 @@
 #include "reports/units.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/report/hindsight.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -23,6 +23,10 @@ std::uint64_t message_id(Rank sender, Rank receiver, const Envelope& envelope, s
 
 std::uint64_t message_hash(std::uint64_t id, std::uint64_t size) { return mix(mix(id) + size); }
 
+std::uint64_t contents_hash(std::uint64_t id, core::Bytes contents) {
+  return contents.size > 0 ? mix(id + core::checksum(contents)) : 0;
+}
+
 bool fits(const Envelope& wanted, const Envelope& got) {
   return wanted.context == got.context && (wanted.peer == core::any_source || wanted.peer == got.peer) &&
          (wanted.tag == core::any_tag || wanted.tag == got.tag);
@@ -140,6 +144,15 @@ void Checker::check_order(const Receive& receive) {
   highest_with_tag = std::max(highest_with_tag, status.ordinal);
   while (ordinals.erase(stream.next) > 0) ++stream.next;
   if (ordinals.empty()) stream.ahead.reset();
+}
+
+void Checker::on_contents_sent(const Envelope& to, std::uint64_t message_id, core::Bytes contents) {
+  outgoing_[parameters_.ordering_key(to)].tally.contents += contents_hash(message_id, contents);
+}
+
+void Checker::on_contents_received(const Receive& receive, const std::byte* buffer) {
+  incoming_[parameters_.ordering_key(receive.status.envelope)].tally.contents +=
+      contents_hash(receive.message_id, {buffer, receive.status.length});
 }
 
 void Checker::fill(RankReport& report) const {

@@ -51,6 +51,10 @@ public:
   /// The next of those that it had to keep and is now done with, or null.
   Receive* take_settled();
 
+  // For messages whose bytes follow no pattern, and are compared by their sums at the end.
+  void on_contents_sent(const core::Envelope& to, std::uint64_t message_id, core::Bytes contents);
+  [[gnu::noinline]] void on_contents_received(const Receive& receive, const std::byte* buffer);
+
   void fill(RankReport& report) const;
 
 private:

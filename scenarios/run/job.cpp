@@ -5,18 +5,19 @@
 #include "backends/child_process.hpp"
 #include "backends/networks.hpp"
 #include "backends/shm/shm_rail.hpp"
-#include "backends/unavailable.hpp"
 #include "scenarios/format/device_choice.hpp"
 #include "scenarios/run/rank_report.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
 
-backends::Unavailable blame(const RailSpec& rail, std::string_view problem) {
-  return backends::Unavailable(fmt::format("rail {} ({}): {}", rail.name, name_of(rail.kind), problem));
+Unavailable blame(const RailSpec& rail, std::string_view problem) {
+  return Unavailable(fmt::format("rail {} ({}): {}", rail.name, name_of(rail.kind), problem));
 }
 
-backends::RailConfig configure(const Job& job, std::size_t index, core::Rank rank) {
+backends::RailConfig configure(const Job& job, std::size_t index, core::Rank rank,
+                               core::Rank rank_for_devices) {
   const Scenario& scenario = job.scenario;
   const RailSpec& rail = scenario.rails[index];
   const auto reaches = [&job, &rail, rank](core::Rank peer) {
@@ -32,12 +33,18 @@ backends::RailConfig configure(const Job& job, std::size_t index, core::Rank ran
           .bandwidth = rail.bandwidth,
           .reaches = reaches,
           .settings = rail.settings,
-          .devices = devices_wanted(rail.device, backends::Placement::host_name(), rank),
+          .devices = devices_wanted(rail.device, backends::Placement::host_name(), rank_for_devices),
           .default_device = {rail.nth_device.value_or(earlier_of_its_kind),
                              !rail.nth_device && !job.board.spans_nodes()}};
 }
 
 } // namespace
+
+std::vector<backends::Device> devices_of(const RealRails& rails) {
+  std::vector<backends::Device> devices;
+  for (const auto& rail : rails) std::ranges::copy(rail->devices(), std::back_inserter(devices));
+  return devices;
+}
 
 Job::Job(const Scenario& given, const backends::JobBoard::Job& identity, const backends::MemorySource& memory)
     : scenario(given), cast(given), node_of_rank(given.node_of_each_rank()), board(identity, memory) {
@@ -47,15 +54,16 @@ Job::Job(const Scenario& given, const backends::JobBoard::Job& identity, const b
   }
 }
 
-RealRails Job::open_rails(core::Rank rank) const {
+RealRails Job::open_rails(core::Rank rank, core::Rank rank_for_devices) const {
   RealRails rails;
   for (const RailSpec& rail : scenario.rails) {
     const std::size_t index = rails.size();
     try {
-      rails.push_back(segments[index] ? std::make_unique<backends::shm::ShmRail>(
-                                            *segments[index], board, configure(*this, index, rank))
-                                      : open_network_rail(rail.kind, board, configure(*this, index, rank)));
-    } catch (const backends::Unavailable& error) {
+      backends::RailConfig config = configure(*this, index, rank, rank_for_devices);
+      rails.push_back(segments[index] ? std::make_unique<backends::shm::ShmRail>(*segments[index], board,
+                                                                                 std::move(config))
+                                      : open_network_rail(rail.kind, board, std::move(config)));
+    } catch (const Unavailable& error) {
       throw blame(rail, error.what());
     }
   }

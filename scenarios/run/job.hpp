@@ -9,12 +9,16 @@ namespace twinrail::scenarios {
 
 using RealRails = std::vector<std::unique_ptr<backends::RealRail>>;
 
+std::vector<backends::Device> devices_of(const RealRails& rails);
+
 /// What the process of a real rank inherits from its supervisor.
 struct Job {
   Job(const Scenario& given, const backends::JobBoard::Job& identity, const backends::MemorySource& memory);
 
   /// One for each of the scenario's. Throws Unavailable.
-  RealRails open_rails(core::Rank rank) const;
+  RealRails open_rails(core::Rank rank) const { return open_rails(rank, rank); }
+  /// On the devices that the scenario gives to another rank.
+  RealRails open_rails(core::Rank rank, core::Rank rank_for_devices) const;
 
   const Scenario& scenario;
   Cast cast;

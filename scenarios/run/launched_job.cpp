@@ -1,19 +1,16 @@
 #include "scenarios/run/launched_job.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
-#include <sys/mman.h>
 
 #include <map>
 
-#include "scenarios/input_error.hpp"
 #include "scenarios/run/relay.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
 
-using backends::Descriptor;
 using core::Rank;
 
 /// What each rank tells the others at the start.
@@ -45,7 +42,7 @@ void require_memory_is_shared(const Scenario& scenario, const Company& company) 
       const std::size_t first =
           first_on_node.try_emplace(rail.is_within_node() ? node_of_rank[rank] : 0, rank).first->second;
       if (company[first].node == company[rank].node) continue;
-      throw BackendUnavailable(fmt::format(
+      throw Unavailable(fmt::format(
           "{}: rail {} (shm): rank {} on {} and rank {} on {} share no memory; {}", scenario.source,
           rail.name, first, company[first].host, rank, company[rank].host,
           rail.is_within_node() ? "make the launcher place ranks as ranks_per_node and mapping say"
@@ -54,28 +51,15 @@ void require_memory_is_shared(const Scenario& scenario, const Company& company) 
   }
 }
 
-/// The node's first rank makes a memfd, and the others open it through /proc.
+/// The node's first rank makes it, and the others open it.
 backends::SharedMemory share_on_node(std::size_t size, const Launch& launch, std::size_t first_on_node) {
-  const auto require = [](bool worked, std::string_view what) {
-    if (!worked)
-      throw BackendUnavailable(fmt::format(
-          "cannot {} the node's shared memory ({}); run the ranks of a node as one user, with /proc mounted",
-          what, std::strerror(errno)));
-  };
-  Descriptor made;
+  std::optional<backends::NodeMemory> made;
   launch.together([&] {
-    if (static_cast<std::size_t>(launch.rank()) != first_on_node) return;
-    made = Descriptor(memfd_create("twinrail", MFD_CLOEXEC));
-    require(made.is_open() && ftruncate(made.number(), static_cast<off_t>(size)) == 0, "make");
+    if (static_cast<std::size_t>(launch.rank()) == first_on_node) made.emplace(size);
   });
-  const std::string path =
-      launch.exchange(fmt::format("/proc/{}/fd/{}", getpid(), made.number()))[first_on_node];
+  const std::string path = launch.exchange(made ? made->path() : "")[first_on_node];
   std::optional<backends::SharedMemory> memory;
-  launch.together([&] {
-    const Descriptor opened(open(path.c_str(), O_RDWR | O_CLOEXEC));
-    require(opened.is_open(), "open");
-    memory.emplace(size, opened.number());
-  });
+  launch.together([&] { memory = backends::NodeMemory::map(path, size); });
   return std::move(*memory);
 }
 

@@ -15,6 +15,10 @@ core::SendMode mode_of(Verb verb) {
   return verb == Verb::bsend ? core::SendMode::buffered : core::SendMode::standard;
 }
 
+bool has_own_buffers(const Scenario& scenario) {
+  return std::holds_alternative<ApplicationCall>(scenario.workload);
+}
+
 std::string_view spell(Error error) {
   constexpr std::array<std::string_view, 4> names{"no error", "truncated", "peer_failed", "cancelled"};
   return names[static_cast<std::size_t>(error)];
@@ -23,13 +27,13 @@ std::string_view spell(Error error) {
 } // namespace
 
 core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
-                                     std::span<core::Rail* const> rails, core::Observer& observer,
+                                     std::span<core::Rail* const> rails, core::Observer* observer,
                                      core::SumJudge* sum_judge) {
   core::EndpointConfig config{.self = rank,
                               .ranks = scenario.ranks,
                               .parameters = scenario.protocol,
-                              .scheduler = core::SchedulerRegistry().make(scenario.protocol.scheduler),
-                              .observer = &observer,
+                              .scheduler = scenario.catalog.make_scheduler(scenario.protocol.scheduler),
+                              .observer = observer,
                               .sum_judge = sum_judge};
   for (std::size_t i = 0; i < rails.size(); ++i) {
     config.rails.push_back({rails[i], scenario.rails[i].protocol, scenario.rails[i].exclusivity});
@@ -39,21 +43,24 @@ core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
 
 Player::Player(const Surroundings& surroundings, core::Rank rank, std::span<core::Rail* const> rails)
     : cast_(surroundings.cast), scenario_(cast_.scenario), clock_(surroundings.clock),
-      latency_(surroundings.latency), rank_(rank), checker_(rank, scenario_.protocol),
-      memory_(scenario_.payload, cast_.demand.largest_buffer, rails),
+      latency_(surroundings.latency), rank_(rank), performer_{rank, clock_, surroundings.real_host},
+      sums_contents_(has_own_buffers(scenario_) && scenario_.payload == PayloadMode::checked),
+      checker_(rank, scenario_.protocol),
+      memory_(has_own_buffers(scenario_) ? PayloadMode::none : scenario_.payload, cast_.demand.largest_buffer,
+              rails),
       recorder_(surroundings.trace != nullptr
                     ? std::make_unique<Recorder>(*surroundings.trace, rank, rails,
                                                  scenario_.backend == Backend::sim ? &clock_ : nullptr)
                     : nullptr),
       endpoint_(
-          endpoint_config(scenario_, rank, recorder_ ? recorder_->rails() : rails, *this, recorder_.get())),
-      program_(cast_.program(Stage::warmup, rank, clock_)) {}
+          endpoint_config(scenario_, rank, recorder_ ? recorder_->rails() : rails, this, recorder_.get())),
+      program_(cast_.program(Stage::warmup, performer_)) {}
 
 void Player::start(core::Time common_start) {
   check_completed();
   stage_ = Stage::timed;
-  start_ = common_start;
-  program_ = cast_.program(stage_, rank_, clock_);
+  performer_.start = common_start;
+  program_ = cast_.program(stage_, performer_);
   endpoint_.reset_counters();
   if (recorder_) recorder_->on_start(common_start);
 }
@@ -79,6 +86,8 @@ Player::State Player::advance() {
       compute_time_ = operation.time;
       if (recorder_) recorder_->on_compute(compute_time_);
       return State::computing;
+    } else if (operation.verb == Verb::die) {
+      return State::died;
     } else {
       begin_other(operation);
     }
@@ -107,7 +116,14 @@ bool Player::prepare_next() {
     checker_.on_posted(*next_, operation.envelope, operation.size);
     next_->buffer = memory_.for_receive(next_->memory, operation.size);
   }
+  if (operation.data != nullptr) use_own_buffer(operation);
   return is_prepared_ = true;
+}
+
+void Player::use_own_buffer(const Operation& operation) {
+  next_->buffer = operation.data;
+  if (sums_contents_ && is_send(operation.verb))
+    checker_.on_contents_sent(operation.envelope, next_->message_id, {operation.data, operation.size});
 }
 
 Player::Pending& Player::take_next(const Operation& operation) {
@@ -159,6 +175,7 @@ void Player::begin_other(const Operation& operation) {
     if (!operation.receipts->statuses.empty()) return;
     awaited_ = operation.receipts;
     wakes_at_ = operation.time;
+    is_wait_excused_ = operation.counted;
   } else {
     const Pending& probe = run_next(operation);
     if (recorder_) recorder_->on_probe(probe.index, operation.envelope);
@@ -219,6 +236,8 @@ void Player::check_status(Pending& pending, const core::Status& status) {
 
 void Player::check_completed() {
   while (Pending* pending = unchecked_.pop_front()) {
+    if (sums_contents_ && pending->status.error == Error::none)
+      checker_.on_contents_received(*pending, pending->operation.data);
     if (!checker_.on_received(*pending, pending->memory.data(), is_counted(pending->operation))) {
       // It waits for an older receive, and any number may come to.
       memory_.reclaim(pending->memory);
@@ -291,7 +310,7 @@ RankReport Player::report() {
   check_completed();
   core::Audit audit = endpoint_.audit();
   RankReport report{.rank = rank_,
-                    .finished_at = finished_at_ ? (*finished_at_ - start_).count() : 0,
+                    .finished_at = finished_at_ ? (*finished_at_ - performer_.start).count() : 0,
                     .messages = messages_,
                     .counters = endpoint_.counters(),
                     .states = endpoint_.states_reached(),
@@ -303,9 +322,14 @@ RankReport Player::report() {
                     .links = std::move(audit.links),
                     .leftovers = audit.requests.size() + audit.frames_in_use + audit.early_messages};
   checker_.fill(report);
+  report.answer = performer_.answer;
+  if (performer_.failure) {
+    report.died = true;
+    report.errors.add(fmt::format("Rank {} threw: {}", rank_, *performer_.failure));
+  }
   for (core::RailEvent& event : report.events) {
-    event.at -= start_;
-    event.trouble_began -= start_;
+    event.at -= performer_.start;
+    event.trouble_began -= performer_.start;
   }
   for (std::size_t rail = 0; rail < scenario_.rails.size(); ++rail) {
     report.rails.push_back(endpoint_.rail_counters(static_cast<core::RailIndex>(rail)));

@@ -9,8 +9,8 @@
 namespace twinrail::scenarios {
 
 core::EndpointConfig endpoint_config(const Scenario& scenario, core::Rank rank,
-                                     std::span<core::Rail* const> rails, core::Observer& observer,
-                                     core::SumJudge* sum_judge);
+                                     std::span<core::Rail* const> rails, core::Observer* observer = nullptr,
+                                     core::SumJudge* sum_judge = nullptr);
 
 /// Plays one rank's part of a scenario on an endpoint, under the checker. It is the same on every
 /// backend; what differs is who calls `poll` and `advance`, and how they pass the time in between.
@@ -21,6 +21,7 @@ public:
     computing, ///< Call `advance` again after `compute_time`, and make no progress meanwhile.
     warmed_up, ///< Call `start` once every rank has got here.
     finished,
+    died, ///< Its function has thrown.
   };
 
   struct Surroundings {
@@ -28,6 +29,7 @@ public:
     Clock& clock;
     LatencyLog& latency;
     TraceStream* trace = nullptr;
+    const RealHost* real_host = nullptr;
   };
 
   /// One rail for each of the scenario's.
@@ -47,6 +49,8 @@ public:
 
   /// When the program goes on by itself, if ever.
   core::Time wakes_at() const { return wakes_at_; }
+  /// The same, unless it is only looking up from a wait that may be a stall.
+  core::Time excused_until() const { return is_wait_excused_ ? wakes_at_ : core::never; }
   core::Time next_deadline() const { return std::min(endpoint_.next_deadline(), wakes_at_); }
 
   /// Starts operations until one has to wait.
@@ -85,6 +89,7 @@ private:
   bool is_counted(const Operation& operation) const { return operation.counted && stage_ == Stage::timed; }
   /// False at the end of the program.
   bool prepare_next();
+  [[gnu::noinline]] void use_own_buffer(const Operation& operation);
   bool send_at_once(const Operation& send);
   [[gnu::noinline]] void begin_send(const Operation& send);
   void begin_receive(const Operation& receive);
@@ -107,6 +112,8 @@ private:
   Clock& clock_;
   LatencyLog& latency_;
   core::Rank rank_;
+  Performer performer_;
+  bool sums_contents_; ///< Of an application's messages, which follow no pattern.
   Checker checker_;
   MessageMemory memory_;
   core::Slab<Pending> pending_;
@@ -124,11 +131,11 @@ private:
   std::size_t running_ = 0;
   const Receipts* awaited_ = nullptr; ///< By a waitany.
   core::Time wakes_at_ = core::never;
+  bool is_wait_excused_ = true;
   core::IntrusiveList<Pending, &Pending::unchecked> unchecked_;
   core::Error first_error_ = core::Error::none; ///< Of the operations that the next waitall covers.
   core::Time compute_time_{};
 
-  core::Time start_{};
   std::optional<core::Time> finished_at_;
   std::uint64_t progress_ = 0;
   reports::Messages messages_;

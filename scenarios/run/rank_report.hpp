@@ -14,11 +14,13 @@ namespace twinrail::scenarios {
 struct Tally {
   std::uint64_t count = 0;
   std::uint64_t sum = 0;
+  std::uint64_t contents = 0; ///< Only of an application's.
 
   bool operator==(const Tally&) const = default;
   void operator+=(const Tally& more) {
     count += more.count;
     sum += more.sum;
+    contents += more.contents;
   }
 };
 
@@ -47,6 +49,7 @@ struct RankReport {
 
   reports::Messages messages;
   std::uint64_t digest = 0;
+  Value answer;
   core::Counters counters;
   core::States states = 0;
   std::vector<core::RailCounters> rails;

@@ -36,8 +36,10 @@ RealRank::RealRank(const Job& job, core::Rank rank, const RealRails& rails, cons
     : board_(job.board), rank_(rank), seat_(job.board.seat(rank)),
       patience_(shares_its_core ? patience_on_shared_core : patience_on_own_core),
       turns_per_upkeep_(job.scenario.uses_network() ? turns_per_upkeep_on_network : turns_per_upkeep_on_shm),
-      rails_(rails), sleeper_(sleeper), trace_(trace),
-      player_({job.cast, *this, latency_, trace}, rank, under_faults(job.scenario)), now_(board_.now()) {}
+      rails_(rails), sleeper_(sleeper),
+      trace_(trace), host_{board_.key(), devices_of(rails), seat_.is_in_application},
+      player_({job.cast, *this, latency_, trace, &host_}, rank, under_faults(job.scenario)),
+      now_(board_.now()) {}
 
 std::vector<core::Rail*> RealRank::under_faults(const Scenario& scenario) {
   std::vector<core::Rail*> rails;
@@ -51,6 +53,7 @@ RankReport RealRank::run() {
   if (!stopping_) play();
 
   RankReport report = player_.report();
+  report.devices = host_.devices;
   if (faults_) faults_->fill(report);
   report.posted = std::move(latency_.posted);
   report.completed = std::move(latency_.completed);
@@ -70,6 +73,7 @@ void RealRank::play() {
       while (!turn() && !stopping_) {}
       break;
     case Player::State::computing: compute(); break;
+    case Player::State::died: stopping_ = true; break;
     case Player::State::warmed_up: start_together(); break;
     case Player::State::finished:
       seat_.finished = true;
@@ -146,7 +150,6 @@ void RealRank::compute() {
 void RealRank::excuse_until(Time end) { seat_.busy_until = std::max(seat_.busy_until.load(), end.count()); }
 
 void RealRank::stay_away_until(Time end) {
-
   for (now_ = board_.now(); now_ < end && !stopping_; now_ = board_.now()) {
     if (trace_ != nullptr) keep_trace_fresh();
     const Time left = std::min(end, faults_ ? faults_->next_firing() : core::never) - now_;
@@ -172,7 +175,7 @@ void RealRank::upkeep() {
   seat_.progress.store(player_.progress(), std::memory_order_relaxed);
   seat_.polls.store(seat_.polls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   seat_.delivered.store(player_.delivered(), std::memory_order_relaxed);
-  if (player_.wakes_at() != core::never) excuse_until(player_.wakes_at());
+  if (player_.excused_until() != core::never) excuse_until(player_.excused_until());
   if (trace_ != nullptr) keep_trace_fresh();
   rest_if_idle();
 }

@@ -52,6 +52,7 @@ private:
   core::Time trace_flushed_at_{};
   std::unique_ptr<RankFaults> faults_;
   SampledLatency latency_;
+  RealHost host_;
   Player player_;
 
   core::Time now_;

@@ -24,7 +24,7 @@ struct Relay::News {
   Time::rep busy_for = 0; ///< Nodes share no clock.
   std::uint16_t barriers_reached = 0;
   bool has_trace_blocks = false;
-  bool unused = false;
+  bool is_in_application = false;
   bool dead = false;
   bool finished = false;
   bool ended = false;
@@ -45,12 +45,12 @@ std::string Relay::tell(bool has_ended, bool has_trace_blocks) {
                   seat.busy_until - board_.now().count(),
                   static_cast<std::uint16_t>(seat.barriers_reached),
                   has_trace_blocks,
-                  false,
+                  seat.is_in_application,
                   seat.dead,
                   seat.finished,
                   has_ended,
                   board_.stop_requested()};
-  std::string text(reinterpret_cast<const char*>(&news), sizeof(news));
+  std::string text(core::text_in(backends::bytes_of(news)));
   if (news.barriers_reached > 0 && !std::exchange(has_told_addresses_, true))
     text.append(reinterpret_cast<const char*>(&seat.addresses), sizeof(seat.addresses));
   return text;
@@ -64,6 +64,7 @@ void Relay::copy_to_seat(Rank rank, const News& news, std::string_view addresses
   seat.polls = news.polls;
   seat.progress = news.progress;
   seat.delivered = news.delivered;
+  seat.is_in_application = news.is_in_application;
   seat.busy_until = board_.now().count() + news.busy_for;
   seat.finished = news.finished;
   if (news.dead) board_.declare_dead(rank);
@@ -85,7 +86,7 @@ bool Relay::next_round(Supervisor& supervisor) {
   bool has_trace_blocks = false;
   for (Rank rank = 0; rank < board_.ranks(); ++rank) {
     const std::string_view text = round[static_cast<std::size_t>(rank)];
-    const auto news = backends::read_as<News>(reinterpret_cast<const std::byte*>(text.data()));
+    const auto news = backends::read_as<News>(core::bytes_in(text).data);
     if (news.stop) board_.request_stop();
     if (!is_local_[static_cast<std::size_t>(rank)]) copy_to_seat(rank, news, text.substr(sizeof(News)));
     if (!news.dead) barriers_reached = std::min<std::uint32_t>(barriers_reached, news.barriers_reached);

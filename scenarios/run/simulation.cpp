@@ -58,6 +58,7 @@ private:
   void on_timed_fault();
   /// False if the rank is now dead or paused.
   bool obey_faults();
+  void die();
   void reach_barrier();
 
   Simulation& simulation_;
@@ -251,6 +252,7 @@ void SimRank::take_turn() {
   if (player_->progress() != progress_before)
     simulation_.note_progress(clock, player_->delivered() - delivered_before);
   if (player_->wakes_at() != core::never) simulation_.note_progress(player_->wakes_at(), 0);
+  if (state == Player::State::died) return die();
   if (!may_go_on) return;
   set_timer();
   const bool is_done = state == Player::State::warmed_up || state == Player::State::finished;
@@ -287,13 +289,17 @@ void SimRank::on_timed_fault() {
     simulation_.events.schedule<&SimRank::on_timed_fault>(faults_->next_firing(), *this);
 }
 
+void SimRank::die() {
+  dead_ = true;
+  for (const auto& rail : rails_) rail->kill();
+  reach_barrier();
+  simulation_.pass_barrier_if_all_are_there();
+}
+
 bool SimRank::obey_faults() {
   simulation_.note_progress(faults_->excuses_until(), 0);
   if (faults_->killed()) {
-    dead_ = true;
-    for (const auto& rail : rails_) rail->kill();
-    reach_barrier();
-    simulation_.pass_barrier_if_all_are_there();
+    die();
     return false;
   }
   if (faults_->paused_until() <= simulation_.events.now()) return true;

@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "scenarios/input_error.hpp"
 #include "scenarios/run/simulation.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 
@@ -20,11 +20,10 @@ SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std
       trace_(trace_file_ ? std::make_unique<TraceStream>(*trace_file_, 0) : nullptr),
       errors_(memfd_create("twinrail errors", MFD_CLOEXEC)), child_([&] { return work(cpu_limit); }) {}
 
-SimulationProcess::~SimulationProcess() { close(errors_); }
-
 /// Answers with a result, or with a complaint about the platform.
 std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limit) const {
-  dup2(errors_, STDERR_FILENO);
+  // An application may have something of its own to say there.
+  if (!std::holds_alternative<ApplicationCall>(scenario_.workload)) dup2(errors_.number(), STDERR_FILENO);
   if (cpu_limit) {
     const auto seconds = static_cast<rlim_t>(cpu_limit->count());
     const rlimit limit{seconds, seconds + 1};
@@ -63,8 +62,8 @@ reports::Result SimulationProcess::result() {
 
 std::string SimulationProcess::last_words() const {
   std::string errors(16384, '\0');
-  errors.resize(
-      static_cast<std::size_t>(std::max<ssize_t>(0, pread(errors_, errors.data(), errors.size(), 0))));
+  errors.resize(static_cast<std::size_t>(
+      std::max<ssize_t>(0, pread(errors_.number(), errors.data(), errors.size(), 0))));
 
   return errors;
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "backends/child_process.hpp"
+#include "backends/descriptor.hpp"
 #include "scenarios/run/trace_file.hpp"
 
 namespace twinrail::scenarios {
@@ -20,7 +21,7 @@ public:
   explicit SimulationProcess(const Scenario& scenario, std::optional<std::chrono::seconds> cpu_limit = {});
   SimulationProcess(const SimulationProcess&) = delete;
   SimulationProcess& operator=(const SimulationProcess&) = delete;
-  ~SimulationProcess();
+  ~SimulationProcess() = default;
 
   backends::ChildProcess& child() { return child_; }
   std::uint64_t delivered() const { return counter(); }
@@ -39,7 +40,7 @@ private:
   std::unique_ptr<TraceFile> trace_file_;
   std::unique_ptr<TraceStream> trace_;
   /// Takes the child's standard error, where SimGrid explains itself before it aborts.
-  int errors_;
+  backends::Descriptor errors_;
   backends::ChildProcess child_;
 };
 

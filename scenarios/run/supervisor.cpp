@@ -106,13 +106,11 @@ std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor, 
   RankReport report;
   try {
     rails = job_.open_rails(rank);
-    std::vector<backends::Device> devices;
-    for (const auto& rail : rails) std::ranges::copy(rail->devices(), std::back_inserter(devices));
-    const auto cores = placement_.bind(placement_.choose(turn, devices));
+    const auto cores = placement_.bind(placement_.choose(turn, devices_of(rails)));
     report = process.emplace(job_, rank, rails, sleeper, turn.ranks > placement_.cores().size(), trace).run();
     report.cores = cores;
-    report.devices = devices;
-  } catch (const BackendUnavailable& error) {
+
+  } catch (const Unavailable& error) {
     report = {.rank = rank, .died = true, .unavailable = error.what()};
     board.request_stop();
   }
@@ -175,7 +173,8 @@ void Supervisor::watch(const ProgressListener& on_progress) {
     progress += seat.progress;
     delivered += seat.delivered;
     all_finished = all_finished && (seat.finished || seat.dead);
-    last_progress_ = std::max(last_progress_, Time(seat.busy_until));
+    last_progress_ =
+        std::max(last_progress_, seat.is_in_application && !seat.dead ? now : Time(seat.busy_until));
   }
   if (std::exchange(progress_, progress) != progress) last_progress_ = std::max(last_progress_, now);
   if (on_progress) on_progress(delivered);
@@ -203,9 +202,9 @@ Run Supervisor::conclude(std::vector<RankReport> reports) {
   bool has_crashed = false;
   for (const RankReport& report : reports) {
     if (!report.unavailable.empty()) {
-      throw BackendUnavailable(job_.board.spans_nodes() ? fmt::format("rank {} on {}: {}", report.rank,
-                                                                      report.host, report.unavailable)
-                                                        : report.unavailable);
+      throw Unavailable(job_.board.spans_nodes()
+                            ? fmt::format("rank {} on {}: {}", report.rank, report.host, report.unavailable)
+                            : report.unavailable);
     }
     if (!report.ending.empty())
       record_.crashes.push_back(fmt::format("Rank {} {}.", report.rank, report.ending));

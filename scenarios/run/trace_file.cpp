@@ -6,9 +6,10 @@
 #include <sys/stat.h>
 
 #include "reports/files.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/replay/stored_trace.hpp"
+#include "twinrail/errors.hpp"
+#include "twinrail/version.hpp"
 
 namespace twinrail::scenarios {
 namespace {

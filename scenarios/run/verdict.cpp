@@ -65,6 +65,13 @@ private:
 
   void compare(Rank sender, Rank receiver, const Tally& sent, const Tally& received) {
     if (sent == received) return;
+    if (sent.count == received.count && sent.sum == received.sum) {
+      // The sum of a truncated message is not known.
+      if (report_of(receiver).errors.total == 0)
+        violations_.add(
+            fmt::format("Messages from rank {} reached rank {} with wrong bytes.", sender, receiver));
+      return;
+    }
     // A send that has completed cannot report that its message was given up with the peer, so this does.
     if (const auto severed = severed_.find(std::minmax(sender, receiver));
         severed != severed_.end() && received.count < sent.count) {
@@ -156,6 +163,7 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
   for (const RankReport& rank : record.ranks) {
     add_figures(scenario, rank, result);
     digest += rank.digest;
+    if (std::holds_alternative<ApplicationCall>(scenario.workload)) result.answers.push_back(rank.answer);
     states |= rank.states;
     if (!rank.died) elapsed = std::max(elapsed, core::Time(rank.finished_at));
   }

@@ -5,8 +5,8 @@
 #include <sys/file.h>
 
 #include "reports/files.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/sweep_folder.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -9,9 +9,9 @@
 #include "reports/units.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/value_list.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/replay/stored_trace.hpp"
 #include "scenarios/run.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -24,9 +24,7 @@ std::optional<std::uint64_t> whole_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-std::uint64_t sum_of(std::string_view text) {
-  return core::checksum({reinterpret_cast<const std::byte*>(text.data()), text.size()});
-}
+std::uint64_t sum_of(std::string_view text) { return core::checksum(core::bytes_in(text)); }
 
 /// Of contents and not of paths, so that shards may run in different folders.
 std::uint64_t fingerprint_of(const Scenario& scenario) {
@@ -151,7 +149,7 @@ std::string Sweep::run_one(std::uint64_t run) const {
     return sweep_line(plan_, run, run_scenario(scenario).result);
   } catch (const InputError& error) {
     return sweep_line(plan_, run, "invalid", error.what());
-  } catch (const BackendUnavailable& error) {
+  } catch (const Unavailable& error) {
     return std::string(" ") + error.what();
   }
 }
@@ -165,7 +163,7 @@ void Sweep::run(std::span<const std::uint64_t> runs, unsigned jobs,
         if (child.was_killed()) throw std::runtime_error("a run " + child.describe_end());
         if (!child.succeeded())
           return take(sweep_line(plan_, runs[position], "crashed", "The run " + child.describe_end()));
-        if (child.output().starts_with(' ')) throw BackendUnavailable(child.output().substr(1));
+        if (child.output().starts_with(' ')) throw Unavailable(child.output().substr(1));
         take(child.output());
       });
 }

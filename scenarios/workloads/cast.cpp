@@ -6,8 +6,8 @@
 
 #include "backends/child_process.hpp"
 #include "models/platform.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/workloads/patterns.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -104,15 +104,17 @@ Cast::Cast(const Scenario& given) : scenario(given), demand(demand_of(given.work
   random_.emplace_back(*pattern, pattern->count, scenario.ranks, link_rate, scenario.seed);
 }
 
-Program Cast::program(Stage stage, Rank rank, Clock& clock) const {
+Program Cast::program(Stage stage, Performer& performer) const {
+  const Rank rank = performer.rank;
   std::vector<const Straggler*> stragglers = stragglers_at(rank);
-  if (stage == Stage::warmup || stragglers.empty()) return undisturbed(stage, rank, clock);
-  return slowed(undisturbed(stage, rank, clock), std::move(stragglers),
+  if (stage == Stage::warmup || stragglers.empty()) return undisturbed(stage, performer);
+  return slowed(undisturbed(stage, performer), std::move(stragglers),
                 {scenario.seed, "stragglers", static_cast<std::uint64_t>(rank)});
 }
 
-Program Cast::undisturbed(Stage stage, Rank rank, Clock& clock) const {
-  if (!random_.empty()) return random_[static_cast<std::size_t>(stage)].program(rank, clock);
+Program Cast::undisturbed(Stage stage, Performer& performer) const {
+  const Rank rank = performer.rank;
+  if (!random_.empty()) return random_[static_cast<std::size_t>(stage)].program(rank, performer.clock);
   if (const auto* pattern = std::get_if<Pattern>(&scenario.workload)) {
     std::optional<core::Time> compute = pattern->compute.of(rank);
     // A straggler's delay needs a computation to lengthen.
@@ -124,8 +126,9 @@ Program Cast::undisturbed(Stage stage, Rank rank, Clock& clock) const {
   }
 
   if (stage == Stage::warmup) return nothing();
+  if (std::holds_alternative<ApplicationCall>(scenario.workload)) return perform(scenario, performer);
   if (const auto schedule = schedule_of(scenario.workload))
-    return schedule->program(rank, clock, flop_rates_[static_cast<std::size_t>(rank)]);
+    return schedule->program(rank, performer.clock, flop_rates_[static_cast<std::size_t>(rank)]);
   const auto& script = std::get<Script>(scenario.workload);
   const auto steps = script.find(rank);
   return steps != script.end() ? play(steps->second) : nothing();

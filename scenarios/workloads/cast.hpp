@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scenarios/application/performer.hpp"
 #include "scenarios/scenario.hpp"
 #include "scenarios/workloads/random_traffic.hpp"
 
@@ -13,7 +14,7 @@ public:
   /// The scenario must outlive it, and it its programs. Throws InputError.
   explicit Cast(const Scenario& given);
 
-  Program program(Stage stage, core::Rank rank, Clock& clock) const;
+  Program program(Stage stage, Performer& performer) const;
   /// Such as ", step 3 of its script,". Empty for a pattern.
   std::string place_of(core::Rank rank, const Operation& operation) const;
 
@@ -21,7 +22,7 @@ public:
   const Demand demand;
 
 private:
-  Program undisturbed(Stage stage, core::Rank rank, Clock& clock) const;
+  Program undisturbed(Stage stage, Performer& performer) const;
   std::vector<const Straggler*> stragglers_at(core::Rank rank) const;
 
   std::vector<RandomTraffic> random_; ///< By stage.

@@ -6,7 +6,7 @@
 #include <map>
 #include <queue>
 
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

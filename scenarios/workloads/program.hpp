@@ -13,11 +13,26 @@ namespace twinrail::scenarios {
 inline constexpr core::Rank most_ranks = 1 << 20;
 inline constexpr std::uint64_t largest_message = std::uint64_t{1} << 44U;
 
-enum class Verb : std::uint8_t { send, ssend, bsend, isend, recv, irecv, probe, waitall, compute, waitany };
+enum class Verb : std::uint8_t {
+  send,
+  ssend,
+  bsend,
+  isend,
+  recv,
+  irecv,
+  probe,
+  waitall,
+  compute,
+  waitany,
+  iprobe,
+  die
+};
 
 constexpr bool is_send(Verb verb) { return verb <= Verb::isend; }
 constexpr bool is_receive(Verb verb) { return verb == Verb::recv || verb == Verb::irecv; }
-constexpr bool is_blocking(Verb verb) { return verb != Verb::isend && verb != Verb::irecv; }
+constexpr bool is_blocking(Verb verb) {
+  return verb != Verb::isend && verb != Verb::irecv && verb != Verb::iprobe;
+}
 
 /// A rank's own time: simulated, or the wall's.
 class Clock {
@@ -54,12 +69,14 @@ struct Operation {
   core::Envelope envelope;
   std::uint64_t size = 0;
   core::Time time{}; ///< How long to compute, or when to give up a waitany.
-  /// False for messages that only pace a pattern, and are left out of its figures.
+  /// False for messages that only pace a pattern, and are left out of its figures; and for a waitany whose
+  /// time is no reason to think that the run has not stalled.
   bool counted = true;
   std::uint32_t step = 0; ///< Its position in a script or a file.
   const StepExpectation* expect = nullptr;
   Receipts* receipts = nullptr;
-  std::uint64_t repeat = 1; ///< At least once.
+  std::uint64_t repeat = 1;  ///< At least once.
+  std::byte* data = nullptr; ///< An application's own buffer.
 };
 
 using Program = Generator<Operation>;

@@ -6,7 +6,7 @@
 
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/text_file.hpp"
-#include "scenarios/input_error.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -1,7 +1,7 @@
 #include "backends/placement.hpp"
 #include "scenarios/format/device_choice.hpp"
-#include "scenarios/input_error.hpp"
 #include "support.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -59,7 +59,7 @@ TEST_CASE("a mistake in a device or a transport's settings is named at once") {
       scenarios::parse_scenario(R"({"workload": {"pattern": "ring"}})",
                                 {Backend::sim, {"rails.net." + setting}});
       return "none";
-    } catch (const scenarios::InputError& error) {
+    } catch (const InputError& error) {
       return error.what();
     }
   };

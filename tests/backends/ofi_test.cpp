@@ -23,10 +23,9 @@ TEST_CASE("ofi: the provider is chosen by name, and is never replaced") {
   const Result result = passing(run_text(text, {"rails.net.ofi.provider=shm"}, Backend::ofi));
   CHECK(result.placement.at(0).devices.at(0) == "shm (shm)");
   CHECK_THROWS_WITH_AS(run_text(text, {"rails.net.ofi.provider=myrinet"}, Backend::ofi),
-                       doctest::Contains("set ofi.provider to one of"), scenarios::BackendUnavailable);
+                       doctest::Contains("set ofi.provider to one of"), Unavailable);
   CHECK_THROWS_WITH_AS(run_text(text, {"rails.net.device=mlx9_9"}, Backend::ofi),
-                       doctest::Contains(R"(rail net (ofi): there is no device "mlx9_9")"),
-                       scenarios::BackendUnavailable);
+                       doctest::Contains(R"(rail net (ofi): there is no device "mlx9_9")"), Unavailable);
 }
 
 TEST_CASE("ofi: receive buffers that cannot fit in memory are refused") {

@@ -2,9 +2,9 @@
 
 #include "scenarios/calibrate.hpp"
 #include "scenarios/format/tables.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/mca.hpp"
+#include "twinrail/errors.hpp"
 
 namespace {
 

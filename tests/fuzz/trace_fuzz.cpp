@@ -5,9 +5,9 @@
 
 #include "reports/timeline/charts.hpp"
 #include "reports/timeline/perfetto.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/replay/exact.hpp"
 #include "scenarios/report/hindsight.hpp"
+#include "twinrail/errors.hpp"
 
 namespace {
 
@@ -80,7 +80,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                        : Filter{.kinds = {"transmit", "arrive", "connect"}},
          describe);
   } catch (const BadTrace&) {
-  } catch (const scenarios::InputError&) {}
+  } catch (const InputError&) {}
   return 0;
 }
 // NOLINTEND(readability-identifier-naming)

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
-#include "conformance/suite.hpp"
+#include "conformance.hpp"
 #include "lab/guest.hpp"
+#include "library/monitor.hpp"
 #include "real_backends.hpp"
 
 namespace twinrail::test {
@@ -19,16 +20,12 @@ Change netem(const std::string& settings) {
 
 } // namespace
 
-TEST_CASE("conformance: sctp") { check_network_conformance(RailKind::sctp, {}, {.lanes = 10}); }
+TEST_CASE("conformance: sctp") { check_clauses(contract({RailKind::sctp}, {.lanes = 10})); }
 
 TEST_CASE("conformance: sctp, with small socket buffers and packet loss") {
   const Change loss = netem("loss 1%");
-  check_conformance(
-      [] {
-        return std::make_unique<RealRig>(
-            RailKind::sctp, backends::RailSettings{.sctp = {.streams = 3, .socket_buffer = 16384}});
-      },
-      {.lanes = 3});
+  const Subject subject{RailKind::sctp, {.sctp = {.streams = 3, .socket_buffer = 16384}}};
+  check_clauses(contract([&] { return std::make_unique<RealRig>(subject); }, {.lanes = 3}));
 }
 
 TEST_CASE("sctp: every example has its digest, with and without faults") {
@@ -41,6 +38,8 @@ TEST_CASE("sctp: the faults that production stacks shipped are survived") {
                        "sysctl net.core.rmem_max=212992 net.core.wmem_max=212992");
   check_known_faults_in_guest(Backend::sctp, {"workload.size=256KiB"});
 }
+
+TEST_CASE("sctp: a third process joins two running ones, asks and leaves") { check_monitor_joins("sctp"); }
 
 TEST_CASE("sctp: recordings replay exactly") { check_recordings_on(Backend::sctp); }
 

@@ -1,7 +1,8 @@
 #include <sys/mman.h>
 
-#include "conformance/suite.hpp"
+#include "conformance.hpp"
 #include "lab/guest.hpp"
+#include "library/monitor.hpp"
 #include "real_backends.hpp"
 
 namespace twinrail::test {
@@ -35,16 +36,14 @@ constexpr const char* over_the_link = R"(rails.first.device={"ranks": {"0": "rxe
 
 } // namespace
 
-TEST_CASE("conformance: verbs, with rings by immediate") {
-  check_network_conformance(RailKind::verbs, {}, rdma);
-}
+TEST_CASE("conformance: verbs, with rings by immediate") { check_clauses(contract({RailKind::verbs}, rdma)); }
 
 TEST_CASE("conformance: verbs, with rings by stamp") {
-  check_network_conformance(RailKind::verbs, {.verbs = {.ring_notice = backends::RingNotice::stamp}}, rdma);
+  check_clauses(contract({RailKind::verbs, {.verbs = {.ring_notice = backends::RingNotice::stamp}}}, rdma));
 }
 
 TEST_CASE("conformance: verbs, with a shared receive queue") {
-  check_network_conformance(RailKind::verbs, {.verbs = {.shared_receive_buffers = 3}}, rdma);
+  check_clauses(contract({RailKind::verbs, {.verbs = {.shared_receive_buffers = 3}}}, rdma));
 }
 
 TEST_CASE("verbs: every example has its digest, with and without faults") {
@@ -54,6 +53,8 @@ TEST_CASE("verbs: every example has its digest, with and without faults") {
 TEST_CASE("verbs: the faults that production stacks shipped are survived") {
   check_known_faults_in_guest(Backend::verbs, {"ranks=13", "workload.size=512KiB"});
 }
+
+TEST_CASE("verbs: a third process joins two running ones, asks and leaves") { check_monitor_joins("verbs"); }
 
 TEST_CASE("verbs: recordings replay exactly") { check_recordings_on(Backend::verbs); }
 
@@ -88,7 +89,7 @@ TEST_CASE("verbs: registrations are reused") {
 TEST_CASE("verbs: new memory at an old address is never reached through the old registration") {
   check_apart([] {
     constexpr std::size_t size = 65536;
-    RealRig rig(RailKind::verbs);
+    RealRig rig({RailKind::verbs});
     const auto map = [](void* at) {
       return static_cast<std::byte*>(mmap(at, 2 * size, PROT_READ | PROT_WRITE,
                                           MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0), -1,

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "scenarios/input_error.hpp"
 #include "support.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -172,7 +172,7 @@ TEST_CASE("a platform that cannot work is bad input, never an abort") {
     std::string message;
     try {
       run_text(one_message, {"rails.net.platform=" + scratch.write("p.xml", xml).string()});
-    } catch (const scenarios::InputError& error) {
+    } catch (const InputError& error) {
       message = error.what();
     }
     CHECK(message == Containing{"scenario.json: rails.0.platform: "});

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "scenarios/input_error.hpp"
 #include "support.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -97,7 +97,7 @@ TEST_CASE("queue: every example keeps its deliveries") {
 
 TEST_CASE("queue: only this model has buffers") {
   CHECK_THROWS_WITH_AS(run_text(incast, {"rails.net.model=flow", "rails.net.buffer=1MiB"}),
-                       doctest::Contains("only queues have buffers"), scenarios::InputError);
+                       doctest::Contains("only queues have buffers"), InputError);
 }
 
 } // namespace twinrail::test

@@ -1,9 +1,9 @@
 #include <pugixml.hpp>
 
 #include "reports/junit.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/replay.hpp"
 #include "support.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -30,7 +30,7 @@ std::string complaint_about(const Scratch& scratch, const std::string& contents)
       const Replay replay = scenarios::replay(file, mode);
       REQUIRE_FALSE(replay.passed());
       said = summarize(replay);
-    } catch (const scenarios::InputError& error) {
+    } catch (const InputError& error) {
       said = error.what();
     }
   }

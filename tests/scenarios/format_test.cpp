@@ -1,6 +1,6 @@
 #include "scenarios/format/quantity.hpp"
-#include "scenarios/input_error.hpp"
 #include "support.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::test {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "backends/child_process.hpp"
 #include "real_backends.hpp"
-#include "scenarios/input_error.hpp"
 #include "scenarios/replay.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -249,14 +249,14 @@ TEST_CASE("a run that was killed with its supervisor replays up to that point, a
 TEST_CASE("--record replaces nothing but a trace, and not even that for a run that is refused") {
   const Scratch scratch;
   const auto notes = scratch.write("notes.txt", "mine");
-  CHECK_THROWS_AS(record(example("pingpong.json"), notes), scenarios::InputError);
+  CHECK_THROWS_AS(record(example("pingpong.json"), notes), InputError);
   CHECK(read_file(notes) == "mine");
 
   record(example("pingpong.json"), scratch / "a.trace");
   const std::string before = read_file(scratch / "a.trace");
   CHECK_THROWS_AS(
       record(example("pingpong.json"), scratch / "a.trace", {"rails.net.device=absent"}, Backend::verbs),
-      scenarios::BackendUnavailable);
+      Unavailable);
   CHECK(read_file(scratch / "a.trace") == before);
   CHECK(reports::files_in(scratch / "").size() == 2);
   CHECK_THROWS_WITH(record(example("pingpong.json"), "/dev/full"), doctest::Contains("No space left"));

@@ -1,13 +1,13 @@
-#include "conformance/suite.hpp"
-
-#include <doctest/doctest.h>
+#include "backends/conformance/suite.hpp"
 
 #include <set>
 
+#include "backends/child_process.hpp"
 #include "backends/networks.hpp"
 #include "core/wire.hpp"
+#include "twinrail/errors.hpp"
 
-namespace twinrail::test {
+namespace twinrail::backends::conformance {
 namespace {
 
 using core::Access;
@@ -280,10 +280,10 @@ void a_peer_that_vanishes_is_noticed(RealRig& rig) {
 }
 
 /// Another job's rank, which has the same number as one of ours and has been given a stale address.
-void a_stranger_is_refused(RealRig& rig, backends::RailKind kind, const backends::RailSettings& settings) {
-  const backends::JobBoard other({Rig::ranks, rig.board().key() + 1});
+void a_stranger_is_refused(RealRig& rig, const Subject& subject) {
+  const JobBoard other({Rig::ranks, rig.board().key() + 1});
   other.seat(1).addresses = rig.board().seat(1).addresses;
-  const auto stranger = open_network_rail(kind, other, {.needs = needs, .settings = settings});
+  const auto stranger = open_network_rail(subject.kind, other, subject.config_for(0));
   stranger->connect(1);
   const Data header = pattern(44, 0);
   stranger->try_send({1, view(header)});
@@ -307,33 +307,64 @@ void connect_all(Rig& rig, Abilities abilities) {
 
 } // namespace
 
-void check_conformance(const std::function<std::unique_ptr<Rig>()>& make_rig, Abilities abilities) {
-  for (const auto check :
-       {frames_arrive_whole, a_payload_that_is_not_stored_keeps_its_size, a_ring_goes_round,
-        each_lane_keeps_its_order, reports_need_no_credit, both_ends_may_start_at_once,
-        a_put_lands_before_its_frame, a_get_reads_only_what_is_exposed, an_epoch_starts_afresh,
-        reports_pass_between_epochs, a_death_is_reported, a_peer_that_does_not_poll_is_busy}) {
-    check_apart([&] {
-      const auto rig = make_rig();
-      connect_all(*rig, abilities);
-      check(*rig, abilities);
-    });
-  }
+std::vector<Clause> contract(const std::function<std::unique_ptr<Rig>()>& make_rig, Abilities abilities) {
+  const auto clause = [&](std::string name, void (*check)(Rig&, Abilities)) {
+    return Clause{std::move(name), [=] {
+                    const auto rig = make_rig();
+                    connect_all(*rig, abilities);
+                    check(*rig, abilities);
+                  }};
+  };
+  return {clause("frames arrive whole", frames_arrive_whole),
+          clause("a payload that is not stored keeps its size", a_payload_that_is_not_stored_keeps_its_size),
+          clause("a ring goes round", a_ring_goes_round),
+          clause("each lane keeps its order", each_lane_keeps_its_order),
+          clause("reports need no credit", reports_need_no_credit),
+          clause("both ends may start at once", both_ends_may_start_at_once),
+          clause(abilities.put ? "a put lands before its frame" : "it offers no put",
+                 a_put_lands_before_its_frame),
+          clause(abilities.get ? "a get reads only what is exposed" : "it offers no get",
+                 a_get_reads_only_what_is_exposed),
+          clause("an epoch starts afresh", an_epoch_starts_afresh),
+          clause("reports pass between epochs", reports_pass_between_epochs),
+          clause("a death is reported", a_death_is_reported),
+          clause("a peer that does not poll is busy", a_peer_that_does_not_poll_is_busy)};
 }
 
-void check_network_conformance(backends::RailKind kind, const backends::RailSettings& settings,
-                               Abilities abilities) {
-  check_conformance([&] { return std::make_unique<RealRig>(kind, settings); }, abilities);
-  const std::vector<std::function<void(RealRig&)>> checks{
-      a_race_makes_one_connection, a_peer_that_vanishes_is_noticed,
-      [&](RealRig& rig) { a_stranger_is_refused(rig, kind, settings); }};
-  for (const auto& check : checks) {
-    check_apart([&] {
-      RealRig rig(kind, settings);
-      connect_all(rig, abilities);
-      check(rig);
-    });
-  }
+std::vector<Clause> contract(const Subject& subject, Abilities abilities) {
+  std::vector<Clause> clauses = contract([subject] { return std::make_unique<RealRig>(subject); }, abilities);
+  if (subject.kind == RailKind::shm) return clauses;
+  const auto add = [&](std::string name, const std::function<void(RealRig&)>& check) {
+    clauses.push_back({std::move(name), [=] {
+                         RealRig rig(subject);
+                         connect_all(rig, abilities);
+                         check(rig);
+                       }});
+  };
+  add("a race makes one connection", a_race_makes_one_connection);
+  add("a peer that vanishes is noticed", a_peer_that_vanishes_is_noticed);
+  add("a stranger is refused", [subject](RealRig& rig) { a_stranger_is_refused(rig, subject); });
+  return clauses;
 }
 
-} // namespace twinrail::test
+std::string problem_with(const std::function<void()>& check, std::chrono::seconds patience) {
+  ChildProcess child([&]() -> std::string {
+    try {
+      check();
+      return "";
+    } catch (const Unavailable& error) {
+      return error.what();
+    }
+  });
+  // A check waits several times, and each wait has its own limit.
+  const auto deadline = std::chrono::steady_clock::now() + 5 * patience;
+  while (!child.ended()) {
+    if (std::chrono::steady_clock::now() > deadline) return "it hung; no call of a rail may block";
+    ChildProcess::wait_for_any(std::array{&child}, std::chrono::seconds(1));
+  }
+  if (!child.succeeded()) return child.output().empty() ? "it " + child.describe_end() : child.output();
+  if (!child.output().empty()) throw Unavailable(child.output());
+  return "";
+}
+
+} // namespace twinrail::backends::conformance

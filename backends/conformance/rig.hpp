@@ -3,9 +3,8 @@
 #include <functional>
 
 #include "backends/real_rail.hpp"
-#include "models/rail_model.hpp"
 
-namespace twinrail::test {
+namespace twinrail::backends::conformance {
 
 using Data = std::vector<std::byte>;
 
@@ -13,12 +12,9 @@ using Data = std::vector<std::byte>;
 Data pattern(std::size_t size, std::uint64_t seed);
 inline core::Bytes view(const Data& data) { return {data.data(), data.size()}; }
 
-/// Checks run in a child process, since neither SimGrid nor a driver can be started twice in one. So they
-/// throw where a test would assert.
+/// Throws std::runtime_error unless it holds.
 void expect(bool holds, const char* what, int line = __builtin_LINE());
-#define EXPECT(...) ::twinrail::test::expect((__VA_ARGS__), #__VA_ARGS__)
-/// Fails the test unless `check` returns, in a process of its own.
-void check_apart(const std::function<void()>& check);
+#define EXPECT(...) ::twinrail::backends::conformance::expect((__VA_ARGS__), #__VA_ARGS__)
 
 /// What one rank's rail has told it.
 struct Heard final : core::RailListener {
@@ -53,6 +49,9 @@ public:
   static constexpr core::RailNeeds usual_needs{
       .receive_buffers = 8, .buffer_payload = 100'000, .rings = 2, .ring_slots = 4, .slot_payload = 1000};
 
+  static constexpr std::chrono::seconds usual_patience{60};
+
+  explicit Rig(std::chrono::seconds patience = usual_patience) : patience_(patience) {}
   virtual ~Rig() = default;
   virtual core::Rail& rail(core::Rank rank) = 0;
   /// Its process ends, and the job knows.
@@ -76,20 +75,28 @@ protected:
 private:
   void poll_all();
 
+  std::chrono::seconds patience_;
   std::array<Heard, ranks> heard_;
   std::array<bool, ranks> is_away_{};
 };
 
-std::unique_ptr<Rig> simulated_rig(const models::RailModel& model);
+/// A real rail to try.
+struct Subject {
+  RailKind kind = RailKind::shm;
+  RailSettings settings;
+  std::vector<DeviceWish> devices{1};
+  std::chrono::seconds patience = Rig::usual_patience;
+
+  RailConfig config_for(core::Rank rank) const;
+};
 
 class RealRig final : public Rig {
 public:
-  explicit RealRig(backends::RailKind kind, const backends::RailSettings& settings = {},
-                   const core::RailNeeds& needs = usual_needs);
+  explicit RealRig(const Subject& subject);
 
   core::Rail& rail(core::Rank rank) override { return real_rail(rank); }
-  backends::RealRail& real_rail(core::Rank rank) { return *rails_[static_cast<std::size_t>(rank)]; }
-  const backends::JobBoard& board() const { return board_; }
+  RealRail& real_rail(core::Rank rank) { return *rails_[static_cast<std::size_t>(rank)]; }
+  const JobBoard& board() const { return board_; }
   void kill(core::Rank rank) override;
   /// Its rail is closed, and the job does not know.
   void unplug(core::Rank rank);
@@ -98,9 +105,9 @@ private:
   void let_time_pass() override;
   void on_polled(core::Rank rank) override { ++board_.seat(rank).polls; }
 
-  backends::JobBoard board_;
+  JobBoard board_;
   std::shared_ptr<void> segment_;
-  std::vector<std::unique_ptr<backends::RealRail>> rails_;
+  std::vector<std::unique_ptr<RealRail>> rails_;
 };
 
-} // namespace twinrail::test
+} // namespace twinrail::backends::conformance

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <iterator>
+#include <span>
+#include <type_traits>
+
+#include "twinrail/types.hpp"
+
+namespace twinrail {
+
+/// The bytes of a plain value, or of a contiguous range of them, such as a vector, a span or a string.
+template <class Byte> class Buffer {
+public:
+  Buffer() = default;
+  template <class T>
+  requires(!std::is_same_v<std::remove_cvref_t<T>, Buffer>)
+      Buffer(T&& data) { // NOLINT(bugprone-forwarding-reference-overload): the constraint sees to that.
+    if constexpr (requires { std::data(data) + std::size(data); }) {
+      bytes_ = bytes_of(std::data(data), std::size(data));
+    } else {
+      static_assert(std::is_const_v<Byte> || std::is_lvalue_reference_v<T>,
+                    "cannot receive into a temporary");
+      bytes_ = bytes_of(&data, 1);
+    }
+  }
+
+  std::span<Byte> bytes() const { return bytes_; }
+
+private:
+  template <class T> static std::span<Byte> bytes_of(T* first, std::size_t count) {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>, "a message holds plain values");
+    return {reinterpret_cast<Byte*>(first), count * sizeof(T)};
+  }
+
+  std::span<Byte> bytes_;
+};
+
+/// How an operation ended.
+struct Status {
+  enum class Error : std::uint8_t {
+    none,
+    truncated,   ///< The buffer holds only the start of the message.
+    peer_failed, ///< It has died, left, or cannot be reached on any rail.
+  };
+
+  Rank peer = 0;
+  Tag tag = 0;
+  std::size_t size = 0; ///< Of the whole message, in bytes.
+  Error error = Error::none;
+
+  bool ok() const { return error == Error::none; }
+};
+
+/// Sends and receives by MPI's rules: a receive takes the first message that fits it, and one sender's
+/// messages do not overtake each other. Messages move only while a call waits.
+///
+/// What can go wrong in a network is a Status. Misuse, such as a rank out of range, throws
+/// std::invalid_argument. It belongs to one thread.
+class Communicator {
+public:
+  class Driver;
+
+  /// Names an operation from its start until it has been waited for.
+  class Request {
+    friend Driver;
+    const Driver* driver_ = nullptr;
+    std::uint32_t number_ = 0;
+  };
+
+  Rank rank() const;
+  Rank ranks() const;
+
+  /// Returns when the buffer may be reused, which for a large message is after a receive has matched.
+  Status send(Rank to, Tag tag, Buffer<const std::byte> message, Context context = 0);
+  Status receive(Rank from, Tag tag, Buffer<std::byte> room, Context context = 0);
+  /// Waits until `receive` would find a message, and leaves it there.
+  Status probe(Rank from, Tag tag, Context context = 0);
+
+  // These two work on a copy, so that a rank that throws leaves none of its memory with the protocol.
+
+  /// The buffer may be reused at once.
+  Request start_send(Rank to, Tag tag, Buffer<const std::byte> message, Context context = 0);
+  /// It is `wait` that fills the buffer.
+  [[nodiscard]] Request start_receive(Rank from, Tag tag, Buffer<std::byte> room, Context context = 0);
+
+  Status wait(Request request);
+  /// The position of one for which `wait` will return at once. Those waited for already are passed over.
+  std::size_t wait_any(std::span<const Request> requests);
+
+protected:
+  explicit Communicator(Driver* driver) : driver_(driver) {}
+  Communicator(const Communicator&) = default;
+  Communicator& operator=(const Communicator&) = default;
+  ~Communicator() = default;
+
+private:
+  Driver& driver() const;
+
+  friend class Connection;
+  Driver* driver_;
+};
+
+using Request = Communicator::Request;
+
+} // namespace twinrail

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "twinrail/process.hpp"
+#include "twinrail/run.hpp"
+#include "twinrail/version.hpp"

@@ -1,0 +1,11 @@
+add_library(twinrail_shared SHARED run.cpp)
+add_library(twinrail::twinrail ALIAS twinrail_shared)
+target_link_libraries(twinrail_shared PUBLIC twinrail_headers PRIVATE twinrail_cli fmt::fmt)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(twinrail_shared PRIVATE LINKER:--version-script=${exports})
+set_target_properties(twinrail_shared PROPERTIES OUTPUT_NAME twinrail EXPORT_NAME twinrail LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_executable(twinrail main.cpp)
+target_link_libraries(twinrail PRIVATE twinrail::twinrail)
+set_target_properties(twinrail PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,112 @@
+#include "library/job.hpp"
+#include <algorithm>
+
+namespace twinrail::test {
+namespace {
+
+class Always : public Scheduler {
+public:
+  explicit Always(std::size_t choice) : choice_(choice) {}
+  std::size_t choose(Rank /*peer*/, std::span<const RailOption> /*options*/) override { return choice_; }
+
+private:
+  std::size_t choice_;
+};
+
+Result run_with_choice(std::size_t choice, const std::string& backend) {
+  return run({.file = example("two_rails.json"),
+              .settings = {"protocol.scheduler=mine", "expect=null", "workload.count=2",
+                           "protocol.first_fragment_size=0"},
+              .backend = backend},
+             {.schedulers = {{"mine", [choice] { return std::make_unique<Always>(choice); }}}});
+}
+
+/// Reaches nobody.
+class Drain : public Transport {
+public:
+  std::string address() override { return "drain"; }
+  Sent send(Rank /*peer*/, std::string_view /*address*/, std::span<const std::byte> /*packet*/) override {
+    return Sent::failed;
+  }
+  std::span<const std::byte> receive() override { return {}; }
+};
+
+/// `commands` has the example programs on its path, $twinrail and a folder of its own.
+std::string output_of(const std::string& commands) {
+  const Scratch scratch;
+  const Finished finished =
+      run_shell(R"(set -e; cd "$1"; PATH=$2/examples:$PATH twinrail=$2/twinrail source=$3; )" + commands,
+                {scratch / "", TWINRAIL_BINARY_DIR, source_path("")});
+  REQUIRE_MESSAGE(finished.status == 0, finished.out, finished.err);
+  return finished.out;
+}
+
+} // namespace
+
+TEST_CASE("library: a registered scheduler decides where fragments go") {
+  for (const char* backend : sim_and_shm) {
+    const Result result = run_with_choice(1, backend);
+    CHECK(result.passed);
+    CHECK(result.numbers.at("rails.fast.payload_bytes") == 0);
+    CHECK(result.numbers.at("rails.slow.payload_bytes") >= 8 << 20);
+  }
+  CHECK(message_of<std::runtime_error>([] { run_with_choice(2, "sim"); }) == Containing{"scheduler"});
+}
+
+TEST_CASE("library: a name that cannot be registered is refused") {
+  const auto complaint = [](const Registry& registry) {
+    return message_of<std::invalid_argument>([&] { run({.file = example("pingpong.json")}, registry); });
+  };
+  const auto first = [] { return std::make_unique<Always>(0); };
+  CHECK(complaint({.schedulers = {{"weighted", first}}}) == Containing{"built in"});
+  CHECK(complaint({.schedulers = {{"my own", first}}}) == Containing{"letters, digits"});
+  CHECK(complaint({.applications = {{"app", {}}}}) == Containing{"its function is empty"});
+}
+
+TEST_CASE("library: registered names work in sweeps, traces, params and the schema") {
+  const std::string out = output_of(R"(
+      halo sweep "$source/examples/halo.json" --set workload.arguments.steps=1 --out swept \
+        --vary protocol.scheduler=weighted,soonest_done --vary workload.arguments.columns=16KiB..32KiB
+      head -n 1 swept/results.csv
+      halo run "$source/examples/halo_faults.json" --out ran
+      halo replay ran/run.trace
+      halo replay ran/run.trace --outcome
+      "$twinrail" trace ran/run.trace --kind send | wc -l
+      "$twinrail" replay ran/run.trace 2>&1 || echo "status $?"
+      halo params scheduler
+      halo schema)");
+  for (const char* part : {",answers.0", "\n83\n", R"(no scheduler "soonest_done")", "status 2", R"("heat")"})
+    CHECK(out == Containing{part});
+}
+
+TEST_CASE("library: the example's own rail conforms, and carries a lossy scenario") {
+  CHECK(output_of("unix_rail conform --backend unix") == Containing{"passed"});
+  const std::string digest = run({.file = example("lossy.json")}).digest;
+  CHECK(output_of(R"(unix_rail run "$source/scenarios/examples/lossy.json" --backend unix --json)") ==
+        Containing{digest});
+  CHECK(output_of(R"(unix_rail run "$source/scenarios/examples/lossy.json" --set rails.net.kind=unix)") ==
+        Containing{digest});
+}
+
+TEST_CASE("library: the conformance suite passes a built-in rail, and fails one that carries nothing") {
+  const auto problems = [](const std::vector<Check>& checks) {
+    REQUIRE(checks.size() > 5);
+    return std::ranges::count_if(checks, [](const Check& check) { return !check.problem.empty(); });
+  };
+  CHECK(problems(check_conformance("shm")) == 0);
+  const auto drain = [](const Transport::Setup& /*setup*/) { return std::make_unique<Drain>(); };
+  CHECK(problems(check_conformance("drain", {.rails = {{"drain", {drain}}}})) > 3);
+}
+
+TEST_CASE("library: a rail that cannot open says why, and gets its arguments") {
+  const auto refuse = [](const Transport::Setup& setup) -> std::unique_ptr<Transport> {
+    throw Unavailable("no card in slot " + std::to_string(setup.arguments.at("slot").as<int>()));
+  };
+  CHECK(
+      message_of<Unavailable>([&] {
+        run({.file = example("pingpong.json"), .settings = {"rails.net.arguments.slot=4"}, .backend = "card"},
+            {.rails = {{"card", {refuse, {{"slot", 0}}}}}});
+      }) == Containing{"no card in slot 4"});
+}
+
+} // namespace twinrail::test
