@@ -19,6 +19,9 @@
 namespace twinrail::backends {
 namespace {
 
+/// Not 0, with which a user's function might end the process before it has answered.
+constexpr int status_of_success = 117;
+
 /// In a child, the pipe to its parent.
 int pipe_to_parent = -1;
 
@@ -38,13 +41,12 @@ int pipe_to_parent = -1;
   // However the parent ends, even by SIGKILL, its children end with it.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
-  // It runs before the handlers that were inherited, and so keeps a user's call of exit from passing for
-  // success.
+  // For a user's call of exit. It runs before the handlers that were inherited.
   (void)std::atexit([] { leave("exit was called", 1); });
   try {
-    leave(work(), 0);
+    leave(work(), status_of_success);
   } catch (const std::bad_alloc&) {
-    leave("out of memory", 1);
+    leave("out of memory; raise the limit (ulimit -v), or make the run smaller", 1);
   } catch (const std::exception& error) {
     leave(error.what(), 1);
   } catch (...) {
@@ -77,7 +79,7 @@ ChildProcess::ChildProcess(const std::function<std::string()>& work) {
 
 ChildProcess::~ChildProcess() { kill(); }
 
-void ChildProcess::finish(const std::string& output) { leave(output, 0); }
+void ChildProcess::finish(const std::string& output) { leave(output, status_of_success); }
 
 void ChildProcess::kill() {
   if (!ended()) ::kill(pid_, SIGKILL);
@@ -105,6 +107,10 @@ void ChildProcess::read_some() {
   close(pipe_);
   pipe_ = -1;
   while (waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {}
+}
+
+bool ChildProcess::succeeded() const {
+  return WIFEXITED(status_) && WEXITSTATUS(status_) == status_of_success;
 }
 
 bool ChildProcess::was_killed() const {

@@ -31,7 +31,7 @@ public:
   void kill();
 
   // Once it has ended:
-  bool succeeded() const { return status_ == 0; }
+  bool succeeded() const;
   /// Whether it was ended from outside, as opposed to failing by itself.
   bool was_killed() const;
   /// Such as "was ended by signal 9 (Killed)".

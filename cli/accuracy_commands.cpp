@@ -34,9 +34,7 @@ std::size_t choose_rail(const Scenario& scenario, const std::string& name) {
 
 /// With its name forgotten, `--out *.txt` would take a measurement for the profile.
 void require_profile_or_nothing(const fs::path& path) {
-  if (reports::holds_at_most(path, "{\n  \"bandwidth\"")) return;
-  throw InputError(fmt::format(
-      "--out would replace {}, which is no profile; name a new file, such as profile.json", path.string()));
+  reports::require_replaceable(path, "{\n  \"bandwidth\"", "--out", "profile");
 }
 
 std::string describe_source(const CalibrateOptions& options, const Scenario& scenario) {

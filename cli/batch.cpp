@@ -60,9 +60,7 @@ void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs,
 } // namespace
 
 void require_report_or_nothing(const std::filesystem::path& path) {
-  if (reports::holds_at_most(path, "<testsuite")) return;
-  throw InputError(
-      fmt::format("--junit would replace {}, which is no JUnit report; choose another name", path.string()));
+  reports::require_replaceable(path, "<testsuite", "--junit", "JUnit report");
 }
 
 std::vector<std::string>

@@ -138,22 +138,23 @@ private:
     const auto add_bound = [&](const std::string& name, const std::string& help, core::Time& bound) {
       return add_parsed(command, name, "T", help, [this, &bound](const std::string& text) {
         bound = core::from_seconds(scenarios::parse_seconds(text));
-        if (run_options_.window.until < run_options_.window.from)
-          throw std::invalid_argument("is before --from; swap them");
+        if (window_.until < window_.from) throw std::invalid_argument("is before --from; swap them");
       });
     };
-    return {add_bound("--from", "Only from this long after the common start", run_options_.window.from),
-            add_bound("--until", "Only until then", run_options_.window.until)};
+    return {add_bound("--from", "Only from this long after the common start", window_.from),
+            add_bound("--until", "Only until then", window_.until)};
   }
 
   CLI::Option* add_perfetto(CLI::App& command) {
-    return add_path(command, "--perfetto", "FILE", "Write a timeline that ui.perfetto.dev opens",
-                    run_options_.perfetto);
+    return add_path(command, "--perfetto", "FILE", "Write a timeline that ui.perfetto.dev opens", perfetto_);
   }
 
   void add_run() {
-    CLI::App& command = add_command("run", "Run scenarios and check their expectations",
-                                    [this] { return run_command(files_, options_, run_options_, console_); });
+    CLI::App& command = add_command("run", "Run scenarios and check their expectations", [this] {
+      run_options_.window = window_;
+      run_options_.perfetto = perfetto_;
+      return run_command(files_, options_, run_options_, console_);
+    });
     command.add_option("SCENARIO", files_, "Scenario files, or folders of them")->required()->type_name("");
     add_backend(
         command, options_.load.backend,
@@ -208,10 +209,9 @@ private:
 
   void add_trace() {
     CLI::App& command = add_command("trace", "Print a trace's events", [this] {
-      if (run_options_.perfetto)
-        return perfetto_command(file_, *run_options_.perfetto, run_options_.window, console_);
-      filter_.from = run_options_.window.from;
-      filter_.until = run_options_.window.until;
+      if (perfetto_) return perfetto_command(file_, *perfetto_, window_, console_);
+      filter_.from = window_.from;
+      filter_.until = window_.until;
       return other_trace_ ? diff_command(diff_comes_first_ ? *other_trace_ : file_,
                                          diff_comes_first_ ? file_ : *other_trace_, options_.json, console_)
                           : trace_command(file_, filter_, options_.json, console_);
@@ -348,7 +348,7 @@ private:
   void add_report() {
     CLI::App& command =
         add_command("report", "Rebuild the report in a folder from --out, or merge a sweep's shards",
-                    [this] { return report_command(files_, options_, run_options_.window, console_); });
+                    [this] { return report_command(files_, options_, window_, console_); });
     command.add_option("DIR", files_, "Folders that --out has filled")->required()->type_name("");
     add_path(command, "--out", "DIR", "Merge shards here, and not in the first folder", options_.out);
     add_window(command);
@@ -392,6 +392,8 @@ private:
   CommonOptions options_{.jobs = available_cores()};
   std::vector<std::string> files_;
   std::string file_;
+  scenarios::Window window_;
+  std::optional<std::filesystem::path> perfetto_;
   RunOptions run_options_;
   SweepOptions sweep_options_;
   CalibrateOptions calibrate_options_;
@@ -422,7 +424,8 @@ ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& ac
   };
   try {
     const ExitStatus status = action();
-    if (!console.out.flush()) throw std::runtime_error("cannot write to standard output");
+    if (!console.out.flush())
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
     return status;
   } catch (const InputError& error) {
     return complain(error, ExitStatus::bad_input);

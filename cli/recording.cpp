@@ -42,7 +42,7 @@ std::string Recording::conclude(reports::Result& result, const Console& console)
     const fs::path kept = *wishes_.out / scenarios::trace_of_run;
     if (std::error_code absent; !trace_ || !equivalent(*trace_, kept, absent)) {
       fs::remove(kept);
-      if (is_readable && wishes_.timeline) fs::copy_file(*trace_, kept);
+      if (is_readable && wishes_.timeline) reports::copy_whole_file(*trace_, kept);
     }
     time_spent = scenarios::write_report(*wishes_.out);
   } else if (is_readable && wishes_.timeline && wishes_.summary) {

@@ -1,23 +1,29 @@
 #include "reports/files.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <functional>
 #include <set>
 #include <sstream>
 
+#include "twinrail/errors.hpp"
+
 namespace twinrail::reports {
 
-void write_file(const std::filesystem::path& path, std::string_view contents) {
+namespace {
+
+void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
   std::error_code error;
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   std::filesystem::path draft = path;
   draft += "." + std::to_string(getpid()) + ".part";
   if (!error) {
     std::ofstream stream(draft, std::ios::binary);
-    stream << contents;
+    write(stream);
     stream.close();
     if (!stream) error.assign(errno, std::generic_category());
   }
@@ -26,6 +32,16 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
   std::error_code ignored;
   std::filesystem::remove(draft, ignored);
   throw std::system_error(error, "cannot write " + path.string());
+}
+
+} // namespace
+
+void write_file(const std::filesystem::path& path, std::string_view contents) {
+  replace_file(path, [&](std::ostream& stream) { stream << contents; });
+}
+
+void copy_whole_file(const std::filesystem::path& from, const std::filesystem::path& to) {
+  replace_file(to, [&](std::ostream& stream) { stream << std::ifstream(from, std::ios::binary).rdbuf(); });
 }
 
 std::string read_file(const std::filesystem::path& path) {
@@ -47,6 +63,13 @@ bool holds_at_most(const std::filesystem::path& path, std::string_view mark) {
   std::error_code absent;
   return !exists(path, absent) || (is_regular_file(path, absent) && is_empty(path, absent)) ||
          start_of_file(path, 1024).find(mark) != std::string::npos;
+}
+
+void require_replaceable(const std::filesystem::path& path, std::string_view mark, std::string_view option,
+                         std::string_view kind) {
+  if (holds_at_most(path, mark)) return;
+  throw InputError(
+      fmt::format("{} would replace {}, which is no {}; choose another name", option, path.string(), kind));
 }
 
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder) {

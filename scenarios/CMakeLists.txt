@@ -9,7 +9,7 @@ twinrail_library(scenarios
   workloads/random_traffic.cpp workloads/schedule.cpp workloads/size_distribution.cpp workloads/smpi.cpp
   workloads/smpi_parser.cpp
   run/checker.cpp run/diagnosis.cpp run/job.cpp run/laboratory.cpp run/latency.cpp run/launched_job.cpp
-  run/message_memory.cpp run/payload_pattern.cpp run/player.cpp run/rank_faults.cpp run/rank_report.cpp
+  run/memory_need.cpp run/message_memory.cpp run/payload_pattern.cpp run/player.cpp run/rank_faults.cpp run/rank_report.cpp
   run/real_rank.cpp run/recorder.cpp run/relay.cpp run/simulation.cpp run/simulation_process.cpp run/supervisor.cpp
   run/trace_file.cpp run/verdict.cpp
   application/communicator.cpp application/fiber.cpp application/process.cpp

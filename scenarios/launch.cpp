@@ -51,11 +51,11 @@ void Launch::together(const std::function<void()>& step) const {
   try {
     step();
   } catch (const InputError& error) {
-    own = fmt::format("{:c}{}", bad_input, error.what());
+    own = char{bad_input} + std::string(error.what());
   } catch (const Unavailable& error) {
-    own = fmt::format("{:c}{}", unavailable, error.what());
+    own = char{unavailable} + std::string(error.what());
   } catch (const std::exception& error) {
-    own = fmt::format("{:c}{}", other, error.what());
+    own = char{other} + std::string(error.what());
   }
   const auto failures = exchange(own);
   const auto first = std::ranges::find_if_not(failures, &std::string::empty);

@@ -19,10 +19,7 @@ using ProgressListener = std::function<void(std::uint64_t delivered)>;
 /// Runs the scenario on its backend, in child processes. Throws InputError and Unavailable.
 Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress = {});
 
-/// Throws InputError unless this machine has the memory for so many of the scenario's ranks.
-void require_buffers_fit(const Scenario& scenario, core::Rank ranks_here);
-
-/// Adds the scenario's file to the message of a Unavailable.
+/// Adds the scenario's file to the message of an Unavailable.
 Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run);
 
 } // namespace twinrail::scenarios

@@ -17,14 +17,17 @@ Demand script_demand(const Script& script) {
   for (const auto& [rank, steps] : script) {
     double open = 0;
     double peak = 0;
+    double open_operations = 0;
     for (const Step& step : steps) {
       const auto repeat = static_cast<double>(step.repeat.value_or(1));
       const auto size = static_cast<double>(step.size.value_or(0));
       if (is_send(step.verb)) demand.messages += repeat;
       demand.largest_buffer = std::max(demand.largest_buffer, step.size.value_or(0));
       if (!is_blocking(step.verb)) open += repeat * size;
+      if (!is_blocking(step.verb)) open_operations += repeat;
+      demand.open_operations = std::max(demand.open_operations, open_operations);
       peak = std::max(peak, open + (is_blocking(step.verb) ? size : 0));
-      if (step.verb == Verb::waitall) open = 0;
+      if (step.verb == Verb::waitall) open = open_operations = 0;
     }
     demand.buffer_bytes += peak;
   }

@@ -5,6 +5,7 @@
 #include <doctest/doctest.h>
 
 #include <filesystem>
+#include <functional>
 
 #include "reports/files.hpp"
 
@@ -25,6 +26,16 @@ struct Containing {
     return text.find(wanted.part) != std::string::npos;
   }
 };
+
+/// The message of the exception, or nothing if there is none.
+template <class Error> std::string message_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
 
 struct Finished {
   int status = 0;

@@ -14,7 +14,7 @@ Library open_library() {
   // Or the psm provider takes over the fatal signals, and writes files to the working directory.
   setenv("IPATH_NO_BACKTRACE", "1", 0);
   void* handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_GLOBAL);
-  if (handle == nullptr) throw Unavailable(fmt::format("{}; install libfabric", dlerror()));
+  if (handle == nullptr) throw Unavailable(fmt::format("cannot load libfabric ({}); install it", dlerror()));
   Library library{};
   const auto find = [handle]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(handle, name));

@@ -168,7 +168,7 @@ Json list_schema(const Json& item) {
 }
 
 void require_version(const Node& node, int version) {
-  if (node.json() == version) return;
+  if (node.json() == version || node.json() == std::to_string(version)) return;
   node.fail(fmt::format("this twinrail reads version {}, not {}; upgrade it, or correct the number", version,
                         node.quoted()));
 }

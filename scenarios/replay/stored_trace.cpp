@@ -47,9 +47,7 @@ bool begins_as_trace(const std::filesystem::path& file) {
 }
 
 void require_replaceable_by_trace(std::string_view option, const std::filesystem::path& file) {
-  if (!reports::holds_at_most(file, reports::trace::signature))
-    throw InputError(
-        fmt::format("{} would replace {}, which is no trace; choose another name", option, file.string()));
+  reports::require_replaceable(file, reports::trace::signature, option, "trace");
 }
 
 std::unique_ptr<std::istream> open_trace(const std::filesystem::path& file) {

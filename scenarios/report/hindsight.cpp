@@ -53,8 +53,9 @@ timeline::Stage stage_of(const StoredTrace& stored) {
   const bool is_simulated = scenario.backend == Backend::sim;
   timeline::Stage stage{scenario.name,     scenario.ranks,   is_simulated, {},
                         scenario.protocol, scenario.protocol};
+  const auto rail_with_platform = stored.rail_with_platform();
   for (std::size_t index = 0; const RailSpec& rail : scenario.rails) {
-    const bool has_platform = stored.rail_with_platform() == index++;
+    const bool has_platform = rail_with_platform == index++;
     stage.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0,
                            has_platform ? "platform" : "latency", costs_of(rail, has_platform)});
   }
@@ -117,9 +118,7 @@ std::string time_spent_in(const fs::path& trace) {
 }
 
 void require_perfetto_or_nothing(const fs::path& file) {
-  if (!reports::holds_at_most(file, R"("generator":"twinrail")"))
-    throw InputError(fmt::format("--perfetto would replace {}, which it did not write; choose another name",
-                                 file.string()));
+  reports::require_replaceable(file, R"("generator":"twinrail")", "--perfetto", "timeline of twinrail's");
 }
 
 std::string write_perfetto(const fs::path& trace, const fs::path& file, Window window) {

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "scenarios/run/memory_need.hpp"
 #include "scenarios/run/relay.hpp"
 #include "twinrail/errors.hpp"
 
@@ -103,7 +104,7 @@ Run run_launched_job(const Scenario& scenario, const Launch& launch, const Progr
   const auto local_ranks = static_cast<Rank>(std::ranges::count(is_local, true));
   launch.together([&] {
     require_memory_is_shared(scenario, company);
-    require_buffers_fit(scenario, local_ranks);
+    require_enough_memory(scenario, local_ranks);
   });
 
   const auto first_on_node =

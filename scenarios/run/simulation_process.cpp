@@ -5,17 +5,25 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "scenarios/run/memory_need.hpp"
 #include "scenarios/run/simulation.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
 
 namespace {
+
 constexpr char complaint_mark = '!';
+
+const Scenario& if_it_fits(const Scenario& scenario) {
+  require_enough_memory(scenario, scenario.ranks);
+  return scenario;
+}
+
 } // namespace
 
 SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std::chrono::seconds> cpu_limit)
-    : scenario_(scenario), shared_(sizeof(std::atomic<std::uint64_t>)),
+    : scenario_(if_it_fits(scenario)), shared_(sizeof(std::atomic<std::uint64_t>)),
       trace_file_(scenario.trace_file ? std::make_unique<TraceFile>(scenario, 1) : nullptr),
       trace_(trace_file_ ? std::make_unique<TraceStream>(*trace_file_, 0) : nullptr),
       errors_(memfd_create("twinrail errors", MFD_CLOEXEC)), child_([&] { return work(cpu_limit); }) {}

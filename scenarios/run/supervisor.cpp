@@ -84,7 +84,8 @@ std::optional<std::string> note_on_shared_address(const std::vector<RankReport>&
 } // namespace
 
 Supervisor::Supervisor(const Job& job, const backends::Placement& placement, const TraceFile* trace)
-    : job_(job), placement_(placement), trace_(trace) {}
+    : job_(job), placement_(placement), trace_(trace),
+      stall_timeout_(job.scenario.stall_timeout.value_or(automatic_stall_timeout(job))) {}
 
 // The ranks' processes
 
@@ -180,9 +181,7 @@ void Supervisor::watch(const ProgressListener& on_progress) {
   if (on_progress) on_progress(delivered);
 
   const auto start = board.start();
-  const Time patience = board.passed(Barrier::published)
-                            ? scenario.stall_timeout.value_or(automatic_stall_timeout(job_))
-                            : longest_opening;
+  const Time patience = board.passed(Barrier::published) ? stall_timeout_ : longest_opening;
   if (start && scenario.time_limit && !all_finished && now > *start + *scenario.time_limit) {
     stop(time_limit_sentence(*scenario.time_limit), now);
   } else if (now > last_progress_ + patience && !board.passed(Barrier::end)) {

@@ -47,6 +47,7 @@ private:
   const Job& job_;
   const backends::Placement& placement_;
   const TraceFile* trace_;
+  core::Time stall_timeout_;
   std::vector<Child> running_;
   std::vector<RankReport> reports_;
   RunRecord record_;

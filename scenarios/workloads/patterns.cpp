@@ -169,25 +169,28 @@ Demand pattern_demand(const Pattern& pattern, Rank rank_count) {
   const auto count = static_cast<double>(pattern.count);
   const auto window =
       static_cast<double>(std::min<std::uint64_t>(pattern.window, std::max(pattern.count, pattern.warmup)));
-  const auto demand = [&](double per_round, double at_once) {
-    return Demand{per_round * count, pattern.size, 2 * at_once * static_cast<double>(pattern.size)};
+  const auto demand = [&](double per_round, double at_once, double pairs) {
+    return Demand{per_round * count, pattern.size, 2 * at_once * static_cast<double>(pattern.size),
+                  count > 0 ? at_once : 0, count > 0 ? pairs : 0};
   };
 
+  const double all_pairs = ranks * (ranks - 1);
   switch (pattern.kind) {
-  case PatternKind::pingpong: return demand(2, 1);
-  case PatternKind::stream: return pattern.bidirectional ? demand(2, 2 * window) : demand(1, window);
-  case PatternKind::ring:
-  case PatternKind::pairwise: return demand(ranks, ranks);
-  case PatternKind::incast: return demand(ranks - 1, (ranks - 1) * window);
-  case PatternKind::alltoall: return demand(ranks * (ranks - 1), ranks * (ranks - 1));
+  case PatternKind::pingpong: return demand(2, 1, 2);
+  case PatternKind::stream: return pattern.bidirectional ? demand(2, 2 * window, 2) : demand(1, window, 2);
+  case PatternKind::ring: return demand(ranks, ranks, ranks);
+  case PatternKind::pairwise: return demand(ranks, ranks, std::min(ranks * count, all_pairs));
+  case PatternKind::incast: return demand(ranks - 1, (ranks - 1) * window, ranks - 1);
+  case PatternKind::alltoall: return demand(all_pairs, all_pairs, all_pairs);
   case PatternKind::allreduce:
     return demand(messages_in_allreduce(pattern, rank_count),
-                  pattern.algorithm == AllreduceAlgorithm::ring ? 1 : ranks);
-  case PatternKind::bcast: return demand(ranks - 1, ranks - 1);
+                  pattern.algorithm == AllreduceAlgorithm::ring ? 1 : ranks, ranks);
+  case PatternKind::bcast: return demand(ranks - 1, ranks - 1, ranks - 1);
   case PatternKind::random: return random_demand(pattern, ranks);
   case PatternKind::farm:
     return {count, std::max<std::uint64_t>(pattern.size, 1),
-            2 * (ranks - 1) * pattern.window * static_cast<double>(pattern.size)};
+            2 * (ranks - 1) * pattern.window * static_cast<double>(pattern.size),
+            (ranks - 1) * pattern.window, ranks - 1};
   }
   return {};
 }

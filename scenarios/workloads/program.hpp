@@ -96,6 +96,9 @@ struct Demand {
   std::uint64_t largest_buffer = 0;
   /// The most that the buffers of unfinished operations can add up to, over all ranks.
   double buffer_bytes = 0;
+  // The least that there will be, over all ranks.
+  double open_operations = 0; ///< At one time.
+  double pairs = 0;           ///< Of a sender and a receiver.
 };
 
 } // namespace twinrail::scenarios

@@ -35,16 +35,6 @@ inline void ensure(bool holds, int line = __builtin_LINE()) {
   if (!holds) throw std::logic_error(fmt::format("what line {} ensures does not hold", line));
 }
 
-/// The message of the exception, or nothing if there is none.
-template <class Error> std::string message_of(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "";
-}
-
 } // namespace twinrail::test
 
 template <> struct doctest::StringMaker<twinrail::test::Answers> {

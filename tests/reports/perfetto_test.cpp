@@ -90,7 +90,7 @@ TEST_CASE("perfetto: a window keeps its part, and no other file is replaced") {
     CHECK((event["ph"] == "M" || (event["ts"] >= 40 && event["ts"] <= 80.1)));
 
   CHECK(into(scratch / "a.json", "90us").status == 2);
-  CHECK(into(scenario, "0").err == Containing{"which it did not write"});
+  CHECK(into(scenario, "0").err == Containing{"which is no timeline"});
   CHECK(read_file(scenario) == lossy);
 }
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "scenarios/scenario.hpp"
+
+namespace twinrail::scenarios {
+
+/// Throws InputError if so many of the scenario's ranks cannot fit in this machine's memory, or under its
+/// limit on address space. It counts only what is sure to be needed, so a run that passes may still run out.
+void require_enough_memory(const Scenario& scenario, core::Rank ranks_here);
+
+} // namespace twinrail::scenarios
