@@ -23,17 +23,17 @@ TEST_CASE("limits: counts, ranks and sizes that cannot be are refused with the c
   const auto pattern = [](std::string_view keys) {
     return fmt::format(R"({{"workload": {{"pattern": "ring", {}}}}})", keys);
   };
-  check_refused(pattern(R"("count": -1)"), "workload.count: -1 is out of range");
-  check_refused(pattern(R"("count": 1.5)"), "workload.count: 1.5 is not a whole number");
-  check_refused(pattern(R"("count": 1e13)"), "out of range");
-  check_refused(pattern(R"("size": "17TiB")"), "out of range");
+  check_refused(pattern(R"("count": -1)"), "workload.count: -1 is negative");
+  check_refused(pattern(R"("count": 1.5)"), "workload.count: 1.5 is a fraction");
+  check_refused(pattern(R"("count": 1e13)"), "is too large; use a whole number from 0 to 1000000000000");
+  check_refused(pattern(R"("size": "17TiB")"), "is too large; use a whole number from 0B to 16TiB");
   check_refused(pattern(R"("count": 1, "count": 2)"), "duplicate key");
-  check_refused(R"({"ranks": 1048577, "workload": {"pattern": "ring"}})", "out of range");
+  check_refused(R"({"ranks": 1048577, "workload": {"pattern": "ring"}})", "ranks: 1048577 is too large");
   check_refused(R"({"workload": {"script": {"0": [{"op": "send", "to": 2, "size": 1}]}}})", "rank 2");
   check_refused(R"({"workload": {"file": "absent.goal"}})", "absent.goal");
 }
 
-TEST_CASE("limits: a file past the limit is refused unread") {
+TEST_CASE("limits: a file past the limit is refused, even one without end") {
   const Scratch scratch;
   std::filesystem::resize_file(scratch.write("huge.json", ring), std::uint64_t{1} << 36U);
   for (const std::string& file : {(scratch / "huge.json").string(), std::string("/dev/zero")}) {
@@ -44,16 +44,15 @@ TEST_CASE("limits: a file past the limit is refused unread") {
 }
 
 TEST_CASE("limits: what no machine has the memory for is refused by run, explore and sweep") {
-  check_refused(R"({"ranks": 1e6, "payload": "none", "workload": {"pattern": "alltoall"}})",
-                "ranks: with so many and their connections");
+  check_refused(R"({"workload": {"pattern": "ring", "size": "16TiB"}})", R"(set "payload" to "none")");
   check_refused(R"({"workload": {"script": {"0": [{"op": "irecv", "from": 1, "size": 0, "repeat": 1e12}]}}})",
                 "the operations that are open at one time");
   const Scratch scratch;
-  const std::string file = scratch.write("s.json", ring);
+  const std::string file = scratch.write("s.json", R"({"ranks": 1e6, "workload": {"pattern": "alltoall"}})");
   for (const char* command : {"run", "explore", "sweep"}) {
-    const Invocation invocation({command, file, "--set", "workload.size=16TiB"});
+    const Invocation invocation({command, file});
     CHECK(invocation.status != 0);
-    CHECK(invocation.out + invocation.err == Containing{R"(set "payload" to "none")"});
+    CHECK(invocation.out + invocation.err == Containing{"ranks: with so many and their connections"});
   }
 }
 
