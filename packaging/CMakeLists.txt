@@ -19,7 +19,7 @@ add_custom_command(OUTPUT scenario.schema.json twinrail.1 DEPENDS twinrail man_p
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/man_page $<TARGET_FILE:twinrail> > twinrail.1
   COMMENT "Writing the schema and the man page" VERBATIM)
 add_custom_target(twinrail_documents ALL DEPENDS scenario.schema.json twinrail.1)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/scenario.schema.json ../README.md DESTINATION ${shared_files})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/scenario.schema.json ../README.md ../LICENSE DESTINATION ${shared_files})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/twinrail.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME twinrail)
 install(DIRECTORY ../docs ../examples DESTINATION ${shared_files} PATTERN build EXCLUDE)

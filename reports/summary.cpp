@@ -60,6 +60,8 @@ std::string describe(const std::vector<RankPlacement>& placement) {
   std::set<std::string> hosts;
   for (const RankPlacement& rank : placement) hosts.insert(rank.host);
   const RankPlacement& first = placement.front();
+  // A rank that died has not said where it was.
+  if (first.cores.empty()) return count_of(hosts.size(), "host");
   return fmt::format("{}; rank 0 on {}, CPU {}{}{}", count_of(hosts.size(), "host"), first.host,
                      fmt::join(first.cores, "+"), first.devices.empty() ? "" : ", ",
                      fmt::join(first.devices, ", "));
