@@ -26,6 +26,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC bug 105329: a false alarm on ordinary std::string code.
   add_compile_options(-Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 19)
+  # It objects to what libstdc++ 12 does inside std::stable_sort.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(CMAKE_UNITY_BUILD)
   # Joined files set these off by themselves. The release build has them.
   add_compile_options(-Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
