@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <iostream>
 #include <map>
 #include <system_error>
 #include <vector>
@@ -19,15 +20,21 @@
 namespace twinrail::backends {
 namespace {
 
-/// Not 0, with which a user's function might end the process before it has answered.
-constexpr int status_of_success = 117;
+/// Ends the output of a child that has done its work. An exit status would not do: a user's function may exit
+/// with any, and a caller that ignores SIGCHLD is told none.
+constexpr std::string_view mark_of_success = "\x01twinrail done\x04";
 
 /// In a child, the pipe to its parent.
 int pipe_to_parent = -1;
 
-[[noreturn]] void leave(std::string_view output, int status) {
-  // What a user's function has printed.
+void flush_what_was_printed() {
+  std::cout.flush();
+  std::clog.flush();
   (void)std::fflush(nullptr);
+}
+
+[[noreturn]] void leave(std::string_view output, int status) {
+  flush_what_was_printed();
   while (!output.empty()) {
     const ssize_t written = write(pipe_to_parent, output.data(), output.size());
     if (written < 0 && errno != EINTR) _exit(1);
@@ -44,7 +51,7 @@ int pipe_to_parent = -1;
   // For a user's call of exit. It runs before the handlers that were inherited.
   (void)std::atexit([] { leave("exit was called", 1); });
   try {
-    leave(work(), status_of_success);
+    ChildProcess::finish(work());
   } catch (const std::bad_alloc&) {
     leave("out of memory; raise the limit (ulimit -v), or make the run smaller", 1);
   } catch (const std::exception& error) {
@@ -61,7 +68,7 @@ ChildProcess::ChildProcess(const std::function<std::string()>& work) {
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
   // Or the child could print what is buffered a second time.
-  (void)std::fflush(nullptr);
+  flush_what_was_printed();
   const pid_t parent = getpid();
   pid_ = fork();
   const int fork_error = errno;
@@ -79,7 +86,7 @@ ChildProcess::ChildProcess(const std::function<std::string()>& work) {
 
 ChildProcess::~ChildProcess() { kill(); }
 
-void ChildProcess::finish(const std::string& output) { leave(output, status_of_success); }
+void ChildProcess::finish(std::string output) { leave(output.append(mark_of_success), 0); }
 
 void ChildProcess::kill() {
   if (!ended()) ::kill(pid_, SIGKILL);
@@ -107,10 +114,8 @@ void ChildProcess::read_some() {
   close(pipe_);
   pipe_ = -1;
   while (waitpid(pid_, &status_, 0) < 0 && errno == EINTR) {}
-}
-
-bool ChildProcess::succeeded() const {
-  return WIFEXITED(status_) && WEXITSTATUS(status_) == status_of_success;
+  succeeded_ = output_.ends_with(mark_of_success);
+  if (succeeded_) output_.resize(output_.size() - mark_of_success.size());
 }
 
 bool ChildProcess::was_killed() const {
@@ -123,7 +128,9 @@ std::string ChildProcess::describe_end() const {
   if (WIFSIGNALED(status_)) {
     return fmt::format("was ended by signal {} ({})", WTERMSIG(status_), strsignal(WTERMSIG(status_)));
   }
-  return output_.empty() ? fmt::format("exited with status {}", WEXITSTATUS(status_)) : "failed: " + output_;
+  if (!output_.empty()) return "failed: " + output_;
+  return status_ != 0 ? fmt::format("exited with status {}", WEXITSTATUS(status_))
+                      : "ended without an answer";
 }
 
 void run_side_by_side(std::size_t count, unsigned jobs, const std::function<std::string(std::size_t)>& work,

@@ -19,7 +19,7 @@ public:
   ~ChildProcess();
 
   /// For use inside `work`: ends the child as a return would, but without running destructors.
-  [[noreturn]] static void finish(const std::string& output);
+  [[noreturn]] static void finish(std::string output);
 
   /// Gathers output until one of the children ends or the time is up.
   static void wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout);
@@ -31,7 +31,7 @@ public:
   void kill();
 
   // Once it has ended:
-  bool succeeded() const;
+  bool succeeded() const { return succeeded_; }
   /// Whether it was ended from outside, as opposed to failing by itself.
   bool was_killed() const;
   /// Such as "was ended by signal 9 (Killed)".
@@ -44,6 +44,7 @@ private:
   pid_t pid_ = 0;
   int pipe_ = -1;
   int status_ = 0;
+  bool succeeded_ = false;
   std::string output_;
 };
 

@@ -93,8 +93,10 @@ private:
 
   void share(const std::string& own, bool with_all, core::Time timeout) {
     if (has_lost_ranks_) throw Unavailable("the job has lost a rank");
-    // A new key each time, since launchers keep copies of old values. PMIx takes an empty value for none.
-    key_ = fmt::format("twinrail.{}", rounds_++);
+    // A new key each time, since launchers keep old values, even those from before this process rejoined.
+    static std::uint64_t rounds = 0;
+    key_ = fmt::format("twinrail.{}", rounds++);
+    // PMIx takes an empty value for none.
     std::string bytes = "=" + own;
     pmix_value_t value{.type = PMIX_BYTE_OBJECT, .data = {.bo = {bytes.data(), bytes.size()}}};
     require(PMIx_Put(PMIX_GLOBAL, key_.c_str(), &value), "take a value");
@@ -144,7 +146,7 @@ private:
 
   pmix_proc_t self_{};
   Rank ranks_ = 0;
-  std::uint64_t rounds_ = 0;
+
   // PMIx may read these two until a call has ended.
   std::string key_;
   pmix_info_t collect_option_{};

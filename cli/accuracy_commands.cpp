@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "cli/batch.hpp"
+#include "cli/output_folder.hpp"
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "scenarios/format/text_file.hpp"
@@ -122,11 +123,8 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, scena
                        if (!compared) return Answer();
 
                        const reports::Comparison& comparison = compared->comparison;
-                       if (options.out) {
-                         begin_output(*options.out, compared->simulated);
-                         reports::write_file(*options.out / "result.json", to_json(comparison, 2) + "\n");
-                         scenarios::write_report(*options.out);
-                       }
+                       if (options.out)
+                         OutputFolder(*options.out, compared->simulated).publish(to_json(comparison, 2));
                        return Answer{comparison.passed() ? ExitStatus::passed : ExitStatus::unmet,
                                      summarize(comparison), to_json(comparison)};
                      });

@@ -60,7 +60,15 @@ void attempt_side_by_side(const std::vector<std::string>& inputs, unsigned jobs,
 } // namespace
 
 void require_report_or_nothing(const std::filesystem::path& path) {
-  reports::require_replaceable(path, "<testsuite", "--junit", "JUnit report");
+  reports::require_replaceable(path, R"(<testsuite name="twinrail.)", "--junit",
+                               "JUnit report of twinrail's");
+}
+
+void write_junit(const std::filesystem::path& path, std::string_view command,
+                 std::span<const reports::TestCase> cases) {
+  // Another flag may have named the same file.
+  require_report_or_nothing(path);
+  reports::write_file(path, to_junit(command, cases));
 }
 
 std::vector<std::string>
@@ -104,7 +112,7 @@ ExitStatus run_batch(std::string_view command, const std::vector<std::string>& i
       take(attempt(answer, position, console));
   }
 
-  if (options.junit) reports::write_file(*options.junit, to_junit(command, cases));
+  if (options.junit) write_junit(*options.junit, command, cases);
   if (inputs.size() > 1 && options.ends_with_tally && !options.json) {
     console.out << fmt::format("{} of {} passed\n",
                                reports::format_count(static_cast<std::uint64_t>(

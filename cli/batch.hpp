@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
+#include "reports/junit.hpp"
 
 namespace twinrail::cli {
 
@@ -19,6 +20,8 @@ inputs_of(const std::vector<std::string>& arguments,
 void refuse_empty_folder(const std::string& input, std::string_view noun);
 /// With its name forgotten, `--junit *.trace` would take the first input for the report.
 void require_report_or_nothing(const std::filesystem::path& path);
+void write_junit(const std::filesystem::path& path, std::string_view command,
+                 std::span<const reports::TestCase> cases);
 
 /// Answers every input, whatever becomes of the others, prints the answers in order and writes --junit.
 /// With more than one job, each gets a process of its own. Returns the highest status.

@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <sched.h>
 
+#include <set>
+
 #include "cli/commands.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/value_list.hpp"
@@ -79,11 +81,16 @@ private:
     return *app_.add_subcommand(name, help)->callback([this, action] { action_ = action; });
   }
 
-  CLI::Option* add_backend(CLI::App& command, auto& backend, const std::string& help) {
-    const auto names = options_.load.catalog.backends();
+  /// A command that cannot use one of `unoffered` says why itself.
+  CLI::Option* add_backend(CLI::App& command, auto& backend, const std::string& help,
+                           const std::set<std::string>& unoffered = {}) {
+    const auto known = options_.load.catalog.backends();
+    const std::vector<std::string> names(known.begin(), known.end());
+    std::vector<std::string> offered = names;
+    std::erase_if(offered, [&](const std::string& name) { return unoffered.contains(name); });
     return add_parsed(command, "--backend", "B", help,
                       [&backend](const std::string& name) { backend = scenarios::Backend(name); })
-        ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())));
+        ->check(CLI::IsMember(names).description(CLI::IsMember(offered).get_description()));
   }
 
   void add_json(CLI::App& command) {
@@ -112,7 +119,7 @@ private:
     add_json(command);
     add_junit(command);
     command.add_option("--jobs", options_.jobs, jobs_help + " at a time; by default one for each core")
-        ->check(CLI::Range(1, 512))
+        ->check(CLI::Range(1, 512).description(""))
         ->type_name("N");
   }
 
@@ -283,7 +290,7 @@ private:
     command
         .add_option("--check", calibrate_options_.unseen_files, "More such output, to predict and not to fit")
         ->type_name("FILE");
-    add_backend(command, options_.load.backend, "Measure this one")->excludes(osu);
+    add_backend(command, options_.load.backend, "Measure this one", {"sim"})->excludes(osu);
     add_parsed(command, "--sizes", "LIST", "At which to measure (8B,32B..4MiB)",
                [this](const std::string& list) {
                  for (const std::string& size : scenarios::expand_values(list)) {
@@ -310,7 +317,7 @@ private:
     CLI::Option* against =
         add_path(command, "--against", "DIR", "Real runs that `run --out` has saved, in place of new ones",
                  compare_options_.against);
-    add_backend(command, options_.load.backend, "The real side")->excludes(against);
+    add_backend(command, options_.load.backend, "The real side", {"sim"})->excludes(against);
     command
         .add_option("--profile", compare_options_.profiles,
                     "From calibrate; a rail without one is calibrated")
@@ -341,7 +348,7 @@ private:
     command.add_option("--format", "As mca-params.conf")
         ->required()
         ->check(CLI::IsMember({"mca"}))
-        ->type_name("");
+        ->type_name("F");
     add_set(command);
   }
 
@@ -367,7 +374,7 @@ private:
     CLI::App& command =
         add_command("conform", "Hold a kind of rail to the contract that the protocol relies on",
                     [this] { return conform_command(options_, console_); });
-    add_backend(command, options_.load.backend, "The kind")->required();
+    add_backend(command, options_.load.backend, "The kind", {"sim", "real"})->required();
     add_set(command);
     add_json(command);
   }
@@ -378,7 +385,10 @@ private:
     });
     params.add_option("WORD", word_, "Only keys whose name or help has this word")->type_name("");
     add_json(params);
-    params.add_flag("--markdown", as_markdown_, "Print them as a table")->excludes("--json");
+    params
+        .add_flag("--markdown", as_markdown_,
+                  "Print them as a table; without a WORD, the counters and states too")
+        ->excludes("--json");
     add_command("schema", "Print the JSON Schema of a scenario", [this] {
       console_.out << scenarios::json_schema(options_.load.catalog);
       return ExitStatus::passed;

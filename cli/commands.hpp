@@ -52,12 +52,6 @@ struct CalibrateOptions {
 /// Runs `action`, turning what it throws into a message and the exit status for it.
 ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& action);
 
-/// Throws InputError if filling the folder would replace a file of the user's own, or spoil a sweep.
-void require_output_folder(const std::filesystem::path& folder, bool is_for_sweep = false);
-/// That, and writes the resolved scenario.
-void begin_output(const std::filesystem::path& folder, const scenarios::Scenario& scenario,
-                  bool is_for_sweep = false);
-
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console);
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,

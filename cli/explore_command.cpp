@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/batch.hpp"
+#include "cli/output_folder.hpp"
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
@@ -8,6 +9,9 @@
 
 namespace twinrail::cli {
 namespace {
+
+constexpr std::string_view failure_scenario = "failure.json";
+constexpr std::string_view failure_trace = "failure.trace";
 
 reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
                                            scenarios::ExploreOptions limits, const Console& console) {
@@ -21,10 +25,11 @@ reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
 Answer explore_one(const std::string& file, const CommonOptions& options, scenarios::ExploreOptions limits,
                    const Console& console) {
   const scenarios::Scenario scenario = load_scenario(file, options.load);
+  std::optional<OutputFolder> out;
   if (options.out) {
-    limits.trace_file = *options.out / "failure.trace";
-    scenarios::require_replaceable_by_trace("--out", *limits.trace_file);
-    begin_output(*options.out, scenario);
+    scenarios::require_replaceable_by_trace("--out", *options.out / failure_trace);
+    require_resolved_or_nothing(*options.out / failure_scenario);
+    limits.trace_file = out.emplace(*options.out, scenario).draft(failure_trace);
   }
   const reports::Exploration exploration = explore_with_progress(scenario, limits, console);
   const auto& failure = exploration.failure;
@@ -32,23 +37,20 @@ Answer explore_one(const std::string& file, const CommonOptions& options, scenar
                 : failure->crashed ? ExitStatus::internal_failure
                                    : ExitStatus::unmet,
                 summarize(exploration), to_json(exploration)};
-  if (!options.out) {
+  if (!out) {
     if (failure) answer.summary += "With --out DIR this case is saved as DIR/failure.json, with its trace.\n";
     return answer;
   }
 
-  reports::write_file(*options.out / "result.json", to_json(exploration, 2) + "\n");
-  const std::filesystem::path failure_file = *options.out / "failure.json";
   if (failure) {
-    reports::write_file(failure_file, failure->scenario_json);
+    reports::write_file(out->draft(failure_scenario), failure->scenario_json);
     answer.summary += fmt::format("`twinrail run` reproduces this from {}, and {} is its trace\n",
-                                  failure_file.string(), limits.trace_file->string());
-  } else if (std::error_code absent; !std::filesystem::equivalent(file, failure_file, absent)) {
-    // Those left by an earlier search would be taken for this one's.
-    std::filesystem::remove(failure_file);
-    std::filesystem::remove(*limits.trace_file);
+                                  out->place(failure_scenario).string(), out->place(failure_trace).string());
   }
-  scenarios::write_report(*options.out);
+  // Those of an earlier search would be taken for this one's, but a search does not delete its own input.
+  const bool keeps_earlier = !failure && scenario.was_read_from(out->place(failure_scenario));
+  out->publish(to_json(exploration, 2), keeps_earlier ? std::vector<std::string_view>()
+                                                      : std::vector{failure_scenario, failure_trace});
   return answer;
 }
 

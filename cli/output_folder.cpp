@@ -1,7 +1,12 @@
-#include <fmt/core.h>
+#include "cli/output_folder.hpp"
 
-#include "cli/commands.hpp"
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
 #include "reports/files.hpp"
+#include "scenarios/load.hpp"
+#include "scenarios/report.hpp"
 #include "scenarios/sweep_folder.hpp"
 #include "twinrail/errors.hpp"
 
@@ -16,33 +21,72 @@ namespace fs = std::filesystem;
 
 } // namespace
 
+void require_resolved_or_nothing(const fs::path& file) {
+  // A resolved scenario states every key, even one that nobody types.
+  if (std::error_code absent; is_regular_file(file, absent) &&
+                              reports::read_file(file).find(R"("fragment_pool_step": )") == std::string::npos)
+    refuse(file);
+}
+
 void require_output_folder(const fs::path& folder, bool is_for_sweep) {
   if (!is_for_sweep && scenarios::holds_sweep(folder))
     throw InputError(fmt::format("--out: {} holds a sweep; choose another folder", folder.string()));
-  for (const auto& [name, mark] : {std::pair("result.json", R"("scenario":)"),
+  for (const auto& [name, mark] : {std::pair("result.json", R"("version":)"),
+                                   {"result.json", R"("scenario":)"},
+                                   {"result.json", R"(seed":)"},
                                    {"report.html", "<title>twinrail report"},
                                    {"breakdown.json", R"("total_ns")"}}) {
     if (!reports::holds_at_most(folder / name, mark)) refuse(folder / name);
   }
-  // A resolved scenario states every key, even one that nobody types.
-  const fs::path scenario = folder / "scenario.json";
-  if (std::error_code absent;
-      is_regular_file(scenario, absent) &&
-      reports::read_file(scenario).find(R"("fragment_pool_step": )") == std::string::npos)
-    refuse(scenario);
+  require_resolved_or_nothing(folder / "scenario.json");
 }
 
-void begin_output(const fs::path& folder, const scenarios::Scenario& scenario, bool is_for_sweep) {
-  require_output_folder(folder, is_for_sweep);
-  const fs::path file = folder / "scenario.json";
+// Running a saved scenario again into its own folder is fine; replacing one that was edited is not.
+void require_input_kept(const scenarios::Scenario& scenario, const fs::path& file, std::string_view text) {
+  if (scenario.was_read_from(file) && reports::read_file(file) != text) refuse(file);
+}
+
+OutputFolder::OutputFolder(fs::path folder, const scenarios::Scenario& scenario)
+    : folder_(std::move(folder)), drafts_(folder_ / ".unfinished") {
   const std::string resolved = resolved_json(scenario);
-  // Running a saved scenario again into its own folder is fine; replacing one that was edited is not.
-  if (std::error_code absent; !fs::equivalent(scenario.source, file, absent)) {
-    reports::write_file(file, resolved);
-  } else if (reports::read_file(file) != resolved) {
-    refuse(file);
+  require_output_folder(folder_);
+  require_input_kept(scenario, place("scenario.json"), resolved);
+
+  std::error_code error;
+  if (create_directories(folder_, error); error)
+    throw std::system_error(error, "cannot write " + folder_.string());
+  lock_ = backends::Descriptor(open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw InputError(
+        fmt::format("--out: another run is filling {}; choose another folder", folder_.string()));
+  // A run that was killed has left its own.
+  remove_all(drafts_, error);
+  reports::write_file(draft("scenario.json"), resolved);
+}
+
+OutputFolder::~OutputFolder() {
+  // A result that could not be published has cost a run, and stays.
+  if (std::error_code ignored; !exists(draft("result.json"), ignored)) remove_all(drafts_, ignored);
+}
+
+std::string OutputFolder::publish(const std::string& result_json,
+                                  std::vector<std::string_view> optional) const {
+  reports::write_file(draft("result.json"), result_json + "\n");
+  std::string time_spent = scenarios::write_report(drafts_);
+
+  // Another flag may have named one of these files since.
+  require_output_folder(folder_);
+  // The result goes first and comes back last, so a folder that has one is whole.
+  fs::remove(place("result.json"));
+  optional.insert(optional.end(), {"breakdown.json", "report.html", "scenario.json", "result.json"});
+  for (const std::string_view name : optional) {
+    if (exists(draft(name))) {
+      fs::rename(draft(name), place(name));
+    } else {
+      fs::remove(place(name));
+    }
   }
-  fs::remove(folder / "breakdown.json");
+  return time_spent;
 }
 
 } // namespace twinrail::cli

@@ -5,6 +5,8 @@
 #include <ostream>
 
 #include "cli/commands.hpp"
+#include "core/counters.hpp"
+#include "core/states.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::cli {
@@ -31,6 +33,13 @@ std::string table_row(const scenarios::KeyHelp& key) {
                      key.default_value.empty() ? "" : "`" + key.default_value + "`", cell(key.help));
 }
 
+std::string section(std::string_view title, const auto& table) {
+  std::string text = fmt::format("\n## {}\n\n| Name | Meaning |\n|---|---|\n", title);
+  for (const auto& row : table)
+    text += fmt::format("| `{}` | {} |\n", row.name, cell(std::string(row.meaning)));
+  return text;
+}
+
 } // namespace
 
 ExitStatus params_command(const std::string& word, bool as_markdown, const CommonOptions& options,
@@ -43,6 +52,8 @@ ExitStatus params_command(const std::string& word, bool as_markdown, const Commo
     found = true;
   }
   if (!found) throw InputError(fmt::format("no key mentions \"{}\"; `twinrail params` lists them all", word));
+  if (as_markdown && word.empty())
+    console.out << section("Counters", core::counter_table) << section("States", core::state_table);
   return ExitStatus::passed;
 }
 

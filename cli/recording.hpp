@@ -1,10 +1,11 @@
 #pragma once
 
 #include "cli/commands.hpp"
+#include "cli/output_folder.hpp"
 
 namespace twinrail::cli {
 
-/// One run's trace: whether it needs one, where that goes, and what is made of it afterwards.
+/// What one run leaves behind: whether it needs a trace, where that goes, and what is made of it afterwards.
 class Recording {
 public:
   struct Wishes {
@@ -26,6 +27,7 @@ private:
   Wishes wishes_;
   bool is_lead_;
   bool is_real_;
+  std::optional<OutputFolder> out_;
   std::optional<scenarios::FileInMemory> scratch_;
   std::optional<std::filesystem::path> trace_;
   std::string why_no_breakdown_;

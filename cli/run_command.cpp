@@ -105,8 +105,6 @@ Answer run_one(const Task& task, const scenarios::Launch& launch, const Console&
     refuse_empty_folder(task.file, ".json file");
     scenario = load_scenario(task.file, task.load);
     recording.emplace(task.wishes, launch.is_lead(), scenario);
-    // First, so that a folder that cannot be written does not cost a long run.
-    if (task.wishes.out && launch.is_lead()) begin_output(*task.wishes.out, scenario);
   });
   auto [result, crashed] = run_with_progress(scenario, launch, console);
   const ExitStatus status = crashed         ? ExitStatus::internal_failure

@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "cli/batch.hpp"
+#include "cli/output_folder.hpp"
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "reports/junit.hpp"
@@ -16,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using reports::SweepTable;
 
-void write_junit(const fs::path& path, const SweepTable& table) {
+std::vector<reports::TestCase> test_cases_of(const SweepTable& table) {
   using State = reports::TestCase::State;
   std::vector<reports::TestCase> cases;
   for (const auto& [run, row] : table.rows()) {
@@ -27,7 +28,7 @@ void write_junit(const fs::path& path, const SweepTable& table) {
                                           : State::failed,
                      0, row.problem});
   }
-  reports::write_file(path, to_junit("sweep", cases));
+  return cases;
 }
 
 /// With the runs of all shards that are in the folder.
@@ -56,8 +57,11 @@ ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
   std::optional<scenarios::Journal> journal;
   if (options.out) {
     require_output_folder(*options.out, true);
+    const std::string resolved = resolved_json(sweep.sample());
+    require_input_kept(sweep.sample(), *options.out / "scenario.json", resolved);
     scenarios::claim_for_sweep(*options.out, sweep.plan());
-    begin_output(*options.out, sweep.sample(), true);
+    reports::write_file(*options.out / "scenario.json", resolved);
+    fs::remove(*options.out / "breakdown.json");
     journal.emplace(*options.out, shard);
     SweepTable earlier(sweep.plan());
     scenarios::read_journals(*options.out, earlier, [&](std::uint64_t run, const std::string& line) {
@@ -85,7 +89,7 @@ ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
   }
 
   if (options.out) write_outputs(*options.out);
-  if (options.junit) write_junit(*options.junit, own);
+  if (options.junit) write_junit(*options.junit, "sweep", test_cases_of(own));
   if (!options.json) console.out << summarize(own);
   return own.failed() == 0 ? ExitStatus::passed : ExitStatus::unmet;
 }

@@ -24,13 +24,30 @@ enum class State : std::uint8_t {
   silence_excused,
 };
 
-inline constexpr auto state_names = std::to_array<std::string_view>(
-    {"sequence_wrapped", "gap_across_groups", "acked_before_local_completion", "acked_while_awaiting_resend",
-     "resend_lost", "resends_backed_off", "resend_on_another_rail", "single_copy_resent_in_frame",
-     "duplicate_during_get", "clear_to_send_awaits_credit", "send_held_at_sender", "epoch_adopted",
-     "no_rail_up", "silence_excused"});
+struct StateInfo {
+  std::string_view name;
+  std::string_view meaning;
+};
 
-static_assert(state_names.size() == static_cast<std::size_t>(State::silence_excused) + 1);
+inline constexpr auto state_table = std::to_array<StateInfo>({
+    {"sequence_wrapped", "Frame numbers passed their largest value"},
+    {"gap_across_groups", "A report needed more than one mask"},
+    {"acked_before_local_completion", "A frame was acked before its rail had reported it sent"},
+    {"acked_while_awaiting_resend", "A frame was acked while it waited to be resent"},
+    {"resend_lost", "A resent frame was lost again"},
+    {"resends_backed_off", "A frame was lost so often that its resend had to wait"},
+    {"resend_on_another_rail", "A frame was resent on another rail"},
+    {"single_copy_resent_in_frame", "A fragment that had gone by get or put was resent with its bytes"},
+    {"duplicate_during_get", "A fragment came again while its bytes were being fetched"},
+    {"clear_to_send_awaits_credit", "A clear-to-send could not leave at once"},
+    {"send_held_at_sender",
+     "A small message was kept by its sender, whose share of unexpected_limit was used up"},
+    {"epoch_adopted", "A rank followed its peer into a rail's new epoch"},
+    {"no_rail_up", "Every rail to a peer was down"},
+    {"silence_excused", "A peer's silence did not count, since it was alive and not polling"},
+});
+
+static_assert(state_table.size() == static_cast<std::size_t>(State::silence_excused) + 1);
 
 /// A bit for each State.
 using States = std::uint32_t;

@@ -18,12 +18,12 @@ bool selects(const Fault& fault, core::RailIndex rail, core::Rank from, unsigned
 
 FaultInjector::FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails,
                              std::uint64_t seed)
-    : fault_count_(faults.size()),
-      salt_(Random(seed, "fault details", static_cast<std::uint64_t>(rank)).next()), conditions_(rails) {
+    : salt_(Random(seed, "fault details", static_cast<std::uint64_t>(rank)).next()), conditions_(rails) {
   for (std::size_t position = 0; position < faults.size(); ++position) {
     if (faults[position].to.value_or(rank) != rank) continue;
-    watches_.push_back({&faults[position], position,
-                        Random(seed, "fault", (position << 32U) + static_cast<std::uint64_t>(rank))});
+    watches_.push_back({.fault = &faults[position],
+                        .random = Random(seed, "fault", (position << 32U) + static_cast<std::uint64_t>(rank)),
+                        .tally = {position}});
   }
 }
 
@@ -157,8 +157,10 @@ void FaultInjector::strike_rank_or_rail(Watch& watch, Time at) {
 }
 
 std::vector<FaultInjector::Tally> FaultInjector::tallies() const {
-  std::vector<Tally> tallies(fault_count_);
-  for (const Watch& watch : watches_) tallies[watch.position] = watch.tally;
+  std::vector<Tally> tallies;
+  for (const Watch& watch : watches_) {
+    if (watch.tally.fired > 0) tallies.push_back(watch.tally);
+  }
   return tallies;
 }
 

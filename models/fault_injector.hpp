@@ -39,6 +39,7 @@ struct RailCondition {
 class FaultInjector {
 public:
   struct Tally {
+    std::size_t fault = 0; ///< Its position in the list.
     std::uint64_t fired = 0;
     /// The first frames that it hit, counted as `nth` counts them.
     std::vector<std::uint64_t> hits;
@@ -70,13 +71,13 @@ public:
   RailCondition& condition(core::RailIndex rail) { return conditions_[rail]; }
   bool killed() const { return killed_; }
   core::Time paused_until() const { return paused_until_; }
-  /// By fault.
+  /// Of the faults that have fired.
   std::vector<Tally> tallies() const;
 
 private:
   struct Watch {
     const Fault* fault = nullptr;
-    std::size_t position = 0;
+
     Random random;
     std::uint64_t seen = 0;
     std::uint64_t burst_left = 0;
@@ -94,7 +95,7 @@ private:
   void find_next_firing();
 
   std::vector<Watch> watches_;
-  std::size_t fault_count_;
+
   std::uint64_t salt_;
   std::vector<RailCondition> conditions_;
   std::optional<core::Time> start_;

@@ -39,6 +39,7 @@ struct Dragonfly {
 
 struct PlatformFile {
   std::string path;
+  std::string text; ///< In plain UTF-8, which is all that SimGrid reads.
 };
 
 /// The memory of each node, which leads to no other.

@@ -1,7 +1,11 @@
 #include "models/simgrid_zones.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
+#include <sys/mman.h>
 
+#include <filesystem>
+#include <fstream>
 #include <memory>
 
 #include "models/simgrid_versions.hpp"
@@ -34,6 +38,13 @@ public:
     return seal(zone);
   }
 
+  // A dimension of 1 adds no route, and SimGrid would give two of them the same link.
+  Hosts operator()(Torus torus) {
+    std::erase(torus.dimensions, 1U);
+    if (torus.dimensions.empty()) torus.dimensions = {1};
+    return seal(*any_simgrid::add_zone(plan_, torus));
+  }
+
   Hosts operator()(const auto& shape) { return seal(*any_simgrid::add_zone(plan_, shape)); }
   Hosts operator()(const PlatformFile& /*unused*/) { return {}; }
   Hosts operator()(const WithinNode& /*unused*/) { return {}; }
@@ -54,17 +65,30 @@ private:
   Hosts hosts_;
 };
 
-Hosts load_platform_file(sg::Engine& engine, std::size_t rail, const std::string& path, std::uint32_t nodes) {
+/// SimGrid parses only files, so the text is given to it as one in memory.
+void parse_platform(sg::Engine& engine, std::size_t rail, const PlatformFile& file) {
+  const std::string copy = fmt::format("/proc/self/fd/{}", memfd_create("twinrail platform", MFD_CLOEXEC));
+  std::ofstream(copy) << file.text;
+  // That is where it looks for the files that a platform names.
+  sg::Engine::set_config("path", std::filesystem::absolute(file.path).parent_path().string());
+  try {
+    engine.load_platform(copy);
+  } catch (const std::exception& error) {
+    throw PlatformError(rail,
+                        fmt::format("SimGrid cannot load {}: {}", file.path,
+                                    boost::replace_all_copy(std::string(error.what()), copy, file.path)));
+  }
+}
+
+Hosts load_platform_file(sg::Engine& engine, std::size_t rail, const PlatformFile& file,
+                         std::uint32_t nodes) {
+  const std::string& path = file.path;
   // The engine lists hosts by name, and the file's order is wanted. The signal comes twice for each.
   const auto created = std::make_shared<Hosts>();
   sg::Host::on_creation_cb([created](sg::Host& host) {
     if (created->empty() || created->back() != &host) created->push_back(&host);
   });
-  try {
-    engine.load_platform(path);
-  } catch (const std::exception& error) {
-    throw PlatformError(rail, fmt::format("SimGrid cannot load {}: {}", path, error.what()));
-  }
+  parse_platform(engine, rail, file);
   if (created->size() < nodes) {
     throw PlatformError(rail, fmt::format("{} has {} hosts and the scenario needs {}; lower ranks or raise "
                                           "ranks_per_node",
@@ -92,7 +116,7 @@ std::vector<Hosts> build_zones(sg::Engine& engine, std::span<const RailModel> ra
   std::vector<Hosts> hosts(rails.size());
   for (std::size_t rail = 0; rail < rails.size(); ++rail) {
     if (const auto* file = std::get_if<PlatformFile>(&rails[rail].topology)) {
-      hosts[rail] = load_platform_file(engine, rail, file->path, nodes);
+      hosts[rail] = load_platform_file(engine, rail, *file, nodes);
     }
   }
   sg::NetZone& root = any_simgrid::root_for_new_zones(engine);

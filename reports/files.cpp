@@ -16,9 +16,11 @@ namespace twinrail::reports {
 
 namespace {
 
-void replace_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
+void replace_file(const std::filesystem::path& named, const std::function<void(std::ostream&)>& write) {
   std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  // A link is meant to be followed.
+  const std::filesystem::path path = weakly_canonical(absolute(named), error);
+  if (!error) std::filesystem::create_directories(path.parent_path(), error);
   std::filesystem::path draft = path;
   draft += "." + std::to_string(getpid()) + ".part";
   if (!error) {
@@ -31,7 +33,7 @@ void replace_file(const std::filesystem::path& path, const std::function<void(st
   if (!error) return;
   std::error_code ignored;
   std::filesystem::remove(draft, ignored);
-  throw std::system_error(error, "cannot write " + path.string());
+  throw std::system_error(error, "cannot write " + named.string());
 }
 
 } // namespace

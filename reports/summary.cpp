@@ -32,10 +32,12 @@ std::string notable_counters(const Result& result) {
 }
 
 std::string fault_counts(const Result& result) {
+  constexpr std::size_t most_shown = 16;
   std::vector<std::string> counts;
-  counts.reserve(result.faults.size());
-  for (const FaultUse& fault : result.faults) counts.push_back(format_count(fault.fired) + "×");
-  return fmt::format("fired {}", fmt::join(counts, ", "));
+  for (const FaultUse& fault : std::span(result.faults).first(std::min(most_shown, result.faults.size())))
+    counts.push_back(format_count(fault.fired) + "×");
+  return fmt::format("fired {}{}", fmt::join(counts, ", "),
+                     counts.size() < result.faults.size() ? ", …" : "");
 }
 
 /// The link that dropped the most, or else had the longest queue, or else was the busiest.

@@ -73,7 +73,8 @@ const Application& Catalog::application(const std::string& name) const {
 }
 
 std::unique_ptr<Scheduler> Catalog::make_scheduler(const std::string& name) const {
-  return entry_named(registry_->schedulers, name, "scheduler")();
+  if (auto scheduler = entry_named(registry_->schedulers, name, "scheduler")()) return scheduler;
+  throw std::invalid_argument(fmt::format(R"(the factory of the scheduler "{}" returned null)", name));
 }
 
 const RailType& Catalog::own_rail(RailKind kind) const {

@@ -71,10 +71,16 @@ void check_contract(const LoadOptions& options,
   if (!options.backend.kind())
     throw InputError(fmt::format("{} is no kind of rail; use one of: {}", name_of(options.backend),
                                  fmt::join(options.catalog.rail_kinds(), ", ")));
-  const RailSpec rail = parse_scenario(trial, options, "conform").rails.front();
-  const conformance::Subject subject{rail.kind, rail.settings,
-                                     devices_wanted(rail.device, backends::Placement::host_name(), 0),
-                                     std::chrono::seconds(10)};
+  const Scenario scenario = parse_scenario(trial, options, "conform");
+  const RailSpec& rail = scenario.rails.front();
+  conformance::Subject subject{rail.kind, rail.settings,
+                               devices_wanted(rail.device, backends::Placement::host_name(), 0),
+                               std::chrono::seconds(10)};
+  // A user's transport may not carry larger packets than its scenarios ask for.
+  if (rail.kind.is_own()) {
+    subject.needs.buffer_payload = scenario.needs_of(rail).buffer_payload;
+    subject.needs.slot_payload = std::min(subject.needs.slot_payload, subject.needs.buffer_payload);
+  }
   for (const conformance::Clause& clause : contract(subject, {rail.can_put, rail.can_get, rail.lanes}))
     tell({clause.name, conformance::problem_with(clause.check, subject.patience)});
 }

@@ -44,4 +44,12 @@ reports::Result Scenario::blank_result() const {
   return result;
 }
 
+bool Scenario::was_read_from(const std::filesystem::path& file) const {
+  const auto is_that = [&](const std::filesystem::path& input) {
+    std::error_code absent;
+    return equivalent(input, file, absent);
+  };
+  return is_that(source) || std::ranges::any_of(bases, is_that);
+}
+
 } // namespace twinrail::scenarios

@@ -40,7 +40,8 @@ struct Protocol : core::Parameters, core::RailParameters {
 
 /// A scenario resolved for one backend: validated, with every default filled in.
 struct Scenario {
-  std::string source; ///< The file, for messages.
+  std::string source;                       ///< The file, for messages.
+  std::vector<std::filesystem::path> bases; ///< The files that it extends.
   Backend backend = Backend::sim;
   Catalog catalog;
 
@@ -74,6 +75,7 @@ struct Scenario {
     return static_cast<std::uint32_t>((ranks + ranks_per_node - 1) / ranks_per_node);
   }
   std::vector<std::uint32_t> node_of_each_rank() const;
+  bool was_read_from(const std::filesystem::path& file) const;
   bool uses_network() const {
     return std::ranges::any_of(rails, [](const RailSpec& rail) { return rail.kind != RailKind::shm; });
   }

@@ -10,7 +10,6 @@ target_compile_definitions(twinrail_test_shell PUBLIC TWINRAIL_SOURCE_DIR="${PRO
   TWINRAIL_BINARY_DIR="${PROJECT_BINARY_DIR}" TWINRAIL_PROGRAM="$<TARGET_FILE:twinrail>")
 target_link_libraries(twinrail_test_shell PUBLIC twinrail_test_main twinrail_reports fmt::fmt)
 
-
 add_library(twinrail_test_support STATIC real_backends.cpp support.cpp)
 target_link_libraries(twinrail_test_support PUBLIC twinrail_test_shell twinrail_cli)
 
@@ -37,6 +36,8 @@ target_link_libraries(twinrail_tests PRIVATE twinrail_test_support pugixml::pugi
 # These two have only what a user has: the public headers, the shared library and the programs.
 add_executable(twinrail_library_tests library/application_test.cpp library/joining_test.cpp library/registry_test.cpp)
 target_link_libraries(twinrail_library_tests PRIVATE twinrail_test_shell twinrail::twinrail)
+add_executable(twinrail_repeated_runs library/repeated_runs.cpp)
+target_link_libraries(twinrail_repeated_runs PRIVATE twinrail::twinrail)
 add_executable(twinrail_user_tests users/manual_test.cpp users/package_test.cpp)
 target_link_libraries(twinrail_user_tests PRIVATE twinrail_test_shell nlohmann_json::nlohmann_json)
 

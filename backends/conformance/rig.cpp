@@ -50,7 +50,7 @@ void Rig::poll_all() {
 void Rig::until(const std::function<bool()>& holds, int line) {
   const auto deadline = std::chrono::steady_clock::now() + patience_;
   for (; !holds(); poll_all())
-    expect(std::chrono::steady_clock::now() < deadline, "something that never came", line);
+    expect(std::chrono::steady_clock::now() < deadline, "a frame or other news that never came", line);
 }
 
 void Rig::settle() {
@@ -67,15 +67,16 @@ core::Posted Rig::post(Rank rank, const std::function<core::Posted()>& attempt) 
 
 RailConfig Subject::config_for(Rank rank) const {
   return {.rank = rank,
-          .needs = Rig::usual_needs,
+          .needs = needs,
           .latency = 1us,
           .bandwidth = 1e9,
           .settings = settings,
           .devices = devices};
 }
 
-RealRig::RealRig(const Subject& subject) : Rig(subject.patience), board_({ranks, JobBoard::new_key()}) {
-  const auto segment = std::make_shared<shm::Segment>(ranks, usual_needs);
+RealRig::RealRig(const Subject& subject)
+    : Rig(subject.patience, subject.needs), board_({ranks, JobBoard::new_key()}) {
+  const auto segment = std::make_shared<shm::Segment>(ranks, needs);
   segment_ = segment;
   for (Rank rank = 0; rank < ranks; ++rank) {
     board_.seat(rank).pid = getpid();

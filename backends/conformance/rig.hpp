@@ -51,7 +51,8 @@ public:
 
   static constexpr std::chrono::seconds usual_patience{60};
 
-  explicit Rig(std::chrono::seconds patience = usual_patience) : patience_(patience) {}
+  explicit Rig(std::chrono::seconds patience = usual_patience, const core::RailNeeds& own_needs = usual_needs)
+      : needs(own_needs), patience_(patience) {}
   virtual ~Rig() = default;
   virtual core::Rail& rail(core::Rank rank) = 0;
   /// Its process ends, and the job knows.
@@ -67,6 +68,8 @@ public:
   void settle();
   /// Repeats the attempt each time that `rank` is told of room, for as long as it answers `full`.
   core::Posted post(core::Rank rank, const std::function<core::Posted()>& attempt);
+
+  const core::RailNeeds needs;
 
 protected:
   virtual void let_time_pass() = 0;
@@ -86,6 +89,7 @@ struct Subject {
   RailSettings settings;
   std::vector<DeviceWish> devices{1};
   std::chrono::seconds patience = Rig::usual_patience;
+  core::RailNeeds needs = Rig::usual_needs;
 
   RailConfig config_for(core::Rank rank) const;
 };

@@ -1,5 +1,7 @@
 #include "backends/conformance/suite.hpp"
 
+#include <fmt/core.h>
+
 #include <set>
 
 #include "backends/child_process.hpp"
@@ -14,11 +16,13 @@ using core::Access;
 using core::Posted;
 using core::Rank;
 
-constexpr core::RailNeeds needs = Rig::usual_needs;
 constexpr std::size_t queue = 0;
 constexpr std::size_t ring = 1;
 
-bool is_taken(Posted posted) { return posted == Posted::done || posted == Posted::started; }
+void expect_taken(Posted posted, int line = __builtin_LINE()) {
+  expect(posted == Posted::done || posted == Posted::started, "the rail to take a frame, and it failed",
+         line);
+}
 
 std::uint64_t address_of(const Data& data) { return reinterpret_cast<std::uintptr_t>(data.data()); }
 
@@ -28,7 +32,7 @@ void deliver(Rig& rig, Data header, Data payload, auto attempt) {
   const Posted posted = rig.post(0, [&] {
     return attempt(core::Outbound{1, view(header), view(payload), token});
   });
-  EXPECT(is_taken(posted));
+  expect_taken(posted);
   std::ranges::fill(header, std::byte{0});
   if (posted == Posted::started) rig.until([&] { return std::ranges::count(rig.heard(0).sent, token) == 1; });
   std::ranges::fill(payload, std::byte{0});
@@ -47,12 +51,19 @@ void frames_arrive_whole(Rig& rig, Abilities /*abilities*/) {
   heard.on_news = [&] { EXPECT(heard.freed[queue] <= heard.frames.size()); };
   std::size_t count = 0;
   for (const std::size_t header_size : {std::size_t{1}, std::size_t{44}, core::max_data_header}) {
-    for (const std::size_t size : {0U, 1U, 63U, 200U, 4097U, 70'000U, needs.buffer_payload}) {
-      send(rig, pattern(header_size, count), pattern(size, ~count));
-      rig.until([&] { return heard.freed[queue] > count; });
-      EXPECT(heard.frames[count].peer == 0);
-      EXPECT(heard.frames[count].header == pattern(header_size, count));
-      EXPECT(heard.frames[count].payload == pattern(size, ~count));
+    for (const std::uint32_t wanted : {0U, 1U, 63U, 200U, 4097U, 70'000U, UINT32_MAX}) {
+      const std::size_t size = std::min(wanted, rig.needs.buffer_payload);
+      try {
+        send(rig, pattern(header_size, count), pattern(size, ~count));
+        rig.until([&] { return heard.freed[queue] > count; });
+        expect(heard.frames.size() == count + 1 && heard.frames[count].peer == 0,
+               "one copy, from its sender");
+        expect(heard.frames[count].header == pattern(header_size, count) &&
+                   heard.frames[count].payload == pattern(size, ~count),
+               "the bytes that were sent");
+      } catch (const std::runtime_error& error) {
+        throw std::runtime_error(fmt::format("with {} bytes of data: {}", size, error.what()));
+      }
       ++count;
     }
   }
@@ -63,24 +74,25 @@ void frames_arrive_whole(Rig& rig, Abilities /*abilities*/) {
 
 void a_payload_that_is_not_stored_keeps_its_size(Rig& rig, Abilities /*abilities*/) {
   const Data header = pattern(44, 0);
-  EXPECT(is_taken(rig.post(0, [&] { return rig.rail(0).try_send({1, view(header), {nullptr, 5000}}); })));
+  const std::uint32_t size = std::min(5000U, rig.needs.buffer_payload);
+  expect_taken(rig.post(0, [&] { return rig.rail(0).try_send({1, view(header), {nullptr, size}}); }));
   rig.until([&] { return !rig.heard(1).frames.empty(); });
-  EXPECT(rig.heard(1).frames[0].payload.empty() && rig.heard(1).frames[0].payload_size == 5000);
+  EXPECT(rig.heard(1).frames[0].payload.empty() && rig.heard(1).frames[0].payload_size == size);
 }
 
 void a_ring_goes_round(Rig& rig, Abilities /*abilities*/) {
   Heard& heard = rig.heard(1);
   const core::Key key = rig.rail(1).make_ring(0);
   EXPECT(key != 0);
-  const auto size_of = [](std::size_t i) {
-    return i % 3 == 0 ? needs.slot_payload : i * 13 % needs.slot_payload;
+  const auto size_of = [&](std::size_t i) {
+    return i % 3 == 0 ? rig.needs.slot_payload : i * 13 % rig.needs.slot_payload;
   };
   constexpr std::size_t frames = 100;
   for (std::size_t i = 0; i < frames; ++i) {
-    rig.until([&] { return i - heard.freed[ring] < needs.ring_slots; });
+    rig.until([&] { return i - heard.freed[ring] < rig.needs.ring_slots; });
     deliver(rig, pattern(core::max_data_header - i, i), pattern(size_of(i), ~i),
             [&](const core::Outbound& frame) {
-              return rig.rail(0).try_write(frame, key, static_cast<std::uint32_t>(i % needs.ring_slots));
+              return rig.rail(0).try_write(frame, key, static_cast<std::uint32_t>(i % rig.needs.ring_slots));
             });
   }
   rig.until([&] { return heard.freed[ring] == frames; });
@@ -100,14 +112,15 @@ void each_lane_keeps_its_order(Rig& rig, Abilities abilities) {
     EXPECT(heard.freed[queue] == 0 || arrived.contains(heard.freed[queue] - 1));
   };
   const auto lane_of = [&](std::size_t i) { return static_cast<core::Lane>(i % (abilities.lanes + 1U)); };
-  const std::array<Data, 2> payloads{pattern(needs.buffer_payload, 1), pattern(16, 2)};
+  const std::array<Data, 2> payloads{pattern(rig.needs.buffer_payload, 1),
+                                     pattern(std::min(16U, rig.needs.buffer_payload), 2)};
   constexpr std::size_t frames = 60;
   for (std::size_t i = 0; i < frames; ++i) {
-    rig.until([&] { return i - heard.freed[queue] < needs.receive_buffers; });
+    rig.until([&] { return i - heard.freed[queue] < rig.needs.receive_buffers; });
     const Data header{static_cast<std::byte>(i)};
-    EXPECT(is_taken(rig.post(0, [&] {
+    expect_taken(rig.post(0, [&] {
       return rig.rail(0).try_send({1, view(header), view(payloads[i % 2]), 0, lane_of(i)});
-    })));
+    }));
   }
   rig.until([&] { return heard.freed[queue] == frames; });
   EXPECT(heard.frames.size() == frames);
@@ -134,7 +147,7 @@ void both_ends_may_start_at_once(Rig& rig, Abilities /*abilities*/) {
   const std::array first_tries{send_from(0), send_from(1)};
   for (const Rank rank : {0, 1}) {
     if (first_tries[static_cast<std::size_t>(rank)] == Posted::full)
-      EXPECT(is_taken(rig.post(rank, [&] { return send_from(rank); })));
+      expect_taken(rig.post(rank, [&] { return send_from(rank); }));
   }
   rig.until([&] { return rig.heard(0).freed[queue] == 1 && rig.heard(1).freed[queue] == 1; });
   rig.settle();
@@ -176,7 +189,7 @@ void a_get_reads_only_what_is_exposed(Rig& rig, Abilities abilities) {
     });
   };
   const Posted posted = get(1234);
-  EXPECT(is_taken(posted));
+  expect_taken(posted);
   if (posted == Posted::started) rig.until([&] { return rig.heard(1).got == std::vector<core::Token>{9}; });
   const Data expected(source.begin() + 1234, source.begin() + 51'234);
   EXPECT(target == expected);
@@ -201,8 +214,8 @@ void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
   // These are with the sender, on their way or waiting at the receiver when both ends give up.
   rig.set_away(1, true);
   const Data header = pattern(44, 2);
-  Data payload = pattern(needs.buffer_payload, 2);
-  for (std::uint32_t i = 0; i < needs.receive_buffers; ++i)
+  Data payload = pattern(rig.needs.buffer_payload, 2);
+  for (std::uint32_t i = 0; i < rig.needs.receive_buffers; ++i)
     rig.rail(0).try_send({1, view(header), view(payload), i});
   rig.rail(0).reopen(1, 1);
   rig.rail(1).reopen(0, 1);
@@ -215,11 +228,11 @@ void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
   EXPECT(heard.frames.size() == 2 && heard.frames[1].header == pattern(40, 3));
   EXPECT(heard.freed[queue] == 0 && rig.heard(0).sent.empty());
 
-  send(rig, pattern(44, 4), pattern(needs.buffer_payload, 4));
+  send(rig, pattern(44, 4), pattern(rig.needs.buffer_payload, 4));
   rig.until([&] { return heard.freed[queue] == 1; });
   write_first_slot(5);
   rig.until([&] { return heard.freed[ring] == 2; });
-  EXPECT(heard.frames.size() == 4 && heard.frames[2].payload == pattern(needs.buffer_payload, 4) &&
+  EXPECT(heard.frames.size() == 4 && heard.frames[2].payload == pattern(rig.needs.buffer_payload, 4) &&
          heard.frames[3].header == pattern(44, 5));
 }
 
@@ -298,6 +311,38 @@ void a_stranger_is_refused(RealRig& rig, const Subject& subject) {
   EXPECT(rig.heard(1).failures.empty());
 }
 
+// Of a user's Transport
+
+void a_full_transport_loses_nothing(RealRig& rig) {
+  // More than any socket's buffers take.
+  constexpr std::size_t most_reports = (std::size_t{32} << 20U) / core::max_header;
+  const Heard& heard = rig.heard(1);
+  report(rig, 0, 1, pattern(core::max_header, 0));
+  rig.until([&] { return !heard.frames.empty(); });
+
+  std::size_t taken = 1;
+  for (; taken < most_reports; ++taken) {
+    const Posted posted = rig.rail(0).try_report(1, view(pattern(core::max_header, taken)));
+    if (posted == Posted::full) break;
+    expect_taken(posted);
+  }
+  report(rig, 0, 1, pattern(core::max_header, taken));
+  rig.until([&] { return heard.frames.size() > taken; });
+  for (std::size_t i = 0; i <= taken; ++i)
+    expect(heard.frames[i].header == pattern(core::max_header, i), "each packet once, and in order");
+}
+
+void a_packet_wakes_its_receiver(RealRig& rig) {
+  report(rig, 0, 1, pattern(40, 0));
+  rig.until([&] { return !rig.heard(1).frames.empty(); });
+  std::vector<pollfd> wake_on;
+  if (rig.real_rail(1).prepare_to_rest(wake_on) != Rest::sleep) return;
+  rig.set_away(1, true);
+  report(rig, 0, 1, pattern(40, 1));
+  rig.until([&] { return poll(wake_on.data(), wake_on.size(), 0) > 0; });
+  expect(wake_on.front().revents == POLLIN, "an open descriptor");
+}
+
 void connect_all(Rig& rig, Abilities abilities) {
   for (Rank rank = 0; rank < Rig::ranks; ++rank) {
     for (Rank peer = 0; peer < Rig::ranks; ++peer)
@@ -344,6 +389,9 @@ std::vector<Clause> contract(const Subject& subject, Abilities abilities) {
   add("a race makes one connection", a_race_makes_one_connection);
   add("a peer that vanishes is noticed", a_peer_that_vanishes_is_noticed);
   add("a stranger is refused", [subject](RealRig& rig) { a_stranger_is_refused(rig, subject); });
+  if (!subject.kind.is_own()) return clauses;
+  add("a full transport loses nothing", a_full_transport_loses_nothing);
+  add("a packet makes the descriptor readable, if there is one", a_packet_wakes_its_receiver);
   return clauses;
 }
 

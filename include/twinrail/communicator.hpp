@@ -15,11 +15,12 @@ public:
   template <class T>
   requires(!std::is_same_v<std::remove_cvref_t<T>, Buffer>)
       Buffer(T&& data) { // NOLINT(bugprone-forwarding-reference-overload): the constraint sees to that.
+    static_assert(std::is_const_v<Byte> || std::is_lvalue_reference_v<T> ||
+                      std::ranges::enable_borrowed_range<std::remove_cvref_t<T>>,
+                  "cannot receive into a temporary");
     if constexpr (requires { std::data(data) + std::size(data); }) {
       bytes_ = bytes_of(std::data(data), std::size(data));
     } else {
-      static_assert(std::is_const_v<Byte> || std::is_lvalue_reference_v<T>,
-                    "cannot receive into a temporary");
       bytes_ = bytes_of(&data, 1);
     }
   }

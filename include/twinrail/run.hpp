@@ -1,7 +1,8 @@
 #pragma once
 
-// Ranks run in forked processes, so call these before your program starts a thread. They throw InputError and
-// Unavailable, and std::runtime_error if a simulation crashes or a file cannot be written.
+// Ranks run in forked processes, so call these before your program starts a thread, and never from a rank.
+// They throw InputError and Unavailable, std::invalid_argument for a Registry that breaks its rules, and
+// std::runtime_error if a simulation crashes or a file cannot be written.
 
 #include <filesystem>
 #include <optional>
@@ -34,7 +35,8 @@ struct Result {
   std::string json; ///< As in result.json.
 };
 
-/// Under mpirun or srun every task calls it; all learn `passed`, and the first gets the rest.
+/// Under mpirun or srun every task calls it; all learn `passed`, and only the first has an `outcome` and the
+/// rest.
 Result run(const Source& source, const Registry& registry = {});
 
 struct Exploration {

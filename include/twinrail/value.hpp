@@ -33,6 +33,9 @@ public:
         []<class Held>(const Held& held) -> T {
           if constexpr (std::same_as<T, Held> || (std::floating_point<T> && std::is_arithmetic_v<Held>)) {
             return static_cast<T>(held);
+          } else if constexpr (std::floating_point<T> && std::same_as<Held, std::string>) {
+            // JSON lacks these numbers, so a result has them as text.
+            if (held == "nan" || held == "inf" || held == "-inf") return static_cast<T>(std::stod(held));
           } else if constexpr (std::integral<T> && std::integral<Held>) {
             if (std::cmp_equal(+static_cast<T>(held), held)) return static_cast<T>(held);
           }

@@ -1,6 +1,7 @@
 #include "twinrail/process.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include <cmath>
 
@@ -52,8 +53,11 @@ private:
     }
   }
 
-  /// JSON has no infinity and no NaN.
+  /// JSON has no infinity, no NaN, and no text but UTF-8.
   static Value storable(Value answer) {
+    using nlohmann::json;
+    if (const auto* text = std::get_if<std::string>(&answer.variant()))
+      return json::parse(json(*text).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
     const auto* number = std::get_if<double>(&answer.variant());
     if (number == nullptr || std::isfinite(*number)) return answer;
     return std::isnan(*number) ? "nan" : fmt::format("{}", *number);

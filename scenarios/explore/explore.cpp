@@ -64,7 +64,7 @@ public:
     for (const core::CounterInfo& counter : core::counter_table) {
       if (!reached_.contains(counter.name)) report_.unreached_counters.emplace_back(counter.name);
     }
-    for (const std::string_view state : core::state_names) {
+    for (const auto& [state, meaning] : core::state_table) {
       if (!reached_.contains(state)) report_.unreached_states.emplace_back(state);
     }
     return report_;

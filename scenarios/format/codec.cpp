@@ -130,7 +130,9 @@ Codec<std::string> file_path() {
 std::string existing_file(const Node& node) {
   std::string path;
   text().read(node, path);
-  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent))
+  std::error_code absent;
+  if (std::filesystem::is_directory(path, absent)) node.fail(path + " is a folder; name a file in it");
+  if (!std::filesystem::is_regular_file(path, absent))
     node.fail(fmt::format(
         "there is no file {}; paths are relative to the scenario, or with --set to the current folder",
         path));

@@ -76,11 +76,15 @@ Document Document::read(const fs::path& file) { return {read_text(file), file}; 
 Document::Document(std::string_view text, const fs::path& path) : root_(parse_layer(text, path)) {
   origins_[""] = path.string();
   fs::path current = path;
-  for (std::size_t depth = 0; root_.contains("extends"); ++depth) {
+  while (root_.contains("extends")) {
     const Node extends = root()["extends"];
     if (!extends.json().is_string()) extends.fail("must be the name of a file");
-    if (depth == longest_extends_chain) extends.fail("the files extend each other in a circle; break it");
-    current = current.parent_path() / extends.json().get<std::string>();
+    if (bases_.size() == longest_extends_chain) {
+      extends.fail(
+          fmt::format("the files extend each other in a circle, or in a chain of more than {}; break it",
+                      longest_extends_chain));
+    }
+    current = bases_.emplace_back(current.parent_path() / extends.json().get<std::string>());
     std::string base_text;
     try {
       base_text = read_text(current);
@@ -163,6 +167,12 @@ Json& Document::child_to_set(Json& parent, const std::string& key, std::string& 
   if (index == names.size()) index = as_index(key).value_or(index);
   if (is_rails && key == "shm" && index == parent.size()) parent.push_back({{"name", key}});
   if (index >= parent.size()) {
+    const auto dotted =
+        std::ranges::find_if(names, [&](const auto& name) { return name.starts_with(key + "."); });
+    if (dotted != names.end()) {
+      throw InputError(fmt::format(R"({}: "{}" has a dot in its name; write {}.{} for it)", origin, *dotted,
+                                   path, dotted - names.begin()));
+    }
     const std::vector<std::string_view> known(names.begin(), names.end());
     throw InputError(fmt::format("{}: {} has no \"{}\"; {}", origin, path, key,
                                  known.empty() ? "it is empty" : suggest(key, known)));
@@ -202,7 +212,9 @@ void Node::fail(std::string_view problem_and_fix) const {
   const std::string& origin = document_->origin_of(path_);
   const std::string place =
       origin.starts_with("--set") ? fmt::format("{} with {}", document_->file(), origin) : origin;
-  throw InputError(fmt::format("{}: {}{}{}", place, path_, path_.empty() ? "" : ": ", problem_and_fix));
+  constexpr std::size_t longest_path = 300;
+  throw InputError(fmt::format("{}: {}{}{}", place, path_.substr(0, longest_path), path_.empty() ? "" : ": ",
+                               problem_and_fix));
 }
 
 std::string default_rail_name(std::size_t index) { return index == 0 ? "net" : fmt::format("net{}", index); }

@@ -23,6 +23,8 @@ public:
 
   Node root() const;
   const std::string& file() const { return origins_.at(""); }
+  /// The files that it extends, nearest first.
+  const std::vector<std::filesystem::path>& bases() const { return bases_; }
   /// The file or setting that gave a dotted path its value.
   const std::string& origin_of(std::string path) const;
 
@@ -31,6 +33,7 @@ private:
   Json& child_to_set(Json& parent, const std::string& key, std::string& path, const std::string& origin);
 
   Json root_;
+  std::vector<std::filesystem::path> bases_;
   std::map<std::string, std::string> origins_;
 };
 

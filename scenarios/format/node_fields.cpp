@@ -25,8 +25,9 @@ Codec<models::Binding> binding() { return choice<models::Binding>({"core", "hwth
 Table<NodeLayout> layout_table() {
   const auto seat =
       Table<Seat>()
-          .add("socket", &Seat::socket, count(0, most_ranks), "Any number that its fellows share")
-          .add("cache", &Seat::cache, count(0, most_ranks), "The same, for a cache within the socket")
+          .add("socket", &Seat::socket, count(0, most_ranks), "Any number that those on one socket share")
+          .add("cache", &Seat::cache, count(0, most_ranks),
+               "Any number that those who share a cache within the socket have")
           .codec();
   const auto reach =
       Table<NodeLayout::Reach>()
@@ -43,7 +44,7 @@ Table<NodeLayout> layout_table() {
            "By default half the shm rail's latency and 1.5 times its bandwidth")
       .add("same_socket", &NodeLayout::same_socket, reach, "By default the shm rail's own")
       .add("same_node", &NodeLayout::same_node, reach,
-           "By default twice its latency and 2/3 of its bandwidth");
+           "By default twice the shm rail's latency and 2/3 of its bandwidth");
 }
 
 /// As hwloc writes it, which is the only way that its own small parser reads.

@@ -29,7 +29,7 @@ template <class Owner> Table<Owner> rail_keys() {
       .add("single_copy", &RailParameters::single_copy, boolean(),
            "Move a fragment's bytes by get or put, where the rail has them")
       .add("transfer", &RailParameters::transfer, choice<core::Transfer>({"put", "get", "alternate"}),
-           "Which of the two single_copy prefers (alternate on shm, so that both ends copy)")
+           "Whether single_copy prefers get or put (alternate on shm, so that both ends copy)")
       .add("ring_slots", &RailParameters::ring_slots, count(0, 65536),
            "Tokens of an eager ring; 0 turns rings off (128 on shm)")
       .add("ring_threshold", &RailParameters::ring_threshold, count(0, UINT32_MAX),
@@ -86,7 +86,7 @@ Table<Protocol> all_keys() {
       .add("fragment_pool_step", &Parameters::fragment_pool_step, count(1, 65536),
            "Fragment buffers added at a time")
       .add("unexpected_limit", &Parameters::unexpected_limit, size<std::uint64_t>(0, tib),
-           "Most bytes that a rank holds for unmatched messages; its peers share it equally")
+           "Most bytes of data that a rank holds for unmatched messages; its peers share it equally")
       .add("send_buffer_limit", &Parameters::send_buffer_limit, size<std::uint64_t>(0, tib),
            "Most bytes of small messages that a sender keeps so as not to wait, once its share is used up")
       .add("first_sequence", &Parameters::first_sequence, sequence_start(),

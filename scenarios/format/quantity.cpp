@@ -10,6 +10,8 @@
 #include <span>
 #include <stdexcept>
 
+#include "scenarios/format/text_file.hpp"
+
 namespace twinrail::scenarios {
 namespace {
 
@@ -71,7 +73,7 @@ struct Quantity {
   }
 
   [[noreturn]] void fail(std::string_view why) const {
-    throw std::invalid_argument(fmt::format("\"{}\" {}", text, why));
+    throw std::invalid_argument(fmt::format("{} {}", in_quotes(text), why));
   }
 
   /// The prefix that was probably meant, for a suggestion.

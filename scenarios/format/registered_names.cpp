@@ -22,8 +22,11 @@ void require_among(const Node& node, const Catalog::Names& names) {
 Value read_like(const Node& node, const Value& example) {
   const Json& json = node.json();
   if (!example.has_value()) return json.get<Value>();
-  if (std::holds_alternative<std::string>(example.variant()))
+  if (std::holds_alternative<std::string>(example.variant())) {
+    if (json.is_number_float())
+      node.fail("is a text, and as a number 1.10 would be 1.1; put it in double quotes");
     return json.is_string() ? json.get<std::string>() : json.dump();
+  }
   if (std::holds_alternative<double>(example.variant()))
     return json.is_number() ? json.get<double>() : read_quantity(node, parse_seconds);
   if (json.is_number_integer() || json.is_boolean()) return json.get<Value>();

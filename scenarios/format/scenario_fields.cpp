@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "scenarios/format/tables.hpp"
 #include "scenarios/load.hpp"
 
@@ -24,9 +26,11 @@ Codec<Scenario> contexts_codec() {
   const auto read = [list](const Node& node, Scenario& scenario) {
     std::vector<ContextSpec> contexts;
     list.read(node, contexts);
+    std::set<core::Context> listed;
     for (std::size_t i = 0; i < contexts.size(); ++i) {
-      if (!contexts[i].any_tag)
-        scenario.protocol.contexts_ordered_by_tag.push_back(contexts[i].id.value_or(i));
+      const core::Context id = contexts[i].id.value_or(i);
+      if (!listed.insert(id).second) node[i].fail(fmt::format("context {} is listed twice; keep one", id));
+      if (!contexts[i].any_tag) scenario.protocol.contexts_ordered_by_tag.push_back(id);
     }
   };
   const auto write = [list](const Scenario& scenario) {
@@ -44,7 +48,7 @@ Table<Scenario> make_scenario_table() {
       .add("version", version_codec<Scenario>(scenario_version), "Of this format")
       .add("extends", handled_elsewhere<Scenario>(text().schema),
            "A file to start from: objects merge, and lists replace")
-      .add("name", &Scenario::name, text(), "By default the file's")
+      .add("name", &Scenario::name, text(), "For the summary and the result; by default the file's")
       .add("seed", &Scenario::seed, count<std::uint64_t>(0, UINT64_MAX), "All that is random follows from it")
       .add("ranks", &Scenario::ranks, count<core::Rank>(1, most_ranks), "Processes that take part")
       .add("ranks_per_node", &Scenario::ranks_per_node, count<core::Rank>(1, most_ranks),
@@ -88,6 +92,7 @@ Scenario resolve(Document document, const LoadOptions& options) {
   for (const std::string& setting : options.settings) document.set(setting);
   const Node root = document.root();
   Scenario scenario{.source = document.file(),
+                    .bases = document.bases(),
                     .backend = options.backend,
                     .catalog = options.catalog,
                     .name = std::filesystem::path(document.file()).stem().string()};
@@ -201,6 +206,9 @@ std::string to_json(const KeyHelp& key) {
 std::vector<KeyHelp> scenario_keys(const Catalog& catalog) {
   std::vector<KeyHelp> keys;
   list_keys(scenario_schema(catalog), "", keys);
+  // Alternatives can have a key in common.
+  std::set<std::string> listed;
+  std::erase_if(keys, [&](const KeyHelp& key) { return !listed.insert(key.path).second; });
   return keys;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "scenarios/format/tables.hpp"
+#include "scenarios/format/text_file.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -16,7 +17,7 @@ constexpr double most_cables = 4e6;
 template <class Shape> Table<Shape> shape_table(std::string_view type) {
   const Codec<Shape> name{[](const Node& /*node*/, Shape& /*shape*/) {},
                           [type](const Shape& /*shape*/) { return Json(type); },
-                          {{"const", type}, {"x-values", type}}};
+                          {{"const", type}, {"x-values", "fat_tree, torus, dragonfly"}}};
   return Table<Shape>().add("type", name, "The shape; nodes fill it in order", Presence::required);
 }
 
@@ -123,7 +124,8 @@ Codec<RailSpec> platform_codec() {
   const auto read = [](const Node& node, RailSpec& rail) {
     if (!std::holds_alternative<models::Switch>(rail.topology))
       node.fail(R"(replaces "topology"; remove one of the two)");
-    rail.topology = models::PlatformFile{existing_file(node)};
+    const std::string path = existing_file(node);
+    rail.topology = models::PlatformFile{path, read_text(path)};
   };
   const auto write = [](const RailSpec& rail) {
     const auto* file = std::get_if<models::PlatformFile>(&rail.topology);

@@ -50,7 +50,7 @@ Table<SctpSettings> sctp_table() {
       .add("path_retries", &SctpSettings::path_retries, count<std::uint16_t>(1, 1000),
            "Timeouts in a row before one address is given up")
       .add("association_retries", &SctpSettings::association_retries, count<std::uint16_t>(1, 1000),
-           "Timeouts in a row before the peer is")
+           "Timeouts in a row before the peer is given up")
       .add("socket_buffer", &SctpSettings::socket_buffer, size(8U << 10U, 512U << 20U),
            "For sending and for receiving; the kernel caps it at net.core.wmem_max and rmem_max");
 }

@@ -33,7 +33,8 @@ const Table<ApplicationCall>& application_table() {
       Table<ApplicationCall>()
           .add("application", &ApplicationCall::name, text(),
                "A function for each rank that your program registers", Presence::required)
-          .add("arguments", &ApplicationCall::arguments, arguments_codec(), "Those that it declares");
+          .add("arguments", &ApplicationCall::arguments, arguments_codec(),
+               "Those that the application declares");
   return table;
 }
 
@@ -101,7 +102,7 @@ Codec<std::vector<Straggler>> stragglers_codec() {
                   .add("rank", &Straggler::rank, optional(rank_number()), "By default, every one")
                   .add("probability", &Straggler::probability, real(0, 1), "That it strikes a computation")
                   .add("slowdown", &Straggler::slowdown, real(1, 1e6), "Multiplies the computation's time")
-                  .add("delay", &Straggler::delay, duration(), "Is added to it")
+                  .add("delay", &Straggler::delay, duration(), "Is added to the computation's time")
                   .codec()));
 }
 

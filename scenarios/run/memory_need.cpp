@@ -16,6 +16,8 @@ namespace {
 constexpr double bytes_for_simulated_rank = 7000;
 constexpr double bytes_for_simulated_pair = 1800;
 constexpr double bytes_for_open_operation = 300;
+constexpr double bytes_for_fault_at_rank = 100;
+constexpr double bytes_for_node_of_topology = 2000;
 
 struct Need {
   double bytes;
@@ -55,13 +57,21 @@ std::vector<Need> needs_of(const Scenario& scenario) {
   const double buffers = scenario.payload == PayloadMode::checked     ? demand.buffer_bytes / ranks
                          : scenario.payload == PayloadMode::unchecked ? 2.0 * demand.largest_buffer
                                                                       : 0;
+  const auto faults_everywhere = static_cast<double>(
+      std::ranges::count_if(scenario.faults, [](const auto& fault) { return !fault.to; }));
   std::vector<Need> needs{
       {buffers, "workload", "its buffers", R"(set "payload" to "none", or lower size, window or ranks)"},
       {demand.open_operations * bytes_for_open_operation / ranks, "workload",
-       "the operations that are open at one time", "lower repeat, window or ranks"}};
+       "the operations that are open at one time", "lower repeat, window or ranks"},
+      {faults_everywhere * bytes_for_fault_at_rank, "faults", "each at every rank", R"(give them a "to")"}};
   if (scenario.backend == Backend::sim) {
     needs.push_back({bytes_for_simulated_rank + demand.pairs * bytes_for_simulated_pair / ranks, "ranks",
                      "so many and their connections", "lower it"});
+    double nodes = 0;
+    for (const RailSpec& rail : scenario.rails)
+      nodes += static_cast<double>(models::node_count(rail.topology).value_or(0));
+    needs.push_back(
+        {nodes * bytes_for_node_of_topology / ranks, "rails", "their topologies", "make those smaller"});
   } else {
     needs.push_back({least_rail_memory(scenario), "rails", "their receive buffers",
                      "lower fragment_size, receive_credits, ofi.preposted or verbs.shared_receive_buffers"});

@@ -20,11 +20,10 @@ core::Time RankFaults::next_release() const {
 
 void RankFaults::fill(RankReport& report) const {
   for (Tally& tally : tallies()) {
-    report.fired.push_back(tally.fired);
-    if (scenario_.keep_fault_hits || scenario_.trace_file) report.hits.push_back(std::move(tally.hits));
+    FiredFault& fault = report.faults.emplace_back(FiredFault{tally.fault, tally.fired});
+    if (scenario_.keep_fault_hits || scenario_.trace_file) fault.hits = std::move(tally.hits);
     if (scenario_.trace_file)
-      std::ranges::transform(tally.times, std::back_inserter(report.fired_at_ns.emplace_back()),
-                             reports::nanoseconds);
+      std::ranges::transform(tally.times, std::back_inserter(fault.at_ns), reports::nanoseconds);
   }
   std::uint64_t damaged = 0;
   for (const models::FaultyRail& rail : rails_) {

@@ -51,10 +51,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
 namespace twinrail::scenarios {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, kept, total)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FiredFault, fault, fired, hits, at_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, died, finished_at, messages, digest, answer, counters,
                                    rails, events, errors, violations, waits, unmatched, traffic, links,
-                                   leftovers, states, fired, hits, fired_at_ns, holds_buffers, posted,
-                                   completed, cores, host, devices, networks, unavailable, ending, crashed)
+                                   leftovers, states, faults, holds_buffers, posted, completed, cores, host,
+                                   devices, networks, unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   ++total;

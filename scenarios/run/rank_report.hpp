@@ -41,6 +41,13 @@ struct Findings {
   void add(const Findings& more);
 };
 
+struct FiredFault {
+  std::size_t fault = 0; ///< Its position in the scenario.
+  std::uint64_t fired = 0;
+  std::vector<std::uint64_t> hits;
+  std::vector<std::int64_t> at_ns; ///< Only for a trace.
+};
+
 /// All that one rank has to tell at the end of a run.
 struct RankReport {
   core::Rank rank = 0;
@@ -63,10 +70,7 @@ struct RankReport {
   std::vector<core::Audit::LinkBooks> links; ///< Sorted by peer and rail.
   std::uint64_t leftovers = 0;               ///< Requests, frames and held messages not released.
 
-  // By fault.
-  std::vector<std::uint64_t> fired;
-  std::vector<std::vector<std::uint64_t>> hits;
-  std::vector<std::vector<std::int64_t>> fired_at_ns; ///< Only for a trace.
+  std::vector<FiredFault> faults;
   bool holds_buffers =
       false; ///< A stalled or slow rail has not freed them, so their credits cannot be checked.
 

@@ -176,7 +176,9 @@ private:
     // Ranks that have finished in time may still be waiting for acks.
     if (std::all_of(ranks_.begin(), ranks_.end(), [](const SimRank& rank) { return rank.has_finished(); }))
       return;
-    cut_short(events.now(), time_limit_sentence(time_limit()));
+    cut_short(events.now(), scenario.time_limit
+                                ? time_limit_sentence(*scenario.time_limit)
+                                : "25 days have passed, which is the most that a simulation can last.");
   }
 
   void cut_short(Time at, std::string why) {

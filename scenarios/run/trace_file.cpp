@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "reports/files.hpp"
 #include "scenarios/load.hpp"
 #include "scenarios/replay/stored_trace.hpp"
 #include "twinrail/errors.hpp"
@@ -22,7 +21,7 @@ trace::Opening opening_for(Scenario scenario, std::uint32_t streams) {
   for (RailSpec& rail : scenario.rails) {
     // The trace has the file itself, and its path means nothing elsewhere.
     if (const auto* platform = std::get_if<models::PlatformFile>(&rail.topology))
-      opening.platform = reports::read_file(platform->path);
+      opening.platform = platform->text;
   }
   if (const auto schedule = schedule_of(scenario.workload)) opening.workload = schedule->text;
   opening.scenario = without_paths(resolved_json(scenario));
@@ -59,7 +58,12 @@ TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
                                     O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666));
   if (!file_.is_open())
     throw std::system_error(errno, std::generic_category(), "cannot write " + scenario.trace_file->string());
-  append(first_block(opening_for(scenario, streams)));
+  try {
+    append(first_block(opening_for(scenario, streams)));
+  } catch (...) {
+    fs::remove(draft_, absent);
+    throw;
+  }
 }
 
 TraceFile::TraceFile() : path_("a trace's spool"), file_(memfd_create("twinrail trace", MFD_CLOEXEC)) {

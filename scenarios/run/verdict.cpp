@@ -142,10 +142,10 @@ void add_figures(const Scenario& scenario, const RankReport& rank, reports::Resu
     result.rails[rail].registrations += rank.networks[rail].registrations;
     result.rails[rail].registration_failures += rank.networks[rail].registration_failures;
   }
-  for (std::size_t fault = 0; fault < rank.fired.size(); ++fault)
-    result.faults[fault].fired += rank.fired[fault];
-  for (std::size_t fault = 0; fault < rank.hits.size(); ++fault) {
-    for (const std::uint64_t nth : rank.hits[fault]) result.faults[fault].hits.emplace_back(rank.rank, nth);
+  for (const FiredFault& here : rank.faults) {
+    reports::FaultUse& use = result.faults[here.fault];
+    use.fired += here.fired;
+    for (const std::uint64_t nth : here.hits) use.hits.emplace_back(rank.rank, nth);
   }
   constexpr std::array<const char*, 4> event_names{"failover", "rail_restored", "peer_failed",
                                                    "single_copy_refused"};
@@ -169,8 +169,8 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
   }
   std::stable_sort(result.events.begin(), result.events.end(),
                    [](const auto& a, const auto& b) { return a.at_ns < b.at_ns; });
-  for (std::size_t state = 0; state < core::state_names.size(); ++state) {
-    if ((states >> state & 1U) != 0) result.states.emplace_back(core::state_names[state]);
+  for (std::size_t state = 0; state < core::state_table.size(); ++state) {
+    if ((states >> state & 1U) != 0) result.states.emplace_back(core::state_table[state].name);
   }
   for (std::size_t index = 0; index < record.fabrics.size(); ++index) {
     reports::RailUse& rail = result.rails[index];
@@ -202,9 +202,8 @@ void append(const Findings& findings, std::vector<std::string>& diagnosis) {
 reports::Details details_of(const Scenario& scenario, const RunRecord& record) {
   reports::Details details;
   for (const RankReport& rank : record.ranks) {
-    for (std::size_t fault = 0; fault < rank.fired_at_ns.size(); ++fault) {
-      for (const std::int64_t at_ns : rank.fired_at_ns[fault])
-        details.firings.push_back({fault, rank.rank, at_ns});
+    for (const FiredFault& here : rank.faults) {
+      for (const std::int64_t at_ns : here.at_ns) details.firings.push_back({here.fault, rank.rank, at_ns});
     }
   }
   details.flow_links.resize(record.fabrics.size());

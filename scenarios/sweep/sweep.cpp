@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "backends/child_process.hpp"
-#include "reports/files.hpp"
 #include "reports/units.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/value_list.hpp"
@@ -32,7 +31,7 @@ std::uint64_t fingerprint_of(const Scenario& scenario) {
   if (const auto schedule = schedule_of(scenario.workload)) sum = core::mix(sum) + sum_of(schedule->text);
   for (const RailSpec& rail : scenario.rails) {
     if (const auto* platform = std::get_if<models::PlatformFile>(&rail.topology))
-      sum = core::mix(sum) + sum_of(reports::read_file(platform->path));
+      sum = core::mix(sum) + sum_of(platform->text);
   }
   return sum;
 }

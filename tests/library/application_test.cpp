@@ -1,4 +1,5 @@
 #include <cmath>
+#include <csignal>
 #include <numeric>
 
 #include "library/job.hpp"
@@ -61,6 +62,10 @@ TEST_CASE("library: an answer of each type comes back as it was") {
   }
   CHECK(answers_of(run_function([](Process& self) { return self.rank() == 0 ? NAN : -INFINITY; })) ==
         Answers{"nan", "-inf"});
+  CHECK(Value("-inf").as<double>() == -INFINITY);
+  for (const char* backend : sim_and_shm)
+    CHECK(answers_of(run_function([](Process& /*self*/) { return "a\xff"; }, backend)).at(0) ==
+          Value("a\ufffd"));
   CHECK_THROWS_AS(Value(300).as<std::uint8_t>(), std::invalid_argument);
   CHECK_THROWS_AS(Value(-1).as<std::size_t>(), std::invalid_argument);
   CHECK_THROWS_AS(Value("1").as<int>(), std::invalid_argument);
@@ -165,6 +170,20 @@ TEST_CASE("library: a rank that exits or crashes does not take the caller with i
   const auto quitter = [](Process& /*self*/) -> Value { std::_Exit(0); };
   CHECK_THROWS_AS(run_function(quitter), std::runtime_error);
   CHECK(run_function(quitter, "shm").outcome == "failed");
+}
+
+TEST_CASE("library: a caller may ignore SIGCHLD") {
+  const auto before = std::signal(SIGCHLD, SIG_IGN);
+  for (const char* backend : sim_and_shm)
+    CHECK(answers_of(run_function([](Process& self) { return self.rank(); }, backend)) == Answers{0, 1});
+  (void)std::signal(SIGCHLD, before);
+}
+
+TEST_CASE("library: under mpirun, runs of one program are independent, even of a crash") {
+  const Finished job = run_shell(R"(timeout -k 1 200 mpirun --allow-run-as-root --oversubscribe -n 2 "$1")",
+                                 {TWINRAIL_BINARY_DIR "/tests/twinrail_repeated_runs"});
+  CHECK_MESSAGE(job.status == 0, job.err);
+  CHECK(job.out == "1 0\n21 20\n31 30\n");
 }
 
 TEST_CASE("library: bad input and a missing backend are exceptions") {

@@ -1,5 +1,7 @@
-#include "library/job.hpp"
 #include <algorithm>
+#include <deque>
+
+#include "library/job.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -29,6 +31,45 @@ public:
     return Sent::failed;
   }
   std::span<const std::byte> receive() override { return {}; }
+};
+
+/// Short queues within one process, which is where the conformance suite has its ranks.
+class Mailbox : public Transport {
+public:
+  enum class Flaw : std::uint8_t { none, drops_when_full, has_no_real_descriptor };
+  using Queues = std::map<std::string, std::deque<std::vector<std::byte>>, std::less<>>;
+  static constexpr std::size_t largest_packet = 5000;
+
+  Mailbox(Queues& queues, Flaw flaw) : queues_(queues), flaw_(flaw), address_(std::to_string(++made)) {
+    queues_[address_];
+  }
+  Mailbox(const Mailbox&) = delete;
+  Mailbox& operator=(const Mailbox&) = delete;
+  ~Mailbox() override { queues_.erase(address_); }
+
+  std::string address() override { return address_; }
+  Sent send(Rank /*peer*/, std::string_view address, std::span<const std::byte> packet) override {
+    const auto queue = queues_.find(address);
+    if (queue == queues_.end() || packet.size() > largest_packet) return Sent::failed;
+    if (queue->second.size() == 2000) return flaw_ == Flaw::drops_when_full ? Sent::taken : Sent::full;
+    queue->second.emplace_back(packet.begin(), packet.end());
+    return Sent::taken;
+  }
+  std::span<const std::byte> receive() override {
+    auto& queue = queues_[address_];
+    if (queue.empty()) return {};
+    last_ = std::move(queue.front());
+    queue.pop_front();
+    return last_;
+  }
+  int descriptor() override { return flaw_ == Flaw::has_no_real_descriptor ? 999 : -1; }
+
+private:
+  static inline int made = 0;
+  Queues& queues_;
+  Flaw flaw_;
+  std::string address_;
+  std::vector<std::byte> last_;
 };
 
 /// `commands` has the example programs on its path, $twinrail and a folder of its own.
@@ -96,6 +137,29 @@ TEST_CASE("library: the conformance suite passes a built-in rail, and fails one 
   CHECK(problems(check_conformance("shm")) == 0);
   const auto drain = [](const Transport::Setup& /*setup*/) { return std::make_unique<Drain>(); };
   CHECK(problems(check_conformance("drain", {.rails = {{"drain", {drain}}}})) > 3);
+}
+
+TEST_CASE(
+    "library: the conformance suite keeps to a scenario's sizes, and names what a transport gets wrong") {
+  const auto failures = [](Mailbox::Flaw flaw, const std::string& fragment_size) {
+    Mailbox::Queues queues;
+    const auto open = [&](const Transport::Setup& /*setup*/) {
+      return std::make_unique<Mailbox>(queues, flaw);
+    };
+    std::string text;
+    for (const Check& check :
+         check_conformance("box", {.rails = {{"box", {open}}}},
+                           {"protocol.eager_limit=4KiB", "protocol.fragment_size=" + fragment_size})) {
+      if (!check.problem.empty()) text += check.name + ": " + check.problem + "\n";
+    }
+    return text;
+  };
+  using enum Mailbox::Flaw;
+  CHECK(failures(none, "4KiB").empty());
+  CHECK(failures(none, "8KiB")
+            .starts_with("frames arrive whole: with 8192 bytes of data: expected the rail to take"));
+  CHECK(failures(drops_when_full, "4KiB").starts_with("a full transport loses nothing"));
+  CHECK(failures(has_no_real_descriptor, "4KiB") == Containing{"expected an open descriptor"});
 }
 
 TEST_CASE("library: a rail that cannot open says why, and gets its arguments") {

@@ -61,6 +61,10 @@ TEST_CASE("package: the example builds through pkg-config, and each public heade
         echo "#include <${header#prefix/include/}>" |
           c++ -std=c++20 -Wall -Wextra -Wconversion -Werror -fsyntax-only -I prefix/include -x c++ -
       done)sh");
+  CHECK(folder.run(R"sh(printf '%s\n' '#include <twinrail/twinrail.hpp>' \
+      'void f(twinrail::Process& self) { self.wait(self.start_receive(0, 0, std::string(9, 0))); }' |
+      c++ -std=c++20 -fsyntax-only -I prefix/include -x c++ - 2>&1 || true)sh") ==
+        Containing{"cannot receive into a temporary"});
   check_halo(folder);
 }
 
