@@ -41,18 +41,32 @@ void require(pmix_status_t status, std::string_view what) {
                                 what, PMIx_Error_string(status), PMIx_Get_version()));
 }
 
+/// Lasts as long as the process, however many runs that makes: after joining a second time, PMIx loses
+/// values.
+struct Membership {
+  Membership() { require(PMIx_Init(&self, nullptr, 0), "reach the launcher"); }
+  Membership(const Membership&) = delete;
+  Membership& operator=(const Membership&) = delete;
+  ~Membership() {
+    if (!has_lost_ranks) PMIx_Finalize(nullptr, 0);
+  }
+
+  pmix_proc_t self{};
+  std::uint64_t rounds = 0;
+  bool has_lost_ranks = false;
+  // PMIx may read these two until a call has ended.
+  std::string key;
+  pmix_info_t collect_option{};
+};
+
 class PmixLauncher final : public Launcher {
 public:
-  PmixLauncher() {
-    require(PMIx_Init(&self_, nullptr, 0), "reach the launcher");
-    ranks_ = static_cast<Rank>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE)->data.uint32);
-  }
+  explicit PmixLauncher(Membership& job)
+      : job_(job), ranks_(static_cast<Rank>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE)->data.uint32)) {}
 
-  ~PmixLauncher() override {
-    if (!has_lost_ranks_ && fence(false, 30s)) PMIx_Finalize(nullptr, 0);
-  }
+  ~PmixLauncher() override { job_.has_lost_ranks = job_.has_lost_ranks || !fence(false, 30s); }
 
-  Rank rank() const override { return static_cast<Rank>(self_.rank); }
+  Rank rank() const override { return static_cast<Rank>(job_.self.rank); }
   Rank ranks() const override { return ranks_; }
 
   std::vector<std::string> exchange(const std::string& own, core::Time timeout) override {
@@ -71,7 +85,7 @@ private:
   };
 
   pmix_proc_t process(pmix_rank_t rank) const {
-    pmix_proc_t other = self_;
+    pmix_proc_t other = job_.self;
     other.rank = rank;
     return other;
   }
@@ -84,25 +98,23 @@ private:
   }
 
   bool fence(bool collect, core::Time timeout) {
-    PMIX_INFO_LOAD(&collect_option_, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
+    PMIX_INFO_LOAD(&job_.collect_option, PMIX_COLLECT_DATA, &collect, PMIX_BOOL);
     auto status = call([&](pmix_op_cbfunc_t deliver, Reply* reply) {
-      return PMIx_Fence_nb(nullptr, 0, &collect_option_, 1, deliver, reply);
+      return PMIx_Fence_nb(nullptr, 0, &job_.collect_option, 1, deliver, reply);
     });
     return succeeds(status, timeout);
   }
 
   void share(const std::string& own, bool with_all, core::Time timeout) {
-    if (has_lost_ranks_) throw Unavailable("the job has lost a rank");
-    // A new key each time, since launchers keep old values, even those from before this process rejoined.
-    static std::uint64_t rounds = 0;
-    key_ = fmt::format("twinrail.{}", rounds++);
-    // PMIx takes an empty value for none.
+    if (job_.has_lost_ranks) throw Unavailable("the job has lost a rank");
+    // A new key each time, since launchers keep copies of old values. PMIx takes an empty value for none.
+    job_.key = fmt::format("twinrail.{}", job_.rounds++);
     std::string bytes = "=" + own;
     pmix_value_t value{.type = PMIX_BYTE_OBJECT, .data = {.bo = {bytes.data(), bytes.size()}}};
-    require(PMIx_Put(PMIX_GLOBAL, key_.c_str(), &value), "take a value");
+    require(PMIx_Put(PMIX_GLOBAL, job_.key.c_str(), &value), "take a value");
     require(PMIx_Commit(), "pass a value on");
     if (fence(with_all, timeout)) return;
-    has_lost_ranks_ = true;
+    job_.has_lost_ranks = true;
     throw Unavailable(fmt::format(
         "{} within {:g} s; check that it runs twinrail and that its node is up, or raise --launch-timeout",
         describe_absent(), core::to_seconds(timeout)));
@@ -111,7 +123,7 @@ private:
   std::vector<std::string> read_all() const {
     std::vector<std::string> values;
     for (Rank each = 0; each < ranks_; ++each) {
-      const auto value = get(static_cast<pmix_rank_t>(each), key_.c_str());
+      const auto value = get(static_cast<pmix_rank_t>(each), job_.key.c_str());
       values.emplace_back(value->data.bo.bytes + 1, value->data.bo.size - 1);
     }
     return values;
@@ -127,7 +139,7 @@ private:
         const auto on_value = [](pmix_status_t status, pmix_value_t* /*value*/, void* waiting) {
           Deliver()(status, waiting);
         };
-        return PMIx_Get_nb(&owner, key_.c_str(), nullptr, 0, on_value, reply);
+        return PMIx_Get_nb(&owner, job_.key.c_str(), nullptr, 0, on_value, reply);
       }));
     }
     core::Time time_left = 2s;
@@ -144,17 +156,15 @@ private:
         named < absent.size() ? fmt::format(" and {} more", absent.size() - named) : "");
   }
 
-  pmix_proc_t self_{};
-  Rank ranks_ = 0;
-
-  // PMIx may read these two until a call has ended.
-  std::string key_;
-  pmix_info_t collect_option_{};
-  bool has_lost_ranks_ = false;
+  Membership& job_;
+  Rank ranks_;
 };
 
 } // namespace
 
-std::unique_ptr<Launcher> join_by_pmix() { return std::make_unique<PmixLauncher>(); }
+std::unique_ptr<Launcher> join_by_pmix() {
+  static Membership job;
+  return std::make_unique<PmixLauncher>(job);
+}
 
 } // namespace twinrail::backends

@@ -32,7 +32,7 @@ TEST_CASE("ofi: receive buffers that cannot fit in memory are refused") {
   CHECK_THROWS_WITH(
       run_text(R"({"ranks": 64, "protocol": {"fragment_size": "256MiB"}, "workload": {"pattern": "ring"}})",
                {"rails.net.ofi.preposted=1024"}, Backend::ofi),
-      doctest::Contains("their receive buffers need 16 TiB"));
+      doctest::Contains("with their receive buffers, the run needs at least 16 TiB"));
 }
 
 TEST_CASE("a mixed run uses shm within a node and the network between nodes") {
