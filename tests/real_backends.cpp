@@ -61,6 +61,9 @@ void check_known_faults_in_guest(Backend backend, const Settings& for_false_deat
     if (file.stem() == "unexpected-flood" || file.stem() == "huge") continue;
     Settings settings;
     if (file.stem() == "false-death") (settings = for_false_death).emplace_back(patience);
+    // While a slow connection comes up, other reports pass too, and one would take the fault or bring the
+    // ack.
+    if (file.stem() == "lost-ack") settings.emplace_back("faults.0.burst=4");
     check_known_fault(file, settings, backend);
   }
 }
