@@ -1,6 +1,6 @@
 twinrail_library(backends
-  child_process.cpp devices.cpp doorbell.cpp ip_address.cpp job_board.cpp launcher.cpp network_rail.cpp networks.cpp
-  own_rail.cpp placement.cpp real_rail.cpp shared_memory.cpp text_socket.cpp
+  posix/child_process.cpp host/devices.cpp posix/doorbell.cpp posix/ip_address.cpp launch/job_board.cpp launch/launcher.cpp rail/network_rail.cpp factory/network_rails.cpp
+  transport/transport_rail.cpp host/placement.cpp rail/real_rail.cpp posix/shared_memory.cpp posix/text_socket.cpp
   conformance/rig.cpp conformance/suite.cpp shm/exposure.cpp shm/segment.cpp shm/shm_rail.cpp)
 target_link_libraries(twinrail_backends PUBLIC twinrail_core PRIVATE PkgConfig::hwloc fmt::fmt Boost::headers)
 twinrail_hot_path(shm/shm_rail.cpp)
@@ -15,8 +15,8 @@ function(twinrail_part name library)
 endfunction()
 
 twinrail_part(VERBS PkgConfig::verbs
-  verbs/mailbox.cpp verbs/memory.cpp verbs/port.cpp verbs/queue_pair.cpp verbs/queues.cpp verbs/switchboard.cpp
+  verbs/ud_channel.cpp verbs/memory.cpp verbs/device_port.cpp verbs/queue_pair.cpp verbs/queues.cpp verbs/connection_manager.cpp
   verbs/verbs_rail.cpp)
 twinrail_part(SCTP PkgConfig::sctp sctp/sctp_rail.cpp sctp/socket.cpp)
 twinrail_part(OFI libfabric_headers ofi/library.cpp ofi/nic.cpp ofi/ofi_rail.cpp)
-twinrail_part(PMIX PkgConfig::pmix pmix_launcher.cpp)
+twinrail_part(PMIX PkgConfig::pmix launch/pmix_launcher.cpp)

@@ -6,7 +6,7 @@
 #include <map>
 #include <sstream>
 
-#include "backends/child_process.hpp"
+#include "backends/posix/child_process.hpp"
 #include "reports/files.hpp"
 #include "reports/junit.hpp"
 #include "reports/units.hpp"

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "backends/descriptor.hpp"
+#include "backends/posix/descriptor.hpp"
 #include "scenarios/scenario.hpp"
 
 namespace twinrail::cli {

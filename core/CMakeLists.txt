@@ -1,6 +1,6 @@
 twinrail_library(core
-  ack_window.cpp agenda.cpp channel_receive.cpp channel_recovery.cpp channel_send.cpp endpoint.cpp inbox.cpp
-  link_receiver.cpp link_sender.cpp matcher.cpp outbox.cpp parameters.cpp payload.cpp requests.cpp scheduler.cpp
+  channel/ack_window.cpp resources/agenda.cpp channel/channel_receive.cpp channel/channel_recovery.cpp channel/channel_send.cpp endpoint/endpoint.cpp messages/inbox.cpp
+  link/link_receiver.cpp link/link_sender.cpp messages/matcher.cpp messages/outbox.cpp parameters.cpp payload.cpp messages/requests.cpp policies/scheduler.cpp
   wire.cpp)
 target_link_libraries(twinrail_core PUBLIC twinrail_headers PRIVATE PkgConfig::isal)
 

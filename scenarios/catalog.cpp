@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/scheduler.hpp"
+#include "core/policies/scheduler.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "backends/rail_kind.hpp"
+#include "backends/rail/rail_kind.hpp"
 #include "twinrail/registry.hpp"
 
 namespace twinrail::scenarios {

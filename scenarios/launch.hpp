@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/launcher.hpp"
+#include "backends/launch/launcher.hpp"
 #include "scenarios/run.hpp"
 
 namespace twinrail::scenarios {

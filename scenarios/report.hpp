@@ -2,7 +2,7 @@
 
 // From what --out has saved, or from a trace, to what people look at. All of these throw InputError.
 
-#include "backends/descriptor.hpp"
+#include "backends/posix/descriptor.hpp"
 #include "reports/timeline/time_set.hpp"
 #include "scenarios/scenario.hpp"
 

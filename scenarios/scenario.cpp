@@ -1,6 +1,6 @@
 #include "scenarios/scenario.hpp"
 
-#include "models/random.hpp"
+#include "models/engine/random.hpp"
 
 namespace twinrail::scenarios {
 

@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 
-#include "backends/rail_settings.hpp"
+#include "backends/rail/rail_settings.hpp"
 #include "core/parameters.hpp"
-#include "models/fault.hpp"
-#include "models/rail_model.hpp"
+#include "models/faults/fault.hpp"
+#include "models/network/rail_model.hpp"
 #include "scenarios/catalog.hpp"
 #include "scenarios/expectation.hpp"
 #include "scenarios/workload.hpp"

@@ -3,7 +3,7 @@
 // A sweep's folder has its plan, and a journal from each shard that gains a line as each run ends. Everything
 // else there is made from those. All of these throw InputError.
 
-#include "backends/descriptor.hpp"
+#include "backends/posix/descriptor.hpp"
 #include "scenarios/sweep.hpp"
 
 namespace twinrail::scenarios {

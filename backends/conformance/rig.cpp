@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "backends/networks.hpp"
+#include "backends/factory/network_rails.hpp"
 #include "backends/shm/shm_rail.hpp"
 
 namespace twinrail::backends::conformance {

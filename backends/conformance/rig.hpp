@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "backends/real_rail.hpp"
+#include "backends/rail/real_rail.hpp"
 
 namespace twinrail::backends::conformance {
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "backends/child_process.hpp"
-#include "backends/networks.hpp"
+#include "backends/posix/child_process.hpp"
+#include "backends/factory/network_rails.hpp"
 #include "core/wire.hpp"
 #include "twinrail/errors.hpp"
 

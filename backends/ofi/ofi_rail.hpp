@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "backends/network_rail.hpp"
+#include "backends/rail/network_rail.hpp"
 #include "backends/ofi/nic.hpp"
-#include "core/slab.hpp"
+#include "core/containers/slab.hpp"
 
 namespace twinrail::backends::ofi {
 

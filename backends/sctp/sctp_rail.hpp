@@ -4,7 +4,7 @@
 #include <list>
 #include <map>
 
-#include "backends/network_rail.hpp"
+#include "backends/rail/network_rail.hpp"
 #include "backends/sctp/socket.hpp"
 #include "backends/sctp/window.hpp"
 

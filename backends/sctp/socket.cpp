@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "backends/label.hpp"
+#include "backends/rail/rail_header.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::backends::sctp {

@@ -5,9 +5,9 @@
 
 #include <variant>
 
-#include "backends/descriptor.hpp"
-#include "backends/devices.hpp"
-#include "backends/rail_settings.hpp"
+#include "backends/posix/descriptor.hpp"
+#include "backends/host/devices.hpp"
+#include "backends/rail/rail_settings.hpp"
 
 namespace twinrail::backends::sctp {
 

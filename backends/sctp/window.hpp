@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/credits.hpp"
+#include "core/link/credits.hpp"
 
 namespace twinrail::backends::sctp {
 

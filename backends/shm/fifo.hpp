@@ -4,7 +4,7 @@
 #include <bit>
 #include <optional>
 
-#include "backends/shared_memory.hpp"
+#include "backends/posix/shared_memory.hpp"
 #include "core/rail.hpp"
 
 namespace twinrail::backends::shm {

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "backends/shared_memory.hpp"
+#include "backends/posix/shared_memory.hpp"
 #include "core/wire.hpp"
 
 namespace twinrail::backends::shm {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/real_rail.hpp"
+#include "backends/rail/real_rail.hpp"
 #include "backends/shm/segment.hpp"
 
 namespace twinrail::backends::shm {

@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "backends/verbs/port.hpp"
+#include "backends/verbs/device_port.hpp"
 
 namespace twinrail::backends::verbs {
 

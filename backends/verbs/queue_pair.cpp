@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "backends/label.hpp"
+#include "backends/rail/rail_header.hpp"
 
 namespace twinrail::backends::verbs {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/verbs/switchboard.hpp"
+#include "backends/verbs/connection_manager.hpp"
 
 namespace twinrail::backends::verbs {
 

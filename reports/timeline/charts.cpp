@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/flat_map.hpp"
+#include "core/containers/flat_map.hpp"
 #include "reports/timeline/gauges.hpp"
 
 namespace twinrail::reports::timeline {

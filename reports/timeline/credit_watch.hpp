@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/credits.hpp"
-#include "core/flat_map.hpp"
+#include "core/link/credits.hpp"
+#include "core/containers/flat_map.hpp"
 #include "reports/timeline/history.hpp"
 
 namespace twinrail::reports::timeline {

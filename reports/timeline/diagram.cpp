@@ -1,4 +1,4 @@
-#include "core/flat_map.hpp"
+#include "core/containers/flat_map.hpp"
 #include "reports/timeline/charts.hpp"
 
 namespace twinrail::reports::timeline {

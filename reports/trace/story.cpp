@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "core/ack_window.hpp"
+#include "core/channel/ack_window.hpp"
 #include "core/status.hpp"
 
 namespace twinrail::reports::trace {

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "backends/devices.hpp"
+#include "backends/host/devices.hpp"
 #include "scenarios/scenario.hpp"
 
 namespace twinrail::scenarios {

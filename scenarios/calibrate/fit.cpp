@@ -6,7 +6,7 @@
 
 #include <numeric>
 
-#include "backends/child_process.hpp"
+#include "backends/posix/child_process.hpp"
 #include "reports/statistics.hpp"
 #include "scenarios/calibrate.hpp"
 

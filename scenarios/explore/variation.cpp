@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "models/random.hpp"
+#include "models/engine/random.hpp"
 
 namespace twinrail::scenarios {
 namespace {

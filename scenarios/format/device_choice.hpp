@@ -2,7 +2,7 @@
 
 // A rail's "device", which is kept as JSON text because it is decided for each rank, where that runs.
 
-#include "backends/devices.hpp"
+#include "backends/host/devices.hpp"
 #include "core/types.hpp"
 
 namespace twinrail::scenarios {

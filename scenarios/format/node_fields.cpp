@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "backends/child_process.hpp"
+#include "backends/posix/child_process.hpp"
 #include "scenarios/format/tables.hpp"
 #include "scenarios/format/text_file.hpp"
 #include "twinrail/errors.hpp"

@@ -1,4 +1,4 @@
-#include "core/ack_window.hpp"
+#include "core/channel/ack_window.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/tables.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/text_socket.hpp"
-#include "core/endpoint.hpp"
+#include "backends/posix/text_socket.hpp"
+#include "core/endpoint/endpoint.hpp"
 #include "scenarios/application/driver.hpp"
 #include "scenarios/joining/lobby.hpp"
 #include "scenarios/run/job.hpp"

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "core/flat_map.hpp"
-#include "core/intrusive_list.hpp"
+#include "core/containers/flat_map.hpp"
+#include "core/containers/intrusive_list.hpp"
 #include "core/parameters.hpp"
 #include "scenarios/run/rank_report.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "backends/child_process.hpp"
-#include "backends/networks.hpp"
+#include "backends/posix/child_process.hpp"
+#include "backends/factory/network_rails.hpp"
 #include "backends/shm/shm_rail.hpp"
 #include "scenarios/format/device_choice.hpp"
 #include "scenarios/run/rank_report.hpp"

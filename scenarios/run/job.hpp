@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/placement.hpp"
-#include "backends/real_rail.hpp"
+#include "backends/host/placement.hpp"
+#include "backends/rail/real_rail.hpp"
 #include "backends/shm/segment.hpp"
 #include "scenarios/workloads/cast.hpp"
 

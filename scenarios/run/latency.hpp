@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/flat_map.hpp"
+#include "core/containers/flat_map.hpp"
 #include "reports/result.hpp"
 
 namespace twinrail::scenarios {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/slab.hpp"
+#include "core/containers/slab.hpp"
 #include "scenarios/run/checker.hpp"
 #include "scenarios/run/message_memory.hpp"
 #include "scenarios/run/recorder.hpp"

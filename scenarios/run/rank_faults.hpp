@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "models/faulty_rail.hpp"
+#include "models/faults/faulty_rail.hpp"
 #include "scenarios/run/rank_report.hpp"
 #include "scenarios/scenario.hpp"
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/real_rail.hpp"
-#include "core/endpoint.hpp"
+#include "backends/rail/real_rail.hpp"
+#include "core/endpoint/endpoint.hpp"
 #include "reports/result.hpp"
 #include "scenarios/run/latency.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/endpoint.hpp"
+#include "core/endpoint/endpoint.hpp"
 #include "scenarios/run/trace_file.hpp"
 #include "scenarios/workloads/program.hpp"
 

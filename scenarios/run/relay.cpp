@@ -1,6 +1,6 @@
 #include "scenarios/run/relay.hpp"
 
-#include "backends/label.hpp"
+#include "backends/rail/rail_header.hpp"
 
 namespace twinrail::scenarios {
 namespace {

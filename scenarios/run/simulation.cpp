@@ -5,7 +5,7 @@
 #include <cmath>
 #include <deque>
 
-#include "models/sim_rail.hpp"
+#include "models/rail/sim_rail.hpp"
 #include "scenarios/run/player.hpp"
 #include "scenarios/run/rank_faults.hpp"
 #include "scenarios/run/verdict.hpp"

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "backends/child_process.hpp"
-#include "backends/descriptor.hpp"
+#include "backends/posix/child_process.hpp"
+#include "backends/posix/descriptor.hpp"
 #include "scenarios/run/trace_file.hpp"
 
 namespace twinrail::scenarios {

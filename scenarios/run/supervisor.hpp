@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/child_process.hpp"
+#include "backends/posix/child_process.hpp"
 #include "scenarios/run.hpp"
 #include "scenarios/run/job.hpp"
 #include "scenarios/run/trace_file.hpp"

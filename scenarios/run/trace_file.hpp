@@ -3,8 +3,8 @@
 #include <atomic>
 #include <filesystem>
 
-#include "backends/descriptor.hpp"
-#include "backends/shared_memory.hpp"
+#include "backends/posix/descriptor.hpp"
+#include "backends/posix/shared_memory.hpp"
 #include "reports/trace/block.hpp"
 #include "scenarios/scenario.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "backends/child_process.hpp"
+#include "backends/posix/child_process.hpp"
 #include "reports/units.hpp"
 #include "scenarios/format/quantity.hpp"
 #include "scenarios/format/value_list.hpp"

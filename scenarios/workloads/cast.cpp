@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "backends/child_process.hpp"
-#include "models/platform.hpp"
+#include "backends/posix/child_process.hpp"
+#include "models/simgrid/platform.hpp"
 #include "scenarios/workloads/patterns.hpp"
 #include "twinrail/errors.hpp"
 

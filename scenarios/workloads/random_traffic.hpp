@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/random.hpp"
+#include "models/engine/random.hpp"
 #include "scenarios/workload.hpp"
 
 namespace twinrail::scenarios {

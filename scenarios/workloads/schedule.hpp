@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/flat_map.hpp"
+#include "core/containers/flat_map.hpp"
 #include "scenarios/workloads/program.hpp"
 
 namespace twinrail::scenarios {

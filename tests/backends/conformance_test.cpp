@@ -1,7 +1,7 @@
 #include <deque>
 
 #include "conformance.hpp"
-#include "models/sim_rail.hpp"
+#include "models/rail/sim_rail.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {

@@ -1,4 +1,4 @@
-#include "backends/placement.hpp"
+#include "backends/host/placement.hpp"
 #include "scenarios/format/device_choice.hpp"
 #include "support.hpp"
 #include "twinrail/errors.hpp"

@@ -10,10 +10,10 @@
 #include <thread>
 #include <utility>
 
-#include "backends/child_process.hpp"
-#include "backends/label.hpp"
+#include "backends/posix/child_process.hpp"
+#include "backends/rail/rail_header.hpp"
 #include "backends/shm/shm_rail.hpp"
-#include "core/endpoint.hpp"
+#include "core/endpoint/endpoint.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "core/credits.hpp"
+#include "core/link/credits.hpp"
 #include "test_network.hpp"
 
 namespace twinrail::test {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <map>
 
-#include "core/endpoint.hpp"
+#include "core/endpoint/endpoint.hpp"
 #include "core/wire.hpp"
 
 namespace twinrail::test {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "core/flat_map.hpp"
+#include "core/containers/flat_map.hpp"
 #include "test_network.hpp"
 
 namespace twinrail::test {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <set>
 
-#include "backends/child_process.hpp"
+#include "backends/posix/child_process.hpp"
 #include "real_backends.hpp"
 #include "scenarios/replay.hpp"
 #include "twinrail/errors.hpp"

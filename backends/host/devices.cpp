@@ -1,0 +1,73 @@
+#include "backends/host/devices.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "twinrail/errors.hpp"
+
+namespace twinrail::backends {
+namespace {
+
+std::string list_of(std::span<const Device> devices) {
+  std::vector<std::string> described;
+  for (const Device& device : devices) described.push_back(device.describe());
+  return fmt::format("{}", fmt::join(described, ", "));
+}
+
+/// The first that fits and works. If those that fit do not work, says why.
+std::size_t first_fitting(std::span<const Device> devices, auto fits, std::string_view if_none) {
+  const auto working = std::find_if(devices.begin(), devices.end(), [&](const Device& device) {
+    return fits(device) && device.problem.empty();
+  });
+  if (working != devices.end()) return static_cast<std::size_t>(working - devices.begin());
+  const auto broken = std::find_if(devices.begin(), devices.end(), fits);
+  if (broken != devices.end()) throw Unavailable(fmt::format("{} {}", broken->name, broken->problem));
+  throw Unavailable(fmt::format(R"({}; set the rail's "device" to one of {})", if_none, list_of(devices)));
+}
+
+} // namespace
+
+std::string Device::describe() const {
+  if (!address) return detail.empty() ? name : fmt::format("{} ({})", name, detail);
+  return fmt::format("{} ({}{}{})", name, address->text(), detail.empty() ? "" : ", ", detail);
+}
+
+std::vector<std::string> names_of_usable(std::span<const Device> devices) {
+  std::vector<std::string> names;
+  for (const Device& device : devices) {
+    if (device.problem.empty() && !device.is_loopback() && std::ranges::count(names, device.name) == 0)
+      names.push_back(device.name);
+  }
+  // A bridge beside other interfaces is nearly always for containers or guests.
+  const auto is_bridge = [](const std::string& name) {
+    return access(("/sys/class/net/" + name + "/bridge").c_str(), F_OK) == 0;
+  };
+  if (!std::ranges::all_of(names, is_bridge)) std::erase_if(names, is_bridge);
+  return names;
+}
+
+std::size_t choose_device(std::span<const Device> devices, const DeviceWish& wish,
+                          const DefaultDevice& otherwise) {
+  const auto named = [&](const std::string& name) {
+    const auto fits = [&](const Device& device) { return device.name == name || device.adapter() == name; };
+    return first_fitting(devices, fits, fmt::format("there is no device \"{}\"", name));
+  };
+  if (!wish.name.empty()) return named(wish.name);
+  if (const auto subnet = Subnet::parse(wish.subnet)) {
+    const auto fits = [&](const Device& device) {
+      return device.address && subnet->contains(*device.address);
+    };
+    return first_fitting(devices, fits, "no device has an address in " + wish.subnet);
+  }
+
+  const auto loopback = std::find_if(devices.begin(), devices.end(), std::mem_fn(&Device::is_loopback));
+  if (otherwise.prefers_loopback && loopback != devices.end()) return named(loopback->name);
+  const std::vector<std::string> usable = names_of_usable(devices);
+  if (!usable.empty()) return named(usable[otherwise.turn % usable.size()]);
+  return first_fitting(devices, std::not_fn(&Device::is_loopback), "no device leads to another node");
+}
+
+} // namespace twinrail::backends

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "backends/posix/ip_address.hpp"
+
+namespace twinrail::backends {
+
+/// One address of an adapter's port or of a network interface.
+struct Device {
+  std::string name; ///< Such as "mlx5_0:1" or "eth0".
+  std::optional<IpAddress> address;
+  std::string detail;
+  std::string problem; ///< Why it cannot be used, and the fix. Empty if it can.
+
+  bool is_loopback() const { return address && address->is_loopback(); }
+  /// The adapter's name, as the operating system and hwloc know it.
+  std::string adapter() const { return name.substr(0, name.rfind(':')); }
+  std::string describe() const;
+};
+
+/// What a scenario asks for: a name, a subnet, or with neither whatever suits.
+struct DeviceWish {
+  std::string name;
+  std::string subnet;
+};
+
+/// What suits a rail that names no device.
+struct DefaultDevice {
+  /// The first rail of a kind takes the first device, and so on, round and round.
+  std::size_t turn = 0;
+  /// A job on one machine keeps off the network where it can.
+  bool prefers_loopback = true;
+};
+
+/// The position of the device to use. Each device's addresses come best first. Throws Unavailable.
+std::size_t choose_device(std::span<const Device> devices, const DeviceWish& wish,
+                          const DefaultDevice& otherwise);
+
+/// The working devices that lead off this machine, each once.
+std::vector<std::string> names_of_usable(std::span<const Device> devices);
+
+} // namespace twinrail::backends

@@ -1,0 +1,136 @@
+#include "backends/rail/network_rail.hpp"
+
+#include <fmt/core.h>
+
+#include "twinrail/errors.hpp"
+
+namespace twinrail::backends {
+namespace {
+
+using core::Bytes;
+using core::Rank;
+
+// A healthy peer may be held up by its scheduler, or by setting up a connection.
+constexpr core::Time network_jitter = std::chrono::milliseconds(10);
+
+} // namespace
+
+NetworkRail::NetworkRail(const JobBoard& board, RailConfig config, const core::Route& abilities)
+    : RealRail(board, std::move(config)), route_(abilities) {
+  route_.latency = this->config().latency;
+  route_.bandwidth = this->config().bandwidth;
+  route_.jitter = network_jitter;
+}
+
+void NetworkRail::publish(Bytes address) const {
+  JobBoard::Address& place = board().seat(config().rank).addresses[config().index];
+  if (address.size > place.bytes.size()) {
+    throw Unavailable(fmt::format("its address has {} bytes and there is room for {}; use another device",
+                                  address.size, place.bytes.size()));
+  }
+  copy_bytes(address, place.bytes.data());
+  place.size = address.size;
+}
+
+Bytes NetworkRail::address_of(Rank peer) const {
+  const JobBoard::Address& place = board().seat(peer).addresses[config().index];
+  return {place.bytes.data(), place.size};
+}
+
+std::optional<core::Route> NetworkRail::connect(Rank peer) {
+  return get_to_know(peer) ? std::optional(route_) : std::nullopt;
+}
+
+void NetworkRail::poll(core::RailListener& listener) {
+  poll_then_report_deaths(listener, [&] { poll_network(listener); });
+  if (!has_news_to_report()) return;
+  note_activity();
+  for (const Rank peer : std::exchange(failures_, {})) listener.on_failure(peer);
+  for (const Rank peer : std::exchange(with_room_, {})) listener.on_room(peer);
+}
+
+void NetworkRail::reopen(Rank peer, core::Epoch epoch) {
+  Peer& state = peers_[peer];
+  state.epoch = epoch;
+  state.sent = {};
+  state.received = {};
+  std::erase(failures_, peer);
+  restart(peer);
+}
+
+bool NetworkRail::peer_is_busy(Rank peer) {
+  const JobBoard::Seat& seat = board().seat(peer);
+  const std::uint64_t polls = seat.polls;
+  return std::exchange(peers_[peer].polls_seen, polls) == polls && !seat.dead;
+}
+
+core::Posted NetworkRail::turn_away(Rank peer) {
+  peers_[peer].was_turned_away = true;
+  return core::Posted::full;
+}
+
+void NetworkRail::report_room(Rank peer) {
+  if (std::exchange(peers_[peer].was_turned_away, false)) with_room_.push_back(peer);
+}
+
+// Labels
+
+Label NetworkRail::label_for(Label::Kind kind, const core::Outbound& frame) {
+  Peer& peer = peers_[frame.peer];
+  Label label{.job_key = board().key(),
+              .sender = config().rank,
+              .payload_size = static_cast<std::uint32_t>(frame.payload.size),
+              .header_size = static_cast<std::uint16_t>(frame.header.size),
+              .epoch = peer.epoch,
+              .kind = kind,
+              .stores_payload = frame.payload.data != nullptr};
+  if (label.spends_credit()) label.position = peer.sent[static_cast<std::size_t>(kind)]++;
+  return label;
+}
+
+std::optional<Label> NetworkRail::admit(Bytes bytes) {
+  note_activity();
+  if (bytes.size >= sizeof(Label)) {
+    const auto label = read_as<Label>(bytes.data);
+    const std::size_t size = sizeof(Label) + label.contents_size();
+    if (label.job_key == board().key() && label.sender >= 0 && label.sender < board().ranks() &&
+        label.kind <= Label::Kind::own && size <= largest_frame() && size >= bytes.size) {
+      return label;
+    }
+  }
+  count_refusal();
+  return std::nullopt;
+}
+
+void NetworkRail::hand_over(const Label& label, const std::byte* contents, core::RailListener& listener) {
+  if (label.kind == Label::Kind::own) return on_own_message(label.sender, {contents, label.header_size});
+  Peer& peer = peers_[label.sender];
+  if (label.spends_credit() && label.epoch != peer.epoch) return;
+  listener.on_frame(
+      {label.sender,
+       {contents, label.header_size},
+       {label.stores_payload != 0 ? contents + label.header_size : nullptr, label.payload_size}});
+  if (!label.spends_credit()) return;
+  core::SendOrder& order = peer.received[static_cast<std::size_t>(label.kind)];
+  for (auto left = order.on_handed_over(label.position); left > 0; --left)
+    listener.on_freed(label.sender, static_cast<core::Path>(label.kind));
+}
+
+std::optional<Rank> NetworkRail::assemble(std::vector<std::byte>& earlier, Bytes piece,
+                                          core::RailListener& listener) {
+  const auto keep = [&] { earlier.insert(earlier.end(), piece.data, piece.data + piece.size); };
+  const bool is_first = earlier.empty();
+  if (!is_first) keep();
+  const Bytes so_far = is_first ? piece : Bytes{earlier.data(), earlier.size()};
+
+  const auto label = admit(so_far);
+  if (label && so_far.size < sizeof(Label) + label->contents_size()) {
+    if (is_first) keep();
+    return label->sender;
+  }
+  if (label) hand_over(*label, so_far.data + sizeof(Label), listener);
+  earlier.clear();
+  return label ? std::optional(label->sender) : std::nullopt;
+}
+
+} // namespace twinrail::backends

@@ -1,0 +1,74 @@
+#include "backends/verbs/ud_channel.hpp"
+
+namespace twinrail::backends::verbs {
+namespace {
+
+constexpr std::uint32_t depth = 256;
+// The same for all jobs, so that a stray letter reaches the rail and is counted there.
+constexpr std::uint32_t queue_key = 0x7477696e;
+
+} // namespace
+
+Mailbox::Mailbox(const Port& port)
+    : port_(port), completions_(port, 2 * depth), incoming_(port, depth, sizeof(ibv_grh) + largest_letter),
+      outgoing_(port, depth, largest_letter) {
+  ibv_qp_init_attr wanted{
+      .send_cq = completions_.get(),
+      .recv_cq = completions_.get(),
+      .cap = {.max_send_wr = depth, .max_recv_wr = depth, .max_send_sge = 1, .max_recv_sge = 1},
+      .qp_type = IBV_QPT_UD,
+      .sq_sig_all = 1};
+  queue_pair_.reset(made(ibv_create_qp(port.domain(), &wanted), "make a datagram queue pair"));
+  start();
+}
+
+/// Also after an error. A reset keeps the number, which peers know.
+void Mailbox::start() {
+  ibv_qp_attr state{.qkey = queue_key, .pkey_index = port_.settings().pkey_index, .port_num = port_.number()};
+  const auto move_to = [&](ibv_qp_state next, int mask) {
+    state.qp_state = next;
+    ibv_modify_qp(queue_pair_.get(), &state, IBV_QP_STATE | mask);
+  };
+  move_to(IBV_QPS_RESET, 0);
+  completions_.extract(queue_pair_->qp_num);
+  paths_.clear();
+  move_to(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
+  incoming_.post_all(queue_pair_.get());
+  move_to(IBV_QPS_RTR, 0);
+  move_to(IBV_QPS_RTS, IBV_QP_SQ_PSN);
+}
+
+void Mailbox::send(const Address& to, core::Bytes letter) {
+  if (paths_.size() == depth) return;
+  ibv_ah_attr route = port_.path_to(to.port);
+  Handle<ibv_ah, ibv_destroy_ah> path(ibv_create_ah(port_.domain(), &route));
+  if (!path) return;
+
+  std::byte* buffer = outgoing_.at(letters_sent_ % depth);
+  copy_bytes(letter, buffer);
+  ibv_sge entry = outgoing_.entry(buffer, letter.size);
+  ibv_send_wr request{.sg_list = &entry, .num_sge = 1, .opcode = IBV_WR_SEND};
+  request.wr.ud = {path.get(), to.number, queue_key};
+  ibv_send_wr* refused = nullptr;
+  if (ibv_post_send(queue_pair_.get(), &request, &refused) != 0) return;
+  ++letters_sent_;
+  paths_.push_back(std::move(path));
+}
+
+std::optional<core::Bytes> Mailbox::receive() {
+  if (const auto read = std::exchange(being_read_, std::nullopt)) incoming_.repost(*read);
+  while (const auto completion = completions_.next()) {
+    if (completion->status != IBV_WC_SUCCESS) {
+      start();
+      break;
+    }
+    if (ReceiveBuffers::is_receive(*completion)) {
+      being_read_ = completion;
+      return incoming_.contents(*completion).slice(sizeof(ibv_grh), completion->byte_len - sizeof(ibv_grh));
+    }
+    paths_.pop_front();
+  }
+  return std::nullopt;
+}
+
+} // namespace twinrail::backends::verbs

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/resources/environment.hpp"
+#include "core/policies/scheduler.hpp"
+#include "core/status.hpp"
+
+namespace twinrail::core {
+
+struct EndpointConfig {
+  Rank self = 0;
+  Rank ranks = 0;
+  Parameters parameters;
+  /// In the same order on every rank. The rails must outlive the endpoint.
+  std::vector<RailBinding> rails;
+  std::unique_ptr<Scheduler> scheduler;
+  Observer* observer = nullptr;
+  SumJudge* sum_judge = nullptr;
+};
+
+/// An endpoint's unfinished business and its books, for checks and diagnoses from outside.
+struct Audit {
+  enum class Stage : std::uint8_t { queued, awaiting_match, sending, posted, receiving };
+
+  struct OpenRequest {
+    Stage stage{};
+    Envelope envelope;
+    std::uint64_t length = 0;
+    std::uint64_t bytes_done = 0;
+    bool is_probe = false;
+    std::uint64_t cookie = 0;
+  };
+  struct UnmatchedMessage {
+    Envelope envelope;
+    std::uint64_t length = 0;
+  };
+  struct Credits {
+    std::uint32_t capacity = 0;
+    Sequence spent = 0;
+    Sequence returned = 0;
+    Sequence freed_for_peer = 0;
+  };
+  struct LinkBooks {
+    Rank peer = 0;
+    RailIndex rail = 0;
+    Epoch epoch = 0;
+    bool up = false;
+    bool starved = false;
+    bool awaits_ack = false;
+    bool awaits_rail = false;
+    std::array<Credits, 2> credits; ///< By Path.
+  };
+
+  std::vector<OpenRequest> requests;
+  std::vector<UnmatchedMessage> unmatched;
+  std::vector<LinkBooks> links; ///< To peers that have not failed.
+  std::size_t frames_in_use = 0;
+  std::size_t frames_allocated = 0;
+  std::size_t early_messages = 0;
+};
+
+/// One rank's protocol. It belongs to one thread and acts only when called: start requests, call
+/// `progress` whenever a rail has news or `next_deadline` has come, and collect what has completed.
+/// Time must never go backwards. Misuse, such as a rank out of range, throws std::invalid_argument.
+///
+/// A buffer must stay valid until its request completes. Collecting a request's status releases it,
+/// unless it is persistent.
+class Endpoint {
+public:
+  explicit Endpoint(EndpointConfig config);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint();
+
+  RequestId send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
+                 std::uint64_t cookie = 0);
+  /// A standard send for less than a request costs, if it can complete at once; if not, use `send`. The
+  /// protocol acts the same either way. Sets what would be its status's ordinal.
+  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
+  RequestId receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0);
+  /// Completes when a receive could match, and leaves the message where it is.
+  RequestId probe(const Envelope& from, std::uint64_t cookie = 0);
+  std::optional<Status> try_probe(const Envelope& from);
+
+  // Persistent requests do nothing until started, and can be started again once collected.
+  RequestId prepare_send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
+                         std::uint64_t cookie = 0);
+  RequestId prepare_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0);
+  void start(RequestId id);
+
+  /// Cancels a receive or probe that has not matched, and says whether it did. Sends carry on.
+  bool cancel(RequestId id);
+  /// Gives up the handle. An unfinished request still runs to its end.
+  void free(RequestId id);
+
+  std::optional<Status> collect(RequestId id);
+  /// Collects the request that completed first; null if none has. Valid until a request is next started.
+  const Status* collect_any();
+  bool has_completions() const;
+
+  void progress(Time now);
+  Time next_deadline() const;
+  /// Whether every send has finished and every frame been acked. Peers may still need this endpoint.
+  bool settled() const;
+
+  const Counters& counters() const;
+  States states_reached() const;
+  RailCounters rail_counters(RailIndex rail) const;
+  void reset_counters();
+  Audit audit() const;
+
+private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+} // namespace twinrail::core

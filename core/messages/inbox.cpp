@@ -1,0 +1,261 @@
+#include "core/messages/inbox.hpp"
+
+namespace twinrail::core {
+namespace {
+
+using ReceivePhase = ReceiveRequest::Phase;
+
+void describe(Status& status, const Announcement& message) {
+  status.envelope = message.envelope;
+  status.length = message.length;
+  status.ordinal = message.ordinal;
+}
+
+} // namespace
+
+// Requests
+
+void Inbox::start(ReceiveRequest& receive, Channel* source) {
+  receive.phase = ReceivePhase::posted;
+  receive.source = source;
+  if (source != nullptr) source->begin_wait();
+
+  Arrival* arrival = matcher_.find_arrival(receive.envelope);
+  if (arrival == nullptr) {
+    source != nullptr && source->failed() ? finish(receive, Error::peer_failed) : matcher_.post(receive);
+  } else {
+    take_arrival(receive, *arrival);
+  }
+}
+
+void Inbox::take_arrival(ReceiveRequest& receive, Arrival& arrival) {
+  if (receive.is_probe) {
+    describe(receive.status, arrival.message);
+    finish(receive, Error::none);
+    return;
+  }
+  matcher_.remove(arrival);
+  accept(receive, arrival.message);
+  discard(arrival);
+}
+
+bool Inbox::cancel(ReceiveRequest& receive) {
+  if (receive.state != Request::State::active || receive.phase != ReceivePhase::posted) return false;
+  matcher_.withdraw(receive);
+  finish(receive, Error::cancelled);
+  return true;
+}
+
+std::optional<Status> Inbox::peek(const Envelope& wanted) {
+  const Arrival* arrival = matcher_.find_arrival(wanted);
+  if (arrival == nullptr) return std::nullopt;
+  Status status;
+  describe(status, arrival->message);
+  return status;
+}
+
+void Inbox::send_to_self(SendRequest& send) {
+  Announcement message{.envelope = send.envelope,
+                       .length = send.buffer.size(),
+                       .ordinal = send.status.ordinal,
+                       .send_handle = send.index};
+  if (offer(message)) return;
+  // As with a peer, a small send does not wait for its match.
+  const bool small = message.length <= env_.ports.front().parameters.eager_limit &&
+                     requests_.buffered_bytes() + message.length <= env_.parameters.send_buffer_limit;
+  if (small && send.mode != SendMode::synchronous && !send.detached) {
+    message.send_handle = requests_.take_over(send).index;
+  }
+  hold_unexpected(keep(message));
+}
+
+// Order and matching
+
+[[gnu::flatten]] bool Inbox::on_first_frame(Channel& from, const Frame& frame) {
+  const auto body = frame.body<EagerBody>();
+  Announcement message{.envelope = {from.peer(), body.tag, body.context},
+                       .length = frame.payload.size,
+                       .first_bytes = frame.payload,
+                       .source = &from};
+  if (frame.prefix.type == FrameType::rendezvous) {
+    const auto rendezvous = frame.body<RendezvousBody>();
+    message.length = rendezvous.length;
+    message.send_handle = rendezvous.send_handle;
+    message.frame_number = frame.prefix.number;
+  }
+
+  const Envelope key = env_.parameters.ordering_key(message.envelope);
+  std::uint64_t& next = from.received_ordinals[key];
+  const Sequence expected = env_.parameters.first_sequence + static_cast<Sequence>(next);
+  if (precedes(body.order, expected)) return false;
+  message.ordinal = next + (body.order - expected);
+
+  if (message.ordinal != next) return keep_early(message, key);
+  ++next;
+  if (!offer(message)) hold_unexpected(keep(message));
+  if (!early_.empty()) admit_early_messages(key, next);
+  return true;
+}
+
+bool Inbox::keep_early(const Announcement& message, const Envelope& key) {
+  Arrival*& early = early_[{key, message.ordinal}];
+  if (early != nullptr) return false;
+  early = &keep(message);
+  ++env_.counters.out_of_order;
+  return true;
+}
+
+void Inbox::admit_early_messages(const Envelope& key, std::uint64_t& next) {
+  while (Arrival** early = early_.find({key, next})) {
+    Arrival& arrival = **early;
+    early_.erase({key, next++});
+    offer(arrival.message) ? discard(arrival) : hold_unexpected(arrival);
+  }
+}
+
+bool Inbox::offer(const Announcement& message) {
+  while (ReceiveRequest* receive = matcher_.take_receive(message.envelope)) {
+    if (!receive->is_probe) {
+      accept(*receive, message);
+      return true;
+    }
+    describe(receive->status, message);
+    finish(*receive, Error::none);
+  }
+  return false;
+}
+
+Arrival& Inbox::keep(const Announcement& message) {
+  Arrival& arrival = arrivals_.acquire();
+  arrival.message = message;
+  arrival.message.first_bytes = arrival.copy.assign(message.first_bytes);
+  held_bytes_ += message.first_bytes.size;
+  env_.counters.unexpected_peak_bytes = std::max(env_.counters.unexpected_peak_bytes, held_bytes_);
+  return arrival;
+}
+
+void Inbox::hold_unexpected(Arrival& arrival) {
+  ++env_.counters.unexpected_messages;
+  matcher_.hold(arrival);
+}
+
+void Inbox::discard(Arrival& arrival) {
+  held_bytes_ -= arrival.message.first_bytes.size;
+  arrivals_.release(arrival);
+}
+
+// Filling a receive
+
+void Inbox::accept(ReceiveRequest& receive, const Announcement& message) {
+  describe(receive.status, message);
+  receive.phase = ReceivePhase::matched;
+  receive.missing = receive.accepted = std::min(message.length, receive.buffer.size());
+  if (message.source == nullptr) {
+    accept_from_self(receive, *requests_.sends().find(*message.send_handle));
+    return;
+  }
+
+  const Bytes first = message.first_bytes.slice(0, std::min(message.first_bytes.size, receive.accepted));
+  scatter(first, receive.buffer, 0);
+  note_placed(receive, 0, first.size);
+  message.source->release_eager_bytes(message.first_bytes.size);
+
+  if (message.send_handle && !message.source->failed()) {
+    clear_to_send(receive, *message.source, *message.send_handle, message.frame_number);
+  } else if (receive.missing > 0) {
+    finish(receive, Error::peer_failed);
+    return;
+  }
+  finish_if_done(receive);
+}
+
+void Inbox::accept_from_self(ReceiveRequest& receive, SendRequest& send) {
+  send.buffer.for_each_piece(0, receive.accepted, [&](Bytes piece, std::uint64_t position) {
+    scatter(piece, receive.buffer, position);
+  });
+  note_placed(receive, 0, receive.accepted);
+  requests_.complete(send, Error::none);
+  finish_if_done(receive);
+}
+
+void Inbox::clear_to_send(ReceiveRequest& receive, Channel& channel, std::uint32_t send_handle,
+                          Sequence frame_number) {
+  if (std::exchange(receive.source, &channel) == nullptr) channel.begin_wait();
+  channel.on_rendezvous_matched(frame_number);
+  receive.phase = ReceivePhase::filling;
+  receive.keys = {};
+  receive.took_copy = false;
+  if (receive.missing > 0 && receive.buffer.contiguous()) {
+    for (const Link& link : channel.links()) {
+      if (link.carries_fragments && link.parameters().single_copy &&
+          (link.route.can_put || link.route.can_get)) {
+        receive.keys[link.port->index] = link.rail().expose(
+            channel.peer(), as_const(receive.buffer.slice(0, receive.accepted)), Access::write);
+      }
+    }
+  }
+  channel.send_clear_to_send(
+      {send_handle, receive.index, receive.accepted, receive.buffer.address(), receive.keys});
+}
+
+ReceiveRequest* Inbox::receive_for(const Channel& from, const FragmentBody& fragment) const {
+  ReceiveRequest* receive = requests_.receives().find(fragment.receive_handle);
+  const bool belongs = receive != nullptr && receive->state == Request::State::active &&
+                       receive->phase == ReceivePhase::filling && receive->source == &from &&
+                       fragment.length <= receive->missing &&
+                       fragment.offset <= receive->accepted - fragment.length;
+  return belongs ? receive : nullptr;
+}
+
+std::optional<MutableBytes> Inbox::locate(Channel& from, const FragmentBody& fragment) {
+  const ReceiveRequest* receive = receive_for(from, fragment);
+  if (receive == nullptr || !receive->buffer.contiguous()) return std::nullopt;
+  return receive->buffer.slice(fragment.offset, fragment.length);
+}
+
+bool Inbox::on_fragment(Channel& from, const FragmentBody& fragment, Bytes bytes) {
+  ReceiveRequest* receive = receive_for(from, fragment);
+  if (receive == nullptr) return false;
+  scatter(bytes, receive->buffer, fragment.offset);
+  receive->took_copy = receive->took_copy || bytes.size > 0;
+  note_placed(*receive, fragment.offset, fragment.length);
+  finish_if_done(*receive);
+  return true;
+}
+
+void Inbox::note_placed(ReceiveRequest& receive, std::uint64_t offset, std::uint64_t length) const {
+  receive.missing -= length;
+  if (env_.observer != nullptr) env_.observer->on_placed(receive.status.cookie, offset, length);
+}
+
+void Inbox::finish_if_done(ReceiveRequest& receive) {
+  if (receive.missing > 0) return;
+  finish(receive, receive.accepted < receive.status.length ? Error::truncated : Error::none);
+}
+
+void Inbox::finish(ReceiveRequest& receive, Error error) {
+  if (receive.phase == ReceivePhase::filling)
+    env_.withdraw(receive.keys, receive.missing == 0 && !receive.took_copy);
+  if (receive.source != nullptr) receive.source->end_wait();
+  requests_.complete(receive, error);
+}
+
+void Inbox::on_peer_failed(Channel& channel) {
+  requests_.receives().for_each([&](ReceiveRequest& receive) {
+    if (receive.state != Request::State::active || receive.source != &channel) return;
+    if (receive.phase == ReceivePhase::posted) matcher_.withdraw(receive);
+    finish(receive, Error::peer_failed);
+  });
+
+  // Messages that arrived in order can still be received. Those behind a gap never can.
+  std::vector<Turn> stranded;
+  early_.for_each([&](const Turn& turn, const Arrival* /*arrival*/) {
+    if (turn.key.peer == channel.peer()) stranded.push_back(turn);
+  });
+  for (const Turn& turn : stranded) {
+    discard(*early_[turn]);
+    early_.erase(turn);
+  }
+}
+
+} // namespace twinrail::core

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+
+#include "core/containers/flat_map.hpp"
+#include "core/messages/requests.hpp"
+
+namespace twinrail::core {
+
+/// What a first frame says about its message.
+struct Announcement {
+  Envelope envelope;
+  std::uint64_t length = 0;
+  std::uint64_t ordinal = 0;
+  Bytes first_bytes;
+  Channel* source = nullptr; ///< Null for a send to self.
+  /// The send request that waits to be matched; none for an eager message.
+  std::optional<std::uint32_t> send_handle;
+  Sequence frame_number = 0;
+};
+
+/// A receive names its source or not, and its tag or not.
+inline constexpr std::size_t wildcard_classes = 4;
+
+/// A message that is held until its turn comes or a receive wants it.
+struct Arrival {
+  std::uint32_t index = 0;
+  Announcement message;
+  PayloadCopy copy;
+
+  struct Entry {
+    Arrival* arrival = nullptr;
+    ListHook<Entry> hook;
+  };
+  /// Its place in one queue of each wildcard class.
+  std::array<Entry, wildcard_classes> entries;
+  ListHook<Arrival> hook;
+};
+
+/// A queue for each envelope, wildcards included. An emptied queue stays, as its envelope is likely to come
+/// again, until the table has doubled and is swept.
+template <class Item> class QueuesByEnvelope {
+public:
+  /// Null if the queue is empty.
+  IntrusiveList<Item>* find(const Envelope& key) {
+    IntrusiveList<Item>* queue = queues_.find(key);
+    return queue != nullptr && !queue->empty() ? queue : nullptr;
+  }
+
+  void push(const Envelope& key, Item& item) {
+    if (queues_.size() >= sweep_at_) sweep();
+    queues_[key].push_back(item);
+  }
+
+private:
+  static constexpr std::size_t least_sweep = 16;
+
+  [[gnu::noinline]] void sweep() {
+    queues_.erase_if([](const IntrusiveList<Item>& queue) { return queue.empty(); });
+    sweep_at_ = std::max({least_sweep, 2 * queues_.size(), sweep_at_});
+  }
+
+  FlatMap<Envelope, IntrusiveList<Item>> queues_;
+  std::size_t sweep_at_ = least_sweep;
+};
+
+/// MPI's matching rule, in constant time however many receives or messages wait: a message takes the
+/// earliest-posted receive that fits, and a receive the earliest-arrived message.
+class Matcher {
+public:
+  void post(ReceiveRequest& receive);
+  void withdraw(ReceiveRequest& receive);
+  /// Removes and returns the receive or probe that a message with this envelope matches.
+  ReceiveRequest* take_receive(const Envelope& message);
+
+  void hold(Arrival& arrival);
+  void remove(Arrival& arrival);
+  /// The held message that a receive would match.
+  Arrival* find_arrival(const Envelope& wanted) { return arrivals_.empty() ? nullptr : look_up(wanted); }
+
+  void for_each_arrival(auto visit) const {
+    for (const Arrival* arrival = arrivals_.front(); arrival != nullptr;
+         arrival = arrivals_.after(*arrival)) {
+      visit(*arrival);
+    }
+  }
+
+private:
+  [[gnu::noinline]] ReceiveRequest* take_among_wildcards(Envelope message);
+  [[gnu::noinline]] Arrival* look_up(const Envelope& wanted);
+  void index(Arrival& arrival, std::size_t wildcard_class);
+
+  QueuesByEnvelope<ReceiveRequest> posted_;
+  QueuesByEnvelope<Arrival::Entry> held_;
+  IntrusiveList<Arrival> arrivals_;
+  std::uint64_t postings_ = 0;
+  std::size_t wildcards_posted_ = 0;
+  /// Arrivals are indexed for a class only once a receive of that class has been seen.
+  std::array<bool, wildcard_classes> indexed_{};
+};
+
+} // namespace twinrail::core

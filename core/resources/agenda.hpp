@@ -1,0 +1,85 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "core/containers/intrusive_list.hpp"
+#include "core/types.hpp"
+
+namespace twinrail::core {
+
+class Channel;
+
+/// Which channels need attention: now, when a buffer comes back, or at some time.
+class Agenda {
+public:
+  class Entry {
+  public:
+    Entry(Channel& owner, Rank peer) : owner_(owner), peer_(peer) {}
+
+  private:
+    friend Agenda;
+    static constexpr std::uint32_t unnumbered = UINT32_MAX;
+
+    Channel& owner_;
+    Rank peer_;
+    std::uint32_t number_ = unnumbered;
+    Time alarm_at_ = never;
+
+    ListHook<Entry> ready_hook_;
+    ListHook<Entry> pool_hook_;
+  };
+
+  bool has_work() const { return !ready_.empty() || pool_waiter_count_ > 0; }
+
+  void mark_ready(Entry& entry) {
+    if (!entry.ready_hook_.linked) ready_.push_back(entry);
+  }
+  Channel* take_ready() { return owner_of(ready_.pop_front()); }
+
+  /// False if it was waiting already.
+  bool wait_for_pool(Entry& entry) {
+    if (entry.pool_hook_.linked) return false;
+    pool_waiters_.push_back(entry);
+    ++pool_waiter_count_;
+    return true;
+  }
+  std::size_t pool_waiters() const { return pool_waiter_count_; }
+  Channel& take_pool_waiter() {
+    --pool_waiter_count_;
+    return pool_waiters_.pop_front()->owner_;
+  }
+
+  /// An alarm only ever moves earlier. One that goes off needlessly is cheaper than moving it for each ack.
+  void wake_by(Entry& entry, Time deadline) {
+    if (deadline < entry.alarm_at_) set_alarm(entry, deadline);
+  }
+  Time next_alarm() const { return next_alarm_; }
+  Channel* take_due(Time now) { return now < next_alarm_ ? nullptr : &pop_alarm(); }
+
+private:
+  struct Alarm {
+    Time at{};
+    Rank peer = 0;
+    std::uint32_t entry = 0;
+
+    bool operator<(const Alarm& other) const { return at != other.at ? at < other.at : peer < other.peer; }
+  };
+
+  static Channel* owner_of(Entry* entry) { return entry != nullptr ? &entry->owner_ : nullptr; }
+  [[gnu::noinline]] void set_alarm(Entry& entry, Time deadline);
+  [[gnu::noinline]] Channel& pop_alarm();
+  void raise(const Alarm& alarm, std::size_t hole);
+  void place(const Alarm& alarm, std::size_t position);
+
+  IntrusiveList<Entry, &Entry::ready_hook_> ready_;
+  IntrusiveList<Entry, &Entry::pool_hook_> pool_waiters_;
+  std::size_t pool_waiter_count_ = 0;
+  // A heap in arrays of its own: with many peers, their channels are not in the cache.
+  std::vector<Alarm> alarms_;
+  std::vector<Entry*> entries_;
+  std::vector<std::uint32_t> positions_; ///< In the heap, by entry.
+  Time next_alarm_ = never;
+};
+
+} // namespace twinrail::core

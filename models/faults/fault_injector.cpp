@@ -1,0 +1,167 @@
+#include "models/faults/fault_injector.hpp"
+
+#include <algorithm>
+
+namespace twinrail::models {
+namespace {
+
+using core::Time;
+
+constexpr double default_slowdown = 10;
+
+bool selects(const Fault& fault, core::RailIndex rail, core::Rank from, unsigned kinds) {
+  return fault.rail.value_or(rail) == rail && fault.from.value_or(from) == from &&
+         (!fault.frame || (kinds >> static_cast<unsigned>(*fault.frame) & 1U) != 0);
+}
+
+} // namespace
+
+FaultInjector::FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails,
+                             std::uint64_t seed)
+    : salt_(Random(seed, "fault details", static_cast<std::uint64_t>(rank)).next()), conditions_(rails) {
+  for (std::size_t position = 0; position < faults.size(); ++position) {
+    if (faults[position].to.value_or(rank) != rank) continue;
+    watches_.push_back({.fault = &faults[position],
+                        .random = Random(seed, "fault", (position << 32U) + static_cast<std::uint64_t>(rank)),
+                        .tally = {position}});
+  }
+}
+
+void FaultInjector::start(Time common_start) {
+  start_ = common_start;
+  now_ = std::max(now_, common_start);
+  for (const Watch& watch : watches_) {
+    if (watch.fault->at) excuse_until(common_start + *watch.fault->at);
+  }
+  after_frame();
+  find_next_firing();
+  advance(now_);
+}
+
+void FaultInjector::advance(Time now) {
+  now_ = std::max(now_, now);
+  if (now_ < next_firing_) return;
+  for (Watch& watch : watches_) {
+    if (watch.fault->at && !watch.began && *start_ + *watch.fault->at <= now_)
+      begin(watch, *start_ + *watch.fault->at);
+  }
+  find_next_firing();
+}
+
+void FaultInjector::find_next_firing() {
+  next_firing_ = core::never;
+  for (const Watch& watch : watches_) {
+    if (watch.fault->at && !watch.began) next_firing_ = std::min(next_firing_, *start_ + *watch.fault->at);
+  }
+}
+
+void FaultInjector::excuse_until(Time time) {
+  if (time != core::never) excuses_until_ = std::max(excuses_until_, time);
+}
+
+FrameFate FaultInjector::on_frame(core::RailIndex rail, core::Rank from, unsigned kinds) {
+  FrameFate fate;
+  if (!start_) return fate;
+  for (Watch& watch : watches_) {
+    if (!selects(*watch.fault, rail, from, kinds)) continue;
+    ++watch.seen;
+    if (!is_hit(watch)) continue;
+    acts_on_frames(watch.fault->action) ? strike_frame(watch, fate) : strike_rank_or_rail(watch, now_);
+    if (watch.tally.hits.size() < most_hits_kept) watch.tally.hits.push_back(watch.seen);
+  }
+  return fate;
+}
+
+void FaultInjector::after_frame() {
+  if (!start_) return;
+  for (Watch& watch : watches_) {
+    if (watch.fault->after_frames == watch.seen && !watch.began) begin(watch, now_);
+  }
+}
+
+bool FaultInjector::is_hit(Watch& watch) {
+  const Fault& fault = *watch.fault;
+  if (watch.tally.fired == fault.limit) return false;
+  if (fault.at || fault.after_frames) {
+    return acts_on_frames(fault.action) && watch.began &&
+           (!fault.lasts || now_ < *watch.began + *fault.lasts);
+  }
+  if (watch.burst_left == 0 &&
+      (fault.nth ? watch.seen == *fault.nth : watch.random.chance(*fault.probability))) {
+    watch.burst_left = fault.burst.value_or(1);
+  }
+  if (watch.burst_left == 0) return false;
+  --watch.burst_left;
+  return true;
+}
+
+void FaultInjector::begin(Watch& watch, Time at) {
+  watch.began = at;
+  if (!acts_on_frames(watch.fault->action)) {
+    strike_rank_or_rail(watch, at);
+  } else if (watch.fault->lasts) {
+    excuse_until(at + *watch.fault->lasts);
+  }
+}
+
+void FaultInjector::count_firing(Watch& watch, Time at) const {
+  if (++watch.tally.fired <= most_times_kept) watch.tally.times.push_back(at - *start_);
+}
+
+void FaultInjector::strike_frame(Watch& watch, FrameFate& fate) {
+  const Fault& fault = *watch.fault;
+  count_firing(watch, now_);
+  // Tied to the frame and not to the trigger, so that a random fault pinned down as `nth` does the same.
+  Random details(salt_, "frame", watch.seen);
+  switch (fault.action) {
+  case FaultAction::drop: fate.dropped = true; break;
+  case FaultAction::duplicate: ++fate.copies; break;
+  case FaultAction::corrupt:
+    fate.corrupted = fault.part.value_or(FramePart::data);
+    fate.dice = details.next();
+    break;
+  default:
+    fate.delay +=
+        *fault.by + core::from_seconds(details.fraction() * core::to_seconds(fault.jitter.value_or(Time())));
+    if (watch.tally.fired == 1) excuse_until(now_ + fate.delay);
+  }
+}
+
+void FaultInjector::strike_rank_or_rail(Watch& watch, Time at) {
+  if (killed_) return;
+  const Fault& fault = *watch.fault;
+  count_firing(watch, at);
+  const Time until = fault.lasts ? at + *fault.lasts : core::never;
+  const auto extend = [until](Time& end) { end = std::max(end, until); };
+  if (watch.tally.fired == 1 && fault.action != FaultAction::rail_slow) excuse_until(until);
+  killed_ = fault.action == FaultAction::kill;
+  if (fault.action == FaultAction::pause) extend(paused_until_);
+
+  for (std::size_t rail = 0; rail < conditions_.size(); ++rail) {
+    if (!acts_on_rank(fault.action) && fault.rail.value_or(rail) != rail) continue;
+    RailCondition& condition = conditions_[rail];
+    // A kill or pause can fall in the middle of a poll, so the rails must stop the rest of it.
+    if (fault.action == FaultAction::rail_down || fault.action == FaultAction::kill)
+      extend(condition.down_until);
+    if (fault.action == FaultAction::rail_stall || fault.action == FaultAction::pause)
+      extend(condition.stalled_until);
+    if (fault.action == FaultAction::rail_slow) {
+      condition.slow_spells.erase(condition.slow_spells.begin(), condition.slow_spells.upper_bound(now_));
+      const double factor = fault.factor.value_or(default_slowdown);
+      std::erase_if(condition.slow_spells,
+                    [&](const auto& spell) { return spell.first <= until && spell.second <= factor; });
+      condition.slow_spells.emplace(until, factor);
+    }
+    condition.failure_to_report = condition.failure_to_report || fault.reported.value_or(false);
+  }
+}
+
+std::vector<FaultInjector::Tally> FaultInjector::tallies() const {
+  std::vector<Tally> tallies;
+  for (const Watch& watch : watches_) {
+    if (watch.tally.fired > 0) tallies.push_back(watch.tally);
+  }
+  return tallies;
+}
+
+} // namespace twinrail::models

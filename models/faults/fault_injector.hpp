@@ -1,0 +1,109 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "core/rail.hpp"
+#include "models/faults/fault.hpp"
+#include "models/engine/random.hpp"
+
+namespace twinrail::models {
+
+/// What is to happen to one received frame.
+struct FrameFate {
+  bool dropped = false;
+  std::uint32_t copies = 1;
+  core::Time delay{};
+  std::optional<FramePart> corrupted;
+  std::uint64_t dice = 0; ///< Chooses the bit to flip.
+};
+
+/// What the faults have made of one of the rank's rails.
+struct RailCondition {
+  core::Time down_until{};
+  core::Time stalled_until{};
+  bool failure_to_report = false;
+  /// Slow spells: when each ends, and by how much it divides the bandwidth.
+  std::multimap<core::Time, double> slow_spells;
+
+  double slowdown(core::Time now) const {
+    double worst = 1;
+    for (auto spell = slow_spells.upper_bound(now); spell != slow_spells.end(); ++spell)
+      worst = std::max(worst, spell->second);
+    return worst;
+  }
+};
+
+/// Decides when one rank's faults fire. Its FaultyRails carry them out, and its driver kills or pauses it.
+class FaultInjector {
+public:
+  struct Tally {
+    std::size_t fault = 0; ///< Its position in the list.
+    std::uint64_t fired = 0;
+    /// The first frames that it hit, counted as `nth` counts them.
+    std::vector<std::uint64_t> hits;
+    /// Of its first firings, from the common start.
+    std::vector<core::Time> times;
+  };
+  static constexpr std::size_t most_hits_kept = 256;
+  static constexpr std::size_t most_times_kept = 32;
+
+  /// The faults must outlive it.
+  FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails, std::uint64_t seed);
+
+  /// No fault fires before this, and `at` counts from it.
+  void start(core::Time common_start);
+  /// Sets the time, and fires the faults that are due.
+  void advance(core::Time now);
+  core::Time now() const { return now_; }
+  /// When `advance` next has something to do.
+  core::Time next_firing() const { return next_firing_; }
+  /// Until when a lack of progress may be a fault's doing. Only a fault's first firing counts, or one that
+  /// keeps firing would hide a stall for ever.
+  core::Time excuses_until() const { return excuses_until_; }
+
+  /// Before a frame is handed over. `kinds` has a bit for each FrameKind that it is.
+  FrameFate on_frame(core::RailIndex rail, core::Rank from, unsigned kinds);
+  /// Afterwards, for faults that wait until some frames have arrived.
+  void after_frame();
+
+  RailCondition& condition(core::RailIndex rail) { return conditions_[rail]; }
+  bool killed() const { return killed_; }
+  core::Time paused_until() const { return paused_until_; }
+  /// Of the faults that have fired.
+  std::vector<Tally> tallies() const;
+
+private:
+  struct Watch {
+    const Fault* fault = nullptr;
+
+    Random random;
+    std::uint64_t seen = 0;
+    std::uint64_t burst_left = 0;
+    /// When `at` or `after_frames` was reached.
+    std::optional<core::Time> began;
+    Tally tally;
+  };
+
+  bool is_hit(Watch& watch);
+  void begin(Watch& watch, core::Time at);
+  void count_firing(Watch& watch, core::Time at) const;
+  void strike_frame(Watch& watch, FrameFate& fate);
+  void strike_rank_or_rail(Watch& watch, core::Time at);
+  void excuse_until(core::Time time);
+  void find_next_firing();
+
+  std::vector<Watch> watches_;
+
+  std::uint64_t salt_;
+  std::vector<RailCondition> conditions_;
+  std::optional<core::Time> start_;
+  core::Time now_{};
+  core::Time next_firing_ = core::never;
+  core::Time excuses_until_{};
+  core::Time paused_until_{};
+  bool killed_ = false;
+};
+
+} // namespace twinrail::models

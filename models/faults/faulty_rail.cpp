@@ -1,0 +1,221 @@
+#include "models/faults/faulty_rail.hpp"
+
+#include <utility>
+
+#include "core/wire.hpp"
+
+namespace twinrail::models {
+namespace {
+
+using core::Posted;
+using core::Rank;
+using core::Time;
+
+// A frame that a dead rail swallows has spent a credit, and perhaps a ring slot that must not stay a hole.
+// So it travels as one byte, which the other end frees and otherwise ignores.
+constexpr std::byte ghost_byte{};
+
+core::Outbound ghost_of(const core::Outbound& frame) {
+  return {frame.peer, {&ghost_byte, 1}, {}, frame.token, frame.lane};
+}
+
+constexpr unsigned bit(FrameKind kind) { return 1U << static_cast<unsigned>(kind); }
+
+unsigned kinds_of(const core::Prefix& prefix) {
+  switch (prefix.type) {
+  case core::FrameType::eager: return bit(FrameKind::eager);
+  case core::FrameType::rendezvous: return bit(FrameKind::rendezvous);
+  case core::FrameType::clear_to_send: return bit(FrameKind::clear_to_send);
+  case core::FrameType::fragment: return bit(FrameKind::fragment);
+  case core::FrameType::report: break;
+  }
+  return (prefix.has(core::flag::ack) ? bit(FrameKind::ack) : 0) |
+         (prefix.has(core::flag::credit) ? bit(FrameKind::credit) : 0);
+}
+
+void flip_bit(std::vector<std::byte>& bytes, std::uint64_t dice) {
+  bytes[dice / 8 % bytes.size()] ^= std::byte{1} << (dice % 8);
+}
+
+} // namespace
+
+FaultyRail::FrameCopy::FrameCopy(const core::Inbound& frame)
+    : peer(frame.peer), header(frame.header.data, frame.header.data + frame.header.size),
+      payload_size(frame.payload.size), damaged(frame.damaged) {
+  if (frame.payload.data != nullptr)
+    payload.assign(frame.payload.data, frame.payload.data + frame.payload.size);
+}
+
+core::Inbound FaultyRail::FrameCopy::view() const {
+  return {peer,
+          {header.data(), header.size()},
+          {payload.empty() ? nullptr : payload.data(), payload_size},
+          damaged};
+}
+
+// Outwards
+
+std::optional<core::Route> FaultyRail::connect(Rank peer) {
+  const auto route = inner_.connect(peer);
+  if (route) bandwidth_to_[peer] = route->bandwidth;
+  if (route && reports_failure_ && is_down()) failures_.push_back(peer);
+  return route;
+}
+
+Posted FaultyRail::turn_away(Rank peer) {
+  if (std::find(turned_away_.begin(), turned_away_.end(), peer) == turned_away_.end())
+    turned_away_.push_back(peer);
+  return Posted::full;
+}
+
+Posted FaultyRail::try_send(const core::Outbound& frame) {
+  if (is_stalled()) return turn_away(frame.peer);
+  return inner_.try_send(is_down() ? ghost_of(frame) : frame);
+}
+
+Posted FaultyRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
+  if (is_stalled()) return turn_away(frame.peer);
+  return inner_.try_write(is_down() ? ghost_of(frame) : frame, ring, slot);
+}
+
+Posted FaultyRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
+  return is_stalled() || is_down() ? try_send(frame) : inner_.try_put(frame, to);
+}
+
+Posted FaultyRail::try_report(Rank peer, core::Bytes header) {
+  if (is_stalled()) return turn_away(peer);
+  if (!is_down()) return inner_.try_report(peer, header);
+  return reports_failure_ ? Posted::failed : Posted::done;
+}
+
+void FaultyRail::reopen(Rank peer, core::Epoch epoch) {
+  std::erase_if(held_, [peer](const Held& held) { return held.peer == peer; });
+  inner_.reopen(peer, epoch);
+}
+
+// Inwards
+
+void FaultyRail::poll(core::RailListener& listener) {
+  listener_ = &listener;
+  release_what_is_due();
+  inner_.poll(*this);
+  reports_failure_ = reports_failure_ && is_down();
+  if (std::exchange(condition().failure_to_report, false)) {
+    reports_failure_ = is_down();
+    for (const auto& connection : bandwidth_to_) failures_.push_back(connection.first);
+  }
+  for (const Rank peer : std::exchange(failures_, {})) listener.on_failure(peer);
+}
+
+void FaultyRail::on_frame(const core::Inbound& frame) {
+  core::Frame decoded;
+  if (is_down() || !decode(frame, decoded)) return;
+  const FrameFate fate = injector_.on_frame(index_, frame.peer, kinds_of(decoded.prefix));
+  const bool is_report = decoded.prefix.type == core::FrameType::report;
+  const std::uint64_t data_size = decoded.prefix.type == core::FrameType::fragment
+                                      ? decoded.body<core::FragmentBody>().length
+                                      : frame.payload.size;
+
+  if (!fate.dropped && !is_down()) {
+    std::optional<FrameCopy> corrupted;
+    if (fate.corrupted) corrupt(corrupted.emplace(frame), fate, data_size > 0);
+    const core::Inbound arriving = corrupted ? corrupted->view() : frame;
+    for (std::uint32_t copy = 0; copy < fate.copies; ++copy) {
+      pass_on(arriving, is_report ? std::nullopt : std::optional(data_size), fate.delay);
+    }
+  }
+  injector_.after_frame();
+}
+
+void FaultyRail::corrupt(FrameCopy& frame, const FrameFate& fate, bool has_data) {
+  if (fate.corrupted == FramePart::header || !has_data) {
+    flip_bit(frame.header, fate.dice);
+  } else if (!frame.payload.empty()) {
+    flip_bit(frame.payload, fate.dice);
+  } else {
+    frame.damaged = true;
+    ++marked_damaged_;
+  }
+}
+
+/// `data_size` is absent for a report, which overtakes a slow rail's data as it overtakes any.
+void FaultyRail::pass_on(const core::Inbound& frame, std::optional<std::uint64_t> data_size, Time delay) {
+  const bool must_queue = data_size && (!held_.empty() || condition().slowdown(injector_.now()) > 1);
+  if (!must_queue && !is_stalled()) {
+    deliver(frame, delay);
+    return;
+  }
+  if (!bandwidth_to_.contains(frame.peer)) connect(frame.peer);
+  held_.push_back({.kind = Held::Kind::frame,
+                   .peer = frame.peer,
+                   .arrived_at = injector_.now(),
+                   .at_full_speed = data_size ? core::transfer_time(frame.header.size + *data_size,
+                                                                    bandwidth_to_[frame.peer])
+                                              : Time(),
+                   .delay = delay,
+                   .frame = FrameCopy(frame)});
+}
+
+void FaultyRail::deliver(const core::Inbound& frame, Time delay) {
+  if (is_down()) return;
+  delay > Time::zero() ? void(delayed_.emplace(injector_.now() + delay, frame)) : listener_->on_frame(frame);
+}
+
+Time FaultyRail::ready_at(const Held& held) const {
+  const double slowdown = condition().slowdown(injector_.now());
+  if (slowdown == 1) return held.arrived_at;
+  return std::max(held.arrived_at, slow_link_free_at_) +
+         core::from_seconds(core::to_seconds(held.at_full_speed) * slowdown);
+}
+
+void FaultyRail::on_freed(Rank peer, core::Path path) {
+  const Held news{.kind = Held::Kind::freed, .peer = peer, .path = path};
+  is_stalled() || !held_.empty() ? held_.push_back(news) : hand_over(news);
+}
+
+void FaultyRail::on_sent(Rank peer, core::Token token) {
+  const Held news{.kind = Held::Kind::sent, .peer = peer, .token = token};
+  is_stalled() ? held_.push_back(news) : hand_over(news);
+}
+
+void FaultyRail::on_got(Rank peer, core::Token token) {
+  const Held news{.kind = Held::Kind::got, .peer = peer, .token = token};
+  is_stalled() ? held_.push_back(news) : hand_over(news);
+}
+
+void FaultyRail::hand_over(const Held& held) {
+  switch (held.kind) {
+  case Held::Kind::frame: deliver(held.frame->view(), held.delay); break;
+  case Held::Kind::freed: listener_->on_freed(held.peer, held.path); break;
+  case Held::Kind::sent: listener_->on_sent(held.peer, held.token); break;
+  case Held::Kind::got: listener_->on_got(held.peer, held.token); break;
+  }
+}
+
+void FaultyRail::release_what_is_due() {
+  if (is_stalled()) return;
+  const Time now = injector_.now();
+  for (const Rank peer : std::exchange(turned_away_, {})) listener_->on_room(peer);
+  for (; !held_.empty() && ready_at(held_.front()) <= now; held_.pop_front()) {
+    slow_link_free_at_ = std::max(slow_link_free_at_, ready_at(held_.front()));
+    hand_over(held_.front());
+  }
+  for (; !delayed_.empty() && delayed_.begin()->first <= now; delayed_.erase(delayed_.begin())) {
+    deliver(delayed_.begin()->second.view(), {});
+  }
+}
+
+Time FaultyRail::next_release() const {
+  if (!failures_.empty() || condition().failure_to_report) return injector_.now();
+  Time next = turned_away_.empty() ? core::never : injector_.now();
+  if (!held_.empty()) {
+    const auto& spells = condition().slow_spells;
+    const auto next_to_end = spells.upper_bound(injector_.now());
+    next = std::min(
+        {next, ready_at(held_.front()), next_to_end != spells.end() ? next_to_end->first : core::never});
+  }
+  if (!delayed_.empty()) next = std::min(next, delayed_.begin()->first);
+  return std::max({next, condition().stalled_until, injector_.now()});
+}
+
+} // namespace twinrail::models

@@ -1,0 +1,90 @@
+#pragma once
+
+// What the two link models have in common.
+
+#include <span>
+
+#include "models/engine/event_queue.hpp"
+
+namespace simgrid::s4u {
+class Host;
+} // namespace simgrid::s4u
+
+namespace twinrail::models {
+
+using Node = std::uint32_t;
+
+class Flow;
+
+struct LinkUse {
+  std::uint64_t bytes = 0;
+  Time busy{};
+  Time longest_wait{};
+  std::uint64_t drops = 0;
+};
+
+/// A link of the platform, or one direction of it. It belongs to one rail, and so to one model.
+struct Link {
+  enum class Sharing : std::uint8_t {
+    shared,
+    unlimited, ///< Every flow gets the whole bandwidth.
+    by_a_rule, ///< Such as Wi-Fi's, which only SimGrid knows.
+  };
+
+  double bandwidth = 0;
+  Time latency{};
+  Sharing sharing{};
+
+  // For the flow model.
+  std::uint32_t flows_in_solver = 0;
+  Flow* last_alone = nullptr;
+
+  // For the queue model.
+  Time free_at{};
+  LinkUse use;
+};
+
+struct Path {
+  Time latency{};
+  double bandwidth = 0; ///< Of the narrowest link.
+  std::span<Link* const> links;
+  simgrid::s4u::Host* from = nullptr;
+  simgrid::s4u::Host* to = nullptr;
+};
+
+/// One sender's stream of frames to one receiver, of which one at a time is leaving.
+class Flow {
+public:
+  explicit Flow(const Path& path) : path_(path) {}
+  virtual ~Flow() = default;
+
+  const Path& path() const { return path_; }
+
+  /// The frame's last byte has left. Returns the size of the next frame, or zero to go idle.
+  virtual std::uint64_t on_transmitted() = 0;
+  /// Only where `Network::delivers`: the oldest frame that has left is at its end, or would have been.
+  virtual void on_delivered(bool is_whole) = 0;
+
+private:
+  friend class FlowNetwork;
+
+  void on_end_alone();
+
+  Path path_;
+  // The flow model's, which keeps them here to save a lookup for each frame.
+  class FlowNetwork* network_ = nullptr;
+  void* action_ = nullptr;
+  Time alone_until_ = Time::min();
+};
+
+class Network {
+public:
+  virtual ~Network() = default;
+
+  /// Wakes an idle flow.
+  virtual void transmit(Flow& flow, std::uint64_t bytes) = 0;
+  /// If not, a frame arrives one latency after it has left, and that is the caller's to arrange.
+  virtual bool delivers() const = 0;
+};
+
+} // namespace twinrail::models

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "models/engine/random.hpp"
+#include "models/rail/sim_fabric.hpp"
+
+namespace twinrail::models {
+
+/// One connection's lost packets, and the transport's own recovery from them. Nothing is lost for good: a
+/// parcel arrives late, and so does all that follows it on its lane.
+class PacketLoss {
+public:
+  PacketLoss(SimFabric& fabric, Time latency, Random random)
+      : fabric_(fabric), latency_(latency), random_(random) {}
+
+  /// The parcel's last byte is on the wire at `sent_at`.
+  void carry(Parcel& parcel, Time sent_at);
+
+private:
+  struct Transit {
+    Parcel* parcel = nullptr;
+    Time arrives_at{};
+    // While a loss has not been noticed:
+    std::uint64_t packets_since = 0;
+    Time once_noticed{}; ///< From the first resend until arrival.
+  };
+
+  void count_packets(std::uint64_t packets, Time sent_at);
+  void expect(Transit& transit, Time arrival);
+  void release_due();
+
+  SimFabric& fabric_;
+  Time latency_;
+  Random random_;
+  std::map<core::Lane, std::deque<Transit>> lanes_;
+  std::vector<Transit*> unnoticed_;
+};
+
+} // namespace twinrail::models

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <string>
+
+#include "core/containers/intrusive_list.hpp"
+#include "core/rail.hpp"
+#include "core/containers/slab.hpp"
+#include "models/simgrid/platform.hpp"
+
+namespace twinrail::models {
+
+class SimRail;
+class Connection;
+
+/// A rank's processor, as its rails see it.
+class SimHost {
+public:
+  virtual ~SimHost() = default;
+
+  /// A rail has news to be polled.
+  virtual void wake() = 0;
+
+  /// Runs ahead of the simulation by the host costs that the present turn has run up.
+  Time clock{};
+  /// Of the work that overlaps transfers.
+  Time busy_until{};
+};
+
+/// Something on its way through a simulated rail, or waiting to be polled.
+struct Parcel {
+  enum class Kind : std::uint8_t { frame, put, report, get_request, get_reply, sent, failure };
+
+  struct State {
+    Kind kind{};
+    core::Path path{};
+    core::Epoch epoch = 0;
+    bool cancelled = false;
+    bool is_lost = false; ///< To a full queue. It still arrives, to free its buffer.
+    core::Token token = 0;
+    core::Lane lane = 0;
+    core::Sequence position = 0; ///< Among the frames of its path and epoch.
+    std::uint32_t losses = 0;    ///< Of a get.
+    std::uint64_t round = 0;     ///< Of the turns that lanes take in leaving.
+    Connection* connection = nullptr;
+    Time departs_at{};
+    core::Bytes payload;        ///< Borrowed until it has been transmitted, then in `copy`.
+    core::RemoteAddress remote; ///< Where a put writes, or a get reads.
+    std::byte* get_into = nullptr;
+  };
+
+  std::uint32_t index = 0;
+  State state;
+  core::ListHook<Parcel> hook;
+  core::PayloadCopy header;
+  core::PayloadCopy copy;
+
+  void depart();
+  void arrive();
+  void reach_rank();
+  // SimGrid never starts a transfer of no bytes.
+  std::uint64_t wire_size() const {
+    return std::max<std::uint64_t>(1, header.bytes().size + state.payload.size);
+  }
+};
+
+/// One simulated rail: what the ranks' attachments to it share.
+struct SimFabric {
+  EventQueue& events;
+  Platform& platform;
+  std::size_t index = 0;
+  RailModel model;
+  core::RailNeeds needs;
+  std::span<const Node> node_of_rank;
+  std::uint64_t seed = 0;
+  std::span<const std::uint32_t> position_in_node; ///< By rank. Only a node's layout needs it.
+  bool counts_flows_on_links = false;              ///< The queue model counts its packets in any case.
+
+  Network& network = platform.network(index);
+  bool has_sized_costs = !model.costs.empty();
+  std::vector<SimRail*> rails; ///< By rank.
+  core::Slab<Parcel> parcels;
+  /// Frames that hold a credit and have not been polled yet.
+  std::uint64_t frames_under_way = 0;
+  std::uint64_t packets_lost = 0;
+  /// The first time that a sender overran its credits, which real hardware would punish.
+  std::string overrun;
+
+  /// Null for a parcel that has none. Its size is its payload's.
+  const FrameCosts* sized_costs_of(Parcel::Kind kind) const {
+    using enum Parcel::Kind;
+    if (!has_sized_costs || kind == report || kind == failure) return nullptr;
+    return kind == frame ? &model.costs.copied : &model.costs.direct;
+  }
+
+  Parcel& new_parcel(const Parcel::State& state) {
+    Parcel& parcel = parcels.acquire();
+    parcel.state = state;
+    if (holds_credit(parcel)) ++frames_under_way;
+    return parcel;
+  }
+
+  void release(Parcel& parcel) {
+    if (holds_credit(parcel)) --frames_under_way;
+    parcels.release(parcel);
+  }
+
+  static bool holds_credit(const Parcel& parcel) {
+    return parcel.state.kind == Parcel::Kind::frame || parcel.state.kind == Parcel::Kind::put;
+  }
+};
+
+} // namespace twinrail::models

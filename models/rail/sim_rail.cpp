@@ -1,0 +1,277 @@
+#include "models/rail/sim_rail.hpp"
+
+#include <fmt/core.h>
+
+namespace twinrail::models {
+
+using core::Bytes;
+using core::Posted;
+using core::Rank;
+using Kind = Parcel::Kind;
+
+SimRail::SimRail(SimFabric& fabric, Rank rank, SimHost& host) : fabric_(fabric), rank_(rank), host_(host) {
+  fabric.rails.resize(fabric.node_of_rank.size());
+  fabric.rails[static_cast<std::size_t>(rank)] = this;
+}
+
+Connection& SimRail::connection_to(Rank peer) {
+  auto& connection = connections_[static_cast<std::uint64_t>(peer)];
+  if (!connection) connection = std::make_unique<Connection>(fabric_, *this, rail_of(peer));
+  return *connection;
+}
+
+std::optional<core::Route> SimRail::connect(Rank peer) {
+  const RailModel& model = fabric_.model;
+  SimRail& other = rail_of(peer);
+  if (std::holds_alternative<WithinNode>(model.topology) && other.node() != node()) return std::nullopt;
+  if (other.dead_) other.report_death_to(*this);
+  const Path& path = connection_to(peer).path();
+  // A peer may work through all its buffers before it answers.
+  const std::uint64_t largest = fabric_.needs.buffer_payload;
+  const Time per_frame = model.send_overhead + model.receive_overhead + model.gap +
+                         std::max(model.costs.copied.total(largest), model.costs.direct.total(largest));
+  return core::Route{.latency = path.latency,
+                     .bandwidth = path.bandwidth,
+                     .jitter =
+                         core::from_seconds(core::to_seconds(per_frame) * fabric_.needs.receive_buffers),
+                     .can_put = model.can_put,
+                     .can_get = model.can_get,
+                     .lanes = model.lanes};
+}
+
+// Sending
+
+void SimRail::spend_on_copying(std::uint64_t bytes) {
+  if (const auto bandwidth = fabric_.model.copy_bandwidth)
+    host_.clock += core::transfer_time(bytes, *bandwidth);
+}
+
+Time SimRail::spend_on_sending(Kind kind, std::uint64_t bytes) {
+  host_.clock += fabric_.model.send_overhead;
+  if (kind == Kind::frame) spend_on_copying(bytes);
+  Time departure = std::max(host_.clock, next_departure_);
+  if (const FrameCosts* costs = fabric_.sized_costs_of(kind)) {
+    host_.clock = std::max(host_.clock, host_.busy_until);
+    host_.busy_until = host_.clock + costs->processor.at(bytes);
+    departure = std::max({departure, host_.clock, sized_gap_ends_});
+    sized_gap_ends_ = departure + costs->gap.at(bytes);
+  }
+  if (fabric_.model.gap > Time()) next_departure_ = departure + fabric_.model.gap;
+  return departure;
+}
+
+void SimRail::spend_on_receiving(Kind kind, std::uint64_t bytes) {
+  if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
+    host_.clock = host_.busy_until = std::max(host_.clock, host_.busy_until + costs->processor.at(bytes));
+  host_.clock += fabric_.model.receive_overhead;
+  if (kind == Kind::frame) spend_on_copying(bytes);
+}
+
+Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
+  Connection& connection = connection_to(frame.peer);
+  const bool is_ring = state.path == core::Path::ring;
+  if (++connection.occupied[is_ring ? 1 : 0] >
+      (is_ring ? fabric_.needs.ring_slots : fabric_.needs.receive_buffers)) {
+    note_overrun(frame.peer, is_ring ? "wrote to a ring slot that was still in use"
+                                     : "sent without a free receive buffer");
+  }
+  if (state.kind == Kind::frame &&
+      frame.payload.size > (is_ring ? fabric_.needs.slot_payload : fabric_.needs.buffer_payload)) {
+    note_overrun(frame.peer, "sent a frame larger than its buffer");
+  }
+  state.epoch = connection.epoch;
+  state.token = frame.token;
+  state.lane = frame.lane;
+  state.position = connection.sent[is_ring ? 1 : 0]++;
+  state.payload = frame.payload;
+  state.departs_at = spend_on_sending(state.kind, frame.payload.size);
+  Parcel& parcel = fabric_.new_parcel(state);
+  parcel.header.assign(frame.header);
+  connection.enqueue(parcel);
+  return Posted::started;
+}
+
+void SimRail::note_overrun(Rank peer, std::string_view what) {
+  if (fabric_.overrun.empty()) fabric_.overrun = fmt::format("rank {} {} at rank {}", rank_, what, peer);
+}
+
+Posted SimRail::try_send(const core::Outbound& frame) { return post(frame, {.kind = Kind::frame}); }
+
+Posted SimRail::try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t slot) {
+  std::uint32_t& expected = connection_to(frame.peer).next_slot;
+  if (slot != expected) note_overrun(frame.peer, "wrote to a ring slot out of turn");
+  if (++expected == fabric_.needs.ring_slots) expected = 0;
+  return post(frame, {.kind = Kind::frame, .path = core::Path::ring});
+}
+
+Posted SimRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
+  return post(frame, {.kind = Kind::put, .remote = to});
+}
+
+Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) {
+  Connection& connection = connection_to(peer);
+  Parcel& request = fabric_.new_parcel({.kind = Kind::get_request,
+                                        .epoch = connection.epoch,
+                                        .token = token,
+                                        .departs_at = spend_on_sending(Kind::get_request, to.size),
+                                        .payload = {nullptr, to.size},
+                                        .remote = from,
+                                        .get_into = to.data});
+  request.header.assign({});
+  connection.send_as_delay(request);
+  return Posted::started;
+}
+
+Posted SimRail::try_report(Rank peer, Bytes header) {
+  if (connection_to(peer).has_failed) return Posted::failed;
+  Parcel& report =
+      fabric_.new_parcel({.kind = Kind::report, .departs_at = spend_on_sending(Kind::report, 0)});
+  report.header.assign(header);
+  connection_to(peer).send_as_delay(report);
+  return Posted::done;
+}
+
+Time SimRail::reserve_memory_bus(Time duration) {
+  return memory_bus_free_at_ = std::max(memory_bus_free_at_, fabric_.events.now()) + duration;
+}
+
+bool SimRail::on_transmitted(Parcel& parcel) {
+  Parcel::State& state = parcel.state;
+  if (state.kind == Kind::get_reply) {
+    const auto source = find_exposed(state.remote, state.payload.size);
+    if (source) state.payload = parcel.copy.assign(as_const(*source));
+    return source.has_value();
+  }
+  state.payload = parcel.copy.assign(state.payload);
+  news_.push_back(fabric_.new_parcel(
+      {.kind = Kind::sent, .epoch = state.epoch, .token = state.token, .connection = state.connection}));
+  host_.wake();
+  return true;
+}
+
+// Receiving
+
+void SimRail::on_arrival(Parcel& parcel) {
+  Connection* back = dead_ ? nullptr : &connection_to(parcel.state.connection->from().rank_);
+  const Kind kind = parcel.state.kind;
+  const bool is_current =
+      back != nullptr && (kind == Kind::report || kind == Kind::failure || parcel.state.epoch == back->epoch);
+  if (!is_current) {
+    fabric_.release(parcel);
+  } else if (kind == Kind::get_request) {
+    // The adapter serves it, with no turn of this rank's.
+    if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
+      host_.busy_until =
+          std::max(host_.busy_until, fabric_.events.now()) + costs->processor.at(parcel.state.payload.size);
+    parcel.state.kind = Kind::get_reply;
+    back->enqueue(parcel);
+  } else if (kind == Kind::get_reply && parcel.state.is_lost) {
+    back->repeat_get(parcel);
+  } else {
+    land(parcel);
+    news_.push_back(parcel);
+    host_.wake();
+  }
+}
+
+void SimRail::land(const Parcel& parcel) {
+  const Parcel::State& state = parcel.state;
+  if (state.kind == Kind::get_reply) copy_bytes(state.payload, state.get_into);
+  if (state.kind != Kind::put || state.is_lost) return;
+  if (const auto target = find_exposed(state.remote, state.payload.size))
+    copy_bytes(state.payload, target->data);
+}
+
+void SimRail::poll(core::RailListener& listener) {
+  while (Parcel* parcel = news_.pop_front()) {
+    hand_over(*parcel, listener);
+    fabric_.release(*parcel);
+  }
+}
+
+void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
+  const Parcel::State& state = parcel.state;
+  Connection& connection = *state.connection;
+  if (state.kind == Kind::sent) {
+    if (state.epoch == connection.epoch) listener.on_sent(connection.to().rank_, state.token);
+    return;
+  }
+  const Rank peer = connection.from().rank_;
+  if (state.kind == Kind::failure) {
+    connection_to(peer).has_failed = true;
+    listener.on_failure(peer);
+    return;
+  }
+  if (state.kind != Kind::report && state.epoch != connection_to(peer).epoch) return;
+  if (state.kind == Kind::get_reply) {
+    listener.on_got(peer, state.token);
+    return;
+  }
+
+  if (!state.is_lost) {
+    const Bytes payload = state.kind == Kind::frame ? state.payload : Bytes{};
+    spend_on_receiving(state.kind, state.payload.size);
+    listener.on_frame({peer, parcel.header.bytes(), payload});
+  }
+  if (state.kind == Kind::report) return;
+  if (state.epoch == connection.epoch) --connection.occupied[state.path == core::Path::ring ? 1 : 0];
+  for (auto left = buffers_freed_by(parcel, peer); left > 0; --left) listener.on_freed(peer, state.path);
+}
+
+std::uint32_t SimRail::buffers_freed_by(const Parcel& parcel, Rank peer) {
+  if (fabric_.model.lanes == 0) return 1;
+  auto& arrivals = connection_to(peer).arrivals;
+  if (!arrivals) arrivals = std::make_unique<std::array<core::SendOrder, 2>>();
+  return (*arrivals)[static_cast<std::size_t>(parcel.state.path)].on_handed_over(parcel.state.position);
+}
+
+// Memory
+
+core::Key SimRail::make_ring(Rank /*peer*/) { return ++last_key_; }
+
+core::Key SimRail::expose(Rank /*peer*/, Bytes range, core::Access /*access*/) {
+  exposed_[++last_key_] = range;
+  return last_key_;
+}
+
+void SimRail::revoke(core::Key key) { exposed_.erase(key); }
+
+std::optional<core::MutableBytes> SimRail::find_exposed(core::RemoteAddress at, std::uint64_t size) {
+  const Bytes* range = exposed_.find(at.key);
+  if (range == nullptr) return std::nullopt;
+  const std::uint64_t offset = at.address - reinterpret_cast<std::uintptr_t>(range->data);
+  if (offset > range->size || size > range->size - offset) return std::nullopt;
+  // Only a receive buffer is ever the target of a put.
+  return core::MutableBytes{const_cast<std::byte*>(range->data), range->size}.slice(offset, size);
+}
+
+// Failure
+
+void SimRail::reopen(Rank peer, core::Epoch epoch) {
+  Connection& connection = connection_to(peer);
+  connection.cancel_queued();
+  connection.epoch = epoch;
+  connection.occupied = {};
+  connection.sent = {};
+  connection.arrivals.reset();
+  connection.next_slot = 0;
+}
+
+bool SimRail::peer_is_busy(Rank peer) { return !rail_of(peer).news_.empty(); }
+
+void SimRail::kill() {
+  dead_ = true;
+  connections_.for_each([](auto /*peer*/, const auto& connection) { connection->cancel_queued(); });
+  while (Parcel* parcel = news_.pop_front()) fabric_.release(*parcel);
+  for (SimRail* other : fabric_.rails) {
+    if (other->connections_.find(static_cast<std::uint64_t>(rank_)) != nullptr) report_death_to(*other);
+  }
+}
+
+void SimRail::report_death_to(SimRail& peer) {
+  Parcel& notice = fabric_.new_parcel({.kind = Kind::failure, .departs_at = fabric_.events.now()});
+  notice.header.assign({});
+  connection_to(peer.rank_).send_as_delay(notice);
+}
+
+} // namespace twinrail::models

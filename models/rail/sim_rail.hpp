@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/containers/flat_map.hpp"
+#include "models/rail/sim_connection.hpp"
+
+namespace twinrail::models {
+
+/// One rank's attachment to a simulated rail.
+///
+/// It is as strict as hardware: it reads a borrowed payload at the last moment it may, so a buffer that
+/// is reused too early shows, and it notices a sender that fills more buffers than it was granted.
+class SimRail final : public core::Rail {
+public:
+  SimRail(SimFabric& fabric, core::Rank rank, SimHost& host);
+
+  std::optional<core::Route> connect(core::Rank peer) override;
+  core::Posted try_send(const core::Outbound& frame) override;
+  core::Posted try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) override;
+  core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
+  core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
+                       core::Token token) override;
+  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+  void poll(core::RailListener& listener) override;
+  core::Key make_ring(core::Rank peer) override;
+  core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;
+  void revoke(core::Key key) override;
+  void reopen(core::Rank peer, core::Epoch epoch) override;
+  bool peer_is_busy(core::Rank peer) override;
+
+  /// The rank's process is gone. Its peers' rails report that one latency later.
+  void kill();
+
+  // For Connection.
+  core::Rank rank() const { return rank_; }
+  Node node() const { return fabric_.node_of_rank[static_cast<std::size_t>(rank_)]; }
+  /// Copies within a node queue up behind each other. Returns when this one ends.
+  Time reserve_memory_bus(Time duration);
+  /// False if the parcel is to be dropped.
+  bool on_transmitted(Parcel& parcel);
+  void on_arrival(Parcel& parcel);
+
+private:
+  Connection& connection_to(core::Rank peer);
+  SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
+  /// Returns when the parcel may leave.
+  Time spend_on_sending(Parcel::Kind kind, std::uint64_t bytes);
+  void spend_on_receiving(Parcel::Kind kind, std::uint64_t bytes);
+  void spend_on_copying(std::uint64_t bytes);
+  core::Posted post(const core::Outbound& frame, Parcel::State state);
+  void note_overrun(core::Rank peer, std::string_view what);
+  void report_death_to(SimRail& peer);
+  void land(const Parcel& parcel);
+  void hand_over(const Parcel& parcel, core::RailListener& listener);
+  std::uint32_t buffers_freed_by(const Parcel& parcel, core::Rank peer);
+  std::optional<core::MutableBytes> find_exposed(core::RemoteAddress at, std::uint64_t size);
+
+  SimFabric& fabric_;
+  core::Rank rank_;
+  SimHost& host_;
+  core::FlatMap<std::uint64_t, std::unique_ptr<Connection>> connections_;
+  core::IntrusiveList<Parcel> news_;
+  core::FlatMap<core::Key, core::Bytes> exposed_;
+  core::Key last_key_ = 0;
+  Time next_departure_{};
+  Time sized_gap_ends_{}; ///< Reports do not wait for it.
+  Time memory_bus_free_at_{};
+  bool dead_ = false;
+};
+
+} // namespace twinrail::models
