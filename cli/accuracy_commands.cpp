@@ -6,7 +6,7 @@
 #include "cli/output_folder.hpp"
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::cli {

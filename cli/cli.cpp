@@ -6,10 +6,10 @@
 #include <set>
 
 #include "cli/commands.hpp"
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/value_list.hpp"
-#include "scenarios/mca.hpp"
-#include "scenarios/run.hpp"
+#include "scenarios/format/mca.hpp"
+#include "runtime/launch/run.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
 

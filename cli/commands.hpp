@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "cli/cli.hpp"
-#include "scenarios/compare.hpp"
-#include "scenarios/explore.hpp"
-#include "scenarios/load.hpp"
-#include "scenarios/replay.hpp"
-#include "scenarios/report.hpp"
-#include "scenarios/sweep.hpp"
+#include "studies/compare/compare.hpp"
+#include "studies/explore/explore.hpp"
+#include "scenarios/format/load.hpp"
+#include "studies/replay/replay.hpp"
+#include "studies/analysis/report.hpp"
+#include "studies/sweep/sweep.hpp"
 
 namespace twinrail::cli {
 

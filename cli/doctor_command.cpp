@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "reports/summary.hpp"
-#include "scenarios/doctor.hpp"
+#include "studies/doctor/doctor.hpp"
 
 namespace twinrail::cli {
 

@@ -5,7 +5,7 @@
 #include "cli/progress_line.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
-#include "scenarios/replay/stored_trace.hpp"
+#include "runtime/recording/stored_trace.hpp"
 
 namespace twinrail::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <sys/file.h>
 
 #include "reports/files.hpp"
-#include "scenarios/load.hpp"
-#include "scenarios/report.hpp"
-#include "scenarios/sweep_folder.hpp"
+#include "scenarios/format/load.hpp"
+#include "studies/analysis/report.hpp"
+#include "studies/sweep/folder.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::cli {

@@ -1,7 +1,7 @@
 #include "cli/recording.hpp"
 
 #include "reports/files.hpp"
-#include "scenarios/replay/stored_trace.hpp"
+#include "runtime/recording/stored_trace.hpp"
 
 namespace twinrail::cli {
 

@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
-#include "scenarios/sweep_folder.hpp"
+#include "studies/sweep/folder.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::cli {

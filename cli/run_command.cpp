@@ -9,7 +9,7 @@
 #include "reports/files.hpp"
 #include "reports/summary.hpp"
 #include "reports/units.hpp"
-#include "scenarios/launch.hpp"
+#include "runtime/launch/launch.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::cli {

@@ -8,7 +8,7 @@
 #include "reports/files.hpp"
 #include "reports/junit.hpp"
 #include "reports/units.hpp"
-#include "scenarios/sweep_folder.hpp"
+#include "studies/sweep/folder.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::cli {

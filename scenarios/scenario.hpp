@@ -11,7 +11,7 @@
 #include "models/network/rail_model.hpp"
 #include "scenarios/catalog.hpp"
 #include "scenarios/expectation.hpp"
-#include "scenarios/workload.hpp"
+#include "scenarios/workloads/workload.hpp"
 
 namespace twinrail::scenarios {
 

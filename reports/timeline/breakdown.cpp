@@ -7,7 +7,7 @@
 
 #include "reports/json.hpp"
 #include "reports/timeline/gauges.hpp"
-#include "reports/timeline/governor.hpp"
+#include "reports/timeline/bottleneck.hpp"
 
 namespace twinrail::reports::timeline {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "reports/trace/describe.hpp"
+#include "reports/listing/describe.hpp"
 
 namespace twinrail::reports::timeline {
 namespace {

@@ -7,8 +7,8 @@
 #include <functional>
 
 #include "reports/timeline/time_set.hpp"
-#include "reports/trace/reader.hpp"
-#include "reports/trace/story.hpp"
+#include "trace/reader.hpp"
+#include "reports/listing/message_events.hpp"
 
 namespace twinrail::reports::timeline {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {

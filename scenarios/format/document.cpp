@@ -7,8 +7,8 @@
 #include <optional>
 #include <sstream>
 
-#include "scenarios/format/json_text.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/json_text.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {

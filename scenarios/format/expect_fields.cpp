@@ -3,7 +3,7 @@
 #include <set>
 
 #include "reports/value_json.hpp"
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/workload_tables.hpp"
 
 namespace twinrail::scenarios {

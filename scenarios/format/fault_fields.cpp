@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
 
 namespace twinrail::scenarios {

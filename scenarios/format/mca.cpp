@@ -1,4 +1,4 @@
-#include "scenarios/mca.hpp"
+#include "scenarios/format/mca.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
@@ -7,9 +7,9 @@
 #include <sstream>
 
 #include "reports/units.hpp"
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {

@@ -6,7 +6,7 @@
 
 #include "backends/posix/child_process.hpp"
 #include "scenarios/format/tables.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::models {

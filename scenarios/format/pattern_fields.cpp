@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "scenarios/format/workload_tables.hpp"
 
 namespace twinrail::scenarios {

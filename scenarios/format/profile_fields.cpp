@@ -3,8 +3,8 @@
 #include <regex>
 
 #include "scenarios/format/tables.hpp"
-#include "scenarios/format/text_file.hpp"
-#include "scenarios/profile.hpp"
+#include "scenarios/text/text_file.hpp"
+#include "scenarios/format/profile.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -1,5 +1,5 @@
 #include "core/channel/ack_window.hpp"
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
 
 namespace twinrail::scenarios {

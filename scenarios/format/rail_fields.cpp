@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "scenarios/format/tables.hpp"
-#include "scenarios/format/text_file.hpp"
-#include "scenarios/mca.hpp"
-#include "scenarios/profile.hpp"
+#include "scenarios/text/text_file.hpp"
+#include "scenarios/format/mca.hpp"
+#include "scenarios/format/profile.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "reports/value_json.hpp"
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
 
 namespace twinrail::scenarios {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "scenarios/format/tables.hpp"
-#include "scenarios/load.hpp"
+#include "scenarios/format/load.hpp"
 
 namespace twinrail::scenarios {
 namespace {

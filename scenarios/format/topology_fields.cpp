@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "scenarios/format/tables.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <regex>
 
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {

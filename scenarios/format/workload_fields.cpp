@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/workload_tables.hpp"
 
 namespace twinrail::scenarios {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "scenarios/workloads/goal.hpp"
 
 namespace twinrail::scenarios {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "scenarios/workload.hpp"
+#include "scenarios/workloads/workload.hpp"
 #include "scenarios/workloads/collectives.hpp"
 
 namespace twinrail::scenarios {

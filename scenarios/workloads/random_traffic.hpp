@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/engine/random.hpp"
-#include "scenarios/workload.hpp"
+#include "scenarios/workloads/workload.hpp"
 
 namespace twinrail::scenarios {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "scenarios/format/quantity.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/quantity.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "scenarios/workloads/program.hpp"
 
 namespace twinrail::scenarios {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "scenarios/format/document.hpp"
-#include "scenarios/format/text_file.hpp"
+#include "scenarios/text/text_file.hpp"
 #include "scenarios/workloads/smpi.hpp"
 
 namespace twinrail::scenarios {

@@ -1,9 +1,9 @@
 // Every parser of users' text. The first byte says which, so that one run covers them all.
 
-#include "scenarios/calibrate.hpp"
+#include "studies/calibrate/calibrate.hpp"
 #include "scenarios/format/tables.hpp"
-#include "scenarios/load.hpp"
-#include "scenarios/mca.hpp"
+#include "scenarios/format/load.hpp"
+#include "scenarios/format/mca.hpp"
 #include "twinrail/errors.hpp"
 
 namespace {

@@ -5,8 +5,8 @@
 
 #include "reports/timeline/charts.hpp"
 #include "reports/timeline/perfetto.hpp"
-#include "scenarios/replay/exact.hpp"
-#include "scenarios/report/hindsight.hpp"
+#include "trace/exact_replay.hpp"
+#include "studies/analysis/trace_analysis.hpp"
 #include "twinrail/errors.hpp"
 
 namespace {

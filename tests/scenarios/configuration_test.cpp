@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "scenarios/mca.hpp"
+#include "scenarios/format/mca.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {

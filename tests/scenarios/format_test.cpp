@@ -1,4 +1,4 @@
-#include "scenarios/format/quantity.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "support.hpp"
 #include "twinrail/errors.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <regex>
 
-#include "scenarios/replay.hpp"
+#include "studies/replay/replay.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {

@@ -1,0 +1,203 @@
+#include "reports/listing/describe.hpp"
+
+#include <fmt/format.h>
+
+#include "reports/json.hpp"
+
+namespace twinrail::reports::trace {
+namespace {
+
+using core::FrameType;
+
+constexpr std::array<std::pair<std::uint8_t, std::string_view>, 6> flag_names{
+    {{core::flag::ack_now, "ack_now"},
+     {core::flag::gapless, "gapless"},
+     {core::flag::ack, "ack"},
+     {core::flag::credit, "credit"},
+     {core::flag::ask, "ask"},
+     {core::flag::answer, "answer"}}};
+
+/// A value that has no name stays a number.
+Json named(std::int64_t value, std::initializer_list<std::string_view> names) {
+  return value >= 0 && value < std::ssize(names) ? Json(names.begin()[value]) : Json(value);
+}
+
+double nanoseconds_in(core::Time time) { return std::chrono::duration<double, std::nano>(time).count(); }
+
+void add_route(const Event& event, Json& json) {
+  const auto route = route_of(event);
+  json["reaches"] = route.has_value();
+  if (!route) return;
+  json.update({{"latency_ns", nanoseconds_in(route->latency)},
+               {"jitter_ns", nanoseconds_in(route->jitter)},
+               {"bandwidth_bps", 8 * route->bandwidth},
+               {"can_put", route->can_put},
+               {"can_get", route->can_get},
+               {"lanes", route->lanes}});
+}
+
+void add_field(const Event& event, Field field, const Setting& setting, Json& json) {
+  const std::int64_t value = event[field];
+  if (value == Event::unknown) return;
+  const auto add = [&](Json shown) {
+    json[std::string(field_names[static_cast<std::size_t>(field)])] = std::move(shown);
+  };
+  switch (field) {
+  case Field::rail:
+    return add(value >= 0 && value < std::ssize(setting.rail_names)
+                   ? Json(setting.rail_names[static_cast<std::size_t>(value)])
+                   : Json(value));
+  case Field::peer:
+  case Field::tag: return add(value == core::any_source ? Json("any") : Json(value));
+  case Field::mode: return add(named(value, {"standard", "synchronous", "buffered", "ready"}));
+  case Field::error: return add(named(value, {"none", "truncated", "peer_failed", "cancelled"}));
+  case Field::path: return add(named(value, {"queue", "ring", "put", "report"}));
+  case Field::access: return add(named(value, {"read", "write"}));
+  case Field::part: return add(named(value, {"header", "data"}));
+  case Field::change:
+    return add(named(value, {"failover", "rail_restored", "peer_failed", "single_copy_refused"}));
+  case Field::slot: return event.as<Way>(Field::path) == Way::ring ? add(value) : void();
+  case Field::overdue: json["overdue_ns"] = nanoseconds_in(core::Time(value)); return;
+  case Field::duration: json["duration_ns"] = nanoseconds_in(core::Time(value)); return;
+  case Field::answer:
+    if (event.kind == Kind::connect) return add_route(event, json);
+    return add(event.kind == Kind::ask_busy ? Json(value != 0)
+                                            : named(value, {"done", "started", "full", "refused", "failed"}));
+  case Field::rank:
+  case Field::time:
+  case Field::latency:
+  case Field::jitter:
+  case Field::bandwidth: return;
+  default: return add(value);
+  }
+}
+
+void add_body(const core::Frame& frame, Json& json) {
+  const auto words = [&](auto& all, std::size_t offset) {
+    return std::vector(all.begin(), all.begin() + (frame.body_bytes.size - offset) / sizeof(all[0]));
+  };
+  if (frame.prefix.type == FrameType::clear_to_send) {
+    const auto body = frame.body<core::ClearToSendBody>();
+    json.update({{"send_handle", body.send_handle},
+                 {"receive_handle", body.receive_handle},
+                 {"accepted", body.accepted},
+                 {"keys", words(body.keys, offsetof(core::ClearToSendBody, keys))}});
+  } else if (frame.prefix.type == FrameType::fragment) {
+    const auto body = frame.body<core::FragmentBody>();
+    json.update({{"receive_handle", body.receive_handle},
+                 {"offset", body.offset},
+                 {"length", body.length},
+                 {"moves", named(static_cast<std::int64_t>(body.movement), {"in_frame", "put", "get"})}});
+    if (body.movement == core::Movement::get) json["key"] = body.source.key;
+  } else if (frame.prefix.type == FrameType::report) {
+    const auto body = frame.body<core::ReportBody>();
+    if (body.ring != 0) json["offers_ring"] = body.ring;
+    for (const std::uint64_t mask : words(body.masks, offsetof(core::ReportBody, masks)))
+      json["masks"].push_back(fmt::format("{:016x}", mask));
+  } else {
+    const auto body = frame.body<core::RendezvousBody>();
+    json.update(
+        {{"tag", body.message.tag}, {"context", body.message.context}, {"order", body.message.order}});
+    if (frame.prefix.type == FrameType::rendezvous)
+      json.update({{"length", body.length}, {"send_handle", body.send_handle}});
+  }
+}
+
+void add_frame(const core::Frame& frame, Json& json) {
+  const core::Prefix& prefix = frame.prefix;
+  if (prefix.has(core::flag::numbered)) json["number"] = prefix.number;
+  add_body(frame, json);
+  json.update({{"next_expected", prefix.next_expected},
+               {"freed", prefix.freed},
+               {"released", prefix.eager_released},
+               {"epoch", prefix.epoch}});
+  for (const auto& [flag, name] : flag_names) {
+    if (prefix.has(flag)) json["flags"].push_back(name);
+  }
+}
+
+/// All but the time, the rank and the message.
+Json details_of(const Event& event, const Setting& setting) {
+  const Layout& layout = layout_of(event.kind);
+  Json json{{"kind", layout.name}};
+  const auto frame = frame_of(event);
+  if (layout.has_header)
+    json["frame"] = frame ? frame_names[static_cast<std::size_t>(frame->prefix.type)] : "malformed";
+  for (const Field field : layout.fields()) add_field(event, field, setting, json);
+  if (frame) add_frame(*frame, json);
+  return json;
+}
+
+/// Names keep their quotes unless they are one plain word.
+std::string word_for(const Json& value) {
+  if (value.is_array()) {
+    std::vector<std::string> words;
+    for (const Json& item : value) words.push_back(word_for(item));
+    return fmt::format("{}", fmt::join(words, ","));
+  }
+  const auto* text = value.get_ptr<const std::string*>();
+  const auto is_plain = [](unsigned char letter) { return letter > ' ' && letter != 0x7f && letter != '"'; };
+  return text != nullptr && std::ranges::all_of(*text, is_plain) ? *text : text_of(value);
+}
+
+} // namespace
+
+std::string to_text(const Told& told, const Setting& setting) {
+  std::string text = fmt::format("{:14.3f} µs  rank {}  {:<9}", nanoseconds_in(told.event.at) / 1e3,
+                                 told.event.rank, layout_of(told.event.kind).name);
+  const Json details = details_of(told.event, setting);
+  for (const auto& [key, value] : details.items()) {
+    // These are nearly always zero, and the line is long enough.
+    const bool goes_without_saying =
+        key == "kind" ||
+        (value == 0 && (key == "context" || key == "epoch" || key == "lane" || key == "token"));
+    if (!goes_without_saying)
+      text += key == "frame" ? " " + word_for(value) : fmt::format(" {}={}", key, word_for(value));
+  }
+  return told.message ? text + " message=" + told.message->text() : text;
+}
+
+std::string to_json(const Told& told, const Setting& setting) {
+  Json json{{"at_ns", nanoseconds_in(told.event.at)}, {"rank", told.event.rank}};
+  json.update(details_of(told.event, setting));
+  if (told.message) json["message"] = told.message->text();
+  return text_of(json);
+}
+
+std::vector<std::string> differing_keys(const Event& one, const Event& other, const Setting& setting) {
+  Event as_far_as_known = one;
+  for (const Field field : layout_of(other.kind).fields()) {
+    if (other[field] == Event::unknown) as_far_as_known[field] = Event::unknown;
+  }
+  const Json first = details_of(as_far_as_known, setting);
+  const Json second = details_of(other, setting);
+  std::vector<std::string> keys;
+  Json both = first;
+  both.update(second);
+  for (const auto& item : both.items()) {
+    if (first.value(item.key(), Json()) == second.value(item.key(), Json())) continue;
+    // Events of different sorts differ in nearly everything.
+    if (item.key() == "kind" || item.key() == "frame") return {item.key()};
+    keys.push_back(item.key());
+  }
+  if (one.rank != other.rank) keys.emplace_back("rank");
+  if (one.at != other.at) keys.emplace_back("at_ns");
+  return keys;
+}
+
+std::vector<std::string> kind_names() {
+  std::vector<std::string> names(frame_names.begin() + 1, frame_names.end());
+  names.insert(names.end(), {"ack", "credit"});
+  for (const Layout& layout : layouts) names.emplace_back(layout.name);
+  return names;
+}
+
+bool is_of_kind(const Event& event, std::string_view kind_name) {
+  if (layout_of(event.kind).name == kind_name) return true;
+  const auto frame = frame_of(event);
+  return frame && (frame_names[static_cast<std::size_t>(frame->prefix.type)] == kind_name ||
+                   (kind_name == "ack" && frame->prefix.has(core::flag::ack)) ||
+                   (kind_name == "credit" && frame->prefix.has(core::flag::credit)));
+}
+
+} // namespace twinrail::reports::trace

@@ -1,0 +1,136 @@
+#include "reports/timeline/bottleneck.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace twinrail::reports::timeline {
+namespace {
+
+/// Seconds by key.
+using Suspects = std::map<std::string, double>;
+
+std::string worst_of(const Suspects& suspects) {
+  return std::ranges::max_element(suspects, {}, &Suspects::value_type::second)->first;
+}
+
+class Inquiry {
+public:
+  Inquiry(const History& history, const Result& result) : history_(history), result_(result) {
+    std::vector<double> seconds(history.stage.rails.size());
+    for (const Flight& flight : history.flights) {
+      if (!delivers(flight)) continue;
+      seconds[flight.rail] += core::to_seconds(flight.landed - flight.sent);
+      last_landing_ = std::max(last_landing_, flight.landed);
+    }
+    slowest_ = static_cast<std::size_t>(std::ranges::max_element(seconds) - seconds.begin());
+  }
+
+  /// Setting the common one does nothing for a rail that has its own.
+  std::string rail_parameter(std::string_view key, auto member) const {
+    const std::string common = fmt::format("protocol.{}", key);
+    return rail().parameters.*member == history_.stage.common_parameters.*member ? common
+                                                                                 : within_rail(common);
+  }
+
+  std::string of_buffers() const {
+    const core::Counters& counters = result_.counters;
+    if (counters.pool_stalls + counters.window_stalls == 0)
+      return rail_parameter("pipeline_depth", &core::RailParameters::pipeline_depth);
+    return counters.pool_stalls > counters.window_stalls ? "protocol.fragment_pool" : "protocol.ack_window";
+  }
+
+  /// Delays add to each message by themselves. What they do not explain is waiting for whatever is busiest.
+  std::string of_wire(double total_seconds) const {
+    const Suspects delayed = delays();
+    double explained = 0;
+    for (const auto& [key, seconds] : delayed) explained += seconds;
+    return worst_of(2 * explained >= total_seconds ? delayed : occupations());
+  }
+
+  std::string of_recovery() const {
+    const core::Counters& counters = result_.counters;
+    for (const RailUse& use : result_.rails) {
+      if (use.packets_lost > counters.retransmits) return fmt::format("rails.{}.loss", use.name);
+    }
+    const std::uint64_t timeouts_of_a_failover = history_.stage.parameters.max_retries + 1;
+    return counters.failovers > 0 && counters.ack_timeouts <= 2 * counters.failovers * timeouts_of_a_failover
+               ? "protocol.max_retries"
+               : rail_parameter("ack_timeout", &core::RailParameters::ack_timeout);
+  }
+
+private:
+  const Stage::Rail& rail() const { return history_.stage.rails[slowest_]; }
+  std::string within_rail(std::string_view key) const { return fmt::format("rails.{}.{}", rail().name, key); }
+
+  bool delivers(const Flight& flight) const {
+    return flight.fate == Flight::Fate::arrived && flight.message != none &&
+           history_.messages[flight.message].is_delivered();
+  }
+
+  Suspects delays() const {
+    Suspects suspects;
+    double& latency = suspects[within_rail(rail().key_of_latency)];
+    std::vector<bool> has_fragments(history_.messages.size());
+    for (const Flight& flight : history_.flights) {
+      if (flight.rail != slowest_ || !delivers(flight)) continue;
+      // Fragments travel together.
+      if (flight.type == core::FrameType::fragment) {
+        if (has_fragments[flight.message]) continue;
+        has_fragments[flight.message] = true;
+      }
+      latency += core::to_seconds(flight.latency) * (flight.is_get ? 3 : 1);
+    }
+    for (std::size_t i = 0; i < std::min(history_.stage.faults.size(), result_.faults.size()); ++i)
+      suspects[fmt::format("faults.{}", i)] =
+          core::to_seconds(history_.stage.faults[i].delays_by) * static_cast<double>(result_.faults[i].fired);
+    return suspects;
+  }
+
+  /// For the average sender.
+  Suspects occupations() const {
+    const std::vector<Stage::Cost>& costs = rail().costs;
+    std::vector<double> seconds(costs.size());
+    std::set<Rank> senders;
+    for (const Flight& flight : history_.flights) {
+      if (flight.rail != slowest_ || !delivers(flight)) continue;
+      senders.insert(flight.from);
+      for (std::size_t i = 0; i < costs.size(); ++i)
+        seconds[i] +=
+            core::to_seconds(costs[i].of_frame(flight.size, flight.is_get || flight.way == trace::Way::put));
+    }
+    Suspects suspects;
+    for (std::size_t i = 0; i < costs.size(); ++i)
+      suspects[within_rail(costs[i].key)] =
+          seconds[i] / static_cast<double>(std::max<std::size_t>(senders.size(), 1));
+    for (const Mark& mark : history_.marks) {
+      if (mark.type != Mark::Type::fault) continue;
+      suspects.emplace(
+          fmt::format("faults.{}", mark.subject),
+          core::to_seconds(std::min(history_.stage.faults[mark.subject].holds_for, last_landing_ - mark.at)));
+    }
+    return suspects;
+  }
+
+  const History& history_;
+  const Result& result_;
+  std::size_t slowest_ = 0; ///< The rail on which frames spent the most time.
+  Time last_landing_{};
+};
+
+} // namespace
+
+std::string governor_of(Cause cause, double total_ns, const History& history, const Result& result) {
+  const Inquiry inquiry(history, result);
+  switch (cause) {
+  case Cause::match: return "workload";
+  case Cause::credits:
+    return inquiry.rail_parameter("receive_credits", &core::RailParameters::receive_credits);
+  case Cause::buffer: return inquiry.of_buffers();
+  case Cause::wire: return history.stage.is_simulated ? inquiry.of_wire(1e-9 * total_ns) : "";
+  case Cause::recovery: break;
+  }
+  return inquiry.of_recovery();
+}
+
+} // namespace twinrail::reports::timeline

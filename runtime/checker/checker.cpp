@@ -1,0 +1,179 @@
+#include "runtime/checker/checker.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/checker/payload_pattern.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using core::Envelope;
+using core::mix;
+using core::Rank;
+
+// Digests are stored in users' scenarios, so these two hashes are part of the result format.
+
+std::uint64_t message_id(Rank sender, Rank receiver, const Envelope& envelope, std::uint64_t ordinal) {
+  // Linear, because it is worked out for every message on the way that is being timed.
+  const std::uint64_t pair = (static_cast<std::uint64_t>(sender) << 40U) |
+                             (static_cast<std::uint64_t>(receiver) << 16U) | envelope.context;
+  return (pair + 1) * 0xd1342543de82ef95U + static_cast<std::uint64_t>(envelope.tag) * 0xaf251af3b0f025b5U +
+         ordinal * 0xf1357aea2e62a9c5U;
+}
+
+std::uint64_t message_hash(std::uint64_t id, std::uint64_t size) { return mix(mix(id) + size); }
+
+std::uint64_t contents_hash(std::uint64_t id, core::Bytes contents) {
+  return contents.size > 0 ? mix(id + core::checksum(contents)) : 0;
+}
+
+bool fits(const Envelope& wanted, const Envelope& got) {
+  return wanted.context == got.context && (wanted.peer == core::any_source || wanted.peer == got.peer) &&
+         (wanted.tag == core::any_tag || wanted.tag == got.tag);
+}
+
+} // namespace
+
+void Checker::complain(const core::Status& message, std::string_view what) {
+  violations_.add(fmt::format("Message {} from rank {} to rank {} (tag {}, context {}, {} bytes) {}.",
+                              message.ordinal, message.envelope.peer, self_, message.envelope.tag,
+                              message.envelope.context, message.length, what));
+}
+
+std::uint64_t Checker::on_send(const Envelope& to, std::uint64_t size) {
+  Stream& stream = outgoing_[parameters_.ordering_key(to)];
+  const std::uint64_t id = message_id(self_, to.peer, to, stream.next++);
+  stream.tally += {1, message_hash(id, size)};
+  return id;
+}
+
+std::uint64_t Checker::id_of(const core::Status& received) const {
+  return message_id(received.envelope.peer, self_, received.envelope, received.ordinal);
+}
+
+void Checker::on_posted(Receive& receive, const Envelope& wanted, std::uint64_t room) {
+  receive.wanted = wanted;
+  receive.room = room;
+  receive.is_checked = false;
+  receive.filled = 0;
+  in_posting_order_.push_back(receive);
+}
+
+void Checker::place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length) {
+  auto& islands = receive.islands;
+  if (length == 0) return;
+  const auto after = islands.lower_bound(offset);
+  const std::uint64_t free_from = after == islands.begin() ? receive.filled : std::prev(after)->second;
+  if (offset < free_from || (after != islands.end() && after->first < offset + length)) {
+    violations_.add(fmt::format("Rank {} was given bytes {} to {} of one message twice.", self_, offset,
+                                offset + length - 1));
+    return;
+  }
+  islands[offset] = offset + length;
+  for (; !islands.empty() && islands.begin()->first == receive.filled; islands.erase(islands.begin())) {
+    receive.filled = islands.begin()->second;
+  }
+}
+
+// Receives complete in any order, but the rule of order is about that in which they were posted.
+bool Checker::on_received(Receive& receive, const std::byte* buffer, bool in_digest) {
+  const core::Status& status = receive.status;
+  receive.is_checked = true;
+  const bool is_oldest = in_posting_order_.front() == &receive;
+  if (is_oldest) in_posting_order_.pop_front();
+  bool is_next = false;
+  if (got_message(status)) {
+    Stream& stream = incoming_[parameters_.ordering_key(status.envelope)];
+    const std::uint64_t hash = message_hash(receive.message_id, status.length);
+    stream.tally += {1, hash};
+    if (in_digest) digest_ += hash;
+    is_next = is_oldest && status.ordinal == stream.next && !stream.ahead;
+    if (is_next) ++stream.next;
+  }
+  const bool is_plainly_whole = status.error == core::Error::none && status.envelope == receive.wanted &&
+                                receive.filled == status.length && status.length <= receive.room &&
+                                receive.islands.empty();
+  if (!is_plainly_whole || buffer != nullptr) check_contents(receive, buffer);
+  if (is_oldest && !is_next) check_order(receive);
+  return is_oldest;
+}
+
+Checker::Receive* Checker::take_settled() {
+  if (in_posting_order_.empty() || !in_posting_order_.front()->is_checked) return nullptr;
+  check_order(*in_posting_order_.front());
+  return in_posting_order_.pop_front();
+}
+
+void Checker::check_contents(Receive& receive, const std::byte* buffer) {
+  const core::Status& status = receive.status;
+  const bool has_islands = !std::exchange(receive.islands, {}).empty();
+  if (!got_message(status)) return;
+  const std::uint64_t due = std::min(status.length, receive.room);
+  if (!fits(receive.wanted, status.envelope)) complain(status, "went to a receive that asked for another");
+  if ((status.error == core::Error::truncated) != (due < status.length))
+    complain(status, "has the wrong truncation status");
+  if (receive.filled != due || has_islands) {
+    complain(status, fmt::format("completed with {} of {} bytes in place", receive.filled, due));
+  } else if (buffer != nullptr) {
+    if (const auto offset = find_wrong_byte({buffer, due}, receive.message_id))
+      complain(status, fmt::format("arrived with wrong bytes, from offset {}", *offset));
+  }
+}
+
+void Checker::check_order(const Receive& receive) {
+  const core::Status& status = receive.status;
+  // A failed receive may have used up a message, which leaves a hole that is nobody's fault.
+  if (!got_message(status)) failed_peers_.insert(status.envelope.peer);
+  if (!failed_peers_.empty() && failed_peers_.contains(status.envelope.peer)) return;
+
+  Stream& stream = incoming_[parameters_.ordering_key(status.envelope)];
+  if (status.ordinal == stream.next && !stream.ahead) {
+    ++stream.next;
+    return;
+  }
+  if (!stream.ahead) stream.ahead = std::make_unique<Stream::Ahead>();
+  auto& [ordinals, highest] = *stream.ahead;
+  std::uint64_t& highest_with_tag = highest[status.envelope.tag];
+  if (status.ordinal < stream.next || !ordinals.insert(status.ordinal).second) {
+    complain(status, "was delivered twice");
+  } else if (status.ordinal < highest_with_tag) {
+    complain(status, fmt::format("was overtaken by message {}", highest_with_tag));
+  } else if (receive.wanted.tag == core::any_tag && status.ordinal != stream.next) {
+    complain(status, fmt::format("overtook message {}", stream.next));
+  }
+  highest_with_tag = std::max(highest_with_tag, status.ordinal);
+  while (ordinals.erase(stream.next) > 0) ++stream.next;
+  if (ordinals.empty()) stream.ahead.reset();
+}
+
+void Checker::on_contents_sent(const Envelope& to, std::uint64_t message_id, core::Bytes contents) {
+  outgoing_[parameters_.ordering_key(to)].tally.contents += contents_hash(message_id, contents);
+}
+
+void Checker::on_contents_received(const Receive& receive, const std::byte* buffer) {
+  incoming_[parameters_.ordering_key(receive.status.envelope)].tally.contents +=
+      contents_hash(receive.message_id, {buffer, receive.status.length});
+}
+
+void Checker::fill(RankReport& report) const {
+  report.digest = digest_;
+  report.violations.add(violations_);
+
+  std::vector<Traffic> streams;
+  streams.reserve(outgoing_.size() + incoming_.size());
+  outgoing_.for_each([&](const Envelope& key, const Stream& stream) {
+    streams.push_back({key.peer, stream.tally, {}});
+  });
+  incoming_.for_each([&](const Envelope& key, const Stream& stream) {
+    streams.push_back({key.peer, {}, stream.tally});
+  });
+  std::ranges::sort(streams, {}, &Traffic::peer);
+  for (const Traffic& stream : streams) {
+    if (report.traffic.empty() || report.traffic.back().peer != stream.peer)
+      report.traffic.push_back({stream.peer});
+    report.traffic.back().sent += stream.sent;
+    report.traffic.back().received += stream.received;
+  }
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/containers/flat_map.hpp"
+#include "core/containers/intrusive_list.hpp"
+#include "core/parameters.hpp"
+#include "runtime/checker/rank_result.hpp"
+
+namespace twinrail::scenarios {
+
+constexpr bool got_message(const core::Status& status) {
+  return status.error == core::Error::none || status.error == core::Error::truncated;
+}
+
+/// Checks, from outside the core, what one rank is given: the message it asked for, once, in order, with
+/// each byte written once and intact. It also keeps the tallies that are compared across ranks at the end.
+class Checker {
+public:
+  /// One receive, from its post until all receives posted before it have completed. It is the caller's.
+  struct Receive {
+    core::ListHook<Receive> hook;
+    core::Envelope wanted;
+    bool is_checked = false;
+    std::uint64_t room = 0;
+    // For the caller to set, once it has completed.
+    core::Status status;
+    std::uint64_t message_id = 0;
+    /// The bytes written so far: all before `filled`, and these islands, by start and end.
+    std::uint64_t filled = 0;
+    std::map<std::uint64_t, std::uint64_t> islands;
+  };
+
+  Checker(core::Rank self, const core::Parameters& parameters) : self_(self), parameters_(parameters) {}
+
+  /// Returns the message's id, which its receiver will arrive at too.
+  std::uint64_t on_send(const core::Envelope& to, std::uint64_t size);
+  std::uint64_t id_of(const core::Status& received) const;
+
+  void on_posted(Receive& receive, const core::Envelope& wanted, std::uint64_t room);
+  void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length) {
+    if (offset == receive.filled && receive.islands.empty()) {
+      receive.filled += length;
+    } else {
+      place_out_of_turn(receive, offset, length);
+    }
+  }
+  /// `buffer` is null if the bytes are not to be checked. Says whether the checker is done with the receive.
+  bool on_received(Receive& receive, const std::byte* buffer, bool in_digest);
+  /// The next of those that it had to keep and is now done with, or null.
+  Receive* take_settled();
+
+  // For messages whose bytes follow no pattern, and are compared by their sums at the end.
+  void on_contents_sent(const core::Envelope& to, std::uint64_t message_id, core::Bytes contents);
+  [[gnu::noinline]] void on_contents_received(const Receive& receive, const std::byte* buffer);
+
+  void fill(RankReport& report) const;
+
+private:
+  /// The messages between this rank and a peer that must keep their order.
+  struct Stream {
+    Tally tally;
+    /// All before it have been sent, or received.
+    std::uint64_t next = 0;
+    /// What a receive by tag has taken out of turn: the ordinals, and the highest for each tag.
+    struct Ahead {
+      std::set<std::uint64_t> ordinals;
+      std::map<core::Tag, std::uint64_t> highest;
+    };
+    std::unique_ptr<Ahead> ahead;
+  };
+
+  [[gnu::noinline]] void place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length);
+  [[gnu::noinline]] void check_contents(Receive& receive, const std::byte* buffer);
+  [[gnu::noinline]] void check_order(const Receive& receive);
+  void complain(const core::Status& message, std::string_view what);
+
+  core::Rank self_;
+  const core::Parameters& parameters_;
+  core::FlatMap<core::Envelope, Stream> outgoing_;
+  core::FlatMap<core::Envelope, Stream> incoming_;
+
+  core::IntrusiveList<Receive> in_posting_order_;
+  std::set<core::Rank> failed_peers_;
+  std::uint64_t digest_ = 0;
+  Findings violations_;
+};
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/rail/real_rail.hpp"
+#include "core/endpoint/endpoint.hpp"
+#include "reports/result.hpp"
+#include "runtime/checker/latency.hpp"
+
+namespace twinrail::scenarios {
+
+/// The number of messages that passed one way between two ranks, and the sum of their hashes.
+struct Tally {
+  std::uint64_t count = 0;
+  std::uint64_t sum = 0;
+  std::uint64_t contents = 0; ///< Only of an application's.
+
+  bool operator==(const Tally&) const = default;
+  void operator+=(const Tally& more) {
+    count += more.count;
+    sum += more.sum;
+    contents += more.contents;
+  }
+};
+
+struct Traffic {
+  core::Rank peer = 0;
+  Tally sent;
+  Tally received;
+};
+
+/// Sentences of which only the first few are kept, so that a fault in every message stays readable.
+struct Findings {
+  static constexpr std::size_t most_kept = 12;
+
+  std::vector<std::string> kept;
+  std::uint64_t total = 0;
+
+  void add(std::string sentence);
+  void add(const Findings& more);
+};
+
+struct FiredFault {
+  std::size_t fault = 0; ///< Its position in the scenario.
+  std::uint64_t fired = 0;
+  std::vector<std::uint64_t> hits;
+  std::vector<std::int64_t> at_ns; ///< Only for a trace.
+};
+
+/// All that one rank has to tell at the end of a run.
+struct RankReport {
+  core::Rank rank = 0;
+  bool died = false;
+  core::Time::rep finished_at = 0; ///< From the common start; zero if it never did.
+
+  reports::Messages messages;
+  std::uint64_t digest = 0;
+  Value answer;
+  core::Counters counters;
+  core::States states = 0;
+  std::vector<core::RailCounters> rails;
+  std::vector<core::RailEvent> events;
+
+  Findings errors;
+  Findings violations;
+  Findings waits; ///< What the rank was still waiting for.
+  std::vector<core::Audit::UnmatchedMessage> unmatched;
+  std::vector<Traffic> traffic;              ///< Sorted by peer.
+  std::vector<core::Audit::LinkBooks> links; ///< Sorted by peer and rail.
+  std::uint64_t leftovers = 0;               ///< Requests, frames and held messages not released.
+
+  std::vector<FiredFault> faults;
+  bool holds_buffers =
+      false; ///< A stalled or slow rail has not freed them, so their credits cannot be checked.
+
+  // Only from a real process.
+  std::vector<Stamp> posted;
+  std::vector<Stamp> completed;
+  std::vector<unsigned> cores;
+  std::string host;
+  std::vector<backends::Device> devices;
+  std::vector<backends::NetworkCounters> networks; ///< By rail.
+  std::string unavailable;                         ///< Why it could not use a rail.
+  std::string ending;                              ///< How its process ended, if that left no report.
+  bool crashed = false;                            ///< By itself, and not from outside.
+};
+
+// For the way from one process to another.
+std::string pack(const RankReport& report);
+RankReport unpack_report(const std::string& bytes);
+std::string pack(const std::vector<backends::Device>& devices);
+std::vector<backends::Device> unpack_devices(const std::string& bytes);
+
+} // namespace twinrail::scenarios

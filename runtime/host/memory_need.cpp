@@ -1,0 +1,109 @@
+#include "runtime/host/memory_need.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "reports/units.hpp"
+#include "twinrail/errors.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+// Each is somewhat less than has been measured.
+constexpr double bytes_for_simulated_rank = 7000;
+constexpr double bytes_for_simulated_pair = 1800;
+constexpr double bytes_for_open_operation = 300;
+constexpr double bytes_for_fault_at_rank = 100;
+constexpr double bytes_for_node_of_topology = 2000;
+
+struct Need {
+  double bytes;
+  std::string_view key;
+  std::string_view what;
+  std::string_view fix;
+};
+
+double address_space() {
+  rlimit limit{};
+  getrlimit(RLIMIT_AS, &limit);
+  return static_cast<double>(limit.rlim_cur);
+}
+
+double physical_memory() {
+  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+/// What one rank takes for receiving from even one peer. Shared memory takes only the pages that are used.
+double least_rail_memory(const Scenario& scenario) {
+  double bytes = 0;
+  for (const RailSpec& rail : scenario.rails) {
+    const core::RailNeeds needs = scenario.needs_of(rail);
+    const std::uint32_t shared = rail.settings.verbs.shared_receive_buffers;
+    const double buffers = rail.kind == RailKind::ofi     ? rail.settings.ofi.preposted
+                           : rail.kind == RailKind::verbs ? (shared > 0 ? shared : needs.receive_buffers)
+                                                          : 0;
+    bytes += buffers * needs.buffer_payload;
+  }
+  return bytes;
+}
+
+/// For one rank, on average.
+std::vector<Need> needs_of(const Scenario& scenario) {
+  const Demand demand = demand_of(scenario.workload, scenario.ranks);
+  const double ranks = scenario.ranks;
+  const double buffers = scenario.payload == PayloadMode::checked     ? demand.buffer_bytes / ranks
+                         : scenario.payload == PayloadMode::unchecked ? 2.0 * demand.largest_buffer
+                                                                      : 0;
+  const auto faults_everywhere = static_cast<double>(
+      std::ranges::count_if(scenario.faults, [](const auto& fault) { return !fault.to; }));
+  std::vector<Need> needs{
+      {buffers, "workload", "its buffers", R"(set "payload" to "none", or lower size, window or ranks)"},
+      {demand.open_operations * bytes_for_open_operation / ranks, "workload",
+       "the operations that are open at one time", "lower repeat, window or ranks"},
+      {faults_everywhere * bytes_for_fault_at_rank, "faults", "each at every rank", R"(give them a "to")"}};
+  if (scenario.backend == Backend::sim) {
+    needs.push_back({bytes_for_simulated_rank + demand.pairs * bytes_for_simulated_pair / ranks, "ranks",
+                     "so many and their connections", "lower it"});
+    double nodes = 0;
+    for (const RailSpec& rail : scenario.rails)
+      nodes += static_cast<double>(models::node_count(rail.topology).value_or(0));
+    needs.push_back(
+        {nodes * bytes_for_node_of_topology / ranks, "rails", "their topologies", "make those smaller"});
+  } else {
+    needs.push_back({least_rail_memory(scenario), "rails", "their receive buffers",
+                     "lower fragment_size, receive_credits, ofi.preposted or verbs.shared_receive_buffers"});
+  }
+  return needs;
+}
+
+/// The message names the largest.
+void require_within(double room, std::string_view limit, const std::vector<Need>& needs, double ranks,
+                    const Scenario& scenario) {
+  double total = 0;
+  for (const Need& need : needs) total += need.bytes * ranks;
+  if (total <= room) return;
+  const Need& largest = *std::ranges::max_element(needs, {}, &Need::bytes);
+  throw InputError(fmt::format("{}: {}: with {}, the run needs at least {} of memory and {} {}; {}",
+                               scenario.source, largest.key, largest.what, reports::format_size(total), limit,
+                               reports::format_size(room), largest.fix));
+}
+
+} // namespace
+
+void require_enough_memory(const Scenario& scenario, core::Rank ranks_here) {
+  std::vector<Need> needs = needs_of(scenario);
+  require_within(physical_memory(), "there is", needs, ranks_here, scenario);
+
+  if (const auto* call = std::get_if<ApplicationCall>(&scenario.workload)) {
+    needs.push_back({static_cast<double>(scenario.catalog.application(call->name).stack_size), "ranks",
+                     "a stack for each", "lower it, or the application's stack_size"});
+  }
+  // That limit is for each process.
+  require_within(address_space(), "ulimit -v allows", needs,
+                 scenario.backend == Backend::sim ? ranks_here : 1, scenario);
+}
+
+} // namespace twinrail::scenarios

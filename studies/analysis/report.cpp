@@ -1,0 +1,216 @@
+#include "studies/analysis/report.hpp"
+
+#include <fmt/core.h>
+
+#include "reports/files.hpp"
+#include "reports/page/page.hpp"
+#include "reports/timeline/charts.hpp"
+#include "reports/units.hpp"
+#include "scenarios/text/quantity.hpp"
+#include "scenarios/text/text_file.hpp"
+#include "studies/analysis/trace_analysis.hpp"
+#include "twinrail/errors.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+namespace fs = std::filesystem;
+using reports::Json;
+
+// These keep the page small and quick to open, whatever the run.
+constexpr std::size_t most_frames_drawn = 12'000;
+constexpr std::size_t most_frames_of_a_failure = 40'000;
+constexpr std::size_t most_scenario_bytes = 200'000;
+constexpr std::size_t most_listed = 200;
+constexpr std::size_t most_sweep_points = 10'000;
+
+Json read_result(const fs::path& folder) {
+  const fs::path file = folder / "result.json";
+  if (std::error_code absent; !is_regular_file(file, absent))
+    throw InputError(
+        fmt::format("{}: there is no result.json; name a folder that --out has filled", folder.string()));
+  Json result = Json::parse(read_text(file, SIZE_MAX / 2), nullptr, false);
+  if (!result.is_object() || !result.contains("scenario") || !result.contains("passed"))
+    throw InputError(
+        fmt::format("{}: this is no result of twinrail's, or it is damaged; run it again", file.string()));
+  if (result["version"] != reports::format_version)
+    throw InputError(fmt::format("{}: this twinrail reads version {}; use the one that wrote it",
+                                 file.string(), reports::format_version));
+  return result;
+}
+
+void keep_first(Json& list, std::size_t count) {
+  if (list.size() > count) list.erase(list.begin() + static_cast<std::ptrdiff_t>(count), list.end());
+}
+
+/// Without the lists that grow with the number of ranks.
+Json abridged(Json run) {
+  for (Json& rail : run.at("rails")) rail.erase("links");
+  for (const char* key : {"events", "placement"}) {
+    if (run.contains(key)) keep_first(run[key], most_listed);
+  }
+  return run;
+}
+
+/// Each value as a number in one unit; or nothing, if they are not all quantities of one kind.
+Json positions_of(const Json& values) {
+  using Parser = double (*)(std::string_view);
+  constexpr std::array<std::pair<std::string_view, Parser>, 4> units{{{"count", parse_number},
+                                                                      {"size", parse_bytes},
+                                                                      {"time", parse_seconds},
+                                                                      {"rate", parse_bytes_per_second}}};
+  for (const auto& [unit, parse] : units) {
+    try {
+      Json numbers = Json::array();
+      for (const Json& value : values) numbers.push_back(parse(value.get<std::string>()));
+      return {{"unit", unit}, {"numbers", numbers}};
+    } catch (const std::invalid_argument&) {
+      continue;
+    }
+  }
+  return nullptr;
+}
+
+class Report {
+public:
+  Report(fs::path folder, Window window) : folder_(std::move(folder)), window_(window) {}
+
+  std::string write() {
+    Json result = read_result(folder_);
+    try {
+      if (result.contains("points")) {
+        add_sweep(result);
+      } else if (result.contains("seeded_runs")) {
+        add_exploration(result);
+      } else if (result.contains("simulated")) {
+        add_comparison(result);
+      } else {
+        data_["kind"] = "run";
+        add_run(result, trace_of_run, most_frames_drawn);
+      }
+    } catch (const Json::exception&) {
+      throw InputError(fmt::format("{}: it is damaged; run it again", (folder_ / "result.json").string()));
+    }
+    if (window_.is_bounded() && !data_.contains("charts"))
+      throw InputError(
+          fmt::format("{}: --from and --until need a trace, and this folder has none", folder_.string()));
+    if (!data_.contains("scenario")) add_scenario("scenario.json");
+    data_["result"] = std::move(result);
+
+    if (data_.contains("breakdown") && !window_.is_bounded())
+      reports::write_file(folder_ / "breakdown.json", reports::text_of(data_["breakdown"], 2) + "\n");
+    reports::write_file(folder_ / "report.html", reports::page_of(data_));
+    return time_spent_;
+  }
+
+private:
+  void remark(const std::string& sentence) { data_["remarks"].push_back(sentence); }
+
+  void add_scenario(std::string_view name) {
+    std::string text = reports::start_of_file(folder_ / name, most_scenario_bytes + 1);
+    if (text.size() > most_scenario_bytes)
+      text.replace(most_scenario_bytes, 1, fmt::format("\n… The rest is in {}.", name));
+    data_["scenario"] = {{"file", name}, {"text", text}};
+  }
+
+  void add_sweep(Json& result) {
+    data_["kind"] = "sweep";
+    for (Json& axis : result.at("axes")) axis["positions"] = positions_of(axis.at("values"));
+    if (result["points"].size() > most_sweep_points)
+      remark(fmt::format("Only the first {} points are here; means.csv has all.",
+                         reports::format_count(most_sweep_points)));
+    keep_first(result["points"], most_sweep_points);
+  }
+
+  void add_exploration(Json& result) {
+    data_["kind"] = "explore";
+    if (!result.contains("failure")) return;
+    result["failure"].erase("scenario");
+    add_scenario("failure.json");
+    add_run(result["failure"].at("result"), "failure.trace", most_frames_of_a_failure);
+  }
+
+  void add_comparison(Json& result) {
+    data_["kind"] = "compare";
+    for (const char* side : {"simulated", "real"}) result[side] = abridged(result.at(side));
+    for (Json& run : result.at("timed_runs"))
+      run = Json{{"elapsed_ns", run.at("elapsed_ns")}, {"latency_ns", run.value("latency_ns", Json())}};
+  }
+
+  void add_run(Json& run, std::string_view trace_name, std::size_t most_frames) {
+    const std::optional<reports::Result> result = reports::parse_result(reports::text_of(run));
+    if (!result)
+      throw InputError(fmt::format("{}: it is damaged; run it again", (folder_ / "result.json").string()));
+    run = abridged(std::move(run));
+    for (const core::CounterInfo& counter : core::counter_table)
+      data_["counter_meanings"][std::string(counter.name)] = counter.meaning;
+
+    if (std::error_code absent; !exists(folder_ / trace_name, absent))
+      return remark(fmt::format("There is no {} in this folder, so nothing is shown over time.", trace_name));
+    // A failure is shown whole, with its warm-up.
+    const Window window{std::max(window_.from, trace_name == trace_of_run ? core::Time() : -core::never),
+                        window_.until};
+    Hindsight seen = look_around(folder_ / trace_name, window);
+    if (std::tie(seen.result.digest, seen.result.elapsed_ns, seen.result.seed) !=
+        std::tie(result->digest, result->elapsed_ns, result->seed)) {
+      const std::string trouble = fmt::format("{} is of another run, or is cut short", trace_name);
+      time_spent_ = "is unknown, since " + trouble;
+      return remark(trouble + ", so nothing is shown over time.");
+    }
+    require_within_run(window, seen, folder_ / trace_name);
+    add_timeline(seen, most_frames);
+  }
+
+  void add_timeline(Hindsight& seen, std::size_t most_frames) {
+    reports::timeline::History& history = seen.history;
+    const core::Time end = std::min(history.end, window_.until);
+    Window span{std::max(window_.from, core::Time()), std::min(end, end_of_interest(seen))};
+    if (span.until <= span.from) span.until = end;
+
+    if (window_.is_bounded()) count_within(history, window_);
+    const reports::timeline::Breakdown breakdown = break_down(history, seen.result);
+    time_spent_ = breakdown.sentence;
+    data_["breakdown"] = Json::parse(to_json(breakdown));
+    data_["charts"] = charts_of(history, seen.result, span);
+    if (window_.is_bounded()) trim_to(history, window_);
+    data_["diagram"] = diagram_of(history, breakdown, seen.result, most_frames);
+    if (window_.is_bounded() || history.is_cut_for_size) {
+      remark(fmt::format("The charts cover {} to {}, and the messages that completed then. The figures "
+                         "above, and those of simulated links, are the whole run's.",
+                         reports::format_time(span.from), reports::format_time(end)));
+    }
+    if (history.is_cut_for_size && history.end < window_.until)
+      remark(
+          "The run has too many frames for one report; `twinrail report DIR --from T` shows a later part.");
+    if (seen.lacks_past) remark("What was already under way is left out, so the charts begin too low.");
+    if (history.has_aligned_clocks)
+      remark("The hosts share no clock. Their times are shifted so that the fastest frame each way takes "
+             "equally long.");
+    if (!seen.why_cut_short.empty()) remark(seen.why_cut_short);
+  }
+
+  /// Acks trail after the end, and questions long after a stall.
+  static core::Time end_of_interest(const Hindsight& seen) {
+    core::Time end =
+        core::from_seconds(1e-9 * static_cast<double>(std::max<std::int64_t>(seen.result.elapsed_ns, 0) + 1));
+    if (seen.result.outcome == reports::Outcome::completed) return end;
+    bool has_moved = false;
+    for (const reports::timeline::Flight& flight : seen.history.flights) {
+      if (flight.message == reports::timeline::none || flight.is_resend) continue;
+      has_moved = true;
+      end = std::max(end, flight.landed != core::never ? flight.landed : flight.sent + flight.latency);
+    }
+    return has_moved ? end + end / 4 : core::never;
+  }
+
+  fs::path folder_;
+  Window window_;
+  std::string time_spent_;
+  Json data_{{"remarks", Json::array()}};
+};
+
+} // namespace
+
+std::string write_report(const fs::path& folder, Window window) { return Report(folder, window).write(); }
+
+} // namespace twinrail::scenarios

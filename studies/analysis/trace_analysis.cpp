@@ -1,0 +1,153 @@
+#include "studies/analysis/trace_analysis.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "reports/files.hpp"
+#include "reports/timeline/breakdown.hpp"
+#include "reports/timeline/perfetto.hpp"
+#include "reports/units.hpp"
+#include "studies/analysis/report.hpp"
+#include "twinrail/errors.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+namespace fs = std::filesystem;
+namespace timeline = reports::timeline;
+
+/// They make some 130 MB of JSON.
+constexpr std::size_t most_frames_for_perfetto = 120'000;
+
+std::vector<timeline::Stage::Cost> costs_of(const RailSpec& rail, bool has_platform) {
+  const auto fixed = [](core::Time time) {
+    return [time](std::uint64_t /*size*/, bool /*is_direct*/) { return time; };
+  };
+  return {{has_platform ? "platform" : "bandwidth",
+           [rate = rail.bandwidth](std::uint64_t size, bool /*is_direct*/) {
+             return core::transfer_time(size + 1, rate);
+           }},
+          {"gap", fixed(rail.gap)},
+          {"send_overhead", fixed(rail.send_overhead)},
+          {"receive_overhead", fixed(rail.receive_overhead)},
+          {"copy_bandwidth",
+           [rate = rail.copy_bandwidth](std::uint64_t size, bool is_direct) {
+             return rate && !is_direct ? core::transfer_time(size, *rate) : core::Time();
+           }},
+          {"costs", [costs = rail.costs](std::uint64_t size, bool is_direct) {
+             return (is_direct ? costs.direct : costs.copied).total(size);
+           }}};
+}
+
+timeline::Stage::Fault staged(const models::Fault& fault, const Scenario& scenario) {
+  using enum models::FaultAction;
+  const bool holds = fault.action == pause || fault.action == rail_stall || fault.action == rail_slow;
+  return {fmt::format("{}{}", models::fault_action_names[static_cast<std::size_t>(fault.action)],
+                      fault.rail ? " on " + scenario.rails[*fault.rail].name : ""),
+          fault.by.value_or(core::Time()) + fault.jitter.value_or(core::Time()) / 2,
+          holds ? fault.lasts.value_or(core::never) : core::Time()};
+}
+
+timeline::Stage stage_of(const StoredTrace& stored) {
+  const Scenario& scenario = stored.scenario;
+  const bool is_simulated = scenario.backend == Backend::sim;
+  timeline::Stage stage{scenario.name,     scenario.ranks,   is_simulated, {},
+                        scenario.protocol, scenario.protocol};
+  const auto rail_with_platform = stored.rail_with_platform();
+  for (std::size_t index = 0; const RailSpec& rail : scenario.rails) {
+    const bool has_platform = rail_with_platform == index++;
+    stage.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0,
+                           has_platform ? "platform" : "latency", costs_of(rail, has_platform)});
+  }
+  for (const models::Fault& fault : scenario.faults) stage.faults.push_back(staged(fault, scenario));
+  return stage;
+}
+
+double messages_with_warmup(const Scenario& scenario) {
+  Workload whole;
+  if (const auto* pattern = std::get_if<Pattern>(&scenario.workload))
+    whole.emplace<Pattern>(*pattern).count += pattern->warmup;
+  return demand_of(std::holds_alternative<Pattern>(scenario.workload) ? whole : scenario.workload,
+                   scenario.ranks)
+      .messages;
+}
+
+/// At most; and without acks and resends.
+double frames_in(const Scenario& scenario) {
+  const auto fragment = std::ranges::min(scenario.rails, {}, [](const RailSpec& rail) {
+                          return rail.protocol.fragment_size;
+                        }).protocol.fragment_size;
+  return messages_with_warmup(scenario) *
+         (1 + static_cast<double>(demand_of(scenario.workload, scenario.ranks).largest_buffer) / fragment);
+}
+
+} // namespace
+
+Hindsight look_back(const StoredTrace& stored, Window window, std::size_t most_frames) {
+  const auto& ending = stored.trace.ending();
+  return {read_history(stored.trace, stage_of(stored), window, most_frames),
+          ending ? ending->result : stored.scenario.blank_result(), stored.trace.why_cut_short()};
+}
+
+Hindsight look_back(const fs::path& trace, Window window, std::size_t most_frames) {
+  return with_trace(trace, [&](const StoredTrace& stored) { return look_back(stored, window, most_frames); });
+}
+
+Hindsight look_around(const fs::path& trace, Window window) {
+  // What follows the window tells a frame that was lost from one that was under way.
+  const core::Time until = window.until < core::never / 2 ? 2 * window.until : core::never;
+  Hindsight seen = look_back(trace, {std::min(window.from, core::Time()), until});
+  if (window.from > core::Time() && seen.history.is_cut_for_size && seen.history.end < window.until) {
+    seen = {};
+    seen = look_back(trace, {window.from, until});
+    seen.lacks_past = true;
+  }
+  return seen;
+}
+
+void require_within_run(Window window, const Hindsight& seen, const fs::path& trace) {
+  if (seen.history.end < window.from)
+    throw InputError(fmt::format("--from: {} ends at {}; choose an earlier time",
+                                 trace.filename() == trace_of_run ? trace.string() : "the run",
+                                 reports::format_time(seen.history.end)));
+}
+
+std::string time_spent_in(const fs::path& trace) {
+  const Hindsight seen = look_back(trace, {core::Time()});
+  return break_down(seen.history, seen.result).sentence;
+}
+
+void require_perfetto_or_nothing(const fs::path& file) {
+  reports::require_replaceable(file, R"("generator":"twinrail")", "--perfetto", "timeline of twinrail's");
+}
+
+std::string write_perfetto(const fs::path& trace, const fs::path& file, Window window) {
+  require_perfetto_or_nothing(file);
+  window.from = std::max(window.from, core::Time());
+  Hindsight seen = window.from > core::Time() ? look_around(trace, window)
+                                              : look_back(trace, window, 2 * most_frames_for_perfetto);
+  require_within_run(window, seen, trace);
+  timeline::History& history = seen.history;
+  trim_to(history, window);
+  const bool is_cut = history.flights.size() > most_frames_for_perfetto ||
+                      (history.is_cut_for_size && history.end < window.until);
+  if (is_cut)
+    window.until = history.flights.size() > most_frames_for_perfetto
+                       ? history.flights[most_frames_for_perfetto].sent
+                       : history.end;
+  reports::write_file(file, to_perfetto(history, window));
+  if (!is_cut) return seen.why_cut_short;
+  return fmt::format("it stops at {}, for its size; --from and --until choose another part",
+                     reports::format_time(window.until));
+}
+
+bool is_brief(const Scenario& scenario) {
+  return !std::holds_alternative<ApplicationCall>(scenario.workload) && frames_in(scenario) <= 10'000;
+}
+bool is_vast(const Scenario& scenario) { return messages_with_warmup(scenario) > 2e7; }
+
+FileInMemory::FileInMemory() : file_(memfd_create("twinrail trace", MFD_CLOEXEC)) {}
+
+fs::path FileInMemory::path() const { return fmt::format("/proc/self/fd/{}", file_.number()); }
+
+} // namespace twinrail::scenarios

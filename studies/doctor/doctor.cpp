@@ -1,0 +1,88 @@
+#include "studies/doctor/doctor.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "backends/conformance/suite.hpp"
+#include "reports/units.hpp"
+#include "scenarios/format/device_choice.hpp"
+#include "runtime/launch/run.hpp"
+#include "runtime/host/job.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+/// Large enough for gets and puts, and long enough for a ring.
+constexpr std::string_view trial = R"({"workload": {"pattern": "pingpong", "size": "100KiB", "count": 20}})";
+
+void add_devices(const RailSpec& rail, reports::Checkup& checkup) {
+  for (const backends::Device& device : look_for_devices(rail)) {
+    if (device.problem.empty()) {
+      checkup.devices.push_back(device.describe());
+    } else {
+      checkup.warnings.push_back(fmt::format("{} {}", device.name, device.problem));
+    }
+  }
+}
+
+/// Two ranks may fit under a limit that a real job does not.
+void check_locked_memory(const Scenario& scenario, reports::Checkup& checkup) {
+  rlimit locked{};
+  getrlimit(RLIMIT_MEMLOCK, &locked);
+  if (locked.rlim_cur == RLIM_INFINITY) return;
+  const core::RailNeeds needs = scenario.needs_of(scenario.rails.front());
+  checkup.warnings.push_back(
+      fmt::format("a process may lock {}, and needs more than {} for each peer; set memlock to unlimited in "
+                  "/etc/security/limits.conf",
+                  reports::format_size(locked.rlim_cur),
+                  reports::format_size(std::uint64_t{needs.receive_buffers} * needs.buffer_payload)));
+}
+
+} // namespace
+
+reports::Checkup check_up(const LoadOptions& options) {
+  const Backend backend = options.backend;
+  const Scenario scenario = parse_scenario(trial, options, "doctor");
+  const RailSpec& rail = scenario.rails.front();
+  reports::Checkup checkup{std::string(name_of(backend))};
+  try {
+    if (backend != Backend::sim && scenario.uses_network()) add_devices(rail, checkup);
+    if (backend == Backend::verbs) check_locked_memory(scenario, checkup);
+    const reports::Result result = run_scenario(scenario).result;
+    checkup.works = result.passed;
+    if (!result.passed)
+      checkup.problem =
+          fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
+    std::ranges::copy(result.notes, std::back_inserter(checkup.warnings));
+  } catch (const Unavailable& error) {
+    // A run names the file and the rail, and here there are neither.
+    const std::string_view message = error.what();
+    const std::string rail_named = fmt::format("({}): ", name_of(rail.kind));
+    const std::size_t at = message.find(rail_named);
+    checkup.problem = at != std::string_view::npos ? message.substr(at + rail_named.size()) : message;
+    std::erase(checkup.warnings, checkup.problem);
+  }
+  return checkup;
+}
+
+void check_contract(const LoadOptions& options,
+                    const std::function<void(const reports::ClauseVerdict&)>& tell) {
+  namespace conformance = backends::conformance;
+  if (!options.backend.kind())
+    throw InputError(fmt::format("{} is no kind of rail; use one of: {}", name_of(options.backend),
+                                 fmt::join(options.catalog.rail_kinds(), ", ")));
+  const Scenario scenario = parse_scenario(trial, options, "conform");
+  const RailSpec& rail = scenario.rails.front();
+  conformance::Subject subject{rail.kind, rail.settings,
+                               devices_wanted(rail.device, backends::Placement::host_name(), 0),
+                               std::chrono::seconds(10)};
+  // A user's transport may not carry larger packets than its scenarios ask for.
+  if (rail.kind.is_own()) {
+    subject.needs.buffer_payload = scenario.needs_of(rail).buffer_payload;
+    subject.needs.slot_payload = std::min(subject.needs.slot_payload, subject.needs.buffer_payload);
+  }
+  for (const conformance::Clause& clause : contract(subject, {rail.can_put, rail.can_get, rail.lanes}))
+    tell({clause.name, conformance::problem_with(clause.check, subject.patience)});
+}
+
+} // namespace twinrail::scenarios

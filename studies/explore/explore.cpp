@@ -1,0 +1,228 @@
+#include "studies/explore/explore.hpp"
+
+#include "core/states.hpp"
+#include "studies/explore/shrink.hpp"
+#include "studies/explore/variation.hpp"
+#include "scenarios/format/load.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using models::Fault;
+using models::FaultAction;
+using reports::Exploration;
+using SteadyClock = std::chrono::steady_clock;
+
+// Pairs grow with the square: 48 frames make about 20,000 of them.
+constexpr std::uint64_t most_frames_for_singles = 250;
+constexpr std::uint64_t most_frames_for_pairs = 48;
+/// Varied limits find most bugs sooner than a sweep does, so some seeds come first.
+constexpr std::uint64_t early_seeds = 500;
+
+constexpr std::array<FaultAction, 4> frame_actions{FaultAction::drop, FaultAction::duplicate,
+                                                   FaultAction::corrupt, FaultAction::delay};
+
+/// One thing done to the nth frame that a rank receives.
+struct Strike {
+  core::Rank rank = 0;
+  std::uint64_t nth = 0;
+  FaultAction action{};
+
+  bool operator<(const Strike& other) const {
+    return std::tie(rank, nth, action) < std::tie(other.rank, other.nth, other.action);
+  }
+};
+
+/// How many frames each rank received.
+using FrameCounts = std::vector<std::uint64_t>;
+
+std::vector<Strike> every_strike(const FrameCounts& frames) {
+  std::vector<Strike> strikes;
+  for (std::size_t rank = 0; rank < frames.size(); ++rank) {
+    for (std::uint64_t nth = 1; nth <= frames[rank]; ++nth) {
+      for (const FaultAction action : frame_actions)
+        strikes.push_back({static_cast<core::Rank>(rank), nth, action});
+    }
+  }
+  return strikes;
+}
+
+class Explorer {
+public:
+  Explorer(const Scenario& scenario, const ExploreOptions& options)
+      : original_(explorable(scenario)), options_(options),
+        laboratory_(options.jobs), report_{.scenario = scenario.name, .seed = scenario.seed} {}
+
+  Exploration run() {
+    run_baseline();
+    const std::uint64_t budget = options_.runs.value_or(options_.time ? UINT64_MAX : default_seeded_runs);
+    run_seeds(std::min(early_seeds, budget / 2));
+    sweep(options_.runs ? budget / 2 : UINT64_MAX);
+    run_seeds(budget - std::min(budget, options_.runs ? report_.runs : report_.seeded_runs));
+
+    if (failure_) report_failure();
+    for (const core::CounterInfo& counter : core::counter_table) {
+      if (!reached_.contains(counter.name)) report_.unreached_counters.emplace_back(counter.name);
+    }
+    for (const auto& [state, meaning] : core::state_table) {
+      if (!reached_.contains(state)) report_.unreached_states.emplace_back(state);
+    }
+    return report_;
+  }
+
+private:
+  bool is_over() const {
+    return failure_ || (options_.time && SteadyClock::now() - started_ > *options_.time);
+  }
+
+  /// False to stop.
+  bool judge(Trial& trial) {
+    ++report_.runs;
+    show_progress();
+    const reports::Result& result = trial.result;
+    reached_.insert(result.states.begin(), result.states.end());
+    for (const core::CounterInfo& counter : core::counter_table) {
+      if (result.counters.*counter.member > 0) reached_.emplace(counter.name);
+    }
+    // With other timing, a fault that the scenario expects to be fatal may come too late to be.
+    const bool is_acceptable = result.outcome == original_.expect.outcome
+                                   ? original_.expect.check(result).empty()
+                                   : result.outcome == reports::Outcome::completed;
+    if (trial.crashed || !is_acceptable) failure_ = std::move(trial);
+    return !is_over();
+  }
+
+  void show_progress() const {
+    if (options_.on_progress)
+      options_.on_progress(report_.runs + report_.shrink_runs,
+                           failure_ ? 0 : options_.runs.value_or(planned_));
+  }
+
+  void run_baseline() {
+    Trial trial = laboratory_.run_one(original_);
+    baseline_ = trial.result;
+    report_.frames = baseline_.frames();
+    hold_to_answers(original_, baseline_);
+    // Tiny limits and long outages can make a run many times longer, but not this many.
+    laboratory_.set_cpu_limit(std::chrono::ceil<std::chrono::seconds>(std::chrono::seconds(10) +
+                                                                      200 * (SteadyClock::now() - started_)));
+    if (!options_.time) planned_ = 1 + default_seeded_runs;
+    judge(trial);
+  }
+
+  void run_seeds(std::uint64_t count) {
+    if (is_over()) return;
+    std::uint64_t seed = original_.seed + report_.seeded_runs;
+    laboratory_.run(
+        [&] { return count-- > 0 ? std::optional(vary(original_, baseline_, seed++)) : std::nullopt; },
+        [&](Trial& trial) {
+          ++report_.seeded_runs;
+          return judge(trial);
+        });
+  }
+
+  // The sweep of single and double faults
+
+  /// Ends with a harmless fault for each rank, which fires on every frame and so counts them.
+  Scenario struck_by(std::initializer_list<Strike> strikes) const {
+    Scenario scenario = original_;
+
+    for (const Strike& strike : strikes) {
+      Fault& fault = scenario.faults.emplace_back(
+          Fault{.action = strike.action, .to = strike.rank, .nth = strike.nth, .optional = true});
+      // Long enough to be overtaken by its own resend.
+      if (strike.action == FaultAction::delay)
+        fault.by = 16 * (scenario.rails[0].latency + scenario.rails[0].protocol.ack_delay);
+    }
+    for (core::Rank rank = 0; rank < scenario.ranks && strikes.size() < 2; ++rank) {
+      scenario.faults.push_back(
+          {.action = FaultAction::delay, .to = rank, .probability = 1, .by = core::Time()});
+    }
+    return scenario;
+  }
+
+  FrameCounts frames_in(const reports::Result& result) const {
+    FrameCounts frames;
+    for (const reports::FaultUse& counter :
+         std::span(result.faults).last(static_cast<std::size_t>(original_.ranks)))
+      frames.push_back(counter.fired);
+    return frames;
+  }
+
+  void sweep(std::uint64_t budget) {
+
+    if (is_over() || report_.frames > most_frames_for_singles ||
+        original_.ranks > static_cast<core::Rank>(most_frames_for_singles))
+      return;
+    const FrameCounts frames = frames_in(laboratory_.run_one(struck_by({})).result);
+    const std::vector<Strike> singles = every_strike(frames);
+    if (singles.size() > budget) return;
+
+    // A fault brings frames of its own, such as the resend, and a second fault may hit those.
+    std::vector<std::pair<Strike, Strike>> pairs;
+    const bool is_short = report_.frames <= most_frames_for_pairs;
+    run_sweep(
+        report_.singles, singles.size(), [&](std::size_t i) { return struck_by({singles[i]}); },
+        [&](std::size_t i, const reports::Result& result) {
+          for (const Strike& second : is_short ? every_strike(frames_in(result)) : std::vector<Strike>()) {
+            const bool is_new_frame = second.nth > frames[static_cast<std::size_t>(second.rank)];
+            if (is_new_frame || singles[i] < second) pairs.emplace_back(singles[i], second);
+          }
+        });
+    if (is_over() || singles.size() + pairs.size() > budget) return;
+    run_sweep(
+        report_.pairs, pairs.size(),
+        [&](std::size_t i) {
+          return struck_by({pairs[i].first, pairs[i].second});
+        },
+        [](std::size_t /*i*/, const reports::Result& /*result*/) {});
+  }
+
+  void run_sweep(Exploration::Sweep& sweep, std::size_t cases, auto make, auto learn) {
+    sweep.cases = cases;
+    if (planned_ > 0) planned_ += cases;
+    std::size_t started = 0;
+    laboratory_.run([&] { return started < cases ? std::optional(make(started++)) : std::nullopt; },
+                    [&](Trial& trial) {
+                      learn(sweep.runs++, trial.result);
+                      return judge(trial);
+                    });
+  }
+
+  void report_failure() {
+    const Trial smallest = shrink(*failure_, original_, laboratory_, [this] {
+      ++report_.shrink_runs;
+      show_progress();
+    });
+    if (options_.trace_file) {
+      Scenario recorded = smallest.scenario;
+      recorded.trace_file = options_.trace_file;
+      laboratory_.run_one(std::move(recorded));
+    }
+    const Scenario& scenario = smallest.scenario;
+    report_.failure = {.scenario_json = resolved_json(scenario),
+                       .settings = differences(scenario, original_),
+                       .messages =
+                           static_cast<std::uint64_t>(demand_of(scenario.workload, scenario.ranks).messages),
+                       .result = smallest.result,
+                       .crashed = smallest.crashed};
+  }
+
+  Scenario original_;
+  const ExploreOptions& options_;
+  Laboratory laboratory_;
+  Exploration report_;
+  SteadyClock::time_point started_ = SteadyClock::now();
+  std::uint64_t planned_ = 0;
+  reports::Result baseline_;
+  std::optional<Trial> failure_;
+  std::set<std::string, std::less<>> reached_;
+};
+
+} // namespace
+
+Exploration explore(const Scenario& scenario, const ExploreOptions& options) {
+  return Explorer(scenario, options).run();
+}
+
+} // namespace twinrail::scenarios

@@ -1,0 +1,230 @@
+#include "studies/explore/variation.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "models/engine/random.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using core::RailParameters;
+using core::Time;
+using models::Fault;
+using models::FaultAction;
+
+/// Each run turns on only some of what it could. Features that are always mixed hide each other's bugs.
+class Variation {
+public:
+  Variation(Scenario& scenario, const reports::Result& baseline, std::uint64_t seed)
+      : scenario_(scenario), random_(seed, "explore") {
+    frames_per_rank_ = 1 + baseline.frames() / static_cast<std::uint64_t>(scenario.ranks);
+    messages_ = std::max<std::uint64_t>(1, baseline.messages.sent);
+    mean_size_ = baseline.messages.bytes / messages_;
+    slowest_message_ = std::chrono::nanoseconds(baseline.latency_ns.value_or(reports::Latency()).max);
+  }
+
+  void shrink_limits() {
+    const std::uint64_t largest = demand_of(scenario_.workload, scenario_.ranks).largest_buffer;
+    // A script may count on its small sends being eager. No pattern does.
+    if (std::holds_alternative<Pattern>(scenario_.workload) && largest <= scenario_.protocol.eager_limit) {
+      set("eager_limit", &RailParameters::eager_limit, 0.3, pick({0UL, largest / 2}));
+    }
+    set("first_fragment_size", &RailParameters::first_fragment_size, 0.4, pick({0, 1, 100}));
+    // Enough pieces to cross a group of 64, if the run can afford them.
+    const std::uint64_t pieces = 1 + random_.below(std::clamp<std::uint64_t>(2000 / messages_, 1, 100));
+    const std::uint64_t piece = std::max(1 + mean_size_ / pieces, largest / 200);
+    set("fragment_size", &RailParameters::fragment_size, 0.6, std::min<std::uint64_t>(piece, 256U << 20U));
+    set("min_fragment_size", &RailParameters::min_fragment_size, 0.3, 1);
+    set("pipeline_depth", &RailParameters::pipeline_depth, 0.4, pick({1, 2, 16}));
+    set("single_copy", &RailParameters::single_copy, 0.3, false);
+    set("transfer", &RailParameters::transfer, 0.6, pick({core::Transfer::get, core::Transfer::alternate}));
+    set("ring_slots", &RailParameters::ring_slots, 0.7, pick({0, 1, 2, 3, 4}));
+    set("ring_threshold", &RailParameters::ring_threshold, 0.7, pick({1, 2, 4}));
+    set("ring_peers", &RailParameters::ring_peers, 0.2, 1);
+    set("receive_credits", &RailParameters::receive_credits, 0.7, pick({1, 2, 3, 4, 8}));
+    set("credit_batch", &RailParameters::credit_batch, 0.3, pick({1U, 2U, 1000U}));
+    set("ack_batch", &RailParameters::ack_batch, 0.3, pick({1, 2, 100}));
+    set("ack_delay", &RailParameters::ack_delay, 0.2, Time());
+
+    Protocol& protocol = scenario_.protocol;
+    if (is_free("ack_window", 0.4)) protocol.ack_window = pick({1, 2, 3, 8, 70});
+    if (is_free("fragment_pool", 0.4)) protocol.fragment_pool = pick({1, 2, 4, 16});
+    if (is_free("unexpected_limit", 0.3))
+      protocol.unexpected_limit = pick({0UL, 2 * std::min<std::uint64_t>(largest, 1U << 20U)});
+    if (is_free("max_retries", 0.3)) protocol.max_retries = pick({1, 2});
+    if (is_free("first_sequence", 0.7))
+      protocol.first_sequence =
+          0U - static_cast<core::Sequence>(1 + random_.below(pick({4UL, frames_per_rank_})));
+  }
+
+  void shift_timing() {
+    for (RailSpec& rail : scenario_.rails) {
+      if (random_.chance(0.4)) rail.latency = scaled(rail.latency, 0.1, 10);
+      if (random_.chance(0.2)) rail.send_overhead += scaled(typical_latency(), 0.01, 1);
+      if (random_.chance(0.2)) rail.receive_overhead += scaled(typical_latency(), 0.01, 1);
+    }
+  }
+
+  /// The watch on a silent peer also restarts whatever a lost wake-up has left lying, seconds late. So some
+  /// runs get at most one fault, and must recover without it. False if this is not one of them.
+  bool demand_prompt_recovery() {
+    const Time patience = scenario_.protocol.peer_timeout / 32;
+    const auto is_slow = [&](const RailSpec& rail) {
+      const RailParameters& timers = rail.protocol;
+      return std::max({slowest_message_, timers.ack_delay, timers.ack_timeout.value_or(Time())}) >
+             patience / 1000;
+    };
+    if (!random_.chance(0.2) || !scenario_.faults.empty() ||
+        std::any_of(scenario_.rails.begin(), scenario_.rails.end(), is_slow))
+      return false;
+    scenario_.stall_timeout = patience;
+    Fault fault = frame_fault();
+    if (!fault.nth) fault.limit = 1;
+    fault.burst.reset();
+    scenario_.faults.push_back(fault);
+    return true;
+  }
+
+  void add_faults() {
+    // A reported failure of the last rail rightly ends a job, so one is added only where another is sure to
+    // be left.
+    const auto is_network = [](const RailSpec& rail) {
+      return !std::holds_alternative<models::WithinNode>(rail.topology);
+    };
+    bool may_report = scenario_.faults.empty() &&
+                      std::count_if(scenario_.rails.begin(), scenario_.rails.end(), is_network) > 1;
+    for (std::uint64_t left = random_.below(5); left > 0; --left) scenario_.faults.push_back(frame_fault());
+    for (std::uint64_t left = pick({0, 0, 1, 1, 2}); left > 0; --left) {
+      Fault fault = outage();
+      if (fault.action == FaultAction::rail_down && may_report && random_.chance(0.4)) {
+        fault.reported = true;
+        may_report = false;
+      }
+      scenario_.faults.push_back(fault);
+    }
+  }
+
+private:
+  template <class T> T pick(std::initializer_list<T> choices) {
+    return choices.begin()[random_.below(choices.size())];
+  }
+  bool is_free(std::string_view key, double chance) {
+    return random_.chance(chance) && !scenario_.stated_parameters.contains(key);
+  }
+
+  template <class Member, class Value>
+  void set(std::string_view key, Member RailParameters::*member, double chance, Value value) {
+    if (!is_free(key, chance)) return;
+    scenario_.protocol.*member = static_cast<Member>(value);
+    for (RailSpec& rail : scenario_.rails) rail.protocol.*member = static_cast<Member>(value);
+  }
+
+  Time typical_latency() const {
+    return std::max<Time>(scenario_.rails.front().latency, std::chrono::nanoseconds(100));
+  }
+
+  /// By a factor between the two, with every order of magnitude as likely.
+  Time scaled(Time time, double least, double most) {
+    const auto doublings =
+        static_cast<int>(random_.below(1 + static_cast<std::uint64_t>(std::ilogb(most / least))));
+    const double seconds = core::to_seconds(time) * std::ldexp(least, doublings) * (1 + random_.fraction());
+    return std::chrono::ceil<std::chrono::nanoseconds>(core::from_seconds(std::min(seconds, 3600.0)));
+  }
+
+  /// Short enough that no peer may rightly be taken for dead.
+  Time spell(double least, double most) {
+    return std::min(scaled(typical_latency(), least, most), scenario_.protocol.peer_timeout / 16);
+  }
+
+  core::Rank any_rank() {
+    return static_cast<core::Rank>(random_.below(static_cast<std::uint64_t>(scenario_.ranks)));
+  }
+  core::RailIndex any_rail() { return static_cast<core::RailIndex>(random_.below(scenario_.rails.size())); }
+
+  Fault frame_fault() {
+    using enum FaultAction;
+    Fault fault{.action = pick({drop, drop, duplicate, corrupt, delay}), .optional = true};
+    if (fault.action == delay) fault.by = spell(0.5, 500);
+    if (fault.action == corrupt && random_.chance(0.4)) fault.part = models::FramePart::header;
+    if (random_.chance(0.5)) fault.frame = static_cast<models::FrameKind>(random_.below(6));
+    if (random_.chance(0.3)) fault.to = any_rank();
+    if (scenario_.rails.size() > 1 && random_.chance(0.4)) fault.rail = any_rail();
+    if (random_.chance(0.3)) fault.burst = pick({2, 3, 8});
+    if (random_.chance(0.3)) {
+      fault.nth = 1 + random_.below(pick({3UL, frames_per_rank_}));
+    } else {
+      fault.probability = pick({0.01, 0.05, 0.2, 0.5});
+      fault.limit = pick({2, 5, 12}) * (fault.action == duplicate || fault.action == delay ? 10 : 1);
+    }
+    return fault;
+  }
+
+  Fault outage() {
+    using enum FaultAction;
+    Fault fault{.action = pick({rail_down, rail_down, rail_stall, rail_slow, pause}), .optional = true};
+    fault.to = any_rank();
+    fault.after_frames = random_.below(frames_per_rank_);
+    // Now and then for seconds, which is when silence starts to count against a peer.
+    fault.lasts = random_.chance(0.05) ? scenario_.protocol.peer_timeout / 6 : spell(2, 20'000);
+    if (fault.action != pause) fault.rail = any_rail();
+    return fault;
+  }
+
+  Scenario& scenario_;
+  models::Random random_;
+  std::uint64_t frames_per_rank_ = 0;
+  std::uint64_t messages_ = 0;
+  std::uint64_t mean_size_ = 0;
+  Time slowest_message_{};
+};
+
+} // namespace
+
+Scenario explorable(Scenario scenario) {
+  // Bytes are checked only where that is not most of a run's time.
+  constexpr double most_checked_bytes = 1 << 20;
+  const Demand demand = demand_of(scenario.workload, scenario.ranks);
+  if (demand.messages * static_cast<double>(demand.largest_buffer) > most_checked_bytes)
+    scenario.payload = PayloadMode::none;
+  const reports::Outcome outcome = scenario.expect.outcome;
+  scenario.expect = {outcome};
+  scenario.expect_source = outcome == reports::Outcome::completed
+                               ? ""
+                               : R"({"outcome": ")" + std::string(name_of(outcome)) + R"("})";
+  scenario.time_limit.reset();
+  scenario.stall_timeout.reset();
+  for (Fault& fault : scenario.faults) fault.optional = true;
+  if (auto* script = std::get_if<Script>(&scenario.workload)) {
+    for (auto& [rank, steps] : *script) {
+      for (Step& step : steps) step.expect.reset();
+    }
+  }
+  return scenario;
+}
+
+void hold_to_answers(Scenario& scenario, const reports::Result& baseline) {
+  using reports::Outcome;
+  if (baseline.answers.empty() || depends_on_timing(scenario.workload) ||
+      baseline.outcome != Outcome::completed || scenario.expect.outcome != Outcome::completed)
+    return;
+  std::vector<std::string> written;
+  for (const Value& answer : baseline.answers) {
+    if (answer.has_value()) scenario.expect.answers[static_cast<core::Rank>(written.size())] = answer;
+    written.push_back(reports::to_json(answer));
+  }
+  scenario.expect_source = fmt::format(R"({{"answers": [{}]}})", fmt::join(written, ", "));
+}
+
+Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t seed) {
+  scenario.seed = seed;
+
+  Variation variation(scenario, baseline, seed);
+  variation.shrink_limits();
+  variation.shift_timing();
+  if (!variation.demand_prompt_recovery()) variation.add_faults();
+  return scenario;
+}
+
+} // namespace twinrail::scenarios

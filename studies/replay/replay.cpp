@@ -1,0 +1,208 @@
+#include "studies/replay/replay.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "reports/files.hpp"
+#include "studies/explore/reductions.hpp"
+#include "scenarios/format/load.hpp"
+#include "trace/exact_replay.hpp"
+#include "studies/analysis/report.hpp"
+#include "runtime/launch/run.hpp"
+#include "twinrail/errors.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+namespace fs = std::filesystem;
+namespace trace = reports::trace;
+using Verdict = trace::Replay::Verdict;
+
+/// Reads every block, so that damage shows even where the events are not needed.
+std::uint64_t count_events(const trace::Trace& trace) {
+  std::uint64_t events = 0;
+  for (const std::uint32_t stream : trace.streams()) {
+    for (trace::Cursor cursor(trace, stream); cursor.get() != nullptr; cursor.advance()) ++events;
+  }
+  return events;
+}
+
+std::vector<std::string> changes_in_outcome(const Scenario& scenario, const reports::Result& then,
+                                            const reports::Result& now) {
+  std::vector<std::string> changes;
+  if (now.outcome != then.outcome) {
+    changes.push_back(
+        fmt::format("The outcome is {}, and was {}.", name_of(now.outcome), name_of(then.outcome)));
+    changes.insert(changes.end(), now.diagnosis.begin(), now.diagnosis.end());
+    return changes;
+  }
+  // How far a run gets before it fails depends on timing.
+  const bool has_one_digest =
+      then.outcome == reports::Outcome::completed && !depends_on_timing(scenario.workload);
+  if (has_one_digest && now.digest != then.digest)
+    changes.push_back(fmt::format("The digest is {}, and was {}.", now.digest, then.digest));
+  if (has_one_digest && now.answers != then.answers) changes.emplace_back("The ranks give other answers.");
+  for (const std::string& unmet : then.passed ? now.unmet : std::vector<std::string>())
+    changes.push_back("Unmet: " + unmet);
+  return changes;
+}
+
+/// The others would change nothing, and the replay would pass as if they had been tried.
+void require_settings_to_matter(const StoredTrace& stored, ReplayMode mode) {
+
+  for (const std::string& change : stored.changes) {
+    const std::string key = change.substr(0, change.find('='));
+    if (key == "faults")
+      throw InputError(
+          fmt::format("{}: --set faults: they are replayed as recorded; run the scenario to try others",
+                      stored.scenario.source));
+    const bool reaches_the_core =
+        key.find("protocol") != std::string::npos || key == "contexts" || key.ends_with(".exclusivity");
+    if (mode != ReplayMode::outcome && !reaches_the_core)
+      throw InputError(
+          fmt::format("{}: --set {}: only the protocol's keys affect an exact replay; use --outcome",
+                      stored.scenario.source, key));
+  }
+}
+
+/// A trace whose faults no longer fire would guard nothing.
+std::vector<std::string> faults_lost(const Scenario& scenario, const reports::Result& now) {
+  for (std::size_t i = 0; i < scenario.faults.size(); ++i) {
+    if (scenario.faults[i].must_fire() && now.faults[i].fired == 0)
+      return {"A fault that fired in the recording no longer does; change its trigger, and record the "
+              "scenario again."};
+  }
+  return {};
+}
+
+void record_over(const fs::path& file, Scenario scenario) {
+  // Under a name that no folder's replay takes up, until it is whole.
+  const fs::path target = fs::canonical(file);
+  scenario.trace_file = fs::path(target) += fmt::format(".{}.part", getpid());
+  try {
+    run_scenario(scenario);
+    fs::rename(*scenario.trace_file, target);
+  } catch (...) {
+    std::error_code never_made;
+    fs::remove(*scenario.trace_file, never_made);
+    throw;
+  }
+}
+
+/// Simulates it; and if `renew` and the outcome holds, does so again into the file.
+std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vector<std::string>& settings,
+                                       const std::optional<fs::path>& renew) {
+  // SimGrid reads only files. Its process inherits this one, and nothing is left behind.
+  const FileInMemory platform;
+  std::ofstream(platform.path()) << stored.trace.opening().platform;
+
+  Scenario scenario = stored.for_simulation(settings, platform.path());
+  reports::Result then = stored.trace.ending()->result;
+  if (scenario.faults.size() != then.faults.size())
+    throw trace::BadTrace("its result is not that of its scenario");
+  for (std::size_t i = 0; i < scenario.faults.size(); ++i) {
+    // Other framing may have fewer frames. A fault with no hits stays as it is written.
+    if (renew && scenario.faults[i].must_fire())
+      then.faults[i].hits.clear();
+    else
+      scenario.faults[i].optional = true;
+  }
+  pin_faults(scenario, then);
+
+  const reports::Result now = run_scenario(scenario).result;
+  std::vector<std::string> changes = faults_lost(scenario, now);
+  if (changes.empty()) changes = changes_in_outcome(scenario, then, now);
+  if (changes.empty() && renew) record_over(*renew, scenario);
+  return changes;
+}
+
+} // namespace
+
+trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& settings,
+                     const Catalog& catalog) {
+  const auto judge = [&](const StoredTrace& stored) {
+    require_settings_to_matter(stored, mode);
+    trace::Replay replay{
+        file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
+    if (const auto& ending = stored.trace.ending()) replay.recorded_outcome = ending->result.outcome;
+    const ExactReplay exact = mode == ReplayMode::outcome ? ExactReplay() : replay_exactly(stored);
+    replay.events = mode == ReplayMode::exact || (mode == ReplayMode::update && !exact.difference)
+                        ? exact.events
+                        : count_events(stored.trace);
+
+    const std::string why_cut_short = stored.trace.why_cut_short();
+    if (!why_cut_short.empty()) replay.diagnosis = {why_cut_short};
+    if (exact.difference && (mode == ReplayMode::exact || !why_cut_short.empty())) {
+      replay.verdict = Verdict::diverged;
+      replay.difference = exact.difference;
+    } else if (!why_cut_short.empty()) {
+      replay.verdict = Verdict::cut_short;
+    } else if (mode == ReplayMode::outcome || exact.difference) {
+      const bool renews = mode == ReplayMode::update;
+      replay.diagnosis = check_outcome(stored, settings, renews ? std::optional(file) : std::nullopt);
+      replay.verdict = !replay.diagnosis.empty() ? Verdict::outcome_differs
+                       : renews                  ? Verdict::updated
+                                                 : Verdict::outcome_holds;
+    }
+    return replay;
+  };
+  return with_trace(file, judge, settings, catalog);
+}
+
+trace::Comparison compare_traces(const fs::path& first, const fs::path& second) {
+  // Each is read through by itself first, so that damage is laid to the right file.
+  for (const fs::path& file : {first, second})
+    with_trace(file, [](const StoredTrace& stored) { return count_events(stored.trace); });
+  return with_trace(first, [&](const StoredTrace& one) {
+    return with_trace(second, [&](const StoredTrace& other) {
+      trace::Comparison comparison{{first.string(), second.string()},
+                                   one.setting,
+                                   differences(other.scenario, one.scenario),
+                                   first_difference(one.trace, other.trace, one.setting)};
+      const auto compare = [&](std::string_view what, auto value_of) {
+        if (value_of(one.trace) != value_of(other.trace))
+          comparison.changes.push_back(
+              fmt::format("{} {}, not {}", what, value_of(other.trace), value_of(one.trace)));
+      };
+      compare("backend", [](const trace::Trace& each) { return each.opening().backend; });
+      compare("outcome", [](const trace::Trace& each) {
+        return each.ending() ? name_of(each.ending()->result.outcome) : "none";
+      });
+      compare("digest",
+              [](const trace::Trace& each) { return each.ending() ? each.ending()->result.digest : "none"; });
+      return comparison;
+    });
+  });
+}
+
+std::string list_events(const fs::path& file, const trace::Filter& filter, bool as_json,
+                        const std::function<bool(const std::string&)>& show) {
+  return with_trace(file, [&](const StoredTrace& stored) {
+    for (const core::Rank rank : filter.ranks) {
+      if (rank >= stored.scenario.ranks)
+        throw InputError(
+            fmt::format("{}: --rank: its ranks are 0 to {}", file.string(), stored.scenario.ranks - 1));
+    }
+    list(stored.trace, stored.setting, filter, [&](const trace::Told& told) {
+      return show(as_json ? to_json(told, stored.setting) : to_text(told, stored.setting));
+    });
+    return stored.trace.why_cut_short();
+  });
+}
+
+std::vector<fs::path> traces_in(const fs::path& folder) {
+  std::vector<fs::path> files = reports::files_in(folder);
+  // One whose first bytes are damaged must not be passed over.
+  std::set<fs::path> endings{".trace"};
+  for (const fs::path& file : files) {
+    if (file.has_extension() && begins_as_trace(file)) endings.insert(file.extension());
+  }
+  endings.erase(".part");
+  std::erase_if(files, [&](const fs::path& file) {
+    return file.has_extension() ? !endings.contains(file.extension()) : !begins_as_trace(file);
+  });
+  return files;
+}
+
+} // namespace twinrail::scenarios

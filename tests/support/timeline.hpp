@@ -1,0 +1,16 @@
+#pragma once
+
+#include "studies/analysis/trace_analysis.hpp"
+#include "support.hpp"
+
+namespace twinrail::test {
+
+/// Records a run, and reads it back.
+inline scenarios::Hindsight history_of(std::string_view scenario, const Settings& settings = {},
+                                       Backend backend = Backend::sim) {
+  const Scratch scratch;
+  record(scratch.write("s.json", scenario), scratch / "trace", settings, backend);
+  return scenarios::look_back(scratch / "trace", {core::Time()});
+}
+
+} // namespace twinrail::test

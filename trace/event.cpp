@@ -1,0 +1,38 @@
+#include "trace/event.hpp"
+
+namespace twinrail::reports::trace {
+namespace {
+
+// The bits of a connect's answer. The number of lanes is above them.
+constexpr std::int64_t reaches = 1;
+constexpr std::int64_t can_put = 2;
+constexpr std::int64_t can_get = 4;
+constexpr std::int64_t lane = 8;
+
+} // namespace
+
+bool Event::agrees_with(const Event& other, std::size_t fields) const {
+  const Layout& layout = layout_of(kind);
+  return kind == other.kind && (!layout.has_header || header == other.header) &&
+         std::ranges::all_of(layout.fields().first(fields),
+                             [&](Field field) { return (*this)[field] == other[field]; });
+}
+
+std::int64_t abilities_of(const std::optional<core::Route>& route) {
+  return route
+             ? reaches + (route->can_put ? can_put : 0) + (route->can_get ? can_get : 0) + route->lanes * lane
+             : 0;
+}
+
+std::optional<core::Route> route_of(const Event& connect) {
+  const std::int64_t abilities = connect[Field::answer];
+  if ((abilities & reaches) == 0) return std::nullopt;
+  return core::Route{connect.as<core::Time>(Field::latency),
+                     std::bit_cast<double>(connect[Field::bandwidth]),
+                     connect.as<core::Time>(Field::jitter),
+                     (abilities & can_put) != 0,
+                     (abilities & can_get) != 0,
+                     static_cast<core::Lane>(abilities / lane)};
+}
+
+} // namespace twinrail::reports::trace

@@ -1,0 +1,296 @@
+#include "trace/exact_replay.hpp"
+
+#include <deque>
+#include <set>
+#include <unordered_map>
+
+#include "runtime/workload/workload_runner.hpp"
+
+namespace twinrail::scenarios {
+namespace {
+
+using namespace reports::trace;
+using core::Posted;
+using core::Rank;
+
+void require(bool is_possible, const char* what) {
+  if (!is_possible) throw BadTrace(std::string("it is damaged: ") + what);
+}
+
+/// Thrown through the core, which is not used again. `catch throw` in a debugger stops at the decision.
+struct Divergence {
+  std::optional<Event> actual;
+};
+
+/// One stream's events, as the endpoints that are being replayed use them up.
+class Recording {
+public:
+  Recording(const Trace& trace, std::uint32_t stream) : cursor_(trace, stream) {}
+
+  std::uint64_t position() const { return cursor_.position(); }
+  const Event* peek() const { return cursor_.get(); }
+  /// The events that came before what is happening now.
+  std::uint64_t events_before() const { return cursor_.position() - (is_recorded_turn_ ? 0 : 1); }
+
+  /// Valid until the next call.
+  const Event& take() {
+    taken_ = *peek();
+    do {
+      cursor_.advance();
+    } while (peek() != nullptr && is_remark(peek()->kind));
+    return taken_;
+  }
+
+  /// Null if the recorded turn has nothing more.
+  const Event* next_in_turn() const {
+    return is_recorded_turn_ && peek() != nullptr && !sets_the_time(peek()->kind) ? peek() : nullptr;
+  }
+
+  /// In a turn that the recording does not have, any decision differs from it.
+  void begin_turn(Rank rank, core::Time now, bool is_recorded) {
+    is_recorded_turn_ = is_recorded;
+    actual_.rank = rank;
+    actual_.at = now;
+  }
+
+  /// Returns the recorded event, which has the answer, if the core has decided as it did then.
+  template <Kind K> const Event& decide(core::Bytes header, auto... values) {
+    static_assert(sizeof...(values) == layout_of(K).compared);
+    actual_.kind = K;
+    const Field* field = layout_of(K).storage.data();
+    ((actual_[*field++] = static_cast<std::int64_t>(values)), ...);
+    if constexpr (layout_of(K).has_header) actual_.header.assign(header);
+    if (next_in_turn() != nullptr && actual_.agrees_with(*peek(), layout_of(K).compared)) return take();
+    for (const Field answer : layout_of(K).fields().subspan(layout_of(K).compared))
+      actual_[answer] = Event::unknown;
+    throw Divergence{actual_};
+  }
+
+private:
+  Cursor cursor_;
+  Event taken_;
+  Event actual_;
+  bool is_recorded_turn_ = true;
+};
+
+/// Answers as the recorded rail did, and checks that the trace asks nothing of the core that no rail could.
+class RecordedRail final : public core::Rail {
+public:
+  RecordedRail(Recording& recording, const Scenario& scenario, std::int64_t index)
+      : recording_(recording), ranks_(scenario.ranks), index_(index) {}
+
+  std::optional<core::Route> connect(Rank peer) override {
+    constexpr core::Time longest = std::chrono::hours(4);
+    const Event& event = decide<Kind::connect>(peer);
+    const auto route = route_of(event);
+    require(!route || (route->bandwidth > 0 && route->bandwidth < 1e30 &&
+                       std::min(route->latency, route->jitter) >= core::Time() &&
+                       std::max(route->latency, route->jitter) <= longest),
+            "a route is impossible");
+    return route;
+  }
+  Posted try_send(const core::Outbound& frame) override { return transmit(frame, Way::queue, 0); }
+  Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t slot) override {
+    return transmit(frame, Way::ring, slot);
+  }
+  Posted try_put(const core::Outbound& frame, core::RemoteAddress /*to*/) override {
+    return transmit(frame, Way::put, 0);
+  }
+  Posted try_report(Rank peer, core::Bytes header) override {
+    return transmit({peer, header}, Way::report, 0);
+  }
+  Posted try_get(Rank peer, core::RemoteAddress /*from*/, core::MutableBytes to, core::Token token) override {
+    const Posted answer = answer_in(decide<Kind::get>(peer, to.size, token));
+    if (answer == Posted::started) getting_from_.insert(peer);
+    return answer;
+  }
+  core::Key make_ring(Rank peer) override { return decide<Kind::make_ring>(peer).as<core::Key>(Field::key); }
+  core::Key expose(Rank peer, core::Bytes range, core::Access access) override {
+    return decide<Kind::expose>(peer, range.size, access).as<core::Key>(Field::key);
+  }
+  void revoke(core::Key key) override { decide<Kind::revoke>(key); }
+  void release(core::Key key) override { decide<Kind::release>(key); }
+  bool peer_is_busy(Rank peer) override { return decide<Kind::ask_busy>(peer)[Field::answer] != 0; }
+  void reopen(Rank peer, core::Epoch epoch) override {
+    decide<Kind::reopen>(peer, epoch);
+    borrowed_.erase(borrowed_.lower_bound({peer, INT64_MIN}), borrowed_.upper_bound({peer, INT64_MAX}));
+  }
+
+  void poll(core::RailListener& listener) override {
+    while (recording_.next_in_turn() != nullptr && is_news(recording_.peek()->kind) &&
+           (*recording_.peek())[Field::rail] == index_) {
+      // A copy, since the listener's decisions take events too.
+      tell(Event(recording_.take()), listener);
+    }
+  }
+
+private:
+  template <Kind K> const Event& decide(auto... values) {
+    return recording_.decide<K>({}, index_, values...);
+  }
+
+  static Posted answer_in(const Event& event) {
+    require(event[Field::answer] >= 0 && event[Field::answer] <= static_cast<int>(Posted::failed),
+            "an answer is unknown");
+    return event.as<Posted>(Field::answer);
+  }
+
+  Posted transmit(const core::Outbound& frame, Way way, std::uint32_t slot) {
+    const Event& event = recording_.decide<Kind::transmit>(frame.header, index_, frame.peer, way, frame.lane,
+                                                           slot, frame.payload.size);
+    const Posted answer = answer_in(event);
+    require(answer != Posted::refused || way == Way::put, "a frame was refused");
+    // Tokens are the core's own business, and need not be those of the recording.
+    if (answer == Posted::started && way != Way::report)
+      borrowed_[{frame.peer, event[Field::token]}] = frame.token;
+    return answer;
+  }
+
+  void tell(const Event& event, core::RailListener& listener) {
+    require(event[Field::peer] >= 0 && event[Field::peer] < ranks_, "a peer is no rank");
+    const auto peer = event.as<Rank>(Field::peer);
+    switch (event.kind) {
+    case Kind::arrive:
+      require(event[Field::size] >= 0 && event[Field::size] <= INT32_MAX, "a frame is too large");
+      return listener.on_frame({peer, event.header.bytes(), {nullptr, event.as<std::uint64_t>(Field::size)}});
+    case Kind::freed:
+      return listener.on_freed(peer, event[Field::path] == 0 ? core::Path::queue : core::Path::ring);
+    case Kind::sent: {
+      const auto borrowed = borrowed_.extract({peer, event[Field::token]});
+      require(!borrowed.empty(), "a frame left that was never sent");
+      return listener.on_sent(peer, borrowed.mapped());
+    }
+    case Kind::got:
+      require(getting_from_.contains(peer), "a get ended that never began");
+      return listener.on_got(peer, event.as<core::Token>(Field::token));
+    case Kind::room: return listener.on_room(peer);
+    default: return listener.on_failure(peer);
+    }
+  }
+
+  Recording& recording_;
+  Rank ranks_;
+  std::int64_t index_;
+  std::map<std::pair<Rank, std::int64_t>, core::Token> borrowed_;
+  std::set<Rank> getting_from_;
+};
+
+/// One rank's endpoint, with the trace in place of its workload and its rails.
+class Understudy final : private core::Observer, private core::SumJudge {
+public:
+  Understudy(Recording& recording, const Scenario& scenario, Rank rank)
+      : recording_(recording), rank_(rank), endpoint_(configure(scenario)) {}
+
+  /// Plays a turn and the calls that follow it.
+  void play_turn() {
+    const Event& turn = recording_.take();
+    const core::Time now = turn.at;
+    require(now >= now_, "time goes backwards");
+    const core::Time overdue = turn.kind == Kind::timer ? turn.as<core::Time>(Field::overdue) : core::Time();
+    require(overdue >= core::Time() && overdue <= now, "a timer is impossible");
+    run_early_timers(now - overdue);
+    recording_.begin_turn(rank_, now_ = now, true);
+    endpoint_.progress(now);
+    collect();
+    while (recording_.next_in_turn() != nullptr) play_call();
+  }
+
+private:
+  core::EndpointConfig configure(const Scenario& scenario) {
+    std::vector<core::Rail*> rails;
+    while (rails.size() < scenario.rails.size())
+      rails.push_back(&rails_.emplace_back(recording_, scenario, std::ssize(rails)));
+    return endpoint_config(scenario, rank_, rails, this, this);
+  }
+
+  /// No timer of the recording was due before then. One of today's would otherwise go off late, and
+  /// unnoticed.
+  void run_early_timers(core::Time before) {
+    for (core::Time due; (due = std::max(endpoint_.next_deadline(), now_)) < before;
+         now_ = due + core::Time(1)) {
+      recording_.begin_turn(rank_, due, false);
+      endpoint_.progress(due);
+      collect();
+    }
+  }
+
+  /// As the player does, after every turn and every call.
+  void collect() {
+    while (const core::Status* status = endpoint_.collect_any()) {
+      const core::Envelope& envelope = status->envelope;
+      recording_.decide<Kind::complete>({}, status->cookie, envelope.peer, envelope.tag, envelope.context,
+                                        status->length, status->ordinal, status->error);
+    }
+  }
+
+  void play_call() {
+    const Kind kind = recording_.peek()->kind;
+    if (!is_call(kind) || kind == Kind::complete) throw Divergence{};
+    const Event& call = recording_.take();
+    const auto size = call.as<std::uint64_t>(Field::size);
+    const auto request = call.as<std::uint64_t>(Field::request);
+    if (kind == Kind::send)
+      endpoint_.send(call.envelope(), {nullptr, size}, call.as<core::SendMode>(Field::mode), request);
+    if (kind == Kind::receive) endpoint_.receive(call.envelope(), {nullptr, size}, request);
+    if (kind == Kind::probe) endpoint_.probe(call.envelope(), request);
+    collect();
+  }
+
+  void on_placed(std::uint64_t /*cookie*/, std::uint64_t /*offset*/, std::uint64_t /*length*/) override {}
+  void on_rail_event(const core::RailEvent& event) override {
+    recording_.decide<Kind::announce>({}, event.rail, event.peer, event.type);
+  }
+
+  bool holds(Part part, bool /*is_right*/) override {
+    const Event* next = recording_.peek();
+    const bool was_wrong =
+        next != nullptr && next->kind == Kind::bad_sum && next->as<Part>(Field::part) == part;
+    if (was_wrong) recording_.take();
+    return !was_wrong;
+  }
+
+  Recording& recording_;
+  Rank rank_;
+  core::Time now_{};
+  std::deque<RecordedRail> rails_;
+  core::Endpoint endpoint_;
+};
+
+void play(Recording& recording, const Scenario& scenario) {
+  std::unordered_map<Rank, Understudy> ranks;
+  while (const Event* event = recording.peek()) {
+    require(sets_the_time(event->kind) && event->rank >= 0 && event->rank < scenario.ranks,
+            "a turn is no rank's");
+    if (event->kind == Kind::start) {
+      recording.take();
+    } else {
+      ranks.try_emplace(event->rank, recording, scenario, event->rank).first->second.play_turn();
+    }
+  }
+}
+
+} // namespace
+
+ExactReplay replay_exactly(const StoredTrace& stored) {
+  ExactReplay replay;
+  const Trace& trace = stored.trace;
+  for (const std::uint32_t stream : trace.streams()) {
+    Recording recording(trace, stream);
+    try {
+      play(recording, stored.scenario);
+    } catch (const std::invalid_argument& misuse) {
+      require(false, misuse.what());
+    } catch (const Divergence& divergence) {
+      // A process that was stopped in the middle of a turn never made its next decision.
+      if (recording.peek() != nullptr || trace.why_cut_short().empty()) {
+        keep_earlier(replay.difference, difference_at(trace, stored.setting, stream,
+                                                      recording.events_before(), recording.next_in_turn(),
+                                                      divergence.actual ? &*divergence.actual : nullptr));
+      }
+    }
+    replay.events += recording.position();
+  }
+  return replay;
+}
+
+} // namespace twinrail::scenarios
