@@ -30,17 +30,26 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION
   # It objects to what libstdc++ 12 does inside std::stable_sort.
   add_compile_options(-Wno-deprecated-declarations)
 endif()
-if(CMAKE_UNITY_BUILD)
-  # Joined files set these off by themselves. The release build has them.
-  add_compile_options(-Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# Most of the time of a build goes into reading the same library headers, so files are compiled in batches.
+option(TWINRAIL_UNITY "Compile several files at a time" ON)
+set(CMAKE_UNITY_BUILD ${TWINRAIL_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
+if(TWINRAIL_UNITY)
+  # Batched files set these off by themselves. `./dev test-all` builds once without batches.
+  add_compile_options(-Wno-shadow $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 
 include(third_party/dependencies.cmake)
 
-# Makes the current folder the target twinrail_NAME. Its include path holds only a link to that folder,
-# so "NAME/header.hpp" compiles just where the target is linked.
+# Makes the current folder, with all its sources but those after EXCLUDE, the target twinrail_NAME. Its include path
+# holds only a link to that folder, so "NAME/header.hpp" compiles just where the target is linked.
 function(twinrail_library name)
-  add_library(twinrail_${name} STATIC ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" EXCLUDE "")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
+  endif()
+  add_library(twinrail_${name} STATIC ${sources})
   set(include_root ${PROJECT_BINARY_DIR}/parts/${name})
   file(MAKE_DIRECTORY ${include_root})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
@@ -58,20 +67,41 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
   endif()
   add_link_options(${hot_path_options} -fdevirtualize-at-ltrans)
 endif()
-function(twinrail_hot_path)
-  if(hot_path_options)
-    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${hot_path_options}")
+
+# Code that only reads settings or writes results is mostly JSON templates. It is slow to optimise and gains nothing.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set(cold_path_options -Og)
+endif()
+
+# Gives the files that match a pattern the options of the `hot` or the `cold` path. They get a target of their own,
+# because all the files of a batch have the same options.
+function(twinrail_path path name pattern)
+  if(NOT ${path}_path_options)
+    return()
   endif()
+  set(whole twinrail_${name})
+  set(part ${whole}_${path})
+  get_target_property(chosen ${whole} SOURCES)
+  set(rest ${chosen})
+  list(FILTER chosen INCLUDE REGEX ${pattern})
+  list(FILTER rest EXCLUDE REGEX ${pattern})
+  add_library(${part} OBJECT ${chosen})
+  target_compile_options(${part} PRIVATE ${${path}_path_options})
+  target_include_directories(${part} PRIVATE $<TARGET_PROPERTY:${whole},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(${part} PRIVATE $<TARGET_PROPERTY:${whole},COMPILE_DEFINITIONS>)
+  set_property(TARGET ${whole} PROPERTY SOURCES ${rest} $<TARGET_OBJECTS:${part}>)
 endfunction()
 
 add_subdirectory(include)
 add_subdirectory(core)
 add_subdirectory(models)
 add_subdirectory(backends)
+add_subdirectory(trace)
 add_subdirectory(reports)
 add_subdirectory(scenarios)
+add_subdirectory(runtime)
+add_subdirectory(studies)
 add_subdirectory(cli)
-add_subdirectory(library)
 
 if(TWINRAIL_INSTALL)
   add_subdirectory(packaging)

@@ -1,6 +1,17 @@
-twinrail_library(cli
-  accuracy_commands.cpp batch.cpp cli.cpp doctor_command.cpp explore_command.cpp output_folder.cpp params_command.cpp
-  progress_line.cpp recording.cpp report_command.cpp run_command.cpp sweep_command.cpp trace_commands.cpp)
+twinrail_library(cli EXCLUDE "^(library|main)[.]cpp")
 target_link_libraries(twinrail_cli
-  PUBLIC twinrail_scenarios
+  PUBLIC twinrail_studies
   PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json Boost::headers)
+target_compile_options(twinrail_cli PRIVATE ${cold_path_options})
+
+add_library(twinrail_shared SHARED library.cpp)
+add_library(twinrail::twinrail ALIAS twinrail_shared)
+target_link_libraries(twinrail_shared PUBLIC twinrail_headers PRIVATE twinrail_cli fmt::fmt)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(twinrail_shared PRIVATE LINKER:--version-script=${exports})
+set_target_properties(twinrail_shared PROPERTIES OUTPUT_NAME twinrail EXPORT_NAME twinrail LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_executable(twinrail main.cpp)
+target_link_libraries(twinrail PRIVATE twinrail::twinrail)
+set_target_properties(twinrail PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

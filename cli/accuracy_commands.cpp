@@ -13,13 +13,13 @@ namespace twinrail::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using scenarios::Measurements;
 using scenarios::Scenario;
+using studies::Measurements;
 
 Measurements read_osu(const std::vector<std::string>& files) {
   Measurements all;
   for (const std::string& file : files)
-    std::ranges::copy(scenarios::parse_osu(scenarios::read_text(file), file), std::back_inserter(all));
+    std::ranges::copy(studies::parse_osu(scenarios::read_text(file), file), std::back_inserter(all));
   return all;
 }
 
@@ -56,7 +56,7 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
     throw InputError(
         "calibrate needs something to measure; give a real --backend, or --osu with OSU's output");
 
-  scenarios::Launch launch(options.launch_timeout);
+  runtime::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
     launch.join(options.load.backend);
     Scenario scenario;
@@ -73,7 +73,7 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
       if (launch.is_lead()) require_profile_or_nothing(*options.out);
     });
 
-    const scenarios::Testbed testbed(scenario, rail);
+    const studies::Testbed testbed(scenario, rail);
     scenarios::Profile start{describe_source(wishes, scenario)};
     if (wishes.osu_files.empty()) {
       ProgressLine progress(console, "run");
@@ -97,7 +97,7 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
   });
 }
 
-ExitStatus compare_command(const std::string& file, CommonOptions options, scenarios::CompareOptions wishes,
+ExitStatus compare_command(const std::string& file, CommonOptions options, studies::CompareOptions wishes,
                            const Console& console) {
   if (!wishes.against && options.load.backend == scenarios::Backend::sim)
     throw InputError(
@@ -106,7 +106,7 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, scena
       wishes.against && options.out && equivalent(*wishes.against, *options.out, absent))
     throw InputError("--out would replace the result of the real run; choose another folder");
 
-  scenarios::Launch launch(options.launch_timeout);
+  runtime::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
     launch.join(options.load.backend);
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "cli/commands.hpp"
-#include "scenarios/text/quantity.hpp"
-#include "scenarios/format/value_list.hpp"
-#include "scenarios/format/mca.hpp"
 #include "runtime/launch/run.hpp"
+#include "scenarios/format/mca.hpp"
+#include "scenarios/format/value_list.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
 
@@ -199,7 +199,7 @@ private:
   }
 
   void add_replay() {
-    using scenarios::ReplayMode;
+    using studies::ReplayMode;
     CLI::App& command =
         add_command("replay", "Feed recorded runs to today's protocol, and compare what it decides",
                     [this] { return replay_command(files_, replay_mode_, options_, console_); });
@@ -225,7 +225,7 @@ private:
     });
     command.add_option("TRACE", file_, "A trace")->required()->type_name("");
     const auto choose_message = [this](const std::string& text) {
-      filter_.message = reports::trace::MessageName::parse(text);
+      filter_.message = reports::listing::MessageName::parse(text);
       if (!filter_.message) throw std::invalid_argument("write it as the listing does, such as 0:1:5");
     };
     const std::array filters{
@@ -237,7 +237,7 @@ private:
         command.add_option("--kind", filter_.kinds, "Only these kinds of event or frame")
             ->delimiter(',')
             ->allow_extra_args(false)
-            ->check(CLI::IsMember(reports::trace::kind_names()).description(""))
+            ->check(CLI::IsMember(reports::listing::kind_names()).description(""))
             ->type_name("K,..."),
         add_parsed(command, "--message", "FROM:TO:N",
                    "The story of the Nth message between two ranks, from 0", choose_message)};
@@ -260,15 +260,14 @@ private:
         add_command("sweep", "Run a scenario over lists of values and seeds, and tabulate the means",
                     [this] { return sweep_command(file_, options_, sweep_options_, console_); });
     command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
-    add_parsed(
-        command, "--vary", "KEY=LIST",
-        "Values such as A,B,C, or 8B..4MiB doubling, or 1us..5us:1us; several multiply",
-        [this](const std::string& text) { sweep_options_.axes.push_back(scenarios::parse_axis(text)); })
+    add_parsed(command, "--vary", "KEY=LIST",
+               "Values such as A,B,C, or 8B..4MiB doubling, or 1us..5us:1us; several multiply",
+               [this](const std::string& text) { sweep_options_.axes.push_back(studies::parse_axis(text)); })
         ->trigger_on_parse();
     add_count(command, "--seeds", sweep_options_.seeds, reports::most_sweep_runs,
               "Runs at each point, from the scenario's seed up");
     add_parsed(command, "--shard", "I/N", "Make only every Nth run, from I; by default as a Slurm array says",
-               [this](const std::string& text) { sweep_options_.shard = scenarios::parse_shard(text); });
+               [this](const std::string& text) { sweep_options_.shard = studies::parse_shard(text); });
     add_backend(command, options_.load.backend, "As for run");
     add_simulation_options(command);
   }
@@ -402,15 +401,15 @@ private:
   CommonOptions options_{.jobs = available_cores()};
   std::vector<std::string> files_;
   std::string file_;
-  scenarios::Window window_;
+  studies::Window window_;
   std::optional<std::filesystem::path> perfetto_;
   RunOptions run_options_;
   SweepOptions sweep_options_;
   CalibrateOptions calibrate_options_;
-  scenarios::CompareOptions compare_options_;
-  scenarios::ExploreOptions limits_;
-  scenarios::ReplayMode replay_mode_ = scenarios::ReplayMode::exact;
-  reports::trace::Filter filter_;
+  studies::CompareOptions compare_options_;
+  studies::ExploreOptions limits_;
+  studies::ReplayMode replay_mode_ = studies::ReplayMode::exact;
+  reports::listing::Filter filter_;
   std::optional<std::string> other_trace_;
   bool diff_comes_first_ = false;
   std::optional<scenarios::Backend> only_backend_;

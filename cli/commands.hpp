@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "cli/cli.hpp"
+#include "scenarios/format/load.hpp"
+#include "studies/analysis/report.hpp"
 #include "studies/compare/compare.hpp"
 #include "studies/explore/explore.hpp"
-#include "scenarios/format/load.hpp"
 #include "studies/replay/replay.hpp"
-#include "studies/analysis/report.hpp"
 #include "studies/sweep/sweep.hpp"
 
 namespace twinrail::cli {
@@ -33,20 +33,20 @@ struct RunOptions {
   std::vector<std::string> sizes;
   bool without_timeline = false;
   std::optional<std::filesystem::path> perfetto;
-  scenarios::Window window;
+  studies::Window window;
 };
 
 struct SweepOptions {
   std::vector<reports::SweepPlan::Axis> axes;
   std::uint64_t seeds = 1;
-  std::optional<scenarios::Shard> shard;
+  std::optional<studies::Shard> shard;
 };
 
 struct CalibrateOptions {
   std::string rail;
   std::vector<std::string> osu_files;
   std::vector<std::string> unseen_files;
-  scenarios::Testbed::Plan plan;
+  studies::Testbed::Plan plan;
 };
 
 /// Runs `action`, turning what it throws into a message and the exit status for it.
@@ -55,13 +55,13 @@ ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& ac
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console);
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
-                           scenarios::ExploreOptions limits, const Console& console);
-ExitStatus replay_command(const std::vector<std::string>& arguments, scenarios::ReplayMode mode,
+                           studies::ExploreOptions limits, const Console& console);
+ExitStatus replay_command(const std::vector<std::string>& arguments, studies::ReplayMode mode,
                           const CommonOptions& options, const Console& console);
-ExitStatus trace_command(const std::string& file, const reports::trace::Filter& filter, bool json,
+ExitStatus trace_command(const std::string& file, const reports::listing::Filter& filter, bool json,
                          const Console& console);
-ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out,
-                            scenarios::Window window, const Console& console);
+ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out, studies::Window window,
+                            const Console& console);
 ExitStatus diff_command(const std::string& first, const std::string& second, bool json,
                         const Console& console);
 ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
@@ -70,11 +70,11 @@ ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
 ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOptions& options,
                         const Console& console);
 ExitStatus report_command(const std::vector<std::string>& folders, const CommonOptions& options,
-                          scenarios::Window window, const Console& console);
+                          studies::Window window, const Console& console);
 /// `file` may be empty.
 ExitStatus calibrate_command(const std::string& file, const CommonOptions& options,
                              const CalibrateOptions& wishes, const Console& console);
-ExitStatus compare_command(const std::string& file, CommonOptions options, scenarios::CompareOptions wishes,
+ExitStatus compare_command(const std::string& file, CommonOptions options, studies::CompareOptions wishes,
                            const Console& console);
 ExitStatus doctor_command(std::optional<scenarios::Backend> only, CommonOptions options,
                           const Console& console);

@@ -16,7 +16,7 @@ ExitStatus doctor_command(std::optional<Backend> only, CommonOptions options, co
   for (const Backend& backend : all) {
     if (only && only != backend && only != Backend::real) continue;
     options.load.backend = backend;
-    const reports::Checkup checkup = check_up(options.load);
+    const reports::Checkup checkup = studies::check_up(options.load);
     console.out << (options.json ? to_json(checkup) + "\n" : summarize(checkup)) << std::flush;
     is_available = is_available && (checkup.works || !only);
   }
@@ -25,7 +25,7 @@ ExitStatus doctor_command(std::optional<Backend> only, CommonOptions options, co
 
 ExitStatus conform_command(const CommonOptions& options, const Console& console) {
   bool conforms = true;
-  check_contract(options.load, [&](const reports::ClauseVerdict& verdict) {
+  studies::check_contract(options.load, [&](const reports::ClauseVerdict& verdict) {
     const bool holds = verdict.problem.empty();
     conforms = conforms && holds;
     console.out << (options.json ? to_json(verdict) + "\n"

@@ -14,7 +14,7 @@ constexpr std::string_view failure_scenario = "failure.json";
 constexpr std::string_view failure_trace = "failure.trace";
 
 reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
-                                           scenarios::ExploreOptions limits, const Console& console) {
+                                           studies::ExploreOptions limits, const Console& console) {
   ProgressLine progress(console, "run");
   limits.on_progress = [&](std::uint64_t done, std::uint64_t planned) {
     progress.show(done, static_cast<double>(planned));
@@ -22,12 +22,12 @@ reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
   return explore(scenario, limits);
 }
 
-Answer explore_one(const std::string& file, const CommonOptions& options, scenarios::ExploreOptions limits,
+Answer explore_one(const std::string& file, const CommonOptions& options, studies::ExploreOptions limits,
                    const Console& console) {
   const scenarios::Scenario scenario = load_scenario(file, options.load);
   std::optional<OutputFolder> out;
   if (options.out) {
-    scenarios::require_replaceable_by_trace("--out", *options.out / failure_trace);
+    runtime::require_replaceable_by_trace("--out", *options.out / failure_trace);
     require_resolved_or_nothing(*options.out / failure_scenario);
     limits.trace_file = out.emplace(*options.out, scenario).draft(failure_trace);
   }
@@ -57,7 +57,7 @@ Answer explore_one(const std::string& file, const CommonOptions& options, scenar
 } // namespace
 
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
-                           scenarios::ExploreOptions limits, const Console& console) {
+                           studies::ExploreOptions limits, const Console& console) {
   limits.jobs = options.jobs;
   return run_batch("explore", {file}, options, console,
                    [&](std::size_t /*position*/, const Console& own_console) {

@@ -5,8 +5,8 @@
 #include <iostream>
 
 #include "cli/commands.hpp"
-#include "studies/doctor/doctor.hpp"
 #include "runtime/launch/launch.hpp"
+#include "studies/doctor/doctor.hpp"
 
 namespace twinrail {
 namespace {
@@ -39,7 +39,7 @@ Result public_form_of(const reports::Result& result) {
 
 Result run(const Source& source, const Registry& registry) {
   const scenarios::LoadOptions options = options_for(source.backend, source.settings, registry);
-  scenarios::Launch launch(cli::CommonOptions().launch_timeout);
+  runtime::Launch launch(cli::CommonOptions().launch_timeout);
   launch.join(options.backend);
   scenarios::Scenario scenario;
   launch.together([&] { scenario = load(source, options); });
@@ -50,8 +50,8 @@ Result run(const Source& source, const Registry& registry) {
 Exploration explore(const Source& source, const Registry& registry, std::uint64_t runs) {
   if (source.backend != "sim") throw InputError(R"(explore only simulates; leave the backend as "sim")");
   const reports::Exploration found =
-      scenarios::explore(load(source, options_for("sim", source.settings, registry)),
-                         {.runs = runs, .jobs = cli::available_cores()});
+      studies::explore(load(source, options_for("sim", source.settings, registry)),
+                       {.runs = runs, .jobs = cli::available_cores()});
   Exploration exploration{found.runs, std::nullopt};
   if (found.failure)
     exploration.failure = {found.failure->scenario_json, public_form_of(found.failure->result)};
@@ -61,7 +61,7 @@ Exploration explore(const Source& source, const Registry& registry, std::uint64_
 std::vector<Check> check_conformance(const std::string& kind, const Registry& registry,
                                      const std::vector<std::string>& settings) {
   std::vector<Check> checks;
-  check_contract(options_for(kind, settings, registry), [&](const reports::ClauseVerdict& verdict) {
+  studies::check_contract(options_for(kind, settings, registry), [&](const reports::ClauseVerdict& verdict) {
     checks.push_back({verdict.name, verdict.problem});
   });
   return checks;

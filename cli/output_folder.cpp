@@ -29,7 +29,7 @@ void require_resolved_or_nothing(const fs::path& file) {
 }
 
 void require_output_folder(const fs::path& folder, bool is_for_sweep) {
-  if (!is_for_sweep && scenarios::holds_sweep(folder))
+  if (!is_for_sweep && studies::holds_sweep(folder))
     throw InputError(fmt::format("--out: {} holds a sweep; choose another folder", folder.string()));
   for (const auto& [name, mark] : {std::pair("result.json", R"("version":)"),
                                    {"result.json", R"("scenario":)"},
@@ -72,7 +72,7 @@ OutputFolder::~OutputFolder() {
 std::string OutputFolder::publish(const std::string& result_json,
                                   std::vector<std::string_view> optional) const {
   reports::write_file(draft("result.json"), result_json + "\n");
-  std::string time_spent = scenarios::write_report(drafts_);
+  std::string time_spent = studies::write_report(drafts_);
 
   // Another flag may have named one of these files since.
   require_output_folder(folder_);

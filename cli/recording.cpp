@@ -9,18 +9,18 @@ namespace fs = std::filesystem;
 
 Recording::Recording(Wishes wishes, bool is_lead, scenarios::Scenario& scenario)
     : wishes_(std::move(wishes)), is_lead_(is_lead), is_real_(scenario.backend != scenarios::Backend::sim) {
-  if (wishes_.perfetto && is_lead) scenarios::require_perfetto_or_nothing(*wishes_.perfetto);
+  if (wishes_.perfetto && is_lead) studies::require_perfetto_or_nothing(*wishes_.perfetto);
   if (wishes_.out && is_lead) {
-    scenarios::require_replaceable_by_trace("--out", *wishes_.out / scenarios::trace_of_run);
+    runtime::require_replaceable_by_trace("--out", *wishes_.out / studies::trace_of_run);
     out_.emplace(*wishes_.out, scenario);
   }
 
   const bool is_wanted = wishes_.timeline && (wishes_.out || (wishes_.summary && !is_real_));
-  const bool is_affordable = wishes_.out ? !is_vast(scenario) : is_brief(scenario);
+  const bool is_affordable = wishes_.out ? !studies::is_vast(scenario) : studies::is_brief(scenario);
   if (wishes_.record) {
     trace_ = wishes_.record;
   } else if (is_wanted && is_affordable && out_) {
-    trace_ = out_->draft(scenarios::trace_of_run);
+    trace_ = out_->draft(studies::trace_of_run);
   } else if ((is_wanted && is_affordable) || wishes_.perfetto) {
     trace_ = scratch_.emplace().path();
   } else if (is_wanted) {
@@ -41,17 +41,17 @@ std::string Recording::conclude(reports::Result& result, const Console& console)
   std::optional<fs::path> trace = trace_;
   std::string time_spent;
   if (out_) {
-    const fs::path draft = out_->draft(scenarios::trace_of_run);
-    const fs::path kept = out_->place(scenarios::trace_of_run);
+    const fs::path draft = out_->draft(studies::trace_of_run);
+    const fs::path kept = out_->place(studies::trace_of_run);
     if (trace == draft) {
       trace = kept;
     } else if (std::error_code absent;
                is_readable && (wishes_.timeline || equivalent(*trace, kept, absent))) {
       reports::copy_whole_file(*trace, draft);
     }
-    time_spent = out_->publish(to_json(result, 2), {scenarios::trace_of_run});
+    time_spent = out_->publish(to_json(result, 2), {studies::trace_of_run});
   } else if (is_readable && wishes_.timeline && wishes_.summary) {
-    time_spent = scenarios::time_spent_in(*trace_);
+    time_spent = studies::time_spent_in(*trace_);
   }
   if (wishes_.perfetto) perfetto_command(trace->string(), *wishes_.perfetto, wishes_.window, console);
   return time_spent.empty() ? why_no_breakdown_ : time_spent;

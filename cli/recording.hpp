@@ -12,7 +12,7 @@ public:
     std::optional<std::filesystem::path> record;
     std::optional<std::filesystem::path> out;
     std::optional<std::filesystem::path> perfetto;
-    scenarios::Window window;
+    studies::Window window;
     bool timeline = true;
     bool summary = true;
   };
@@ -28,7 +28,7 @@ private:
   bool is_lead_;
   bool is_real_;
   std::optional<OutputFolder> out_;
-  std::optional<scenarios::FileInMemory> scratch_;
+  std::optional<studies::FileInMemory> scratch_;
   std::optional<std::filesystem::path> trace_;
   std::string why_no_breakdown_;
 };

@@ -25,8 +25,8 @@ std::vector<fs::path> outputs_in(const fs::path& folder) {
   return outputs.empty() ? std::vector{folder} : outputs;
 }
 
-ExitStatus rebuild(const fs::path& folder, bool as_json, scenarios::Window window, const Console& console) {
-  const std::string time_spent = scenarios::write_report(folder, window);
+ExitStatus rebuild(const fs::path& folder, bool as_json, studies::Window window, const Console& console) {
+  const std::string time_spent = studies::write_report(folder, window);
   const std::string page = (folder / "report.html").string();
   if (as_json) {
     console.out << nlohmann::json{{"report", page}}.dump(-1, ' ', false,
@@ -41,8 +41,8 @@ ExitStatus rebuild(const fs::path& folder, bool as_json, scenarios::Window windo
 } // namespace
 
 ExitStatus report_command(const std::vector<std::string>& folders, const CommonOptions& options,
-                          scenarios::Window window, const Console& console) {
-  if (std::ranges::all_of(folders, scenarios::holds_sweep)) {
+                          studies::Window window, const Console& console) {
+  if (std::ranges::all_of(folders, studies::holds_sweep)) {
     if (window.is_bounded())
       throw InputError("--from and --until are for a run, and a sweep has no timeline; remove them");
     return merge_sweeps(folders, options, console);

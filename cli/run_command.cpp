@@ -42,8 +42,8 @@ std::vector<fs::path> scenarios_in(const fs::path& folder) {
   return files;
 }
 
-scenarios::Run run_with_progress(const scenarios::Scenario& scenario, const scenarios::Launch& launch,
-                                 const Console& console) {
+runtime::Run run_with_progress(const scenarios::Scenario& scenario, const runtime::Launch& launch,
+                               const Console& console) {
   ProgressLine progress(console, "message");
   const double messages = demand_of(scenario.workload, scenario.ranks).messages;
   return launch.run(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
@@ -98,7 +98,7 @@ std::string table_row(const Task& task, const scenarios::Pattern& pattern, const
                         : fmt::format("# At {} bytes:\n{}", pattern.size, summarize(result)));
 }
 
-Answer run_one(const Task& task, const scenarios::Launch& launch, const Console& console) {
+Answer run_one(const Task& task, const runtime::Launch& launch, const Console& console) {
   scenarios::Scenario scenario;
   std::optional<Recording> recording;
   launch.together([&] {
@@ -122,7 +122,7 @@ Answer run_one(const Task& task, const scenarios::Launch& launch, const Console&
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console) {
   // It outlives each message, so that no rank's exit has the job ended before the lead has spoken.
-  scenarios::Launch launch(options.launch_timeout);
+  runtime::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
     launch.join(options.load.backend);
     std::vector<std::string> files;

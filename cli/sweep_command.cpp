@@ -33,10 +33,10 @@ std::vector<reports::TestCase> test_cases_of(const SweepTable& table) {
 
 /// With the runs of all shards that are in the folder.
 SweepTable write_outputs(const fs::path& folder) {
-  SweepTable whole(scenarios::read_sweep_plan(folder));
-  scenarios::read_journals(folder, whole);
-  scenarios::write_sweep_tables(folder, whole);
-  scenarios::write_report(folder);
+  SweepTable whole(studies::read_sweep_plan(folder));
+  studies::read_journals(folder, whole);
+  studies::write_sweep_tables(folder, whole);
+  studies::write_report(folder);
   return whole;
 }
 
@@ -45,26 +45,26 @@ SweepTable write_outputs(const fs::path& folder) {
 ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
                          const SweepOptions& sweep_options, const Console& console) {
   if (options.junit) require_report_or_nothing(*options.junit);
-  const scenarios::Shard shard =
-      sweep_options.shard ? *sweep_options.shard : scenarios::shard_from_slurm().value_or(scenarios::Shard());
-  const scenarios::Sweep sweep(file, options.load, sweep_options.axes, sweep_options.seeds);
+  const studies::Shard shard =
+      sweep_options.shard ? *sweep_options.shard : studies::shard_from_slurm().value_or(studies::Shard());
+  const studies::Sweep sweep(file, options.load, sweep_options.axes, sweep_options.seeds);
 
   SweepTable own(sweep.plan());
   const auto take = [&](const std::string& line) {
     own.add(line);
     if (options.json) console.out << line << std::endl;
   };
-  std::optional<scenarios::Journal> journal;
+  std::optional<studies::Journal> journal;
   if (options.out) {
     require_output_folder(*options.out, true);
     const std::string resolved = resolved_json(sweep.sample());
     require_input_kept(sweep.sample(), *options.out / "scenario.json", resolved);
-    scenarios::claim_for_sweep(*options.out, sweep.plan());
+    studies::claim_for_sweep(*options.out, sweep.plan());
     reports::write_file(*options.out / "scenario.json", resolved);
     fs::remove(*options.out / "breakdown.json");
     journal.emplace(*options.out, shard);
     SweepTable earlier(sweep.plan());
-    scenarios::read_journals(*options.out, earlier, [&](std::uint64_t run, const std::string& line) {
+    studies::read_journals(*options.out, earlier, [&](std::uint64_t run, const std::string& line) {
       if (shard.has(run)) take(line);
     });
     if (!own.rows().empty())
@@ -96,25 +96,25 @@ ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
 
 ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOptions& options,
                         const Console& console) {
-  const reports::SweepPlan plan = scenarios::read_sweep_plan(folders.front());
+  const reports::SweepPlan plan = studies::read_sweep_plan(folders.front());
   for (const std::string& folder : folders) {
-    if (scenarios::read_sweep_plan(folder) != plan)
+    if (studies::read_sweep_plan(folder) != plan)
       throw InputError(
           fmt::format("{} and {} hold different sweeps; report on each by itself", folders.front(), folder));
   }
 
   const fs::path target = options.out.value_or(folders.front());
   require_output_folder(target, true);
-  scenarios::claim_for_sweep(target, plan);
+  studies::claim_for_sweep(target, plan);
   if (!exists(target / "scenario.json"))
     reports::write_file(target / "scenario.json",
                         reports::read_file(fs::path(folders.front()) / "scenario.json"));
   SweepTable known(plan);
-  scenarios::read_journals(target, known);
-  std::optional<scenarios::Journal> journal;
+  studies::read_journals(target, known);
+  std::optional<studies::Journal> journal;
   for (const std::string& folder : folders) {
-    scenarios::read_journals(folder, known, [&](std::uint64_t /*run*/, const std::string& line) {
-      if (!journal) journal.emplace(target, scenarios::Shard());
+    studies::read_journals(folder, known, [&](std::uint64_t /*run*/, const std::string& line) {
+      if (!journal) journal.emplace(target, studies::Shard());
       journal->append(line);
     });
   }

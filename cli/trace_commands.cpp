@@ -7,21 +7,21 @@
 
 namespace twinrail::cli {
 
-ExitStatus replay_command(const std::vector<std::string>& arguments, scenarios::ReplayMode mode,
+ExitStatus replay_command(const std::vector<std::string>& arguments, studies::ReplayMode mode,
                           const CommonOptions& options, const Console& console) {
-  const std::vector<std::string> files = inputs_of(arguments, scenarios::traces_in);
+  const std::vector<std::string> files = inputs_of(arguments, studies::traces_in);
   return run_batch("replay", files, options, console, [&](std::size_t position, const Console& /*console*/) {
     refuse_empty_folder(files[position], "trace");
-    const auto replay = scenarios::replay(files[position], mode, options.load.settings, options.load.catalog);
+    const auto replay = studies::replay(files[position], mode, options.load.settings, options.load.catalog);
     return Answer{replay.passed() ? ExitStatus::passed : ExitStatus::unmet, summarize(replay),
                   to_json(replay)};
   });
 }
 
-ExitStatus trace_command(const std::string& file, const reports::trace::Filter& filter, bool json,
+ExitStatus trace_command(const std::string& file, const reports::listing::Filter& filter, bool json,
                          const Console& console) {
   bool has_shown_any = false;
-  const std::string why_cut_short = scenarios::list_events(file, filter, json, [&](const std::string& line) {
+  const std::string why_cut_short = studies::list_events(file, filter, json, [&](const std::string& line) {
     has_shown_any = true;
     return static_cast<bool>(console.out << line << '\n');
   });
@@ -35,16 +35,16 @@ ExitStatus trace_command(const std::string& file, const reports::trace::Filter& 
                   filter.message->text()));
 }
 
-ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out,
-                            scenarios::Window window, const Console& console) {
-  if (const std::string warning = scenarios::write_perfetto(file, out, window); !warning.empty())
+ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out, studies::Window window,
+                            const Console& console) {
+  if (const std::string warning = studies::write_perfetto(file, out, window); !warning.empty())
     console.err << fmt::format("twinrail: {}: {}\n", out.string(), warning);
   return ExitStatus::passed;
 }
 
 ExitStatus diff_command(const std::string& first, const std::string& second, bool json,
                         const Console& console) {
-  const auto comparison = scenarios::compare_traces(first, second);
+  const auto comparison = studies::compare_traces(first, second);
   console.out << (json ? to_json(comparison) + "\n" : summarize(comparison));
   return comparison.are_identical() ? ExitStatus::passed : ExitStatus::unmet;
 }

@@ -6,7 +6,8 @@
 
 namespace twinrail::core {
 
-/// How often the protocol took each of its turns. `counter_table` says what each one means.
+/// Counts of protocol events, such as retransmissions and credit stalls. `counter_table` says what each one
+/// means.
 struct Counters {
   std::uint64_t retransmits = 0;
   std::uint64_t ack_timeouts = 0;
@@ -67,11 +68,11 @@ inline constexpr auto counter_table = std::to_array<CounterInfo>({
     {"single_copy_refusals", &Counters::single_copy_refusals, "Times a rail refused a get or put"},
     {"rings", &Counters::rings, "Eager rings offered to peers"},
     {"ring_writes", &Counters::ring_writes, "Frames written to an eager ring"},
-    {"ring_fallbacks", &Counters::ring_fallbacks, "Frames sent by queue because the ring had no token"},
+    {"ring_fallbacks", &Counters::ring_fallbacks, "Frames sent by queue because the ring had no credit"},
     {"credit_stalls", &Counters::credit_stalls, "Times a sender ran out of credits with more to send"},
     {"credit_requests", &Counters::credit_requests, "Times a starved sender asked for credits"},
-    {"credit_frames", &Counters::credit_frames, "Reports sent to return credits"},
-    {"ack_frames", &Counters::ack_frames, "Reports sent to ack frames or to ask for acks"},
+    {"credit_frames", &Counters::credit_frames, "Ack frames sent to return credits"},
+    {"ack_frames", &Counters::ack_frames, "Ack frames sent to ack frames or to ask for acks"},
     {"window_stalls", &Counters::window_stalls, "Times a sender waited for the ack window"},
     {"pool_stalls", &Counters::pool_stalls, "Times a sender waited for a fragment buffer"},
     {"rail_full", &Counters::rail_full, "Times a rail had no room for a frame"},

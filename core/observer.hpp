@@ -27,11 +27,11 @@ public:
 
 /// Has the last word on each checksum. A recording notes the wrong ones here, so that its replay needs no
 /// bytes.
-class SumJudge {
+class ChecksumHook {
 public:
   enum class Part : std::uint8_t { header, data };
 
-  virtual ~SumJudge() = default;
+  virtual ~ChecksumHook() = default;
   virtual bool holds(Part part, bool is_right) = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "core/payload.hpp"
@@ -24,8 +25,9 @@ enum class Posted : std::uint8_t {
 
 /// Names memory that a peer has exposed, or a ring that it has made. Zero names nothing.
 using Key = std::uint64_t;
+using RailKeys = std::array<Key, max_rails>;
 /// The caller's name for a transfer, returned when it completes.
-using Token = std::uint32_t;
+using TransferId = std::uint32_t;
 /// Counts how often a connection was started afresh. It wraps.
 using Epoch = std::uint16_t;
 /// Frames on one lane do not wait for a loss on another. Lane 0 is for control, and messages use the rest.
@@ -63,7 +65,7 @@ struct Outbound {
   Rank peer = 0;
   Bytes header;
   Bytes payload;
-  Token token = 0;
+  TransferId id = 0;
   Lane lane = 0;
 };
 
@@ -84,8 +86,8 @@ public:
   /// A buffer or slot is empty again: once for each, after its frame and all that were sent before it on the
   /// path have been handed over or lost.
   virtual void on_freed(Rank peer, Path path) = 0;
-  virtual void on_sent(Rank peer, Token token) = 0;
-  virtual void on_got(Rank peer, Token token) = 0;
+  virtual void on_sent(Rank peer, TransferId id) = 0;
+  virtual void on_got(Rank peer, TransferId id) = 0;
   virtual void on_room(Rank peer) = 0;
   virtual void on_failure(Rank peer) = 0;
 };
@@ -100,14 +102,14 @@ public:
 
   /// Fills one of the peer's receive buffers. The caller holds a credit for it.
   virtual Posted try_send(const Outbound& frame) = 0;
-  /// Fills a slot of the peer's ring. The caller holds a token for it.
+  /// Fills a slot of the peer's ring. The caller holds a ring credit for it.
   virtual Posted try_write(const Outbound& frame, Key ring, std::uint32_t slot) = 0;
   /// Writes the payload to the peer's memory, then sends the header alone, as `try_send` would.
   virtual Posted try_put(const Outbound& frame, RemoteAddress to) = 0;
-  virtual Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, Token token) = 0;
+  virtual Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, TransferId id) = 0;
   /// Sends a header through reserved buffers: it needs no credit and never waits behind data. It is also how
   /// a failed connection is probed, so it fails again for as long as that lasts.
-  virtual Posted try_report(Rank peer, Bytes header) = 0;
+  virtual Posted try_ack(Rank peer, Bytes header) = 0;
 
   virtual void poll(RailListener& listener) = 0;
 

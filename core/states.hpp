@@ -31,7 +31,7 @@ struct StateInfo {
 
 inline constexpr auto state_table = std::to_array<StateInfo>({
     {"sequence_wrapped", "Frame numbers passed their largest value"},
-    {"gap_across_groups", "A report needed more than one mask"},
+    {"gap_across_groups", "An ack frame needed more than one mask"},
     {"acked_before_local_completion", "A frame was acked before its rail had reported it sent"},
     {"acked_while_awaiting_resend", "A frame was acked while it waited to be resent"},
     {"resend_lost", "A resent frame was lost again"},

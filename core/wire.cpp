@@ -29,8 +29,8 @@ bool is_well_formed(const Frame& frame) {
   case FrameType::clear_to_send:
     return is_bare_list(offsetof(ClearToSendBody, keys), sizeof(ClearToSendBody));
   case FrameType::fragment: return fragment_is_well_formed(frame);
-  case FrameType::report:
-    return !frame.prefix.has(flag::numbered) && is_bare_list(offsetof(ReportBody, masks), sizeof(ReportBody));
+  case FrameType::ack:
+    return !frame.prefix.has(flag::numbered) && is_bare_list(offsetof(AckBody, masks), sizeof(AckBody));
   }
   return false;
 }

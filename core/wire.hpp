@@ -17,7 +17,7 @@ static_assert(std::endian::native == std::endian::little, "headers are copied to
 /// Ranks compare it before they exchange a frame.
 inline constexpr int wire_version = 1;
 
-enum class FrameType : std::uint8_t { eager = 1, rendezvous, clear_to_send, fragment, report };
+enum class FrameType : std::uint8_t { eager = 1, rendezvous, clear_to_send, fragment, ack };
 
 namespace flag {
 inline constexpr std::uint8_t numbered = 0x01; ///< `number` is set, and the frame wants an ack.
@@ -81,7 +81,7 @@ struct FragmentBody {
 inline constexpr std::size_t group_size = 64;
 inline constexpr std::size_t max_groups = 64;
 
-struct ReportBody {
+struct AckBody {
   Key ring = 0; ///< A ring on offer.
   /// Which frames have arrived, from the group that holds `next_expected` on. Trailing zeros stay behind.
   std::array<std::uint64_t, max_groups> masks{};
@@ -91,7 +91,7 @@ template <class Body>
 concept WireStruct = std::has_unique_object_representations_v<Body>;
 
 inline constexpr std::size_t max_data_header = sizeof(Prefix) + sizeof(ClearToSendBody);
-inline constexpr std::size_t max_header = sizeof(Prefix) + sizeof(ReportBody);
+inline constexpr std::size_t max_header = sizeof(Prefix) + sizeof(AckBody);
 
 /// A header being built, laid out as it travels.
 template <std::size_t Capacity> class Header {

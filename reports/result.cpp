@@ -1,5 +1,7 @@
 #include "reports/result.hpp"
 
+#include <cmath>
+
 #include "reports/checkup.hpp"
 #include "reports/exploration.hpp"
 #include "reports/json.hpp"
@@ -38,6 +40,8 @@ static void from_json(const Json& json, FaultUse& fault) {
   if (json.contains("hits")) json.at("hits").get_to(fault.hits);
 }
 
+TWINRAIL_JSON_MEMBERS(Connections, accepted, messages, retransmits, faults)
+
 Json document_of(const Result& result) {
   Json json{{"version", format_version},   {"scenario", result.scenario},
             {"backend", result.backend},   {"seed", result.seed},
@@ -53,6 +57,7 @@ Json document_of(const Result& result) {
   counters["faults_injected"] = result.faults_injected();
   json["states"] = result.states;
   json["faults"] = result.faults;
+  if (result.connections) json["connections"] = *result.connections;
   json["events"] = result.events;
   json["digest"] = result.digest;
   if (!result.answers.empty()) json["answers"] = result.answers;
@@ -78,6 +83,14 @@ void gather_numbers(const Json& json, const std::string& path, std::map<std::str
 
 } // namespace
 
+void Connections::operator+=(const Connections& more) {
+  accepted += more.accepted;
+  messages += more.messages;
+  retransmits += more.retransmits;
+  faults.resize(std::max(faults.size(), more.faults.size()));
+  for (std::size_t i = 0; i < more.faults.size(); ++i) faults[i].fired += more.faults[i].fired;
+}
+
 std::uint64_t Result::faults_injected() const {
   std::uint64_t total = 0;
   for (const FaultUse& fault : faults) total += fault.fired;
@@ -91,6 +104,14 @@ std::uint64_t Result::frames() const {
 }
 
 std::string to_json(const Result& result, int indent) { return text_of(document_of(result), indent); }
+
+Value storable(Value answer) {
+  if (const auto* text = std::get_if<std::string>(&answer.variant()))
+    return Json::parse(text_of(*text)).get<std::string>();
+  const auto* number = std::get_if<double>(&answer.variant());
+  if (number == nullptr || std::isfinite(*number)) return answer;
+  return std::isnan(*number) ? "nan" : *number > 0 ? "inf" : "-inf";
+}
 
 std::string to_json(const Value& answer) { return text_of(answer); }
 
@@ -158,6 +179,7 @@ Result result_from_json(const std::string& text) {
   }
   read("states", result.states);
   read("faults", result.faults);
+  if (json.contains("connections")) read("connections", result.connections.emplace());
   read("events", result.events);
   read("digest", result.digest);
   read("answers", result.answers);

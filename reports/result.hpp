@@ -69,6 +69,16 @@ struct FaultUse {
   std::vector<std::pair<core::Rank, std::uint64_t>> hits;
 };
 
+/// Summed over the connections that the job's ranks accepted, and over both ends of each.
+struct Connections {
+  std::uint64_t accepted = 0;
+  std::uint64_t messages = 0; ///< Delivered.
+  std::uint64_t retransmits = 0;
+  std::vector<FaultUse> faults;
+
+  void operator+=(const Connections& more);
+};
+
 struct Event {
   std::string type;
   core::Rank rank = 0;
@@ -113,6 +123,7 @@ struct Result {
   core::Counters counters;
   std::vector<std::string> states;
   std::vector<FaultUse> faults;
+  std::optional<Connections> connections; ///< If the scenario has that key.
   std::vector<Event> events;
   std::string digest;
   std::vector<Value> answers; ///< By rank, from an application.
@@ -134,6 +145,8 @@ Result result_from_json(const std::string& text);
 /// The same for a user's file: nothing if it is no result, or of a later version.
 std::optional<Result> parse_result(const std::string& text);
 
+/// The nearest value that JSON can hold. It has no infinity, no NaN, and no text but UTF-8.
+Value storable(Value answer);
 std::string to_json(const Value& answer);
 /// As JSON compares them, so that 3 is 3.0.
 bool are_equal(const Value& one, const Value& other);

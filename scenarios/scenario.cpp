@@ -25,6 +25,19 @@ core::RailNeeds Scenario::needs_of(const RailSpec& rail) const {
   return core::needs_of(rail.protocol, all);
 }
 
+Scenario Scenario::for_connection() const {
+  Scenario pair{
+      .backend = Backend::real, .catalog = catalog, .name = "connection", .seed = seed, .protocol = protocol};
+  // Only acks can tell the end that leaves that its messages have arrived.
+  pair.protocol.reliability = true;
+  for (const RailSpec& rail : rails) {
+    if ((rail.is_within_node() && rails.size() > 1) || rail.nth_device > 0U) continue;
+    pair.rails.emplace_back(rail).topology = models::Switch();
+  }
+  if (connections) pair.faults = connections->faults;
+  return pair;
+}
+
 core::Time Scenario::longest_fault() const {
   core::Time longest{};
   for (const models::Fault& fault : faults) {
@@ -40,6 +53,7 @@ reports::Result Scenario::blank_result() const {
       .scenario = name, .backend = std::string(name_of(backend)), .seed = seed, .ranks = ranks};
   for (const RailSpec& rail : rails) result.rails.push_back({rail.name, std::string(name_of(rail.kind))});
   result.faults.resize(faults.size());
+  if (connections) result.connections.emplace().faults.resize(connections->faults.size());
   result.notes = notes;
   return result;
 }

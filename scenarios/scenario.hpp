@@ -38,6 +38,13 @@ struct Protocol : core::Parameters, core::RailParameters {
   std::string scheduler = "weighted";
 };
 
+/// What to do with the connections that a job's ranks accept.
+struct ConnectionSpec {
+  /// Ranks and rails are those of `Scenario::for_connection`.
+  std::vector<models::Fault> faults;
+  std::string record; ///< The folder for their traces, if they are to be recorded.
+};
+
 /// A scenario resolved for one backend: validated, with every default filled in.
 struct Scenario {
   std::string source;                       ///< The file, for messages.
@@ -59,6 +66,8 @@ struct Scenario {
   Workload workload;
   std::vector<Straggler> stragglers;
   std::vector<models::Fault> faults;
+  std::optional<ConnectionSpec> connections;
+  bool check_invariants = false;
   Expectation expect;
   std::string expect_source; ///< The "expect" object for all backends, as JSON text.
 
@@ -76,10 +85,14 @@ struct Scenario {
   }
   std::vector<std::uint32_t> node_of_each_rank() const;
   bool was_read_from(const std::filesystem::path& file) const;
+  bool runs_application() const { return std::holds_alternative<ApplicationCall>(workload); }
   bool uses_network() const {
     return std::ranges::any_of(rails, [](const RailSpec& rail) { return rail.kind != RailKind::shm; });
   }
   core::RailNeeds needs_of(const RailSpec& rail) const;
+  /// What a connection to this job runs: two ranks, with the job's protocol and those of its rails that leave
+  /// a node.
+  Scenario for_connection() const;
   /// The longest that one firing of a fault can hold things up.
   core::Time longest_fault() const;
   /// The result of a run in which nothing has happened yet.

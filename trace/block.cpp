@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <zstd.h>
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 namespace {
 
 using nlohmann::json;
@@ -92,15 +92,13 @@ Opening opening_from(const std::string& contents) {
 
 std::string last_block(const Ending& ending) {
   return block_of(BlockHead::Type::ending,
-                  {{"result", json::parse(to_json(ending.result))}, {"crashes", ending.crashes}});
+                  {{"result", json::parse(ending.result)}, {"crashes", ending.crashes}});
 }
 
 Ending ending_from(const std::string& contents) {
   return read_json(contents, [](const json& read) {
-    Ending ending{result_from_json(read.at("result").dump()), read.at("crashes")};
-    if (ending.result.outcome > Outcome::violated) throw BadTrace("its result has no known outcome");
-    return ending;
+    return Ending{read.at("result").dump(), read.at("crashes")};
   });
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

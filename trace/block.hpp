@@ -5,13 +5,13 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "reports/result.hpp"
 #include "trace/event_codec.hpp"
 
 struct ZSTD_CCtx_s;
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 
 inline constexpr std::uint32_t format_version = 1;
 /// The file begins with this, the version in decimal, and a line feed.
@@ -46,8 +46,8 @@ struct Opening {
 
 /// What is known after it.
 struct Ending {
-  /// Its faults say which frames they hit.
-  Result result;
+  /// As JSON. Its faults say which frames they hit.
+  std::string result;
   /// Of processes that ended before their time.
   std::vector<std::string> crashes;
 };
@@ -74,4 +74,4 @@ void decompress(std::string_view frame, std::size_t most_bytes, std::string& con
 Opening opening_from(const std::string& contents);
 Ending ending_from(const std::string& contents);
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

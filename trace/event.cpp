@@ -1,6 +1,6 @@
 #include "trace/event.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 namespace {
 
 // The bits of a connect's answer. The number of lanes is above them.
@@ -35,4 +35,4 @@ std::optional<core::Route> route_of(const Event& connect) {
                      static_cast<core::Lane>(abilities / lane)};
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

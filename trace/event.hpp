@@ -10,7 +10,7 @@
 
 #include "core/wire.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 
 /// A file that is no trace, or a damaged one.
 class BadTrace : public std::runtime_error {
@@ -19,7 +19,6 @@ public:
 };
 
 enum class Kind : std::uint8_t {
-  // Calls.
   turn,
   timer,
   start,
@@ -27,7 +26,6 @@ enum class Kind : std::uint8_t {
   receive,
   probe,
   complete,
-  // News from a rail.
   arrive,
   freed,
   sent,
@@ -35,7 +33,6 @@ enum class Kind : std::uint8_t {
   room,
   failure,
   bad_sum,
-  // Decisions.
   connect,
   transmit,
   get,
@@ -46,16 +43,20 @@ enum class Kind : std::uint8_t {
   reopen,
   ask_busy,
   announce,
-  // Remarks, which the core never hears.
   compute,
   pacing,
   lag,
 };
 
-constexpr bool is_call(Kind kind) { return kind <= Kind::complete; }
-constexpr bool is_news(Kind kind) { return kind >= Kind::arrive && kind <= Kind::failure; }
-constexpr bool sets_the_time(Kind kind) { return kind <= Kind::start; }
-constexpr bool is_remark(Kind kind) { return kind >= Kind::compute; }
+/// What replay does with an event. Every kind states its own in `layouts`.
+enum class Category : std::uint8_t {
+  clock,    ///< It sets the rank's time.
+  call,     ///< Replay makes this call on the endpoint.
+  news,     ///< Replay reports this from a rail.
+  checksum, ///< Replay fails the checksum that the endpoint is verifying.
+  decision, ///< The endpoint must do this again.
+  remark,   ///< It is for reports only. The endpoint never saw it.
+};
 
 enum class Field : std::uint8_t {
   rank,
@@ -91,22 +92,23 @@ inline constexpr auto field_names = std::to_array<std::string_view>(
      "request", "ordinal", "error",   "path",   "lane",    "slot",   "token",     "key",     "access",
      "epoch",   "part",    "change",  "answer", "latency", "jitter", "bandwidth", "duration"});
 
-/// A transmit's `path`. It begins as core::Path does.
-enum class Way : std::uint8_t { queue, ring, put, report };
+/// A transmit's `path`. The first two values are those of core::Path.
+enum class Way : std::uint8_t { queue, ring, put, ack };
 
 struct Layout {
   static constexpr std::size_t most_fields = 8;
 
   /// `decided` are the core's doing, and are compared on replay. `others` follow them.
-  constexpr Layout(std::string_view kind_name, std::initializer_list<Field> decided,
+  constexpr Layout(std::string_view kind_name, Category kind_category, std::initializer_list<Field> decided,
                    std::initializer_list<Field> others, bool with_header = false)
-      : name(kind_name), compared(decided.size()), count(decided.size() + others.size()),
-        has_header(with_header) {
+      : name(kind_name), category(kind_category), compared(decided.size()),
+        count(decided.size() + others.size()), has_header(with_header) {
     std::copy(others.begin(), others.end(), std::copy(decided.begin(), decided.end(), storage.begin()));
   }
   constexpr std::span<const Field> fields() const { return {storage.data(), count}; }
 
   std::string_view name;
+  Category category;
   std::size_t compared;
   std::size_t count;
   bool has_header;
@@ -114,35 +116,36 @@ struct Layout {
 };
 
 inline constexpr auto layouts = [] {
+  using enum Category;
   using enum Field;
   return std::to_array<Layout>({
-      {"turn", {}, {rank, time}},
-      {"timer", {}, {rank, time, overdue}},
-      {"start", {}, {rank, time}},
-      {"send", {}, {request, peer, tag, context, size, mode}},
-      {"receive", {}, {request, peer, tag, context, size}},
-      {"probe", {}, {request, peer, tag, context}},
-      {"complete", {request, peer, tag, context, size, ordinal, error}, {}},
-      {"arrive", {}, {rail, peer, size}, true},
-      {"freed", {}, {rail, peer, path}},
-      {"sent", {}, {rail, peer, token}},
-      {"got", {}, {rail, peer, token}},
-      {"room", {}, {rail, peer}},
-      {"failure", {}, {rail, peer}},
-      {"bad_sum", {}, {part}},
-      {"connect", {rail, peer}, {answer, latency, jitter, bandwidth}},
-      {"transmit", {rail, peer, path, lane, slot, size}, {token, answer}, true},
-      {"get", {rail, peer, size, token}, {answer}},
-      {"make_ring", {rail, peer}, {key}},
-      {"expose", {rail, peer, size, access}, {key}},
-      {"revoke", {rail, key}, {}},
-      {"release", {rail, key}, {}},
-      {"reopen", {rail, peer, epoch}, {}},
-      {"ask_busy", {rail, peer}, {answer}},
-      {"announce", {rail, peer, change}, {}},
-      {"compute", {}, {duration}},
-      {"pacing", {}, {}},
-      {"lag", {}, {duration}},
+      {"turn", clock, {}, {rank, time}},
+      {"timer", clock, {}, {rank, time, overdue}},
+      {"start", clock, {}, {rank, time}},
+      {"send", call, {}, {request, peer, tag, context, size, mode}},
+      {"receive", call, {}, {request, peer, tag, context, size}},
+      {"probe", call, {}, {request, peer, tag, context}},
+      {"complete", decision, {request, peer, tag, context, size, ordinal, error}, {}},
+      {"arrive", news, {}, {rail, peer, size}, true},
+      {"freed", news, {}, {rail, peer, path}},
+      {"sent", news, {}, {rail, peer, token}},
+      {"got", news, {}, {rail, peer, token}},
+      {"room", news, {}, {rail, peer}},
+      {"failure", news, {}, {rail, peer}},
+      {"bad_sum", checksum, {}, {part}},
+      {"connect", decision, {rail, peer}, {answer, latency, jitter, bandwidth}},
+      {"transmit", decision, {rail, peer, path, lane, slot, size}, {token, answer}, true},
+      {"get", decision, {rail, peer, size, token}, {answer}},
+      {"make_ring", decision, {rail, peer}, {key}},
+      {"expose", decision, {rail, peer, size, access}, {key}},
+      {"revoke", decision, {rail, key}, {}},
+      {"release", decision, {rail, key}, {}},
+      {"reopen", decision, {rail, peer, epoch}, {}},
+      {"ask_busy", decision, {rail, peer}, {answer}},
+      {"announce", decision, {rail, peer, change}, {}},
+      {"compute", remark, {}, {duration}},
+      {"pacing", remark, {}, {}},
+      {"lag", remark, {}, {duration}},
   });
 }();
 
@@ -150,6 +153,15 @@ static_assert(layouts.size() == static_cast<std::size_t>(Kind::lag) + 1);
 static_assert(field_names.size() == static_cast<std::size_t>(Field::duration) + 1);
 
 constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::size_t>(kind)]; }
+constexpr Category category_of(Kind kind) { return layout_of(kind).category; }
+constexpr bool sets_the_time(Kind kind) { return category_of(kind) == Category::clock; }
+constexpr bool is_remark(Kind kind) { return category_of(kind) == Category::remark; }
+
+/// Code that handles a category kind by kind asserts this count, so that a new kind does not compile until it
+/// is handled.
+constexpr std::ptrdiff_t kinds_in(Category category) {
+  return std::ranges::count(layouts, category, &Layout::category);
+}
 
 /// A frame's header without what differs from run to run and tells of the payload: checksums and addresses.
 class BareHeader {
@@ -195,7 +207,7 @@ private:
     std::memcpy(static_cast<void*>(&prefix), header.data, sizeof(prefix));
     if (prefix.type == core::FrameType::clear_to_send) return {target, target};
     if (prefix.type == core::FrameType::fragment) return {source, source};
-    if (prefix.type == core::FrameType::report && !prefix.has(core::flag::numbered)) return {none, none};
+    if (prefix.type == core::FrameType::ack && !prefix.has(core::flag::numbered)) return {none, none};
     return {target, source};
   }
 
@@ -229,4 +241,4 @@ struct Event {
 std::int64_t abilities_of(const std::optional<core::Route>& route);
 std::optional<core::Route> route_of(const Event& connect);
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

@@ -1,6 +1,6 @@
 #include "trace/event_codec.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 namespace {
 
 /// Past the end of any simulation, and far enough from overflow for the core's timers.
@@ -31,8 +31,8 @@ std::uint64_t decode_number(core::Bytes& bytes) {
 
 } // namespace
 
-std::byte* EventCodec::encode(std::span<const std::uint64_t> jottings, std::byte* to) {
-  for (const std::uint64_t* next = jottings.data(); next != jottings.data() + jottings.size();) {
+std::byte* EventCodec::encode(std::span<const std::uint64_t> staged_words, std::byte* to) {
+  for (const std::uint64_t* next = staged_words.data(); next != staged_words.data() + staged_words.size();) {
     const auto kind = static_cast<Kind>(*next);
     const std::uint64_t header_size = *next++ >> 8U;
     *to++ = static_cast<std::byte>(kind);
@@ -77,4 +77,4 @@ void EventCodec::decode(core::Bytes& bytes, Event& event) {
   if (event.at < core::Time() || event.at > latest) throw BadTrace("a time is out of range");
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

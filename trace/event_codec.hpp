@@ -2,16 +2,16 @@
 
 #include "trace/event.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 
 /// The most words that `jot` writes.
-inline constexpr std::size_t largest_jotting = 1 + Layout::most_fields + BareHeader::Words().size();
+inline constexpr std::size_t largest_staged_event = 1 + Layout::most_fields + BareHeader::Words().size();
 /// The most that encoding makes of one jotted word.
 inline constexpr std::size_t most_bytes_of_word = 10;
 
 /// Notes an event in plain words, to be encoded when no frame is waiting. Takes the values in the order of
 /// the layout, and returns the end.
-template <Kind K> std::uint64_t* jot(std::uint64_t* to, core::Bytes header, auto... values) {
+template <Kind K> std::uint64_t* stage(std::uint64_t* to, core::Bytes header, auto... values) {
   static_assert(sizeof...(values) == layout_of(K).count);
   header.size = std::min<std::uint64_t>(header.size, core::max_header);
   *to++ = static_cast<std::uint64_t>(K) | header.size << 8U;
@@ -26,7 +26,7 @@ template <Kind K> std::uint64_t* jot(std::uint64_t* to, core::Bytes header, auto
 class EventCodec {
 public:
   /// Returns the end of what it wrote.
-  std::byte* encode(std::span<const std::uint64_t> jottings, std::byte* to);
+  std::byte* encode(std::span<const std::uint64_t> staged_words, std::byte* to);
 
   /// Takes one event off the front of `bytes`. `event` must be the one before it, for the rank and the time.
   /// Throws BadTrace.
@@ -39,4 +39,4 @@ private:
   std::array<BareHeader::Words, 2> last_headers_{};
 };
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

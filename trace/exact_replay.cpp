@@ -4,12 +4,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "runtime/workload/workload_runner.hpp"
-
-namespace twinrail::scenarios {
+namespace twinrail::trace {
 namespace {
 
-using namespace reports::trace;
 using core::Posted;
 using core::Rank;
 
@@ -18,7 +15,7 @@ void require(bool is_possible, const char* what) {
 }
 
 /// Thrown through the core, which is not used again. `catch throw` in a debugger stops at the decision.
-struct Divergence {
+struct Diverged {
   std::optional<Event> actual;
 };
 
@@ -63,7 +60,7 @@ public:
     if (next_in_turn() != nullptr && actual_.agrees_with(*peek(), layout_of(K).compared)) return take();
     for (const Field answer : layout_of(K).fields().subspan(layout_of(K).compared))
       actual_[answer] = Event::unknown;
-    throw Divergence{actual_};
+    throw Diverged{actual_};
   }
 
 private:
@@ -76,8 +73,8 @@ private:
 /// Answers as the recorded rail did, and checks that the trace asks nothing of the core that no rail could.
 class RecordedRail final : public core::Rail {
 public:
-  RecordedRail(Recording& recording, const Scenario& scenario, std::int64_t index)
-      : recording_(recording), ranks_(scenario.ranks), index_(index) {}
+  RecordedRail(Recording& recording, Rank ranks, std::int64_t index)
+      : recording_(recording), ranks_(ranks), index_(index) {}
 
   std::optional<core::Route> connect(Rank peer) override {
     constexpr core::Time longest = std::chrono::hours(4);
@@ -96,11 +93,10 @@ public:
   Posted try_put(const core::Outbound& frame, core::RemoteAddress /*to*/) override {
     return transmit(frame, Way::put, 0);
   }
-  Posted try_report(Rank peer, core::Bytes header) override {
-    return transmit({peer, header}, Way::report, 0);
-  }
-  Posted try_get(Rank peer, core::RemoteAddress /*from*/, core::MutableBytes to, core::Token token) override {
-    const Posted answer = answer_in(decide<Kind::get>(peer, to.size, token));
+  Posted try_ack(Rank peer, core::Bytes header) override { return transmit({peer, header}, Way::ack, 0); }
+  Posted try_get(Rank peer, core::RemoteAddress /*from*/, core::MutableBytes to,
+                 core::TransferId id) override {
+    const Posted answer = answer_in(decide<Kind::get>(peer, to.size, id));
     if (answer == Posted::started) getting_from_.insert(peer);
     return answer;
   }
@@ -117,7 +113,7 @@ public:
   }
 
   void poll(core::RailListener& listener) override {
-    while (recording_.next_in_turn() != nullptr && is_news(recording_.peek()->kind) &&
+    while (recording_.next_in_turn() != nullptr && category_of(recording_.peek()->kind) == Category::news &&
            (*recording_.peek())[Field::rail] == index_) {
       // A copy, since the listener's decisions take events too.
       tell(Event(recording_.take()), listener);
@@ -141,14 +137,14 @@ private:
     const Posted answer = answer_in(event);
     require(answer != Posted::refused || way == Way::put, "a frame was refused");
     // Tokens are the core's own business, and need not be those of the recording.
-    if (answer == Posted::started && way != Way::report)
-      borrowed_[{frame.peer, event[Field::token]}] = frame.token;
+    if (answer == Posted::started && way != Way::ack) borrowed_[{frame.peer, event[Field::token]}] = frame.id;
     return answer;
   }
 
   void tell(const Event& event, core::RailListener& listener) {
     require(event[Field::peer] >= 0 && event[Field::peer] < ranks_, "a peer is no rank");
     const auto peer = event.as<Rank>(Field::peer);
+    static_assert(kinds_in(Category::news) == 6);
     switch (event.kind) {
     case Kind::arrive:
       require(event[Field::size] >= 0 && event[Field::size] <= INT32_MAX, "a frame is too large");
@@ -162,7 +158,7 @@ private:
     }
     case Kind::got:
       require(getting_from_.contains(peer), "a get ended that never began");
-      return listener.on_got(peer, event.as<core::Token>(Field::token));
+      return listener.on_got(peer, event.as<core::TransferId>(Field::token));
     case Kind::room: return listener.on_room(peer);
     default: return listener.on_failure(peer);
     }
@@ -171,15 +167,15 @@ private:
   Recording& recording_;
   Rank ranks_;
   std::int64_t index_;
-  std::map<std::pair<Rank, std::int64_t>, core::Token> borrowed_;
+  std::map<std::pair<Rank, std::int64_t>, core::TransferId> borrowed_;
   std::set<Rank> getting_from_;
 };
 
 /// One rank's endpoint, with the trace in place of its workload and its rails.
-class Understudy final : private core::Observer, private core::SumJudge {
+class ReplayedRank final : private core::Observer, private core::ChecksumHook {
 public:
-  Understudy(Recording& recording, const Scenario& scenario, Rank rank)
-      : recording_(recording), rank_(rank), endpoint_(configure(scenario)) {}
+  ReplayedRank(Recording& recording, core::EndpointConfig config)
+      : recording_(recording), rank_(config.self), endpoint_(attach(std::move(config))) {}
 
   /// Plays a turn and the calls that follow it.
   void play_turn() {
@@ -196,15 +192,16 @@ public:
   }
 
 private:
-  core::EndpointConfig configure(const Scenario& scenario) {
-    std::vector<core::Rail*> rails;
-    while (rails.size() < scenario.rails.size())
-      rails.push_back(&rails_.emplace_back(recording_, scenario, std::ssize(rails)));
-    return endpoint_config(scenario, rank_, rails, this, this);
+  core::EndpointConfig attach(core::EndpointConfig config) {
+    for (core::RailBinding& binding : config.rails)
+      binding.device = &rails_.emplace_back(recording_, config.ranks, std::ssize(rails_));
+    config.observer = this;
+    config.checksum_hook = this;
+    return config;
   }
 
-  /// No timer of the recording was due before then. One of today's would otherwise go off late, and
-  /// unnoticed.
+  /// Runs the timers that today's core has set earlier than any in the recording. They would otherwise run
+  /// late, and the difference would not show.
   void run_early_timers(core::Time before) {
     for (core::Time due; (due = std::max(endpoint_.next_deadline(), now_)) < before;
          now_ = due + core::Time(1)) {
@@ -214,7 +211,7 @@ private:
     }
   }
 
-  /// As the player does, after every turn and every call.
+  /// A session collects after every turn and every call, so the replay does too.
   void collect() {
     while (const core::Status* status = endpoint_.collect_any()) {
       const core::Envelope& envelope = status->envelope;
@@ -225,7 +222,8 @@ private:
 
   void play_call() {
     const Kind kind = recording_.peek()->kind;
-    if (!is_call(kind) || kind == Kind::complete) throw Divergence{};
+    static_assert(kinds_in(Category::call) == 3);
+    if (category_of(kind) != Category::call) throw Diverged{};
     const Event& call = recording_.take();
     const auto size = call.as<std::uint64_t>(Field::size);
     const auto request = call.as<std::uint64_t>(Field::request);
@@ -256,36 +254,38 @@ private:
   core::Endpoint endpoint_;
 };
 
-void play(Recording& recording, const Scenario& scenario) {
-  std::unordered_map<Rank, Understudy> ranks;
+void play(Recording& recording, Rank rank_count, const EndpointFactory& configure) {
+  std::unordered_map<Rank, ReplayedRank> ranks;
   while (const Event* event = recording.peek()) {
-    require(sets_the_time(event->kind) && event->rank >= 0 && event->rank < scenario.ranks,
+    require(sets_the_time(event->kind) && event->rank >= 0 && event->rank < rank_count,
             "a turn is no rank's");
     if (event->kind == Kind::start) {
       recording.take();
     } else {
-      ranks.try_emplace(event->rank, recording, scenario, event->rank).first->second.play_turn();
+      auto rank = ranks.find(event->rank);
+      if (rank == ranks.end()) rank = ranks.try_emplace(event->rank, recording, configure(event->rank)).first;
+      rank->second.play_turn();
     }
   }
 }
 
 } // namespace
 
-ExactReplay replay_exactly(const StoredTrace& stored) {
+ExactReplay replay_exactly(const Trace& trace, Rank ranks, const EndpointFactory& configure) {
   ExactReplay replay;
-  const Trace& trace = stored.trace;
   for (const std::uint32_t stream : trace.streams()) {
     Recording recording(trace, stream);
     try {
-      play(recording, stored.scenario);
+      play(recording, ranks, configure);
     } catch (const std::invalid_argument& misuse) {
       require(false, misuse.what());
-    } catch (const Divergence& divergence) {
+    } catch (const Diverged& diverged) {
       // A process that was stopped in the middle of a turn never made its next decision.
       if (recording.peek() != nullptr || trace.why_cut_short().empty()) {
-        keep_earlier(replay.difference, difference_at(trace, stored.setting, stream,
-                                                      recording.events_before(), recording.next_in_turn(),
-                                                      divergence.actual ? &*divergence.actual : nullptr));
+        const Event* expected = recording.next_in_turn();
+        replay.divergences.push_back({stream, recording.events_before(),
+                                      expected != nullptr ? std::optional(*expected) : std::nullopt,
+                                      diverged.actual});
       }
     }
     replay.events += recording.position();
@@ -293,4 +293,4 @@ ExactReplay replay_exactly(const StoredTrace& stored) {
   return replay;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::trace

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 namespace {
 
 using Type = BlockHead::Type;
@@ -167,4 +167,4 @@ const Event* MergedCursor::next() {
   return &event_;
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

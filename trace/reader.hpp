@@ -8,7 +8,7 @@
 
 #include "trace/block.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::trace {
 
 class Trace {
 public:
@@ -92,4 +92,4 @@ private:
   Event event_;
 };
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::trace

@@ -2,13 +2,13 @@
 
 #include <bit>
 
-namespace twinrail::scenarios {
+namespace twinrail::trace {
 
 using core::Posted;
 using core::Rank;
-using reports::trace::Way;
 
-/// A decision is written after it has been carried out, with the rail's answer and off the frame's way.
+/// Records one rail. A decision is written after it is carried out, so that it has the rail's answer and does
+/// not delay the frame.
 class Recorder::Tap final : public core::Rail, private core::RailListener {
 public:
   Tap(Recorder& recorder, core::Rail& inner, std::size_t index)
@@ -17,8 +17,8 @@ public:
   std::optional<core::Route> connect(Rank peer) override {
     const auto answer = inner_.connect(peer);
     const core::Route route = answer.value_or(core::Route());
-    add<Kind::connect>(peer, reports::trace::abilities_of(answer), route.latency.count(),
-                       route.jitter.count(), std::bit_cast<std::int64_t>(route.bandwidth));
+    add<Kind::connect>(peer, abilities_of(answer), route.latency.count(), route.jitter.count(),
+                       std::bit_cast<std::int64_t>(route.bandwidth));
     return answer;
   }
   Posted try_send(const core::Outbound& frame) override {
@@ -30,11 +30,11 @@ public:
   Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override {
     return transmitted(frame, Way::put, 0, inner_.try_put(frame, to));
   }
-  Posted try_report(Rank peer, core::Bytes header) override {
-    return transmitted({peer, header}, Way::report, 0, inner_.try_report(peer, header));
+  Posted try_ack(Rank peer, core::Bytes header) override {
+    return transmitted({peer, header}, Way::ack, 0, inner_.try_ack(peer, header));
   }
-  Posted try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) override {
-    return answered<Kind::get>(inner_.try_get(peer, from, to, token), peer, to.size, token);
+  Posted try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) override {
+    return answered<Kind::get>(inner_.try_get(peer, from, to, id), peer, to.size, id);
   }
   core::Key make_ring(Rank peer) override { return answered<Kind::make_ring>(inner_.make_ring(peer), peer); }
   core::Key expose(Rank peer, core::Bytes range, core::Access access) override {
@@ -67,11 +67,11 @@ private:
   void on_freed(Rank peer, core::Path path) override {
     pass_on<Kind::freed>(&RailListener::on_freed, peer, path);
   }
-  void on_sent(Rank peer, core::Token token) override {
-    pass_on<Kind::sent>(&RailListener::on_sent, peer, token);
+  void on_sent(Rank peer, core::TransferId id) override {
+    pass_on<Kind::sent>(&RailListener::on_sent, peer, id);
   }
-  void on_got(Rank peer, core::Token token) override {
-    pass_on<Kind::got>(&RailListener::on_got, peer, token);
+  void on_got(Rank peer, core::TransferId id) override {
+    pass_on<Kind::got>(&RailListener::on_got, peer, id);
   }
   void on_room(Rank peer) override { pass_on<Kind::room>(&RailListener::on_room, peer); }
   void on_failure(Rank peer) override { pass_on<Kind::failure>(&RailListener::on_failure, peer); }
@@ -90,7 +90,7 @@ private:
 
   Posted transmitted(const core::Outbound& frame, Way way, std::uint32_t slot, Posted answer) {
     recorder_.add<Kind::transmit>(frame.header, index_, frame.peer, way, frame.lane, slot, frame.payload.size,
-                                  frame.token, answer);
+                                  frame.id, answer);
     return answer;
   }
 
@@ -100,12 +100,12 @@ private:
   core::RailListener* listener_ = nullptr;
 };
 
-Recorder::Recorder(TraceStream& stream, Rank rank, std::span<core::Rail* const> rails, Clock* clock)
-    : stream_(stream), rank_(rank), clock_(clock) {
+Recorder::Recorder(StreamWriter& stream, Rank rank, std::span<core::Rail* const> rails, Clock clock)
+    : stream_(stream), rank_(rank), clock_(std::move(clock)) {
   for (core::Rail* rail : rails)
     rails_.push_back(taps_.emplace_back(std::make_unique<Tap>(*this, *rail, rails_.size())).get());
 }
 
 Recorder::~Recorder() = default;
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::trace

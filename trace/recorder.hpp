@@ -1,19 +1,19 @@
 #pragma once
 
 #include "core/endpoint/endpoint.hpp"
-#include "runtime/recording/trace_file.hpp"
-#include "scenarios/workloads/program.hpp"
+#include "trace/stream_writer.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::trace {
 
 /// Writes down all that goes into one endpoint, and all that it decides. It stands between the endpoint and
 /// its rails, above any faults, and its owner tells it of each call.
-class Recorder final : public core::SumJudge {
+class Recorder final : public core::ChecksumHook {
 public:
-  using Kind = reports::trace::Kind;
+  using Clock = std::function<core::Time()>;
 
-  /// With a `clock`, calls are timed within their turns. That is for one that costs nothing to read.
-  Recorder(TraceStream& stream, core::Rank rank, std::span<core::Rail* const> rails, Clock* clock);
+  /// With a `clock`, calls are timed within their turns. Only a simulation passes one, because reading a real
+  /// clock would slow each call.
+  Recorder(StreamWriter& stream, core::Rank rank, std::span<core::Rail* const> rails, Clock clock);
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder() override;
@@ -63,14 +63,14 @@ public:
 private:
   class Tap;
 
-  bool holds(core::SumJudge::Part part, bool is_right) override {
+  bool holds(core::ChecksumHook::Part part, bool is_right) override {
     if (!is_right) add<Kind::bad_sum>({}, part);
     return is_right;
   }
 
   void time_the_call() {
-    if (clock_ == nullptr || clock_->now() == last_call_) return;
-    last_call_ = clock_->now();
+    if (!clock_ || clock_() == last_call_) return;
+    last_call_ = clock_();
     add<Kind::lag>({}, (last_call_ - turn_).count());
   }
 
@@ -80,9 +80,9 @@ private:
     stream_.add<K>(header, values...);
   }
 
-  TraceStream& stream_;
+  StreamWriter& stream_;
   core::Rank rank_;
-  Clock* clock_;
+  Clock clock_;
   std::vector<std::unique_ptr<Tap>> taps_;
   std::vector<core::Rail*> rails_;
   core::Time unwritten_turn_ = core::never;
@@ -90,4 +90,4 @@ private:
   core::Time last_call_{};
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::trace

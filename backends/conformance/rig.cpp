@@ -25,7 +25,7 @@ void expect(bool holds, const char* what, int line) {
   if (!holds) throw std::runtime_error(fmt::format("expected {}, at line {} of the suite", what, line));
 }
 
-void Heard::on_frame(const core::Inbound& frame) {
+void RailEvents::on_frame(const core::Inbound& frame) {
   const auto copy = [](core::Bytes bytes) {
     return bytes.data != nullptr ? Data(bytes.data, bytes.data + bytes.size) : Data();
   };
@@ -33,7 +33,7 @@ void Heard::on_frame(const core::Inbound& frame) {
   on_news();
 }
 
-void Heard::on_freed(Rank /*peer*/, core::Path path) {
+void RailEvents::on_freed(Rank /*peer*/, core::Path path) {
   ++freed[static_cast<std::size_t>(path)];
   on_news();
 }
@@ -48,7 +48,7 @@ void Rig::poll_all() {
 }
 
 void Rig::until(const std::function<bool()>& holds, int line) {
-  const auto deadline = std::chrono::steady_clock::now() + patience_;
+  const auto deadline = std::chrono::steady_clock::now() + time_limit_;
   for (; !holds(); poll_all())
     expect(std::chrono::steady_clock::now() < deadline, "a frame or other news that never came", line);
 }
@@ -75,7 +75,7 @@ RailConfig Subject::config_for(Rank rank) const {
 }
 
 RealRig::RealRig(const Subject& subject)
-    : Rig(subject.patience, subject.needs), board_({ranks, JobBoard::new_key()}) {
+    : Rig(subject.time_limit, subject.needs), board_({ranks, JobBoard::new_key()}) {
   const auto segment = std::make_shared<shm::Segment>(ranks, needs);
   segment_ = segment;
   for (Rank rank = 0; rank < ranks; ++rank) {

@@ -17,7 +17,7 @@ void expect(bool holds, const char* what, int line = __builtin_LINE());
 #define EXPECT(...) ::twinrail::backends::conformance::expect((__VA_ARGS__), #__VA_ARGS__)
 
 /// What one rank's rail has told it.
-struct Heard final : core::RailListener {
+struct RailEvents final : core::RailListener {
   struct Frame {
     core::Rank peer = 0;
     Data header;
@@ -27,15 +27,15 @@ struct Heard final : core::RailListener {
 
   void on_frame(const core::Inbound& frame) override;
   void on_freed(core::Rank /*peer*/, core::Path path) override;
-  void on_sent(core::Rank /*peer*/, core::Token token) override { sent.push_back(token); }
-  void on_got(core::Rank /*peer*/, core::Token token) override { got.push_back(token); }
+  void on_sent(core::Rank /*peer*/, core::TransferId id) override { sent.push_back(id); }
+  void on_got(core::Rank /*peer*/, core::TransferId id) override { got.push_back(id); }
   void on_room(core::Rank /*peer*/) override { ++rooms; }
   void on_failure(core::Rank peer) override { failures.push_back(peer); }
 
   std::vector<Frame> frames;
   std::array<std::size_t, 2> freed{}; ///< By core::Path.
-  std::vector<core::Token> sent;
-  std::vector<core::Token> got;
+  std::vector<core::TransferId> sent;
+  std::vector<core::TransferId> got;
   std::size_t rooms = 0;
   std::vector<core::Rank> failures;
   /// Called after each frame and each freed buffer has been noted.
@@ -49,16 +49,17 @@ public:
   static constexpr core::RailNeeds usual_needs{
       .receive_buffers = 8, .buffer_payload = 100'000, .rings = 2, .ring_slots = 4, .slot_payload = 1000};
 
-  static constexpr std::chrono::seconds usual_patience{60};
+  static constexpr std::chrono::seconds usual_time_limit{60};
 
-  explicit Rig(std::chrono::seconds patience = usual_patience, const core::RailNeeds& own_needs = usual_needs)
-      : needs(own_needs), patience_(patience) {}
+  explicit Rig(std::chrono::seconds time_limit = usual_time_limit,
+               const core::RailNeeds& own_needs = usual_needs)
+      : needs(own_needs), time_limit_(time_limit) {}
   virtual ~Rig() = default;
   virtual core::Rail& rail(core::Rank rank) = 0;
   /// Its process ends, and the job knows.
   virtual void kill(core::Rank rank) = 0;
 
-  Heard& heard(core::Rank rank) { return heard_[static_cast<std::size_t>(rank)]; }
+  RailEvents& heard(core::Rank rank) { return heard_[static_cast<std::size_t>(rank)]; }
   /// From now on it does not poll, or does again.
   void set_away(core::Rank rank, bool is_away) { is_away_[static_cast<std::size_t>(rank)] = is_away; }
 
@@ -78,8 +79,8 @@ protected:
 private:
   void poll_all();
 
-  std::chrono::seconds patience_;
-  std::array<Heard, ranks> heard_;
+  std::chrono::seconds time_limit_;
+  std::array<RailEvents, ranks> heard_;
   std::array<bool, ranks> is_away_{};
 };
 
@@ -88,7 +89,7 @@ struct Subject {
   RailKind kind = RailKind::shm;
   RailSettings settings;
   std::vector<DeviceWish> devices{1};
-  std::chrono::seconds patience = Rig::usual_patience;
+  std::chrono::seconds time_limit = Rig::usual_time_limit;
   core::RailNeeds needs = Rig::usual_needs;
 
   RailConfig config_for(core::Rank rank) const;

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "backends/posix/child_process.hpp"
 #include "backends/factory/network_rails.hpp"
+#include "backends/posix/child_process.hpp"
 #include "core/wire.hpp"
 #include "twinrail/errors.hpp"
 
@@ -28,13 +28,13 @@ std::uint64_t address_of(const Data& data) { return reinterpret_cast<std::uintpt
 
 /// Posts a frame, and spoils its bytes as soon as the rail says that it needs them no more.
 void deliver(Rig& rig, Data header, Data payload, auto attempt) {
-  const auto token = static_cast<core::Token>(rig.heard(0).sent.size() + 7);
+  const auto id = static_cast<core::TransferId>(rig.heard(0).sent.size() + 7);
   const Posted posted = rig.post(0, [&] {
-    return attempt(core::Outbound{1, view(header), view(payload), token});
+    return attempt(core::Outbound{1, view(header), view(payload), id});
   });
   expect_taken(posted);
   std::ranges::fill(header, std::byte{0});
-  if (posted == Posted::started) rig.until([&] { return std::ranges::count(rig.heard(0).sent, token) == 1; });
+  if (posted == Posted::started) rig.until([&] { return std::ranges::count(rig.heard(0).sent, id) == 1; });
   std::ranges::fill(payload, std::byte{0});
 }
 
@@ -43,11 +43,11 @@ void send(Rig& rig, const Data& header, const Data& payload) {
 }
 
 void report(Rig& rig, Rank from, Rank to, const Data& header) {
-  EXPECT(rig.post(from, [&] { return rig.rail(from).try_report(to, view(header)); }) == Posted::done);
+  EXPECT(rig.post(from, [&] { return rig.rail(from).try_ack(to, view(header)); }) == Posted::done);
 }
 
 void frames_arrive_whole(Rig& rig, Abilities /*abilities*/) {
-  Heard& heard = rig.heard(1);
+  RailEvents& heard = rig.heard(1);
   heard.on_news = [&] { EXPECT(heard.freed[queue] <= heard.frames.size()); };
   std::size_t count = 0;
   for (const std::size_t header_size : {std::size_t{1}, std::size_t{44}, core::max_data_header}) {
@@ -81,7 +81,7 @@ void a_payload_that_is_not_stored_keeps_its_size(Rig& rig, Abilities /*abilities
 }
 
 void a_ring_goes_round(Rig& rig, Abilities /*abilities*/) {
-  Heard& heard = rig.heard(1);
+  RailEvents& heard = rig.heard(1);
   const core::Key key = rig.rail(1).make_ring(0);
   EXPECT(key != 0);
   const auto size_of = [&](std::size_t i) {
@@ -105,7 +105,7 @@ void a_ring_goes_round(Rig& rig, Abilities /*abilities*/) {
 
 /// Large and small frames, on as many lanes as there are, with every credit in use.
 void each_lane_keeps_its_order(Rig& rig, Abilities abilities) {
-  Heard& heard = rig.heard(1);
+  RailEvents& heard = rig.heard(1);
   std::set<std::size_t> arrived;
   heard.on_news = [&] {
     arrived.insert(std::to_integer<std::size_t>(heard.frames.back().header[0]));
@@ -125,7 +125,7 @@ void each_lane_keeps_its_order(Rig& rig, Abilities abilities) {
   rig.until([&] { return heard.freed[queue] == frames; });
   EXPECT(heard.frames.size() == frames);
   std::vector<std::size_t> last(abilities.lanes + 1U);
-  for (const Heard::Frame& frame : heard.frames) {
+  for (const RailEvents::Frame& frame : heard.frames) {
     const auto i = std::to_integer<std::size_t>(frame.header[0]);
     EXPECT(frame.payload == payloads[i % 2]);
     EXPECT(abilities.lanes == 0 || std::exchange(last[lane_of(i)], i) <= i);
@@ -190,7 +190,8 @@ void a_get_reads_only_what_is_exposed(Rig& rig, Abilities abilities) {
   };
   const Posted posted = get(1234);
   expect_taken(posted);
-  if (posted == Posted::started) rig.until([&] { return rig.heard(1).got == std::vector<core::Token>{9}; });
+  if (posted == Posted::started)
+    rig.until([&] { return rig.heard(1).got == std::vector<core::TransferId>{9}; });
   const Data expected(source.begin() + 1234, source.begin() + 51'234);
   EXPECT(target == expected);
 
@@ -202,7 +203,7 @@ void a_get_reads_only_what_is_exposed(Rig& rig, Abilities abilities) {
 }
 
 void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
-  Heard& heard = rig.heard(1);
+  RailEvents& heard = rig.heard(1);
   const auto write_first_slot = [&](std::uint64_t seed) {
     const core::Key key = rig.rail(1).make_ring(0);
     deliver(rig, pattern(44, seed), {},
@@ -252,7 +253,7 @@ void a_death_is_reported(Rig& rig, Abilities /*abilities*/) {
   rig.until([&] { return !rig.heard(0).failures.empty(); });
   rig.settle();
   const Data header = pattern(40, 1);
-  EXPECT(rig.rail(0).try_report(1, view(header)) == Posted::failed && !rig.rail(0).peer_is_busy(1));
+  EXPECT(rig.rail(0).try_ack(1, view(header)) == Posted::failed && !rig.rail(0).peer_is_busy(1));
   report(rig, 0, 2, header);
   rig.until([&] { return rig.heard(2).frames.size() == 1; });
   EXPECT(std::ranges::count(rig.heard(0).failures, 2) == 0);
@@ -286,7 +287,7 @@ void a_peer_that_vanishes_is_noticed(RealRig& rig) {
   for (int probe = 0; probe < 2; ++probe) {
     rig.heard(0).failures.clear();
     rig.until([&] {
-      return rig.rail(0).try_report(1, view(header)) == Posted::failed || !rig.heard(0).failures.empty();
+      return rig.rail(0).try_ack(1, view(header)) == Posted::failed || !rig.heard(0).failures.empty();
     });
     rig.settle();
   }
@@ -300,7 +301,7 @@ void a_stranger_is_refused(RealRig& rig, const Subject& subject) {
   stranger->connect(1);
   const Data header = pattern(44, 0);
   stranger->try_send({1, view(header)});
-  Heard heard;
+  RailEvents heard;
   rig.until([&] {
     stranger->poll(heard);
     return rig.real_rail(1).counters().refused > 0;
@@ -316,13 +317,13 @@ void a_stranger_is_refused(RealRig& rig, const Subject& subject) {
 void a_full_transport_loses_nothing(RealRig& rig) {
   // More than any socket's buffers take.
   constexpr std::size_t most_reports = (std::size_t{32} << 20U) / core::max_header;
-  const Heard& heard = rig.heard(1);
+  const RailEvents& heard = rig.heard(1);
   report(rig, 0, 1, pattern(core::max_header, 0));
   rig.until([&] { return !heard.frames.empty(); });
 
   std::size_t taken = 1;
   for (; taken < most_reports; ++taken) {
-    const Posted posted = rig.rail(0).try_report(1, view(pattern(core::max_header, taken)));
+    const Posted posted = rig.rail(0).try_ack(1, view(pattern(core::max_header, taken)));
     if (posted == Posted::full) break;
     expect_taken(posted);
   }
@@ -395,7 +396,7 @@ std::vector<Clause> contract(const Subject& subject, Abilities abilities) {
   return clauses;
 }
 
-std::string problem_with(const std::function<void()>& check, std::chrono::seconds patience) {
+std::string problem_with(const std::function<void()>& check, std::chrono::seconds time_limit) {
   ChildProcess child([&]() -> std::string {
     try {
       check();
@@ -405,7 +406,7 @@ std::string problem_with(const std::function<void()>& check, std::chrono::second
     }
   });
   // A check waits several times, and each wait has its own limit.
-  const auto deadline = std::chrono::steady_clock::now() + 5 * patience;
+  const auto deadline = std::chrono::steady_clock::now() + 5 * time_limit;
   while (!child.ended()) {
     if (std::chrono::steady_clock::now() > deadline) return "it hung; no call of a rail may block";
     ChildProcess::wait_for_any(std::array{&child}, std::chrono::seconds(1));

@@ -24,6 +24,6 @@ std::vector<Clause> contract(const Subject& subject, Abilities abilities);
 /// What `check` throws, or nothing. It runs in a process of its own, since neither SimGrid nor a driver can
 /// be started twice in one. Unavailable is passed on.
 std::string problem_with(const std::function<void()>& check,
-                         std::chrono::seconds patience = Rig::usual_patience);
+                         std::chrono::seconds time_limit = Rig::usual_time_limit);
 
 } // namespace twinrail::backends::conformance

@@ -31,7 +31,7 @@ template <class Rail> Network network_of() {
 }
 
 Network network_of(RailKind kind) {
-  if (kind.is_own()) return network_of<OwnRail>();
+  if (kind.is_own()) return network_of<TransportRail>();
 #ifdef TWINRAIL_VERBS
   if (kind == RailKind::verbs) return network_of<verbs::VerbsRail>();
 #endif

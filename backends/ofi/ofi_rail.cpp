@@ -63,18 +63,18 @@ void OfiRail::finish(Transfer& transfer) {
 
 // Sending
 
-Posted OfiRail::try_report(Rank peer, Bytes header) {
+Posted OfiRail::try_ack(Rank peer, Bytes header) {
   // Credits bound the other frames.
   const bool must_wait =
       peers_[peer].reports_under_way == most_reports_under_way && nic_.is_open() && !is_reported_dead(peer);
-  return must_wait ? turn_away(peer) : send(Label::Kind::report, {peer, header});
+  return must_wait ? turn_away(peer) : send(RailHeader::Kind::ack, {peer, header});
 }
 
-Posted OfiRail::send(Label::Kind kind, const core::Outbound& frame) {
+Posted OfiRail::send(RailHeader::Kind kind, const core::Outbound& frame) {
   if (!nic_.is_open() || is_reported_dead(frame.peer)) return Posted::failed;
-  const bool is_report = kind == Label::Kind::report;
-  if (is_report) ++peers_[frame.peer].reports_under_way;
-  enqueue(start(is_report ? Transfer::Role::report : Transfer::Role::frame, frame.peer, frame_tag),
+  const bool is_ack = kind == RailHeader::Kind::ack;
+  if (is_ack) ++peers_[frame.peer].reports_under_way;
+  enqueue(start(is_ack ? Transfer::Role::report : Transfer::Role::frame, frame.peer, frame_tag),
           std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
   return Posted::done;
 }
@@ -94,7 +94,7 @@ void OfiRail::enqueue(Transfer& transfer, std::span<const Bytes> parts) {
 bool OfiRail::flush(Rank rank) {
   Peer& peer = peers_[rank];
   if (!peer.address) peer.address = nic_.add_peer(address_of(rank));
-  for (; !peer.waiting.empty(); peer.waiting.pop_front(), peer.patience = {}) {
+  for (; !peer.waiting.empty(); peer.waiting.pop_front(), peer.retries = {}) {
     Transfer& next = *peer.waiting.front();
     const Posted posted =
         peer.address ? nic_.send(*peer.address, next.tag, {next.buffer.data(), next.buffer.size()}, next)
@@ -104,9 +104,8 @@ bool OfiRail::flush(Rank rank) {
     if (posted == Posted::full && board().now() < peer.next_try) return false;
     peer.next_try = board().now() + time_between_tries;
     const JobBoard::Seat& seat = board().seat(rank);
-    if (posted == Posted::full && !seat.dead && !peer.patience.is_exhausted_by_another_try(seat))
-      return false;
-    peer.patience = {};
+    if (posted == Posted::full && !seat.dead && !peer.retries.is_exhausted_by_another_try(seat)) return false;
+    peer.retries = {};
     for (Transfer* transfer : std::exchange(peer.waiting, {})) finish(*transfer);
     report_failure(rank);
     break;
@@ -122,11 +121,11 @@ core::Key OfiRail::expose(Rank /*peer*/, Bytes range, core::Access /*access*/) {
   return last_key_;
 }
 
-Posted OfiRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) {
+Posted OfiRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
   // Tags start from a hash of the job's key, so a stranger cannot aim at a user's buffer.
   const std::uint64_t tag = ((core::mix(board().key()) + ++gets_started_) << 1U | 1U) & tag_bits;
   Transfer& get = start(Transfer::Role::get, peer, tag);
-  get.token = token;
+  get.id = id;
   get.get_size = to.size;
   const Posted posted = nic_.receive(tag, 0, to, get);
   if (posted != Posted::started) {
@@ -137,8 +136,9 @@ Posted OfiRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
     return posted;
   }
   const GetRequest request{from, to.size, tag};
-  enqueue(start(Transfer::Role::frame, peer, frame_tag),
-          std::array{bytes_of(label_for(Label::Kind::own, {peer, bytes_of(request)})), bytes_of(request)});
+  enqueue(
+      start(Transfer::Role::frame, peer, frame_tag),
+      std::array{bytes_of(label_for(RailHeader::Kind::own, {peer, bytes_of(request)})), bytes_of(request)});
   return posted;
 }
 
@@ -189,17 +189,17 @@ void OfiRail::on_completion(const Nic::Completion& completion, core::RailListene
   if (completion.error != 0 || (is_get && completion.size != transfer.get_size)) {
     if (transfer.role != Transfer::Role::abandoned_get) report_failure(transfer.peer);
   } else if (is_get) {
-    listener.on_got(transfer.peer, transfer.token);
+    listener.on_got(transfer.peer, transfer.id);
   }
   finish(transfer);
 }
 
 void OfiRail::on_arrival(Bytes message, core::RailListener& listener) {
-  const auto label = admit(message);
-  if (!label) return;
-  if (message.size != sizeof(Label) + label->contents_size()) return count_refusal();
-  if (!std::exchange(peers_[label->sender].has_answered, true)) count_connection();
-  hand_over(*label, message.data + sizeof(Label), listener);
+  const auto rail_header = admit(message);
+  if (!rail_header) return;
+  if (message.size != sizeof(RailHeader) + rail_header->contents_size()) return count_refusal();
+  if (!std::exchange(peers_[rail_header->sender].has_answered, true)) count_connection();
+  hand_over(*rail_header, message.data + sizeof(RailHeader), listener);
 }
 
 // Failure

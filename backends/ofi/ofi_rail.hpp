@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "backends/rail/network_rail.hpp"
 #include "backends/ofi/nic.hpp"
+#include "backends/rail/network_rail.hpp"
 #include "core/containers/slab.hpp"
 
 namespace twinrail::backends::ofi {
@@ -20,13 +20,13 @@ public:
   }
   OfiRail(const JobBoard& board, RailConfig config);
 
-  core::Posted try_send(const core::Outbound& frame) override { return send(Label::Kind::queue, frame); }
+  core::Posted try_send(const core::Outbound& frame) override { return send(RailHeader::Kind::queue, frame); }
   core::Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t /*slot*/) override {
-    return send(Label::Kind::ring, frame);
+    return send(RailHeader::Kind::ring, frame);
   }
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
-                       core::Token token) override;
-  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+                       core::TransferId id) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
 
   /// A ring's frames are messages like any other, so there is nothing to make.
   core::Key make_ring(core::Rank /*peer*/) override { return 1; }
@@ -52,7 +52,7 @@ private:
     Role role = Role::free;
     core::Rank peer = 0;
     std::uint64_t tag = 0;
-    core::Token token = 0;
+    core::TransferId id = 0;
     std::size_t get_size = 0;
     std::vector<std::byte> buffer;
   };
@@ -64,7 +64,7 @@ private:
     std::uint32_t reports_under_way = 0;
     bool has_answered = false;
     core::Time next_try{};
-    Patience patience;
+    RetryBudget retries;
   };
 
   void poll_network(core::RailListener& listener) override;
@@ -73,7 +73,7 @@ private:
 
   Transfer& start(Transfer::Role role, core::Rank peer, std::uint64_t tag);
   void finish(Transfer& transfer);
-  core::Posted send(Label::Kind kind, const core::Outbound& frame);
+  core::Posted send(RailHeader::Kind kind, const core::Outbound& frame);
   void enqueue(Transfer& transfer, std::span<const core::Bytes> parts);
   bool flush(core::Rank rank);
 

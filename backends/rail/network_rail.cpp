@@ -75,45 +75,48 @@ void NetworkRail::report_room(Rank peer) {
 
 // Labels
 
-Label NetworkRail::label_for(Label::Kind kind, const core::Outbound& frame) {
+RailHeader NetworkRail::label_for(RailHeader::Kind kind, const core::Outbound& frame) {
   Peer& peer = peers_[frame.peer];
-  Label label{.job_key = board().key(),
-              .sender = config().rank,
-              .payload_size = static_cast<std::uint32_t>(frame.payload.size),
-              .header_size = static_cast<std::uint16_t>(frame.header.size),
-              .epoch = peer.epoch,
-              .kind = kind,
-              .stores_payload = frame.payload.data != nullptr};
-  if (label.spends_credit()) label.position = peer.sent[static_cast<std::size_t>(kind)]++;
-  return label;
+  RailHeader rail_header{.job_key = board().key(),
+                         .sender = config().rank,
+                         .payload_size = static_cast<std::uint32_t>(frame.payload.size),
+                         .header_size = static_cast<std::uint16_t>(frame.header.size),
+                         .epoch = peer.epoch,
+                         .kind = kind,
+                         .stores_payload = frame.payload.data != nullptr};
+  if (rail_header.spends_credit()) rail_header.position = peer.sent[static_cast<std::size_t>(kind)]++;
+  return rail_header;
 }
 
-std::optional<Label> NetworkRail::admit(Bytes bytes) {
+std::optional<RailHeader> NetworkRail::admit(Bytes bytes) {
   note_activity();
-  if (bytes.size >= sizeof(Label)) {
-    const auto label = read_as<Label>(bytes.data);
-    const std::size_t size = sizeof(Label) + label.contents_size();
-    if (label.job_key == board().key() && label.sender >= 0 && label.sender < board().ranks() &&
-        label.kind <= Label::Kind::own && size <= largest_frame() && size >= bytes.size) {
-      return label;
+  if (bytes.size >= sizeof(RailHeader)) {
+    const auto rail_header = read_as<RailHeader>(bytes.data);
+    const std::size_t size = sizeof(RailHeader) + rail_header.contents_size();
+    if (rail_header.job_key == board().key() && rail_header.sender >= 0 &&
+        rail_header.sender < board().ranks() && rail_header.kind <= RailHeader::Kind::own &&
+        size <= largest_frame() && size >= bytes.size) {
+      return rail_header;
     }
   }
   count_refusal();
   return std::nullopt;
 }
 
-void NetworkRail::hand_over(const Label& label, const std::byte* contents, core::RailListener& listener) {
-  if (label.kind == Label::Kind::own) return on_own_message(label.sender, {contents, label.header_size});
-  Peer& peer = peers_[label.sender];
-  if (label.spends_credit() && label.epoch != peer.epoch) return;
-  listener.on_frame(
-      {label.sender,
-       {contents, label.header_size},
-       {label.stores_payload != 0 ? contents + label.header_size : nullptr, label.payload_size}});
-  if (!label.spends_credit()) return;
-  core::SendOrder& order = peer.received[static_cast<std::size_t>(label.kind)];
-  for (auto left = order.on_handed_over(label.position); left > 0; --left)
-    listener.on_freed(label.sender, static_cast<core::Path>(label.kind));
+void NetworkRail::hand_over(const RailHeader& rail_header, const std::byte* contents,
+                            core::RailListener& listener) {
+  if (rail_header.kind == RailHeader::Kind::own)
+    return on_own_message(rail_header.sender, {contents, rail_header.header_size});
+  Peer& peer = peers_[rail_header.sender];
+  if (rail_header.spends_credit() && rail_header.epoch != peer.epoch) return;
+  listener.on_frame({rail_header.sender,
+                     {contents, rail_header.header_size},
+                     {rail_header.stores_payload != 0 ? contents + rail_header.header_size : nullptr,
+                      rail_header.payload_size}});
+  if (!rail_header.spends_credit()) return;
+  core::SendOrder& order = peer.received[static_cast<std::size_t>(rail_header.kind)];
+  for (auto left = order.on_handed_over(rail_header.position); left > 0; --left)
+    listener.on_freed(rail_header.sender, static_cast<core::Path>(rail_header.kind));
 }
 
 std::optional<Rank> NetworkRail::assemble(std::vector<std::byte>& earlier, Bytes piece,
@@ -123,14 +126,14 @@ std::optional<Rank> NetworkRail::assemble(std::vector<std::byte>& earlier, Bytes
   if (!is_first) keep();
   const Bytes so_far = is_first ? piece : Bytes{earlier.data(), earlier.size()};
 
-  const auto label = admit(so_far);
-  if (label && so_far.size < sizeof(Label) + label->contents_size()) {
+  const auto rail_header = admit(so_far);
+  if (rail_header && so_far.size < sizeof(RailHeader) + rail_header->contents_size()) {
     if (is_first) keep();
-    return label->sender;
+    return rail_header->sender;
   }
-  if (label) hand_over(*label, so_far.data + sizeof(Label), listener);
+  if (rail_header) hand_over(*rail_header, so_far.data + sizeof(RailHeader), listener);
   earlier.clear();
-  return label ? std::optional(label->sender) : std::nullopt;
+  return rail_header ? std::optional(rail_header->sender) : std::nullopt;
 }
 
 } // namespace twinrail::backends

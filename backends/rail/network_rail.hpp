@@ -10,7 +10,7 @@ namespace twinrail::backends {
 
 /// Tells a peer that cannot be reached from one that has not looked: a try counts only if it has polled
 /// since.
-class Patience {
+class RetryBudget {
 public:
   bool is_exhausted_by_another_try(const JobBoard::Seat& peer) {
     constexpr int most_tries = 16;
@@ -37,7 +37,7 @@ public:
     return core::Posted::refused;
   }
   core::Posted try_get(core::Rank /*peer*/, core::RemoteAddress /*from*/, core::MutableBytes /*to*/,
-                       core::Token /*token*/) override {
+                       core::TransferId /*id*/) override {
     return core::Posted::refused;
   }
   core::Key expose(core::Rank /*peer*/, core::Bytes /*range*/, core::Access /*access*/) override { return 0; }
@@ -55,13 +55,13 @@ protected:
   void publish(core::Bytes address) const;
   core::Bytes address_of(core::Rank peer) const;
   core::Epoch epoch_of(core::Rank peer) { return peers_[peer].epoch; }
-  std::size_t largest_frame() const { return labelled_size(config().needs.buffer_payload); }
+  std::size_t largest_frame() const { return size_with_headers(config().needs.buffer_payload); }
 
   /// For a frame that is certain to be taken, since this gives it its position.
-  Label label_for(Label::Kind kind, const core::Outbound& frame);
+  RailHeader label_for(RailHeader::Kind kind, const core::Outbound& frame);
   /// Nothing, and a refusal counted, unless the bytes start with a sound label of this job.
-  std::optional<Label> admit(core::Bytes bytes);
-  void hand_over(const Label& label, const std::byte* contents, core::RailListener& listener);
+  std::optional<RailHeader> admit(core::Bytes bytes);
+  void hand_over(const RailHeader& rail_header, const std::byte* contents, core::RailListener& listener);
   /// Takes the next piece of a frame that starts with its label, and hands the frame over once it is whole.
   /// `earlier` keeps the pieces meanwhile. Returns the sender, or nothing if the frame is refused.
   std::optional<core::Rank> assemble(std::vector<std::byte>& earlier, core::Bytes piece,

@@ -16,9 +16,9 @@ template <core::WireStruct T> T read_as(const std::byte* bytes) {
 }
 
 /// What a network rail adds to a frame: whose it is, and how to take it apart.
-struct Label {
+struct RailHeader {
   /// The first two are core::Path's. The last is from one end of a rail to the other, and not for the core.
-  enum class Kind : std::uint8_t { queue, ring, report, own };
+  enum class Kind : std::uint8_t { queue, ring, ack, own };
 
   std::uint64_t job_key = 0;
   core::Rank sender = 0;
@@ -38,7 +38,7 @@ struct Label {
   }
 };
 
-static_assert(core::WireStruct<Label> && sizeof(Label) == 32);
+static_assert(core::WireStruct<RailHeader> && sizeof(RailHeader) == 32);
 
 /// The bytes of a payload that travel.
 inline core::Bytes stored(core::Bytes payload) { return payload.data != nullptr ? payload : core::Bytes{}; }
@@ -54,8 +54,8 @@ inline std::size_t size_of(std::span<const core::Bytes> parts) {
 }
 
 /// The most that a label, a header and a payload of this size add up to.
-constexpr std::size_t labelled_size(std::size_t payload) {
-  return sizeof(Label) + std::max(core::max_header, core::max_data_header + payload);
+constexpr std::size_t size_with_headers(std::size_t payload) {
+  return sizeof(RailHeader) + std::max(core::max_header, core::max_data_header + payload);
 }
 
 } // namespace twinrail::backends

@@ -81,25 +81,26 @@ Posted SctpRail::send_message(Peer& peer, core::Lane stream, std::span<const Byt
   return posted;
 }
 
-Posted SctpRail::try_report(Rank peer, Bytes header) {
+Posted SctpRail::try_ack(Rank peer, Bytes header) {
   if (is_reported_dead(peer)) return Posted::failed;
   // Credits bound the other frames. A report that has to wait is better written afresh.
   if (find_queue(peer, control_stream) != nullptr) return turn_away(peer);
-  return post(Label::Kind::report, {peer, header});
+  return post(RailHeader::Kind::ack, {peer, header});
 }
 
-Posted SctpRail::post(Label::Kind kind, const core::Outbound& frame) {
+Posted SctpRail::post(RailHeader::Kind kind, const core::Outbound& frame) {
   Peer* peer = associate(frame.peer);
   if (peer == nullptr) return Posted::failed;
-  const Label label = label_for(kind, frame);
+  const RailHeader rail_header = label_for(kind, frame);
   const Bytes payload = stored(frame.payload);
   SendQueue* queue = find_queue(frame.peer, frame.lane);
 
   const bool has_turn = frame.lane == control_stream
                             ? queue == nullptr
                             : std::ranges::count(queues_, frame.peer, &SendQueue::peer) == 0;
-  if (has_turn && sizeof(label) + label.contents_size() <= largest_message(*peer)) {
-    const Posted posted = send_message(*peer, frame.lane, std::array{bytes_of(label), frame.header, payload});
+  if (has_turn && sizeof(rail_header) + rail_header.contents_size() <= largest_message(*peer)) {
+    const Posted posted =
+        send_message(*peer, frame.lane, std::array{bytes_of(rail_header), frame.header, payload});
     if (posted != Posted::full) return posted;
   }
 
@@ -108,10 +109,10 @@ Posted SctpRail::post(Label::Kind kind, const core::Outbound& frame) {
                              {frame.peer, frame.lane});
   }
   Waiting& waiting = queue->frames.emplace_back(Waiting{.borrowed = payload});
-  append(waiting.own, bytes_of(label));
+  append(waiting.own, bytes_of(rail_header));
   append(waiting.own, frame.header);
   if (payload.size == 0) return Posted::done;
-  waiting.token = frame.token;
+  waiting.id = frame.id;
   return Posted::started;
 }
 
@@ -149,9 +150,9 @@ Posted SctpRail::send_piece(SendQueue& queue, core::RailListener& listener) {
   note_activity();
   frame.sent = end;
   if (end < size) return posted;
-  const auto token = frame.token;
+  const auto id = frame.id;
   queue.frames.pop_front();
-  if (token) listener.on_sent(queue.peer, *token);
+  if (id) listener.on_sent(queue.peer, *id);
   return posted;
 }
 
@@ -167,7 +168,7 @@ void SctpRail::poll_network(core::RailListener& listener) {
   }
   // Only now, or senders would refill the queue as fast as it is read.
   for (const auto& [peer, total] : std::exchange(totals_to_tell_, {}))
-    post(Label::Kind::own, {peer, bytes_of(total)});
+    post(RailHeader::Kind::own, {peer, bytes_of(total)});
   if (!queues_.empty()) serve_queues(listener);
 }
 
@@ -219,7 +220,7 @@ void SctpRail::restart(Rank peer) {
     if (queue.stream != control_stream) queue.frames.resize(queue.frames.front().sent > 0 ? 1 : 0);
     for (Waiting& frame : queue.frames) {
       append(frame.own, std::exchange(frame.borrowed, {}));
-      frame.token.reset();
+      frame.id.reset();
     }
   }
   queues_.remove_if([](const SendQueue& queue) { return queue.frames.empty(); });

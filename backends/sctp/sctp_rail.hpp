@@ -17,11 +17,11 @@ public:
   static std::vector<Device> list_devices(const RailSettings& /*settings*/) { return Socket::list_devices(); }
   SctpRail(const JobBoard& board, const RailConfig& config);
 
-  core::Posted try_send(const core::Outbound& frame) override { return post(Label::Kind::queue, frame); }
+  core::Posted try_send(const core::Outbound& frame) override { return post(RailHeader::Kind::queue, frame); }
   core::Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t /*slot*/) override {
-    return post(Label::Kind::ring, frame);
+    return post(RailHeader::Kind::ring, frame);
   }
-  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   /// A ring's frames are messages like any other, so there is nothing to make.
   core::Key make_ring(core::Rank /*peer*/) override { return 1; }
 
@@ -38,7 +38,7 @@ private:
   struct Waiting {
     std::vector<std::byte> own; ///< The label and header.
     core::Bytes borrowed;
-    std::optional<core::Token> token; ///< While there is a payload to give back.
+    std::optional<core::TransferId> id; ///< While there is a payload to give back.
     std::size_t sent = 0;
   };
 
@@ -59,7 +59,7 @@ private:
   std::size_t largest_message(const Peer& peer) const;
   core::Posted send_message(Peer& peer, core::Lane stream, std::span<const core::Bytes> parts) const;
   SendQueue* find_queue(core::Rank peer, core::Lane stream);
-  core::Posted post(Label::Kind kind, const core::Outbound& frame);
+  core::Posted post(RailHeader::Kind kind, const core::Outbound& frame);
   void serve_queues(core::RailListener& listener);
   core::Posted send_piece(SendQueue& queue, core::RailListener& listener);
   void on_data(const Socket::Data& data, core::RailListener& listener);

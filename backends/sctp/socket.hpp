@@ -5,8 +5,8 @@
 
 #include <variant>
 
-#include "backends/posix/descriptor.hpp"
 #include "backends/host/devices.hpp"
+#include "backends/posix/descriptor.hpp"
 #include "backends/rail/rail_settings.hpp"
 
 namespace twinrail::backends::sctp {

@@ -74,11 +74,11 @@ Posted ShmRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
   return written == Posted::done ? try_send({frame.peer, frame.header}) : written;
 }
 
-Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token /*token*/) {
+Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId /*id*/) {
   return segment_.exposure(peer, from.key).read(peer_at(peer).seat->pid, from, to);
 }
 
-Posted ShmRail::try_report(Rank peer, core::Bytes header) {
+Posted ShmRail::try_ack(Rank peer, core::Bytes header) {
   Peer& state = peer_at(peer);
   if (is_reported_dead(peer)) return Posted::failed;
   const auto position = state.reports.push(config().rank, state.epoch, header, {});

@@ -15,8 +15,8 @@ public:
   core::Posted try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) override;
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
-                       core::Token token) override;
-  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+                       core::TransferId id) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override;
   core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;

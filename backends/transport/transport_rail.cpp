@@ -10,44 +10,45 @@ constexpr int packets_per_poll = 4096;
 
 } // namespace
 
-OwnRail::OwnRail(const JobBoard& board, const RailConfig& config) : NetworkRail(board, config, {}) {
+TransportRail::TransportRail(const JobBoard& board, const RailConfig& config)
+    : NetworkRail(board, config, {}) {
   const OwnSettings& own = config.settings.own;
   if (own.open) transport_ = own.open({config.rank, board.ranks(), largest_frame(), own.arguments});
   if (!transport_) throw Unavailable("this program has no transport for it; use the one that registers it");
   publish(core::bytes_in(transport_->address()));
 }
 
-core::Posted OwnRail::try_report(core::Rank peer, core::Bytes header) {
+core::Posted TransportRail::try_ack(core::Rank peer, core::Bytes header) {
   // A report that has to wait is better written afresh.
   const auto backlog = backlogs_.find(peer);
   if (backlog != backlogs_.end() && backlog->second.starts_with_report) return turn_away(peer);
-  return post(Label::Kind::report, {peer, header});
+  return post(RailHeader::Kind::ack, {peer, header});
 }
 
-core::Posted OwnRail::post(Label::Kind kind, const core::Outbound& frame) {
+core::Posted TransportRail::post(RailHeader::Kind kind, const core::Outbound& frame) {
   if (is_reported_dead(frame.peer)) return core::Posted::failed;
-  const Label label = label_for(kind, frame);
+  const RailHeader rail_header = label_for(kind, frame);
   outgoing_.clear();
-  for (const core::Bytes part : {bytes_of(label), frame.header, stored(frame.payload)})
+  for (const core::Bytes part : {bytes_of(rail_header), frame.header, stored(frame.payload)})
     append(outgoing_, part);
 
-  const bool is_report = kind == Label::Kind::report;
-  const bool has_turn = is_report || !backlogs_.contains(frame.peer);
+  const bool is_ack = kind == RailHeader::Kind::ack;
+  const bool has_turn = is_ack || !backlogs_.contains(frame.peer);
   if (const auto sent = has_turn ? offer(frame.peer, outgoing_) : Transport::Sent::full;
       sent != Transport::Sent::full)
     return sent == Transport::Sent::taken ? core::Posted::done : core::Posted::failed;
 
   Backlog& backlog = backlogs_[frame.peer];
-  backlog.packets.insert(is_report ? backlog.packets.begin() : backlog.packets.end(), outgoing_);
-  backlog.starts_with_report = backlog.starts_with_report || is_report;
+  backlog.packets.insert(is_ack ? backlog.packets.begin() : backlog.packets.end(), outgoing_);
+  backlog.starts_with_report = backlog.starts_with_report || is_ack;
   return core::Posted::done;
 }
 
-Transport::Sent OwnRail::offer(core::Rank peer, const Packet& packet) {
+Transport::Sent TransportRail::offer(core::Rank peer, const Packet& packet) {
   return transport_->send(peer, core::text_in(address_of(peer)), packet);
 }
 
-void OwnRail::serve(core::Rank peer, Backlog& backlog) {
+void TransportRail::serve(core::Rank peer, Backlog& backlog) {
   while (!backlog.packets.empty()) {
     const auto sent = is_reported_dead(peer) ? Transport::Sent::failed : offer(peer, backlog.packets.front());
     if (sent == Transport::Sent::full) return;
@@ -60,15 +61,15 @@ void OwnRail::serve(core::Rank peer, Backlog& backlog) {
   }
 }
 
-void OwnRail::take(core::Bytes packet, core::RailListener& listener) {
-  const auto label = admit(packet);
-  if (!label) return;
-  if (packet.size < sizeof(Label) + label->contents_size()) return count_refusal();
-  if (heard_from_.insert(label->sender).second) count_connection();
-  hand_over(*label, packet.data + sizeof(Label), listener);
+void TransportRail::take(core::Bytes packet, core::RailListener& listener) {
+  const auto rail_header = admit(packet);
+  if (!rail_header) return;
+  if (packet.size < sizeof(RailHeader) + rail_header->contents_size()) return count_refusal();
+  if (heard_from_.insert(rail_header->sender).second) count_connection();
+  hand_over(*rail_header, packet.data + sizeof(RailHeader), listener);
 }
 
-void OwnRail::poll_network(core::RailListener& listener) {
+void TransportRail::poll_network(core::RailListener& listener) {
   for (int count = 0; count < packets_per_poll; ++count) {
     const std::span<const std::byte> packet = transport_->receive();
     if (packet.empty()) break;
@@ -80,12 +81,12 @@ void OwnRail::poll_network(core::RailListener& listener) {
   }
 }
 
-void OwnRail::restart(core::Rank peer) {
+void TransportRail::restart(core::Rank peer) {
   const auto backlog = backlogs_.find(peer);
   if (backlog != backlogs_.end()) backlog->second.packets.resize(backlog->second.starts_with_report ? 1 : 0);
 }
 
-Rest OwnRail::prepare_to_rest(std::vector<pollfd>& wake_on) {
+Rest TransportRail::prepare_to_rest(std::vector<pollfd>& wake_on) {
   const int descriptor = transport_->descriptor();
   if (descriptor >= 0) wake_on.push_back({descriptor, POLLIN, 0});
   return descriptor >= 0 && backlogs_.empty() ? Rest::sleep : Rest::doze;

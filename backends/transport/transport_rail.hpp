@@ -9,16 +9,16 @@
 namespace twinrail::backends {
 
 /// Makes a rail of a user's Transport. Each frame is one packet, and there are no gets, puts or lanes.
-class OwnRail final : public NetworkRail {
+class TransportRail final : public NetworkRail {
 public:
   static std::vector<Device> list_devices(const RailSettings& /*settings*/) { return {}; }
-  OwnRail(const JobBoard& board, const RailConfig& config);
+  TransportRail(const JobBoard& board, const RailConfig& config);
 
-  core::Posted try_send(const core::Outbound& frame) override { return post(Label::Kind::queue, frame); }
+  core::Posted try_send(const core::Outbound& frame) override { return post(RailHeader::Kind::queue, frame); }
   core::Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t /*slot*/) override {
-    return post(Label::Kind::ring, frame);
+    return post(RailHeader::Kind::ring, frame);
   }
-  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   core::Key make_ring(core::Rank /*peer*/) override { return 1; }
 
   Rest prepare_to_rest(std::vector<pollfd>& wake_on) override;
@@ -36,7 +36,7 @@ private:
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
 
-  core::Posted post(Label::Kind kind, const core::Outbound& frame);
+  core::Posted post(RailHeader::Kind kind, const core::Outbound& frame);
   Transport::Sent offer(core::Rank peer, const Packet& packet);
   void serve(core::Rank peer, Backlog& backlog);
   void take(core::Bytes packet, core::RailListener& listener);

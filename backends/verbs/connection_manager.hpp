@@ -1,16 +1,16 @@
 #pragma once
 
 #include "backends/rail/network_rail.hpp"
-#include "backends/verbs/ud_channel.hpp"
 #include "backends/verbs/queue_pair.hpp"
+#include "backends/verbs/ud_channel.hpp"
 
 namespace twinrail::backends::verbs {
 
 /// A peer has a connection for each, so that reports never wait behind data and outlive an epoch.
-enum class Purpose : std::uint8_t { data, reports };
+enum class Purpose : std::uint8_t { data, acks };
 
 /// One connection, or the place for one.
-struct Line {
+struct QpConnection {
   enum class State : std::uint8_t {
     detached,
     attached, ///< To the peer's queue pair, which may not be attached to this one yet.
@@ -27,16 +27,16 @@ struct Line {
   std::vector<std::byte> partial_frame;
 
   // While it is being dialled.
-  core::Time next_call{};
-  core::Time call_interval{};
-  Patience patience;
+  core::Time next_hello{};
+  core::Time hello_interval{};
+  RetryBudget retries;
 };
 
 /// Makes a rail's connections on first use, and ends them.
 ///
 /// The handshake has no caller and no callee: each end tells its queue pair's number until it has heard that
 /// the other is attached to it. So it makes no difference if both start at once.
-class Switchboard {
+class ConnectionManager {
 public:
   struct Hello {
     std::uint64_t job_key = 0;
@@ -44,77 +44,77 @@ public:
     std::uint32_t queue_pair = 0;
     core::Epoch generation = 0;
     Purpose purpose{};
-    Line::State state{};
+    QpConnection::State state{};
     std::uint32_t unused = 0;
   };
 
   class Listener {
   public:
     virtual ~Listener() = default;
-    virtual void on_ready(const Line& line) = 0;
+    virtual void on_ready(const QpConnection& connection) = 0;
     virtual void on_unreachable(core::Rank peer) = 0;
-    virtual void on_stranger() = 0;
+    virtual void on_wrong_key() = 0;
   };
 
-  Switchboard(Port& port, const JobBoard& board, const RailConfig& config, Listener& listener);
+  ConnectionManager(DevicePort& port, const JobBoard& board, const RailConfig& config, Listener& listener);
 
-  Mailbox::Address address() const { return mailbox_.address(); }
-  CompletionQueue& completions(Purpose purpose) { return exchange_for(purpose).completions; }
-  ReceiveBuffers& buffers_of(const Line& line) {
-    return shared_buffers_ && line.purpose == Purpose::data ? *shared_buffers_
-                                                            : *line.queue_pair->own_buffers();
+  UdChannel::Address address() const { return ud_channel_.address(); }
+  CompletionQueue& completions(Purpose purpose) { return queues_for(purpose).completions; }
+  ReceiveBuffers& buffers_of(const QpConnection& connection) {
+    return shared_buffers_ && connection.purpose == Purpose::data ? *shared_buffers_
+                                                                  : *connection.queue_pair->own_buffers();
   }
   bool rings_by_stamp() const { return rings_by_stamp_; }
 
   /// Dials it, unless it is ready or has failed.
-  Line& want(core::Rank peer, Purpose purpose);
-  Line& line_of(const ibv_wc& completion) { return *by_number_.at(completion.qp_num); }
+  QpConnection& want(core::Rank peer, Purpose purpose);
+  QpConnection& connection_of(const ibv_wc& completion) { return *by_number_.at(completion.qp_num); }
   /// Something has arrived on it.
-  void on_heard(Line& line);
+  void on_traffic(QpConnection& connection);
   /// A completion will not be looked at. If it holds a shared buffer, other lines need that.
-  void on_flushed(const Line& line, const ibv_wc& completion) const;
-  void fail(Line& line);
+  void on_flushed(const QpConnection& connection, const ibv_wc& completion) const;
+  void fail(QpConnection& connection);
   void fail_all();
-  void start_epoch(core::Rank peer, core::Epoch epoch) { renew(line_to(peer, Purpose::data), epoch); }
+  void start_epoch(core::Rank peer, core::Epoch epoch) { renew(connection_to(peer, Purpose::data), epoch); }
 
   /// Answers and repeats calls. Says whether any came.
-  bool tend();
+  bool poll_handshakes();
   Rest prepare_to_rest(std::vector<pollfd>& wake_on);
 
 private:
   /// What all the lines of one purpose share. With one completion queue, reports would wait behind data
   /// there.
-  struct Exchange {
-    Exchange(const Port& port, const QueuePair::Shape& line_shape, core::Rank ranks,
-             std::size_t shared_receives);
+  struct SharedQueues {
+    SharedQueues(const DevicePort& port, const QueuePair::Shape& connection_shape, core::Rank ranks,
+                 std::size_t shared_receives);
 
     QueuePair::Shape shape;
     CompletionQueue completions;
     std::size_t completions_promised;
   };
 
-  Exchange& exchange_for(Purpose purpose) { return purpose == Purpose::data ? data_ : reports_; }
-  Line& line_to(core::Rank peer, Purpose purpose);
-  Mailbox::Address address_of(core::Rank peer) const;
-  void open(Line& line);
-  void renew(Line& line, core::Epoch generation);
-  void call(Line& line);
+  SharedQueues& queues_for(Purpose purpose) { return purpose == Purpose::data ? data_ : acks_; }
+  QpConnection& connection_to(core::Rank peer, Purpose purpose);
+  UdChannel::Address address_of(core::Rank peer) const;
+  void open(QpConnection& connection);
+  void renew(QpConnection& connection, core::Epoch generation);
+  void send_hello(QpConnection& connection);
   void on_hello(const Hello& hello);
-  bool keep_dialling(Line& line);
+  bool keep_connecting(QpConnection& connection);
 
-  Port& port_;
+  DevicePort& port_;
   const JobBoard& board_;
   const RailConfig& config_;
   Listener& listener_;
   bool rings_by_stamp_;
-  Mailbox mailbox_;
-  Exchange data_;
-  Exchange reports_;
+  UdChannel ud_channel_;
+  SharedQueues data_;
+  SharedQueues acks_;
   std::optional<ReceiveBuffers> shared_buffers_;
   Handle<ibv_srq, ibv_destroy_srq> shared_queue_;
-  std::map<std::pair<core::Rank, Purpose>, Line> lines_;
-  std::unordered_map<std::uint32_t, Line*> by_number_;
-  std::vector<Line*> dialling_;
+  std::map<std::pair<core::Rank, Purpose>, QpConnection> connections_;
+  std::unordered_map<std::uint32_t, QpConnection*> by_number_;
+  std::vector<QpConnection*> connecting_;
 };
 
 } // namespace twinrail::backends::verbs

@@ -133,11 +133,11 @@ void throw_cannot(std::string_view what) {
 
 void never_block_on(int descriptor) { fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK); }
 
-std::vector<Device> Port::list_devices(const VerbsSettings& settings) {
+std::vector<Device> DevicePort::list_devices(const VerbsSettings& settings) {
   return devices_of(list_candidates(find_adapters(), settings));
 }
 
-Port::Port(const RailConfig& config) : settings_(config.settings.verbs) {
+DevicePort::DevicePort(const RailConfig& config) : settings_(config.settings.verbs) {
   const Adapters adapters = find_adapters();
   const std::vector<Candidate> candidates = list_candidates(adapters, config.settings.verbs);
   const Candidate& chosen =
@@ -155,14 +155,14 @@ Port::Port(const RailConfig& config) : settings_(config.settings.verbs) {
   never_block_on(context_->async_fd);
 }
 
-PortAddress Port::address() const {
+PortAddress DevicePort::address() const {
   constexpr int most_reads = 16;
   return {
       address_of(gid_), attributes_.lid, static_cast<std::uint8_t>(attributes_.active_mtu),
       static_cast<std::uint8_t>(std::min({limits_.max_qp_rd_atom, limits_.max_qp_init_rd_atom, most_reads}))};
 }
 
-ibv_ah_attr Port::path_to(const PortAddress& peer) const {
+ibv_ah_attr DevicePort::path_to(const PortAddress& peer) const {
   ibv_ah_attr path{.dlid = peer.lid, .sl = settings_.service_level, .port_num = number_};
   const auto gid = std::bit_cast<ibv_gid>(peer.gid);
   // Within one InfiniBand subnet, the LID is enough.
@@ -177,12 +177,12 @@ ibv_ah_attr Port::path_to(const PortAddress& peer) const {
   return path;
 }
 
-bool Port::has_gone_down() {
+bool DevicePort::has_gone_down() {
   read_events();
   return std::exchange(has_gone_down_, false);
 }
 
-void Port::await_last_receive(std::uint32_t queue_pair) {
+void DevicePort::await_last_receive(std::uint32_t queue_pair) {
   // Not every driver sends it.
   constexpr int most_milliseconds = 10;
   for (int waited = 0; waited < most_milliseconds && std::ranges::count(read_events(), queue_pair) == 0;
@@ -192,7 +192,7 @@ void Port::await_last_receive(std::uint32_t queue_pair) {
   }
 }
 
-std::vector<std::uint32_t> Port::read_events() {
+std::vector<std::uint32_t> DevicePort::read_events() {
   std::vector<std::uint32_t> drained;
   for (ibv_async_event event{}; ibv_get_async_event(context(), &event) == 0;) {
     const ibv_event_type type = event.event_type;
@@ -212,7 +212,7 @@ std::vector<std::uint32_t> Port::read_events() {
 }
 
 /// A RoCE port that comes back may have put its GIDs in another order.
-void Port::find_gid_again() {
+void DevicePort::find_gid_again() {
   for (const ibv_gid_entry& gid : gids_of(context(), number_, attributes_.gid_tbl_len)) {
     if (gid.gid_type == gid_.gid_type && address_of(gid).bytes == address_of(gid_).bytes) gid_ = gid;
   }

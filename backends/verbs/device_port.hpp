@@ -32,11 +32,11 @@ struct PortAddress {
 };
 
 /// An open adapter, one of its ports and one of that port's GIDs.
-class Port {
+class DevicePort {
 public:
   /// A device for each GID of each port. Throws Unavailable if there is none at all.
   static std::vector<Device> list_devices(const VerbsSettings& settings);
-  explicit Port(const RailConfig& config);
+  explicit DevicePort(const RailConfig& config);
 
   const Device& device() const { return device_; }
   const VerbsSettings& settings() const { return settings_; }

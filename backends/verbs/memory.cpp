@@ -7,7 +7,7 @@ namespace twinrail::backends::verbs {
 using core::Access;
 using core::Bytes;
 
-Buffers::Buffers(const Port& port, std::size_t count, std::size_t size, bool for_peer)
+Buffers::Buffers(const DevicePort& port, std::size_t count, std::size_t size, bool for_peer)
     : count_(count), size_(size) {
   const std::size_t bytes = count * size;
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -11,7 +11,7 @@ namespace twinrail::backends::verbs {
 class Buffers {
 public:
   /// With `for_peer` a peer may write there, counting addresses from zero. Throws Unavailable.
-  Buffers(const Port& port, std::size_t count, std::size_t size, bool for_peer = false);
+  Buffers(const DevicePort& port, std::size_t count, std::size_t size, bool for_peer = false);
 
   std::size_t count() const { return count_; }
   std::size_t size() const { return size_; }
@@ -40,7 +40,7 @@ using Registration = std::shared_ptr<ibv_mr>;
 /// say when that is freed, so none can be stale, and no allocator has to be watched.
 class Registrations {
 public:
-  explicit Registrations(const Port& port) : port_(port) {}
+  explicit Registrations(const DevicePort& port) : port_(port) {}
 
   void on_allocated(core::Bytes memory) { blocks_[memory.data] = {memory.size}; }
   void on_freeing(core::Bytes memory) { blocks_.erase(memory.data); }
@@ -73,7 +73,7 @@ private:
   Blocks::value_type* block_around(core::Bytes range);
   Registration make(core::Bytes range, unsigned flags);
 
-  const Port& port_;
+  const DevicePort& port_;
   Blocks blocks_;
   std::unordered_map<core::Key, Exposure> exposures_;
   std::uint64_t made_ = 0;

@@ -32,7 +32,7 @@ std::uint32_t first_packet_number(std::uint32_t from, std::uint32_t to) {
 
 } // namespace
 
-QueuePair::QueuePair(const Port& port, const CompletionQueue& completions, const Shape& shape)
+QueuePair::QueuePair(const DevicePort& port, const CompletionQueue& completions, const Shape& shape)
     : port_(port), shape_(shape), staging_(port, 1, frames_staged * shape.largest_frame) {
   ibv_qp_init_attr wanted{
       .send_cq = completions.get(),

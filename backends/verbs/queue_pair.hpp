@@ -20,14 +20,14 @@ public:
   /// The end of a put or get, which keeps its memory registered until then.
   struct Finish {
     bool is_get = false;
-    core::Token token = 0;
+    core::TransferId id = 0;
     Registration registration;
   };
 
   using Parts = std::span<const core::Bytes>;
 
   /// Throws Unavailable.
-  QueuePair(const Port& port, const CompletionQueue& completions, const Shape& shape);
+  QueuePair(const DevicePort& port, const CompletionQueue& completions, const Shape& shape);
 
   std::uint32_t number() const { return queue_pair_->qp_num; }
   /// Whether the adapter promises that a write's bytes land in order of address.
@@ -72,7 +72,7 @@ private:
   ibv_sge stage(Parts frame);
   bool post(Operation operation, std::optional<Finish> finish);
 
-  const Port& port_;
+  const DevicePort& port_;
   Shape shape_;
   Buffers staging_;
   std::optional<ReceiveBuffers> receives_;

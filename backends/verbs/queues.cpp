@@ -2,7 +2,7 @@
 
 namespace twinrail::backends::verbs {
 
-CompletionQueue::CompletionQueue(const Port& port, std::size_t capacity)
+CompletionQueue::CompletionQueue(const DevicePort& port, std::size_t capacity)
     : channel_(made(ibv_create_comp_channel(port.context()), "make a completion channel")) {
   const auto entries = static_cast<int>(std::min(capacity, static_cast<std::size_t>(port.limits().max_cqe)));
   queue_.reset(

@@ -9,7 +9,7 @@ namespace twinrail::backends::verbs {
 /// A completion queue that can wake a sleeping process.
 class CompletionQueue {
 public:
-  CompletionQueue(const Port& port, std::size_t capacity);
+  CompletionQueue(const DevicePort& port, std::size_t capacity);
 
   ibv_cq* get() const { return queue_.get(); }
   std::size_t capacity() const { return static_cast<std::size_t>(queue_->cqe); }
@@ -33,7 +33,7 @@ public:
   /// Tells their completions from those of sends, since a failed one has no valid opcode.
   static bool is_receive(const ibv_wc& completion) { return completion.wr_id >= first_id; }
 
-  ReceiveBuffers(const Port& port, std::size_t count, std::size_t size) : buffers_(port, count, size) {}
+  ReceiveBuffers(const DevicePort& port, std::size_t count, std::size_t size) : buffers_(port, count, size) {}
 
   void post_all(ibv_qp* queue_pair);
   void post_all(ibv_srq* shared_queue);

@@ -9,9 +9,9 @@ constexpr std::uint32_t queue_key = 0x7477696e;
 
 } // namespace
 
-Mailbox::Mailbox(const Port& port)
-    : port_(port), completions_(port, 2 * depth), incoming_(port, depth, sizeof(ibv_grh) + largest_letter),
-      outgoing_(port, depth, largest_letter) {
+UdChannel::UdChannel(const DevicePort& port)
+    : port_(port), completions_(port, 2 * depth), incoming_(port, depth, sizeof(ibv_grh) + largest_datagram),
+      outgoing_(port, depth, largest_datagram) {
   ibv_qp_init_attr wanted{
       .send_cq = completions_.get(),
       .recv_cq = completions_.get(),
@@ -23,7 +23,7 @@ Mailbox::Mailbox(const Port& port)
 }
 
 /// Also after an error. A reset keeps the number, which peers know.
-void Mailbox::start() {
+void UdChannel::start() {
   ibv_qp_attr state{.qkey = queue_key, .pkey_index = port_.settings().pkey_index, .port_num = port_.number()};
   const auto move_to = [&](ibv_qp_state next, int mask) {
     state.qp_state = next;
@@ -38,24 +38,24 @@ void Mailbox::start() {
   move_to(IBV_QPS_RTS, IBV_QP_SQ_PSN);
 }
 
-void Mailbox::send(const Address& to, core::Bytes letter) {
+void UdChannel::send(const Address& to, core::Bytes datagram) {
   if (paths_.size() == depth) return;
   ibv_ah_attr route = port_.path_to(to.port);
   Handle<ibv_ah, ibv_destroy_ah> path(ibv_create_ah(port_.domain(), &route));
   if (!path) return;
 
-  std::byte* buffer = outgoing_.at(letters_sent_ % depth);
-  copy_bytes(letter, buffer);
-  ibv_sge entry = outgoing_.entry(buffer, letter.size);
+  std::byte* buffer = outgoing_.at(datagrams_sent_ % depth);
+  copy_bytes(datagram, buffer);
+  ibv_sge entry = outgoing_.entry(buffer, datagram.size);
   ibv_send_wr request{.sg_list = &entry, .num_sge = 1, .opcode = IBV_WR_SEND};
   request.wr.ud = {path.get(), to.number, queue_key};
   ibv_send_wr* refused = nullptr;
   if (ibv_post_send(queue_pair_.get(), &request, &refused) != 0) return;
-  ++letters_sent_;
+  ++datagrams_sent_;
   paths_.push_back(std::move(path));
 }
 
-std::optional<core::Bytes> Mailbox::receive() {
+std::optional<core::Bytes> UdChannel::receive() {
   if (const auto read = std::exchange(being_read_, std::nullopt)) incoming_.repost(*read);
   while (const auto completion = completions_.next()) {
     if (completion->status != IBV_WC_SUCCESS) {

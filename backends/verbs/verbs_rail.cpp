@@ -21,13 +21,13 @@ constexpr core::Key wants_immediate = core::Key{1} << 33U;
 
 VerbsRail::VerbsRail(const JobBoard& board, RailConfig config)
     : NetworkRail(board, std::move(config), {.can_put = true, .can_get = true}), port_(this->config()),
-      registrations_(port_), switchboard_(port_, board, this->config(), *this) {
-  publish(bytes_of(switchboard_.address()));
+      registrations_(port_), manager_(port_, board, this->config(), *this) {
+  publish(bytes_of(manager_.address()));
 }
 
 std::vector<Device> VerbsRail::devices() const {
   Device device = port_.device();
-  device.detail += switchboard_.rings_by_stamp() ? ", rings by stamp" : ", rings by immediate";
+  device.detail += manager_.rings_by_stamp() ? ", rings by stamp" : ", rings by immediate";
   return {device};
 }
 
@@ -42,20 +42,21 @@ NetworkCounters VerbsRail::counters() const {
 
 Posted VerbsRail::on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action) {
   if (!port_.is_up() || is_reported_dead(frame.peer)) return Posted::failed;
-  Line& line = switchboard_.want(frame.peer, purpose);
-  if (line.state == Line::State::failed) return Posted::failed;
+  QpConnection& connection = manager_.want(frame.peer, purpose);
+  if (connection.state == QpConnection::State::failed) return Posted::failed;
   // Acks will be wanted soon, and two handshakes take no longer than one.
-  if (line.state != Line::State::ready) switchboard_.want(frame.peer, Purpose::reports);
-  const std::size_t size = sizeof(Label) + frame.header.size + stored(frame.payload).size;
-  if (line.state != Line::State::ready || !line.queue_pair->has_room_for_frame(size, put_size))
+  if (connection.state != QpConnection::State::ready) manager_.want(frame.peer, Purpose::acks);
+  const std::size_t size = sizeof(RailHeader) + frame.header.size + stored(frame.payload).size;
+  if (connection.state != QpConnection::State::ready ||
+      !connection.queue_pair->has_room_for_frame(size, put_size))
     return turn_away(frame.peer);
-  if (action(*line.queue_pair)) return put_size > 0 ? Posted::started : Posted::done;
-  switchboard_.fail(line);
+  if (action(*connection.queue_pair)) return put_size > 0 ? Posted::started : Posted::done;
+  manager_.fail(connection);
   return Posted::failed;
 }
 
-Posted VerbsRail::send(Label::Kind kind, const core::Outbound& frame) {
-  return on_line(kind == Label::Kind::report ? Purpose::reports : Purpose::data, frame, 0,
+Posted VerbsRail::send(RailHeader::Kind kind, const core::Outbound& frame) {
+  return on_line(kind == RailHeader::Kind::ack ? Purpose::acks : Purpose::data, frame, 0,
                  [&](QueuePair& queue_pair) {
                    return queue_pair.send(
                        std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
@@ -64,11 +65,11 @@ Posted VerbsRail::send(Label::Kind kind, const core::Outbound& frame) {
 
 Posted VerbsRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
   return on_line(Purpose::data, frame, 0, [&](QueuePair& queue_pair) {
-    const Label label = label_for(Label::Kind::ring, frame);
+    const RailHeader rail_header = label_for(RailHeader::Kind::ring, frame);
     const std::uint64_t start =
-        (slot + std::uint64_t{1}) * slot_size() - sizeof(label) - label.contents_size();
-    return queue_pair.write(std::array{frame.header, stored(frame.payload), bytes_of(label)}, {ring, start},
-                            (ring & wants_immediate) != 0);
+        (slot + std::uint64_t{1}) * slot_size() - sizeof(rail_header) - rail_header.contents_size();
+    return queue_pair.write(std::array{frame.header, stored(frame.payload), bytes_of(rail_header)},
+                            {ring, start}, (ring & wants_immediate) != 0);
   });
 }
 
@@ -77,19 +78,20 @@ Posted VerbsRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
   if (!registration) return Posted::refused;
   const core::Outbound notice{frame.peer, frame.header};
   return on_line(Purpose::data, notice, frame.payload.size, [&](QueuePair& queue_pair) {
-    return queue_pair.put(frame.payload, to, {false, frame.token, std::move(registration)},
-                          std::array{bytes_of(label_for(Label::Kind::queue, notice)), notice.header});
+    return queue_pair.put(frame.payload, to, {false, frame.id, std::move(registration)},
+                          std::array{bytes_of(label_for(RailHeader::Kind::queue, notice)), notice.header});
   });
 }
 
-Posted VerbsRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) {
-  Line& line = switchboard_.want(peer, Purpose::data);
-  if (line.state == Line::State::failed) return Posted::failed;
-  if (line.state != Line::State::ready || !line.queue_pair->has_room_for_get(to.size)) return turn_away(peer);
+Posted VerbsRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
+  QpConnection& connection = manager_.want(peer, Purpose::data);
+  if (connection.state == QpConnection::State::failed) return Posted::failed;
+  if (connection.state != QpConnection::State::ready || !connection.queue_pair->has_room_for_get(to.size))
+    return turn_away(peer);
   Registration registration = registrations_.for_transfer(as_const(to), core::Access::write);
   if (!registration) return Posted::refused;
-  if (line.queue_pair->get(from, to, {true, token, std::move(registration)})) return Posted::started;
-  switchboard_.fail(line);
+  if (connection.queue_pair->get(from, to, {true, id, std::move(registration)})) return Posted::started;
+  manager_.fail(connection);
   return Posted::failed;
 }
 
@@ -98,43 +100,44 @@ Posted VerbsRail::try_get(Rank peer, core::RemoteAddress from, core::MutableByte
 void VerbsRail::poll_network(core::RailListener& listener) {
   if (--polls_until_events_ < 0) {
     polls_until_events_ = polls_between_events;
-    if (port_.has_gone_down()) switchboard_.fail_all();
+    if (port_.has_gone_down()) manager_.fail_all();
   }
-  if (switchboard_.rings_by_stamp()) {
+  if (manager_.rings_by_stamp()) {
     for (auto& [peer, ring] : rings_) {
       for (int count = 0; count < completions_per_poll && take_slot(ring, listener); ++count) {}
     }
   }
-  for (const Purpose purpose : {Purpose::data, Purpose::reports}) {
+  for (const Purpose purpose : {Purpose::data, Purpose::acks}) {
     for (int count = 0; count < completions_per_poll; ++count) {
-      const auto completion = switchboard_.completions(purpose).next();
+      const auto completion = manager_.completions(purpose).next();
       if (!completion) break;
       on_completion(*completion, listener);
     }
   }
-  if (switchboard_.tend()) note_activity();
+  if (manager_.poll_handshakes()) note_activity();
 }
 
 void VerbsRail::on_completion(const ibv_wc& completion, core::RailListener& listener) {
   note_activity();
-  Line& line = switchboard_.line_of(completion);
+  QpConnection& connection = manager_.connection_of(completion);
   if (completion.status != IBV_WC_SUCCESS) {
-    switchboard_.fail(line);
-    switchboard_.on_flushed(line, completion);
+    manager_.fail(connection);
+    manager_.on_flushed(connection, completion);
   } else if (ReceiveBuffers::is_receive(completion)) {
-    switchboard_.on_heard(line);
-    const ReceiveBuffers& buffers = switchboard_.buffers_of(line);
+    manager_.on_traffic(connection);
+    const ReceiveBuffers& buffers = manager_.buffers_of(connection);
     if (completion.opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
-      take_slot(rings_.at(line.peer), listener);
+      take_slot(rings_.at(connection.peer), listener);
     } else {
-      assemble(line.partial_frame, buffers.contents(completion), listener);
+      assemble(connection.partial_frame, buffers.contents(completion), listener);
     }
     buffers.repost(completion);
   } else {
-    const auto finish = line.queue_pair->on_completion(completion);
+    const auto finish = connection.queue_pair->on_completion(completion);
     if (finish)
-      finish->is_get ? listener.on_got(line.peer, finish->token) : listener.on_sent(line.peer, finish->token);
-    report_room(line.peer);
+      finish->is_get ? listener.on_got(connection.peer, finish->id)
+                     : listener.on_sent(connection.peer, finish->id);
+    report_room(connection.peer);
   }
 }
 
@@ -142,11 +145,11 @@ bool VerbsRail::take_slot(Ring& ring, core::RailListener& listener) {
   std::byte* end = ring.slots.at(ring.next + 1);
   const std::atomic_ref stamp(end[-1]);
   if (stamp.load(std::memory_order_acquire) == std::byte{0}) return false;
-  const auto label = admit({end - sizeof(Label), sizeof(Label)});
+  const auto rail_header = admit({end - sizeof(RailHeader), sizeof(RailHeader)});
   stamp.store(std::byte{0}, std::memory_order_relaxed);
   ring.next = (ring.next + 1) % ring.slots.count();
-  if (label && sizeof(Label) + label->contents_size() <= ring.slots.size())
-    hand_over(*label, end - sizeof(Label) - label->contents_size(), listener);
+  if (rail_header && sizeof(RailHeader) + rail_header->contents_size() <= ring.slots.size())
+    hand_over(*rail_header, end - sizeof(RailHeader) - rail_header->contents_size(), listener);
   return true;
 }
 
@@ -159,23 +162,23 @@ core::Key VerbsRail::make_ring(Rank peer) {
     ++rings_refused_;
     return 0;
   }
-  return key_of(rings_.at(peer).slots.remote_key()) | (switchboard_.rings_by_stamp() ? 0 : wants_immediate);
+  return key_of(rings_.at(peer).slots.remote_key()) | (manager_.rings_by_stamp() ? 0 : wants_immediate);
 }
 
 Rest VerbsRail::prepare_to_rest(std::vector<pollfd>& wake_on) {
   polls_until_events_ = 0;
   wake_on.push_back({port_.context()->async_fd, POLLIN, 0});
-  const bool polls_stamps = switchboard_.rings_by_stamp() && !rings_.empty();
-  return std::min(switchboard_.prepare_to_rest(wake_on), has_news_to_report() ? Rest::none
-                                                         : polls_stamps       ? Rest::doze
-                                                                              : Rest::sleep);
+  const bool polls_stamps = manager_.rings_by_stamp() && !rings_.empty();
+  return std::min(manager_.prepare_to_rest(wake_on), has_news_to_report() ? Rest::none
+                                                     : polls_stamps       ? Rest::doze
+                                                                          : Rest::sleep);
 }
 
 // Connections
 
-void VerbsRail::on_ready(const Line& line) {
-  if (line.purpose == Purpose::data) count_connection();
-  report_room(line.peer);
+void VerbsRail::on_ready(const QpConnection& connection) {
+  if (connection.purpose == Purpose::data) count_connection();
+  report_room(connection.peer);
 }
 
 void VerbsRail::on_unreachable(Rank peer) {
@@ -184,7 +187,7 @@ void VerbsRail::on_unreachable(Rank peer) {
 }
 
 void VerbsRail::restart(Rank peer) {
-  switchboard_.start_epoch(peer, epoch_of(peer));
+  manager_.start_epoch(peer, epoch_of(peer));
   rings_.erase(peer);
 }
 

@@ -5,20 +5,20 @@
 namespace twinrail::backends::verbs {
 
 /// One rank's attachment to one port of an InfiniBand or RoCE adapter.
-class VerbsRail final : public NetworkRail, private Switchboard::Listener {
+class VerbsRail final : public NetworkRail, private ConnectionManager::Listener {
 public:
   static std::vector<Device> list_devices(const RailSettings& settings) {
-    return Port::list_devices(settings.verbs);
+    return DevicePort::list_devices(settings.verbs);
   }
   VerbsRail(const JobBoard& board, RailConfig config);
 
-  core::Posted try_send(const core::Outbound& frame) override { return send(Label::Kind::queue, frame); }
+  core::Posted try_send(const core::Outbound& frame) override { return send(RailHeader::Kind::queue, frame); }
   core::Posted try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) override;
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
-                       core::Token token) override;
-  core::Posted try_report(core::Rank peer, core::Bytes header) override {
-    return send(Label::Kind::report, {peer, header});
+                       core::TransferId id) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override {
+    return send(RailHeader::Kind::ack, {peer, header});
   }
 
   core::Key make_ring(core::Rank peer) override;
@@ -44,21 +44,23 @@ private:
 
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
-  void on_ready(const Line& line) override;
+  void on_ready(const QpConnection& connection) override;
   void on_unreachable(core::Rank peer) override;
-  void on_stranger() override { count_refusal(); }
+  void on_wrong_key() override { count_refusal(); }
 
-  std::size_t slot_size() const { return round_up(labelled_size(config().needs.slot_payload), cache_line); }
+  std::size_t slot_size() const {
+    return round_up(size_with_headers(config().needs.slot_payload), cache_line);
+  }
   /// Posts a frame by `action`, if its line is ready and has room.
   core::Posted on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action);
-  core::Posted send(Label::Kind kind, const core::Outbound& frame);
+  core::Posted send(RailHeader::Kind kind, const core::Outbound& frame);
   void on_completion(const ibv_wc& completion, core::RailListener& listener);
   bool take_slot(Ring& ring, core::RailListener& listener);
 
-  Port port_;
+  DevicePort port_;
   Registrations registrations_;
   std::map<core::Rank, Ring> rings_;
-  Switchboard switchboard_;
+  ConnectionManager manager_;
   int polls_until_events_ = 0;
   std::uint64_t rings_refused_ = 0;
 };

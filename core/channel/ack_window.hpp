@@ -1,6 +1,7 @@
 #pragma once
 
-// Each frame to a peer has a number, whatever rail it takes. These are the two ends' records of them.
+// Each frame to a peer has a sequence number, whatever rail it takes. These are the two ends' records of the
+// numbers.
 
 #include <span>
 #include <vector>
@@ -11,7 +12,7 @@ namespace twinrail::core {
 
 struct OutgoingFrame;
 
-/// The widest span of unacked numbers that one report can describe, wherever in a group it starts.
+/// The widest span of unacked numbers that one ack frame can describe, wherever in a group it starts.
 inline constexpr std::uint32_t max_ack_window = (max_groups - 1) * group_size;
 
 constexpr Sequence group_start(Sequence number) { return number - number % group_size; }
@@ -27,6 +28,10 @@ public:
   std::uint32_t span() const { return next_ - oldest_; }
 
   Sequence add(OutgoingFrame& frame);
+  /// Null unless that number awaits an ack.
+  const OutgoingFrame* find(Sequence number) const {
+    return number - oldest_ < span() ? slots_[number & (slots_.size() - 1)] : nullptr;
+  }
 
   /// Calls `acked(frame)` for each frame that the peer confirms for the first time.
   void acknowledge(Sequence next_expected, std::span<const std::uint64_t> masks, auto acked) {

@@ -1,180 +1,143 @@
 #pragma once
 
-#include "core/channel/ack_window.hpp"
-#include "core/link/link.hpp"
-#include "core/messages/ordinals.hpp"
+#include "core/channel/frame_receiver.hpp"
+#include "core/channel/loss_recovery.hpp"
+#include "core/channel/peer_liveness.hpp"
+#include "twinrail/scheduler.hpp"
 
 namespace twinrail::core {
 
-/// Supplies one channel's frames and learns what became of them.
-class FrameSource {
+/// What the message layer may know of a link. Only the channel can act on one.
+class LinkView {
 public:
-  virtual ~FrameSource() = default;
+  LinkView() = default;
 
-  /// Sends whatever the channel has room for, and says whether anything is left.
-  virtual bool produce() = 0;
-  virtual bool on_clear_to_send(const ClearToSendBody& clearance) = 0;
-  virtual void on_left_pipeline(OutgoingFrame& frame) = 0;
-  /// A get was announced and not carried out.
-  virtual void on_get_lost(const OutgoingFrame& frame) = 0;
-  /// The frame no longer needs its request's buffer.
-  virtual void on_retired(const OutgoingFrame& frame) = 0;
-  virtual void on_peer_failed() = 0;
+  explicit operator bool() const { return link_ != nullptr; }
+  RailIndex rail() const { return link_->index(); }
+  const RailParameters& parameters() const { return link_->parameters(); }
+  const Route& route() const { return link_->route; }
+  /// What a scheduler is told, if the next fragment on this link would have that size.
+  RailOption as_option(std::uint32_t fragment_size) const;
+
+private:
+  friend class Channel;
+  explicit LinkView(Link* link) : link_(link) {}
+
+  Link* link_ = nullptr;
 };
 
-/// Takes the frames of every channel, each at most once. A refused frame counts as never received.
-class FrameSink {
-public:
-  virtual ~FrameSink() = default;
-
-  virtual bool on_first_frame(Channel& from, const Frame& frame) = 0;
-  /// Where a fragment that bypasses its frame belongs; nothing if it belongs nowhere.
-  virtual std::optional<MutableBytes> locate(Channel& from, const FragmentBody& fragment) = 0;
-  /// `bytes` is empty if they are in place already.
-  virtual bool on_fragment(Channel& from, const FragmentBody& fragment, Bytes bytes) = 0;
-  virtual void on_peer_failed(Channel& channel) = 0;
-};
-
-/// Carries frames to and from one peer over all the rails that lead there: each frame exactly once and
-/// intact, within the peer's credits, and in no particular order.
+/// The middle layer. It carries frames to and from one peer over all the rails that lead there: each frame
+/// exactly once and intact, within the peer's credits, and in no particular order.
 ///
-/// Events only change state and put the channel on the agenda. Frames go out in `service`, so that
-/// whatever is owed by then shares a frame and no rail is re-entered.
+/// Events only change state and put the channel on the agenda. Frames go out in `service`, so that acks and
+/// credits can be piggybacked on them, and so that no rail is re-entered.
 class Channel {
 public:
-  Channel(Environment& env, Rank peer, FrameSource& source, FrameSink& sink);
+  Channel(Environment& env, Rank peer, ChannelClient& client);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() = default;
 
-  Rank peer() const { return peer_; }
-  bool failed() const { return failed_; }
-  std::span<Link> links() { return links_; }
-  std::span<const Link> links() const { return links_; }
+  Rank peer() const { return entry_.peer(); }
+  bool failed() const { return liveness_.is_dead(); }
 
-  // Sending (channel_send.cpp).
+  // For the message layer.
 
   /// Whether the ack window and the pool allow another data frame. If not, `produce` is called when they do.
   bool may_send();
-  /// The next of the lowest-latency links that has room.
-  Link* link_for_first_frame();
+  /// One of the lowest-latency links, if any has room.
+  LinkView link_for_first_frame() { return LinkView(links_.next_for_first_frame()); }
+  /// Fills `views` with the links that carry fragments, and returns that part of it.
+  std::span<const LinkView> links_for_fragments(std::array<LinkView, max_rails>& views);
+  std::size_t link_count() const { return links_.size(); }
+  /// If not, `produce` is called when it has.
+  static bool has_room_for_fragment(LinkView link);
+
   OutgoingFrame& new_data_frame(const Envelope& message);
   /// Takes the frame over. The link must have room.
-  void send(Link& link, OutgoingFrame& frame);
-  void send_clear_to_send(const ClearToSendBody& clearance);
-  void service();
-  /// In place of `service`, when all that has happened since is one `send` on this link.
-  void follow_up(Link& link);
+  void send(LinkView link, OutgoingFrame& frame) { send(*link.link_, frame); }
+  void send_fragment(LinkView link, OutgoingFrame& frame);
+  void send_clear_to_send(const ClearToSendBody& clear_to_send);
+  /// A cheaper `service`, for when all that has happened since the last one is a single `send` on this link.
+  void follow_up(LinkView link);
+
+  /// Lets the peer get from the range over that link. Zero if it cannot.
+  Key expose_for_get(LinkView link, Bytes range) const {
+    return link.link_->device().expose(peer(), range, Access::read);
+  }
+  /// Lets the peer put to the range, over each link that can get or put.
+  RailKeys expose_for_put(Bytes range) const;
+  /// After a resend or a failure a transfer `may_be_under_way`, and the keys are revoked. Otherwise a rail
+  /// may keep them for reuse.
+  [[gnu::noinline]] void withdraw(const RailKeys& keys, bool may_be_under_way) const;
 
   /// This end's share of the peer's `unexpected_limit`.
   CreditBalance& eager_allowance() { return eager_allowance_; }
   void release_eager_bytes(std::uint64_t bytes) { eager_released_ += static_cast<Sequence>(bytes); }
-  void on_rendezvous_matched(Sequence number);
+  void on_rendezvous_matched(Sequence number) { receiver_.on_rendezvous_matched(number); }
 
-  // For the messages' two ends.
-  Ordinals sent_ordinals;
-  Ordinals received_ordinals;
+  /// While requests wait on the peer, its silence is noticed even with nothing in flight.
+  void begin_wait() {
+    ++waiting_requests_;
+    if (!liveness_.is_watching() && env_.parameters.reliability) watch_peer();
+  }
+  void end_wait() { --waiting_requests_; }
 
-  // Rail events (channel_receive.cpp).
+  // For the endpoint.
 
   void on_frame(RailIndex rail, const Inbound& inbound);
   void on_freed(RailIndex rail, Path path);
-  void on_sent(RailIndex rail, Token token);
-  void on_got(RailIndex rail, Token token);
+  void on_sent(RailIndex rail, TransferId id);
+  void on_got(RailIndex rail, TransferId id);
   void on_room(RailIndex rail);
   [[gnu::cold]] void on_failure(RailIndex rail);
-
-  // Timers and failure (channel_recovery.cpp).
-
   void on_alarm();
-  /// While requests wait on the peer, its silence is noticed even with nothing in flight.
-  void begin_wait() {
-    ++waits_;
-    if (watch_at_ == never && env_.parameters.reliability) start_watch();
+  /// Sends all that is due, and sets the timers.
+  void service();
+
+  const LinkSet& links() const { return links_; }
+  void for_each_frame(auto visit) const {
+    clear_to_sends_.for_each(visit);
+    recovery_.for_each_frame(visit);
   }
-  void end_wait() { --waits_; }
+  /// They hold once the channel has been serviced.
+  void check_invariants(InvariantCheck& check) const;
 
 private:
-  Link* link_on(RailIndex rail);
-  void mark_ready() { env_.agenda.mark_ready(agenda_entry_); }
-  const ReceiveWindow& acknowledged() const { return matched_ ? *matched_ : received_; }
+  void mark_ready() { env_.agenda.mark_ready(entry_); }
 
+  void send(Link& link, OutgoingFrame& frame);
   [[gnu::cold]] void send_waiting_frames();
-  [[gnu::noinline]] void send_clearances();
-  Link* link_for_waiting(const OutgoingFrame& frame);
+  [[gnu::noinline]] void send_clear_to_sends();
   void transmit(Link& link, OutgoingFrame& frame);
   [[gnu::cold]] void on_turned_away(Link& link, OutgoingFrame& frame, Posted answer);
-  [[gnu::noinline]] void send_report(Link& link, std::uint8_t reasons);
+  [[gnu::noinline]] void send_ack_frame(Link& link, std::uint8_t reasons);
   void stamp(const Link& link, Prefix& prefix) const;
-  void leave_pipeline(OutgoingFrame& frame);
-  void retire(OutgoingFrame& frame);
-  [[gnu::cold]] void refuse_single_copy(Link& link);
+  [[gnu::noinline]] void on_ack_frame(Link& link, const Frame& frame);
 
-  bool is_intact(const Inbound& inbound, Frame& frame);
-  [[gnu::cold]] bool revives(Link& link, const Prefix& prefix);
-  [[gnu::noinline]] void take_report(Link& link, const Frame& frame);
-  [[gnu::noinline]] void take_acks(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
-                                   bool complete);
-  void on_acked(OutgoingFrame& frame, const Prefix& ack);
-  bool is_new(Link& link, Sequence number);
-  [[gnu::noinline]] bool is_new_out_of_turn(Link& link, Sequence number);
-  void deliver(Link& link, const Frame& frame);
-  [[gnu::noinline]] void deliver_fragment(Link& link, const Frame& frame);
-  void start_get(Link& link, const Frame& frame);
-  void verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged);
-  void conclude(Link& link, const Prefix& prefix, bool accepted);
-
-  [[gnu::cold]] void on_lost(Link& link, OutgoingFrame& frame);
-  [[gnu::cold]] void requeue(Link& link, OutgoingFrame& frame);
-  void run_timers(Link& link);
-  [[gnu::cold]] void on_ack_timeout(Link& link);
-  [[gnu::cold]] void suspect(Link& link);
-  void ask_on_every_link();
-  void on_heard(Link& link);
-  void on_link_worked(Link& link) const;
-  bool has_spare_for(const Link& link) const;
-  [[gnu::cold]] void abandon(Link& link);
-  void fail_over(Link& link);
-  [[gnu::cold]] void repair_links();
-  [[gnu::cold]] void bring_up(Link& link);
-  void restart(Link& link, Epoch epoch);
-  void assign_roles();
-  const Link& last_to_work() const;
+  void set_timers(Link& link);
   bool needs_peer() const;
-  [[gnu::cold]] void start_watch();
-  void on_watch();
-  [[gnu::cold]] void fail(RailIndex rail, Time trouble_began);
-  Time longest_wait() const;
+  [[gnu::cold]] void watch_peer();
+  void check_peer();
+  [[gnu::cold]] void fail(Time trouble_began);
 
   Environment& env_;
-  Rank peer_;
-  FrameSource& source_;
-  FrameSink& sink_;
-  Agenda::Entry agenda_entry_;
-  std::vector<Link> links_;
-  Link* last_first_frame_link_ = nullptr;
+  ChannelClient& client_;
+  Agenda::Entry entry_;
+  LinkSet links_;
+  HeldFrames frames_;
+  LossRecovery recovery_;
+  FrameReceiver receiver_;
+  PeerLiveness liveness_;
 
-  SendWindow sent_;
-  ReceiveWindow received_;
-  /// What the peer is told, where that lags behind `received_`: with RendezvousAck::on_match.
-  std::unique_ptr<ReceiveWindow> matched_;
-  IntrusiveList<OutgoingFrame> waiting_;    ///< Lost, or turned away by a full rail.
-  IntrusiveList<OutgoingFrame> clearances_; ///< Clear-to-sends that have not had their turn.
-  std::uint32_t data_frames_ = 0;
+  IntrusiveList<OutgoingFrame> clear_to_sends_; ///< Those that have not been sent yet.
   CreditBalance eager_allowance_;
   Sequence eager_released_;
-  Time hold_resends_until_ = never;
-
-  std::uint32_t waits_ = 0;
-  std::uint32_t silent_watches_ = 0;
-  Time watch_at_ = never;
-  bool heard_ = false;
+  std::uint32_t waiting_requests_ = 0;
   bool window_stalled_ = false;
   bool has_backlog_ = false;
-  /// Whether any arrival calls for `service`: there are timers to keep, or frames that wait for room.
-  bool eventful_ = true;
-  bool links_need_repair_ = false;
-  bool failed_ = false;
+  /// Whether every arrival calls for `service`, because timers have to be set or frames wait for room.
+  bool needs_service_ = true;
 };
 
 } // namespace twinrail::core

@@ -20,6 +20,10 @@ public:
   static T* after(const T& item) { return (item.*Hook).next; }
   static bool is_linked(const T& item) { return (item.*Hook).linked; }
 
+  void for_each(auto visit) const {
+    for (const T* item = head_; item != nullptr; item = after(*item)) visit(*item);
+  }
+
   void push_back(T& item) { link(item, tail_, nullptr); }
   void push_front(T& item) { link(item, nullptr, head_); }
   void insert_after(T& previous, T& item) { link(item, &previous, after(previous)); }

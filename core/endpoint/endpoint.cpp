@@ -2,8 +2,7 @@
 
 #include <stdexcept>
 
-#include "core/messages/inbox.hpp"
-#include "core/messages/outbox.hpp"
+#include "core/messages/peer.hpp"
 
 namespace twinrail::core {
 namespace {
@@ -16,31 +15,31 @@ void require(bool condition, const char* what) {
 
 Audit::OpenRequest describe(const SendRequest& send, Rank self) {
   using Phase = SendRequest::Phase;
-  Audit::OpenRequest open{Audit::Stage::sending, send.envelope, send.buffer.size()};
-  if (send.phase == Phase::queued) open.stage = Audit::Stage::queued;
+  Audit::OpenRequest open{Audit::RequestState::sending, send.envelope, send.buffer.size()};
+  if (send.phase == Phase::queued) open.state = Audit::RequestState::queued;
   if (send.phase == Phase::awaiting_match || send.envelope.peer == self)
-    open.stage = Audit::Stage::awaiting_match;
+    open.state = Audit::RequestState::awaiting_match;
   if (send.phase == Phase::cleared) open.bytes_done = send.rendezvous.next_offset;
   return open;
 }
 
 Audit::OpenRequest describe(const ReceiveRequest& receive) {
   if (receive.phase == ReceiveRequest::Phase::posted) {
-    return {Audit::Stage::posted, receive.envelope, receive.buffer.size(), 0, receive.is_probe};
+    return {Audit::RequestState::posted, receive.envelope, receive.buffer.size(), 0, receive.is_probe};
   }
-  return {Audit::Stage::receiving, receive.status.envelope, receive.accepted,
+  return {Audit::RequestState::receiving, receive.status.envelope, receive.accepted,
           receive.accepted - receive.missing};
 }
 
-Audit::LinkBooks describe(const Link& link, Rank peer) {
+Audit::LinkAudit describe(const Link& link, Rank peer) {
   const auto credits = [&](Path path) {
     const CreditBalance& balance = link.out.balance(path);
     return Audit::Credits{balance.capacity(), balance.spent(), balance.returned(), link.in.freed(path)};
   };
   return {.peer = peer,
-          .rail = link.port->index,
+          .rail = link.index(),
           .epoch = link.epoch,
-          .up = link.up,
+          .up = !link.health.is_down(),
           .starved = link.out.awaits_credit(),
           .awaits_ack = link.out.awaits_ack(),
           .awaits_rail = link.out.awaits_rail(),
@@ -56,35 +55,34 @@ struct Endpoint::Parts final : RailListener {
     require(!config.rails.empty() && config.rails.size() <= max_rails, "an endpoint takes 1 to 8 rails");
     require(scheduler != nullptr, "an endpoint needs a scheduler");
     env.observer = config.observer;
-    env.sum_judge = config.sum_judge;
+    env.checksum_hook = config.checksum_hook;
     for (const RailBinding& rail : config.rails) {
-      env.ports.push_back({rail, static_cast<RailIndex>(env.ports.size())});
+      env.rails.push_back({rail, static_cast<RailIndex>(env.rails.size())});
       env.least_eager_limit = std::min(env.least_eager_limit, rail.parameters.eager_limit);
     }
   }
 
-  Outbox& outbox(Rank peer) {
-    if (recent_peer != peer) {
-      recent = &find_or_make_outbox(peer);
-      recent_peer = peer;
+  Peer& peer_of(Rank rank) {
+    if (recent_rank != rank) {
+      recent = &find_or_make_peer(rank);
+      recent_rank = rank;
     }
     return *recent;
   }
 
-  [[gnu::noinline]] Outbox& find_or_make_outbox(Rank peer) {
-    Outbox*& known = outbox_by_peer[static_cast<std::uint64_t>(peer)];
-    if (known == nullptr) {
-      known = outboxes.emplace_back(std::make_unique<Outbox>(env, requests, *scheduler, peer, inbox)).get();
-    }
+  [[gnu::noinline]] Peer& find_or_make_peer(Rank rank) {
+    Peer*& known = peer_by_rank[static_cast<std::uint64_t>(rank)];
+    if (known == nullptr)
+      known = peers.emplace_back(std::make_unique<Peer>(env, requests, *scheduler, inbox, rank)).get();
     return *known;
   }
 
-  Channel& channel(Rank peer) { return outbox(peer).channel(); }
+  Channel& channel(Rank rank) { return peer_of(rank).channel; }
 
   void on_frame(const Inbound& frame) override { channel(frame.peer).on_frame(polled, frame); }
   void on_freed(Rank peer, Path path) override { channel(peer).on_freed(polled, path); }
-  void on_sent(Rank peer, Token token) override { channel(peer).on_sent(polled, token); }
-  void on_got(Rank peer, Token token) override { channel(peer).on_got(polled, token); }
+  void on_sent(Rank peer, TransferId id) override { channel(peer).on_sent(polled, id); }
+  void on_got(Rank peer, TransferId id) override { channel(peer).on_got(polled, id); }
   void on_room(Rank peer) override { channel(peer).on_room(polled); }
   void on_failure(Rank peer) override { channel(peer).on_failure(polled); }
 
@@ -115,13 +113,13 @@ struct Endpoint::Parts final : RailListener {
     send.phase = SendRequest::Phase::queued;
     send.status.envelope = send.envelope;
     send.status.length = send.buffer.size();
-    Outbox* peer = send.envelope.peer != env.self ? &outbox(send.envelope.peer) : nullptr;
-    Ordinals& ordinals = peer != nullptr ? peer->channel().sent_ordinals : sent_to_self;
-    send.status.ordinal = ordinals[env.parameters.ordering_key(send.envelope)]++;
+    Peer* peer = send.envelope.peer != env.self ? &peer_of(send.envelope.peer) : nullptr;
+    send.status.ordinal = peer != nullptr ? peer->outbox.take_ordinal(send.envelope)
+                                          : sent_to_self[env.parameters.ordering_key(send.envelope)]++;
 
-    const bool buffer_now = send.mode == SendMode::buffered && (peer == nullptr || !peer->channel().failed());
+    const bool buffer_now = send.mode == SendMode::buffered && (peer == nullptr || !peer->channel.failed());
     SendRequest& carrier = buffer_now ? requests.take_over(send) : send;
-    peer != nullptr ? peer->start(carrier) : inbox.send_to_self(carrier);
+    peer != nullptr ? peer->outbox.start(carrier) : inbox.send_to_self(carrier);
     serve_channels();
     return send.id();
   }
@@ -130,7 +128,7 @@ struct Endpoint::Parts final : RailListener {
     receive.state = Request::State::active;
     receive.status = {.envelope = receive.envelope, .cookie = receive.status.cookie};
     const Rank source = receive.envelope.peer;
-    inbox.start(receive, source != any_source && source != env.self ? &channel(source) : nullptr);
+    inbox.start(receive, source != any_source && source != env.self ? &peer_of(source) : nullptr);
     serve_channels();
     return receive.id();
   }
@@ -141,7 +139,8 @@ struct Endpoint::Parts final : RailListener {
 
   [[gnu::noinline]] void serve_agenda() {
     for (;;) {
-      // Those who waited for a buffer go first, or a busy peer would always take back its own.
+      // Channels that waited for a buffer go first. Otherwise a busy peer would always get back the buffer
+      // that it has just released.
       if (env.agenda.pool_waiters() > 0 && env.pool.take_replenished()) {
         for (std::size_t left = env.agenda.pool_waiters(); left > 0 && !env.pool.exhausted(); --left) {
           env.agenda.take_pool_waiter().service();
@@ -158,10 +157,10 @@ struct Endpoint::Parts final : RailListener {
   std::unique_ptr<Scheduler> scheduler;
   RequestTable requests;
   Inbox inbox{env, requests};
-  std::vector<std::unique_ptr<Outbox>> outboxes;
-  FlatMap<std::uint64_t, Outbox*> outbox_by_peer;
-  Rank recent_peer = any_source;
-  Outbox* recent = nullptr;
+  std::vector<std::unique_ptr<Peer>> peers;
+  FlatMap<std::uint64_t, Peer*> peer_by_rank;
+  Rank recent_rank = any_source;
+  Peer* recent = nullptr;
   Ordinals sent_to_self;
   RailIndex polled = 0;
 };
@@ -177,7 +176,7 @@ RequestId Endpoint::send(const Envelope& to, const SendBuffer& buffer, SendMode 
                                                            std::uint64_t& ordinal) {
   parts_->check_destination(to);
   if (to.peer == parts_->env.self) return false;
-  const bool is_sent = parts_->outbox(to.peer).try_send(to, bytes, ordinal);
+  const bool is_sent = parts_->peer_of(to.peer).outbox.try_send(to, bytes, ordinal);
   parts_->serve_channels();
   return is_sent;
 }
@@ -242,9 +241,9 @@ void Endpoint::progress(Time now) {
   assert(now >= env.now);
   env.now = now;
   // Rails come before timers, so that an ack that has arrived is never taken for a missing one.
-  for (Port& port : env.ports) {
-    parts_->polled = port.index;
-    port.rail->poll(*parts_);
+  for (LocalRail& rail : env.rails) {
+    parts_->polled = rail.index;
+    rail.device->poll(*parts_);
   }
   while (Channel* due = env.agenda.take_due(now)) due->on_alarm();
   parts_->serve_channels();
@@ -268,12 +267,12 @@ const Counters& Endpoint::counters() const { return parts_->env.counters; }
 
 States Endpoint::states_reached() const { return parts_->env.reached; }
 
-RailCounters Endpoint::rail_counters(RailIndex rail) const { return parts_->env.ports.at(rail).counters; }
+RailCounters Endpoint::rail_counters(RailIndex rail) const { return parts_->env.rails.at(rail).counters; }
 
 void Endpoint::reset_counters() {
   parts_->env.counters = {};
   parts_->env.reached = 0;
-  for (Port& port : parts_->env.ports) port.counters = {};
+  for (LocalRail& rail : parts_->env.rails) rail.counters = {};
 }
 
 Audit Endpoint::audit() const {
@@ -292,12 +291,38 @@ Audit Endpoint::audit() const {
   parts.inbox.matcher().for_each_arrival([&](const Arrival& arrival) {
     audit.unmatched.push_back({arrival.message.envelope, arrival.message.length});
   });
-  for (const auto& outbox : parts.outboxes) {
-    const Channel& channel = outbox->channel();
+  for (const auto& peer : parts.peers) {
+    const Channel& channel = peer->channel;
     if (channel.failed()) continue;
     for (const Link& link : channel.links()) audit.links.push_back(describe(link, channel.peer()));
   }
   return audit;
+}
+
+InvariantCheck Endpoint::check_invariants() const {
+  const Parts& parts = *parts_;
+  InvariantCheck check;
+  std::size_t frames = 0;
+  std::size_t borrowing_frames = 0;
+  for (const auto& peer : parts.peers) {
+    peer->channel.check_invariants(check);
+    peer->channel.for_each_frame([&](const OutgoingFrame& frame) {
+      ++frames;
+      if (frame.state.request == nullptr) return;
+      ++borrowing_frames;
+      check.require(frame.state.request->state == Request::State::active,
+                    "a frame may still read the buffer of a send that has completed");
+    });
+  }
+  parts.requests.sends().for_each([&](const SendRequest& send) {
+    if (send.state == Request::State::active && send.phase != SendRequest::Phase::queued)
+      borrowing_frames -= send.open_frames;
+  });
+  check.require(frames == parts.env.pool.in_use(), "a frame of the pool belongs to no channel");
+  check.require(borrowing_frames == 0, "a send's count of open frames is wrong");
+  parts.inbox.check_invariants(check);
+  check.items_examined += parts.peers.size() + frames + parts.requests.sends().capacity();
+  return check;
 }
 
 } // namespace twinrail::core

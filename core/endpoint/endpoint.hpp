@@ -4,8 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/resources/environment.hpp"
+#include "core/invariants.hpp"
 #include "core/policies/scheduler.hpp"
+#include "core/resources/environment.hpp"
 #include "core/status.hpp"
 
 namespace twinrail::core {
@@ -18,15 +19,15 @@ struct EndpointConfig {
   std::vector<RailBinding> rails;
   std::unique_ptr<Scheduler> scheduler;
   Observer* observer = nullptr;
-  SumJudge* sum_judge = nullptr;
+  ChecksumHook* checksum_hook = nullptr;
 };
 
-/// An endpoint's unfinished business and its books, for checks and diagnoses from outside.
+/// An endpoint's open requests and credit totals, for checks and diagnoses from outside.
 struct Audit {
-  enum class Stage : std::uint8_t { queued, awaiting_match, sending, posted, receiving };
+  enum class RequestState : std::uint8_t { queued, awaiting_match, sending, posted, receiving };
 
   struct OpenRequest {
-    Stage stage{};
+    RequestState state{};
     Envelope envelope;
     std::uint64_t length = 0;
     std::uint64_t bytes_done = 0;
@@ -43,7 +44,7 @@ struct Audit {
     Sequence returned = 0;
     Sequence freed_for_peer = 0;
   };
-  struct LinkBooks {
+  struct LinkAudit {
     Rank peer = 0;
     RailIndex rail = 0;
     Epoch epoch = 0;
@@ -56,7 +57,7 @@ struct Audit {
 
   std::vector<OpenRequest> requests;
   std::vector<UnmatchedMessage> unmatched;
-  std::vector<LinkBooks> links; ///< To peers that have not failed.
+  std::vector<LinkAudit> links; ///< To peers that have not failed.
   std::size_t frames_in_use = 0;
   std::size_t frames_allocated = 0;
   std::size_t early_messages = 0;
@@ -77,8 +78,8 @@ public:
 
   RequestId send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
                  std::uint64_t cookie = 0);
-  /// A standard send for less than a request costs, if it can complete at once; if not, use `send`. The
-  /// protocol acts the same either way. Sets what would be its status's ordinal.
+  /// Sends without a request, which is cheaper, if the message can complete at once. If not, it returns
+  /// false, and `send` must be used. The same frames go out either way. Sets `ordinal` as a status would.
   bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
   RequestId receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0);
   /// Completes when a receive could match, and leaves the message where it is.
@@ -111,6 +112,8 @@ public:
   RailCounters rail_counters(RailIndex rail) const;
   void reset_counters();
   Audit audit() const;
+  /// Examines all internal state, in time that grows with it. The invariants hold between any two calls.
+  InvariantCheck check_invariants() const;
 
 private:
   struct Parts;

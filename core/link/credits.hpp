@@ -39,7 +39,7 @@ private:
 
 inline void take_grant(CreditBalance& balance, const Prefix& prefix, Path path,
                        const Parameters& parameters) {
-  if (prefix.type == FrameType::report && parameters.credit_return == CreditReturn::piggyback_only) return;
+  if (prefix.type == FrameType::ack && parameters.credit_return == CreditReturn::piggyback_only) return;
   const Sequence grant = prefix.freed[static_cast<std::size_t>(path)];
   if (parameters.credit_encoding == CreditEncoding::totals) {
     balance.take_total(grant);

@@ -1,5 +1,7 @@
 #include "core/messages/inbox.hpp"
 
+#include "core/messages/peer.hpp"
+
 namespace twinrail::core {
 namespace {
 
@@ -15,14 +17,15 @@ void describe(Status& status, const Announcement& message) {
 
 // Requests
 
-void Inbox::start(ReceiveRequest& receive, Channel* source) {
+void Inbox::start(ReceiveRequest& receive, Peer* source) {
   receive.phase = ReceivePhase::posted;
   receive.source = source;
-  if (source != nullptr) source->begin_wait();
+  if (source != nullptr) source->channel.begin_wait();
 
   Arrival* arrival = matcher_.find_arrival(receive.envelope);
   if (arrival == nullptr) {
-    source != nullptr && source->failed() ? finish(receive, Error::peer_failed) : matcher_.post(receive);
+    source != nullptr && source->channel.failed() ? finish(receive, Error::peer_failed)
+                                                  : matcher_.post(receive);
   } else {
     take_arrival(receive, *arrival);
   }
@@ -61,7 +64,7 @@ void Inbox::send_to_self(SendRequest& send) {
                        .send_handle = send.index};
   if (offer(message)) return;
   // As with a peer, a small send does not wait for its match.
-  const bool small = message.length <= env_.ports.front().parameters.eager_limit &&
+  const bool small = message.length <= env_.rails.front().parameters.eager_limit &&
                      requests_.buffered_bytes() + message.length <= env_.parameters.send_buffer_limit;
   if (small && send.mode != SendMode::synchronous && !send.detached) {
     message.send_handle = requests_.take_over(send).index;
@@ -71,9 +74,9 @@ void Inbox::send_to_self(SendRequest& send) {
 
 // Order and matching
 
-[[gnu::flatten]] bool Inbox::on_first_frame(Channel& from, const Frame& frame) {
+[[gnu::flatten]] bool Inbox::on_first_frame(Peer& from, const Frame& frame) {
   const auto body = frame.body<EagerBody>();
-  Announcement message{.envelope = {from.peer(), body.tag, body.context},
+  Announcement message{.envelope = {from.channel.peer(), body.tag, body.context},
                        .length = frame.payload.size,
                        .first_bytes = frame.payload,
                        .source = &from};
@@ -158,9 +161,9 @@ void Inbox::accept(ReceiveRequest& receive, const Announcement& message) {
   const Bytes first = message.first_bytes.slice(0, std::min(message.first_bytes.size, receive.accepted));
   scatter(first, receive.buffer, 0);
   note_placed(receive, 0, first.size);
-  message.source->release_eager_bytes(message.first_bytes.size);
+  message.source->channel.release_eager_bytes(message.first_bytes.size);
 
-  if (message.send_handle && !message.source->failed()) {
+  if (message.send_handle && !message.source->channel.failed()) {
     clear_to_send(receive, *message.source, *message.send_handle, message.frame_number);
   } else if (receive.missing > 0) {
     finish(receive, Error::peer_failed);
@@ -178,27 +181,22 @@ void Inbox::accept_from_self(ReceiveRequest& receive, SendRequest& send) {
   finish_if_done(receive);
 }
 
-void Inbox::clear_to_send(ReceiveRequest& receive, Channel& channel, std::uint32_t send_handle,
+void Inbox::clear_to_send(ReceiveRequest& receive, Peer& peer, std::uint32_t send_handle,
                           Sequence frame_number) {
-  if (std::exchange(receive.source, &channel) == nullptr) channel.begin_wait();
+  Channel& channel = peer.channel;
+  if (std::exchange(receive.source, &peer) == nullptr) channel.begin_wait();
   channel.on_rendezvous_matched(frame_number);
   receive.phase = ReceivePhase::filling;
-  receive.keys = {};
   receive.took_copy = false;
-  if (receive.missing > 0 && receive.buffer.contiguous()) {
-    for (const Link& link : channel.links()) {
-      if (link.carries_fragments && link.parameters().single_copy &&
-          (link.route.can_put || link.route.can_get)) {
-        receive.keys[link.port->index] = link.rail().expose(
-            channel.peer(), as_const(receive.buffer.slice(0, receive.accepted)), Access::write);
-      }
-    }
-  }
+  const bool can_bypass_frames = receive.missing > 0 && receive.buffer.contiguous();
+  receive.keys = can_bypass_frames
+                     ? channel.expose_for_put(as_const(receive.buffer.slice(0, receive.accepted)))
+                     : RailKeys();
   channel.send_clear_to_send(
       {send_handle, receive.index, receive.accepted, receive.buffer.address(), receive.keys});
 }
 
-ReceiveRequest* Inbox::receive_for(const Channel& from, const FragmentBody& fragment) const {
+ReceiveRequest* Inbox::receive_for(const Peer& from, const FragmentBody& fragment) const {
   ReceiveRequest* receive = requests_.receives().find(fragment.receive_handle);
   const bool belongs = receive != nullptr && receive->state == Request::State::active &&
                        receive->phase == ReceivePhase::filling && receive->source == &from &&
@@ -207,13 +205,13 @@ ReceiveRequest* Inbox::receive_for(const Channel& from, const FragmentBody& frag
   return belongs ? receive : nullptr;
 }
 
-std::optional<MutableBytes> Inbox::locate(Channel& from, const FragmentBody& fragment) {
+std::optional<MutableBytes> Inbox::locate(Peer& from, const FragmentBody& fragment) {
   const ReceiveRequest* receive = receive_for(from, fragment);
   if (receive == nullptr || !receive->buffer.contiguous()) return std::nullopt;
   return receive->buffer.slice(fragment.offset, fragment.length);
 }
 
-bool Inbox::on_fragment(Channel& from, const FragmentBody& fragment, Bytes bytes) {
+bool Inbox::on_fragment(Peer& from, const FragmentBody& fragment, Bytes bytes) {
   ReceiveRequest* receive = receive_for(from, fragment);
   if (receive == nullptr) return false;
   scatter(bytes, receive->buffer, fragment.offset);
@@ -235,27 +233,43 @@ void Inbox::finish_if_done(ReceiveRequest& receive) {
 
 void Inbox::finish(ReceiveRequest& receive, Error error) {
   if (receive.phase == ReceivePhase::filling)
-    env_.withdraw(receive.keys, receive.missing == 0 && !receive.took_copy);
-  if (receive.source != nullptr) receive.source->end_wait();
+    receive.source->channel.withdraw(receive.keys, receive.missing > 0 || receive.took_copy);
+  if (receive.source != nullptr) receive.source->channel.end_wait();
   requests_.complete(receive, error);
 }
 
-void Inbox::on_peer_failed(Channel& channel) {
+void Inbox::on_peer_failed(Peer& peer) {
   requests_.receives().for_each([&](ReceiveRequest& receive) {
-    if (receive.state != Request::State::active || receive.source != &channel) return;
+    if (receive.state != Request::State::active || receive.source != &peer) return;
     if (receive.phase == ReceivePhase::posted) matcher_.withdraw(receive);
     finish(receive, Error::peer_failed);
   });
 
   // Messages that arrived in order can still be received. Those behind a gap never can.
-  std::vector<Turn> stranded;
-  early_.for_each([&](const Turn& turn, const Arrival* /*arrival*/) {
-    if (turn.key.peer == channel.peer()) stranded.push_back(turn);
+  std::vector<Position> stranded;
+  early_.for_each([&](const Position& position, const Arrival* /*arrival*/) {
+    if (position.key.peer == peer.channel.peer()) stranded.push_back(position);
   });
-  for (const Turn& turn : stranded) {
-    discard(*early_[turn]);
-    early_.erase(turn);
+  for (const Position& position : stranded) {
+    discard(*early_[position]);
+    early_.erase(position);
   }
+}
+
+void Inbox::check_invariants(InvariantCheck& check) const {
+  std::uint64_t bytes = 0;
+  std::size_t count = 0;
+  const auto add = [&](const Arrival& arrival) {
+    bytes += arrival.message.first_bytes.size;
+    ++count;
+  };
+  matcher_.for_each_arrival(add);
+  early_.for_each([&](const Position& /*position*/, const Arrival* arrival) { add(*arrival); });
+  check.require(count == arrivals_.in_use() && bytes == held_bytes_,
+                "the count of held messages differs from those that are held");
+  check.require(held_bytes_ <= env_.parameters.unexpected_limit,
+                "unmatched messages hold more than unexpected_limit");
+  check.items_examined += count;
 }
 
 } // namespace twinrail::core

@@ -13,7 +13,7 @@ struct Announcement {
   std::uint64_t length = 0;
   std::uint64_t ordinal = 0;
   Bytes first_bytes;
-  Channel* source = nullptr; ///< Null for a send to self.
+  Peer* source = nullptr; ///< Null for a send to self.
   /// The send request that waits to be matched; none for an eager message.
   std::optional<std::uint32_t> send_handle;
   Sequence frame_number = 0;
@@ -78,12 +78,7 @@ public:
   /// The held message that a receive would match.
   Arrival* find_arrival(const Envelope& wanted) { return arrivals_.empty() ? nullptr : look_up(wanted); }
 
-  void for_each_arrival(auto visit) const {
-    for (const Arrival* arrival = arrivals_.front(); arrival != nullptr;
-         arrival = arrivals_.after(*arrival)) {
-      visit(*arrival);
-    }
-  }
+  void for_each_arrival(auto visit) const { arrivals_.for_each(visit); }
 
 private:
   [[gnu::noinline]] ReceiveRequest* take_among_wildcards(Envelope message);

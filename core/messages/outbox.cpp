@@ -27,31 +27,32 @@ void Outbox::start(SendRequest& request) {
     requests_.complete(request, Error::peer_failed);
     return;
   }
-  Link* link = link_with_room_now();
-  link != nullptr ? send_first_frame(*link, request) : unannounced_.push_back(request);
+  const LinkView link = link_with_room_now();
+  link ? send_first_frame(link, request) : unannounced_.push_back(request);
   channel_.service();
 }
 
 bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal) {
   const bool is_allowed = bytes.size <= env_.least_eager_limit && is_copied(bytes.size) &&
                           bytes.size <= channel_.eager_allowance().available();
-  Link* link = is_allowed && !channel_.failed() ? link_with_room_now() : nullptr;
-  if (link == nullptr) return false;
+  const LinkView link = is_allowed && !channel_.failed() ? link_with_room_now() : LinkView();
+  if (!link) return false;
   channel_.eager_allowance().spend(static_cast<std::uint32_t>(bytes.size));
-  ordinal = channel_.sent_ordinals[env_.parameters.ordering_key(to)]++;
+  ordinal = take_ordinal(to);
   OutgoingFrame& frame = new_eager_frame(to, ordinal);
   frame.state.payload = frame.copy.assign(bytes);
-  channel_.send(*link, frame);
-  channel_.follow_up(*link);
+  channel_.send(link, frame);
+  channel_.follow_up(link);
   return true;
 }
 
-/// Nothing is left waiting while it could be sent, so a message that finds room jumps no queue.
-Link* Outbox::link_with_room_now() {
-  return unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame() : nullptr;
+/// A message may go at once only if none is queued before it.
+LinkView Outbox::link_with_room_now() {
+  return unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame() : LinkView();
 }
 
-/// A resend needs a copy. Otherwise one is made only where it costs less than waiting for the rail.
+/// With reliability every eager message is copied, for its resend. Without it, only tiny ones are, where a
+/// copy costs less than waiting for the rail.
 bool Outbox::is_copied(std::uint64_t eager_size) const {
   constexpr std::uint64_t few_bytes = 128;
   return env_.parameters.reliability || eager_size <= few_bytes;
@@ -59,15 +60,15 @@ bool Outbox::is_copied(std::uint64_t eager_size) const {
 
 bool Outbox::produce() {
   while (!unannounced_.empty() && channel_.may_send()) {
-    Link* link = channel_.link_for_first_frame();
-    if (link == nullptr) break;
-    send_first_frame(*link, *unannounced_.pop_front());
+    const LinkView link = channel_.link_for_first_frame();
+    if (!link) break;
+    send_first_frame(link, *unannounced_.pop_front());
   }
   while (!streaming_.empty() && channel_.may_send() && send_next_fragment(*streaming_.front())) {}
   return !unannounced_.empty() || !streaming_.empty();
 }
 
-void Outbox::send_first_frame(Link& link, SendRequest& request) {
+void Outbox::send_first_frame(LinkView link, SendRequest& request) {
   const RailParameters& limits = link.parameters();
   const std::uint64_t length = request.buffer.size();
   const bool eager = length <= limits.eager_limit && request.mode != SendMode::synchronous;
@@ -81,8 +82,8 @@ void Outbox::send_first_frame(Link& link, SendRequest& request) {
     return;
   }
 
-  // The peer holds all that it may of this rank's bytes. A small send still need not wait for its match
-  // while this end has room to hold it instead.
+  // This rank's share of the peer's unexpected_limit is used up, so only a header goes. If this end has room
+  // to keep a copy, a small send still completes at once.
   ++env_.counters.header_only_sends;
   const bool hold_here =
       eager && !request.detached && requests_.buffered_bytes() + length <= env_.parameters.send_buffer_limit;
@@ -105,7 +106,7 @@ OutgoingFrame& Outbox::new_eager_frame(const Envelope& to, std::uint64_t ordinal
   return frame;
 }
 
-void Outbox::send_eager(Link& link, SendRequest& request) {
+void Outbox::send_eager(LinkView link, SendRequest& request) {
   request.phase = SendPhase::eager;
   OutgoingFrame& frame = new_eager_frame(request.envelope, request.status.ordinal);
   if (is_copied(request.buffer.size())) {
@@ -117,7 +118,7 @@ void Outbox::send_eager(Link& link, SendRequest& request) {
   channel_.send(link, frame);
 }
 
-void Outbox::send_rendezvous(Link& link, SendRequest& request, std::uint32_t first_bytes) {
+void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes) {
   ++env_.counters.rendezvous_sends;
   request.phase = SendPhase::awaiting_match;
   request.rendezvous = {.next_offset = first_bytes};
@@ -129,43 +130,42 @@ void Outbox::send_rendezvous(Link& link, SendRequest& request, std::uint32_t fir
   channel_.send(link, frame);
 }
 
-bool Outbox::on_clear_to_send(const ClearToSendBody& clearance) {
-  SendRequest* request = requests_.sends().find(clearance.send_handle);
+bool Outbox::on_clear_to_send(const ClearToSendBody& clear_to_send) {
+  SendRequest* request = requests_.sends().find(clear_to_send.send_handle);
   if (request == nullptr || request->state != Request::State::active ||
       request->phase != SendPhase::awaiting_match || request->envelope.peer != channel_.peer() ||
-      clearance.accepted > request->buffer.size()) {
+      clear_to_send.accepted > request->buffer.size()) {
     return false;
   }
   request->phase = SendPhase::cleared;
   SendRequest::Rendezvous& rendezvous = request->rendezvous;
-  rendezvous.accepted = clearance.accepted;
-  rendezvous.next_offset = std::min(rendezvous.next_offset, clearance.accepted);
-  rendezvous.receive_handle = clearance.receive_handle;
-  rendezvous.remote_address = clearance.address;
-  rendezvous.remote_keys = clearance.keys;
+  rendezvous.accepted = clear_to_send.accepted;
+  rendezvous.next_offset = std::min(rendezvous.next_offset, clear_to_send.accepted);
+  rendezvous.receive_handle = clear_to_send.receive_handle;
+  rendezvous.remote_address = clear_to_send.address;
+  rendezvous.remote_keys = clear_to_send.keys;
   if (bytes_left(*request) > 0) streaming_.push_back(*request);
   finish_if_done(*request);
   return true;
 }
 
 bool Outbox::send_next_fragment(SendRequest& request) {
-  Link* link = choose_link(request);
-  if (link == nullptr) return false;
-  const RailIndex rail = link->port->index;
+  std::array<LinkView, max_rails> views;
+  const auto links = channel_.links_for_fragments(views);
+  if (links.empty()) return false;
+  const LinkView link = choose_link(links, request);
+  const RailIndex rail = link.rail();
   SendRequest::Rendezvous& rendezvous = request.rendezvous;
-  if (rendezvous.in_pipeline[rail] >= link->parameters().pipeline_depth) {
+  if (rendezvous.in_pipeline[rail] >= link.parameters().pipeline_depth) {
     streaming_.remove(request);
     return true;
   }
-  if (!link->out.has_room(false)) {
-    link->out.note_blocked(false);
-    return false;
-  }
+  if (!Channel::has_room_for_fragment(link)) return false;
 
   FragmentBody fragment{.receive_handle = rendezvous.receive_handle,
-                        .length = fragment_size(*link, request),
+                        .length = fragment_size(link, links, request),
                         .offset = rendezvous.next_offset,
-                        .movement = choose_movement(*link, request)};
+                        .movement = choose_movement(link, request)};
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   attach(frame, request, fragment.offset, fragment.length);
   frame.state.movement = fragment.movement;
@@ -178,52 +178,35 @@ bool Outbox::send_next_fragment(SendRequest& request) {
   ++env_.counters.fragments;
   ++rendezvous.in_pipeline[rail];
   rendezvous.next_offset += fragment.length;
-  link->assigned_bytes += fragment.length;
-  ++link->assigned_fragments;
   if (bytes_left(request) == 0) streaming_.remove(request);
   // The send completes with the last ack on each rail, so the peer should not delay those.
-  const std::uint64_t tail = (channel_.links().size() - 1) * std::uint64_t{link->parameters().fragment_size};
+  const std::uint64_t tail = (channel_.link_count() - 1) * std::uint64_t{link.parameters().fragment_size};
   if (bytes_left(request) <= tail) frame.header.prefix().flags = flag::ack_now;
-  channel_.send(*link, frame);
+  channel_.send_fragment(link, frame);
   return true;
 }
 
-Link* Outbox::choose_link(const SendRequest& request) {
-  std::array<Link*, max_rails> links;
-  std::size_t count = 0;
-  for (Link& link : channel_.links()) {
-    if (link.carries_fragments) links[count++] = &link;
-  }
-  if (count <= 1) return count == 1 ? links[0] : nullptr;
-
+LinkView Outbox::choose_link(std::span<const LinkView> links, const SendRequest& request) {
+  if (links.size() == 1) return links.front();
   std::array<RailOption, max_rails> options;
-  for (std::size_t i = 0; i < count; ++i) {
-    const Link& link = *links[i];
-    options[i] = {.rail = link.port->index,
-                  .bandwidth = link.route.bandwidth,
-                  .fragment_size = fragment_size(link, request),
-                  .assigned_bytes = link.assigned_bytes,
-                  .assigned_fragments = link.assigned_fragments,
-                  .bytes_in_flight = link.out.bytes_in_flight(),
-                  .measured_rate = link.out.measured_rate()};
-  }
-  const std::size_t choice = scheduler_.choose(channel_.peer(), std::span(options).first(count));
-  if (choice >= count) throw std::out_of_range("the scheduler's answer is no index into its options");
-  return links.at(choice);
+  for (std::size_t i = 0; i < links.size(); ++i)
+    options[i] = links[i].as_option(fragment_size(links[i], links, request));
+  const std::size_t choice = scheduler_.choose(channel_.peer(), std::span(options).first(links.size()));
+  if (choice >= links.size()) throw std::out_of_range("the scheduler's answer is no index into its options");
+  return links[choice];
 }
 
 /// A message too short to give every rail a full fragment is cut in proportion to their bandwidths, and in
 /// two where both ends copy, but never into pieces below the least size.
-std::uint32_t Outbox::fragment_size(const Link& link, const SendRequest& request) const {
+std::uint32_t Outbox::fragment_size(LinkView link, std::span<const LinkView> links,
+                                    const SendRequest& request) {
   double total_bandwidth = 0;
-  for (const Link& other : channel_.links()) {
-    if (other.carries_fragments) total_bandwidth += other.route.bandwidth;
-  }
+  for (const LinkView other : links) total_bandwidth += other.route().bandwidth;
   const RailParameters& limits = link.parameters();
   const std::uint64_t left = bytes_left(request);
   const bool both_ends_copy =
-      limits.transfer == Transfer::alternate && request.rendezvous.remote_keys[link.port->index] != 0;
-  const double fraction = link.route.bandwidth / total_bandwidth / (both_ends_copy ? 2 : 1);
+      limits.transfer == Transfer::alternate && request.rendezvous.remote_keys[link.rail()] != 0;
+  const double fraction = link.route().bandwidth / total_bandwidth / (both_ends_copy ? 2 : 1);
   const double share =
       std::min<double>(static_cast<double>(request.rendezvous.accepted) * fraction + 1, limits.fragment_size);
   std::uint64_t size = std::max<std::uint64_t>(static_cast<std::uint64_t>(share), limits.min_fragment_size);
@@ -231,23 +214,23 @@ std::uint32_t Outbox::fragment_size(const Link& link, const SendRequest& request
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(size, limits.fragment_size));
 }
 
-Movement Outbox::choose_movement(Link& link, SendRequest& request) {
+Movement Outbox::choose_movement(LinkView link, SendRequest& request) {
   SendRequest::Rendezvous& rendezvous = request.rendezvous;
-  const RailIndex rail = link.port->index;
-  // A key is the receiver's consent to either direction.
+  const RailIndex rail = link.rail();
+  // Without a key from the receiver, neither a put nor a get is allowed.
   if (rendezvous.remote_keys[rail] == 0 || !request.buffer.contiguous()) return Movement::in_frame;
 
   const Transfer transfer = link.parameters().transfer;
-  // Counted within the message, so that a buffer that is used again has each part written by the same core.
+  // The alternation restarts with each message, so that each part of a reused buffer is written by the same
+  // core and stays in its cache.
   const bool prefers_get = transfer == Transfer::get ||
                            (transfer == Transfer::alternate && rendezvous.last_was_get.flip(rail)[rail]);
-  if (link.route.can_get && (prefers_get || !link.route.can_put)) {
+  if (link.route().can_get && (prefers_get || !link.route().can_put)) {
     Key& key = rendezvous.local_keys[rail];
-    if (key == 0)
-      key = link.rail().expose(channel_.peer(), request.buffer.slice(0, rendezvous.accepted), Access::read);
+    if (key == 0) key = channel_.expose_for_get(link, request.buffer.slice(0, rendezvous.accepted));
     if (key != 0) return Movement::get;
   }
-  return link.route.can_put ? Movement::put : Movement::in_frame;
+  return link.route().can_put ? Movement::put : Movement::in_frame;
 }
 
 void Outbox::on_left_pipeline(OutgoingFrame& frame) {
@@ -278,7 +261,7 @@ void Outbox::finish_if_done(SendRequest& request) {
 void Outbox::finish(SendRequest& request, Error error) {
   if (request.phase == SendPhase::awaiting_match || request.phase == SendPhase::cleared) {
     channel_.end_wait();
-    env_.withdraw(request.rendezvous.local_keys, error == Error::none);
+    channel_.withdraw(request.rendezvous.local_keys, error != Error::none);
   }
   requests_.complete(request, error);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/channel/channel.hpp"
+#include "core/messages/ordinals.hpp"
 #include "core/messages/requests.hpp"
 #include "core/policies/scheduler.hpp"
 
@@ -8,37 +9,38 @@ namespace twinrail::core {
 
 /// The messages on their way to one peer. Decides between eager and rendezvous, cuts fragments, and
 /// spreads them over the rails.
-class Outbox final : public FrameSource {
+class Outbox {
 public:
-  Outbox(Environment& env, RequestTable& requests, Scheduler& scheduler, Rank peer, FrameSink& inbox)
-      : env_(env), requests_(requests), scheduler_(scheduler), channel_(env, peer, *this, inbox) {}
+  Outbox(Environment& env, RequestTable& requests, Scheduler& scheduler, Channel& channel)
+      : env_(env), requests_(requests), scheduler_(scheduler), channel_(channel) {}
 
-  Channel& channel() { return channel_; }
-  const Channel& channel() const { return channel_; }
-
+  /// Gives a message its place in the order of those to this peer.
+  std::uint64_t take_ordinal(const Envelope& to) { return ordinals_[env_.parameters.ordering_key(to)]++; }
   void start(SendRequest& request);
   /// Sends an eager message if nothing is in its way and its buffer would be free at once.
   bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
 
-private:
-  bool produce() override;
-  bool on_clear_to_send(const ClearToSendBody& clearance) override;
-  void on_left_pipeline(OutgoingFrame& frame) override;
-  void on_get_lost(const OutgoingFrame& frame) override;
-  void on_retired(const OutgoingFrame& frame) override;
-  void on_peer_failed() override;
+  // As in ChannelClient.
+  bool produce();
+  bool on_clear_to_send(const ClearToSendBody& clear_to_send);
+  void on_left_pipeline(OutgoingFrame& frame);
+  static void on_get_lost(const OutgoingFrame& frame);
+  void on_retired(const OutgoingFrame& frame);
+  void on_peer_failed();
 
-  void send_first_frame(Link& link, SendRequest& request);
-  Link* link_with_room_now();
+private:
+  void send_first_frame(LinkView link, SendRequest& request);
+  LinkView link_with_room_now();
   bool is_copied(std::uint64_t eager_size) const;
   OutgoingFrame& new_eager_frame(const Envelope& to, std::uint64_t ordinal);
-  void send_eager(Link& link, SendRequest& request);
-  void send_rendezvous(Link& link, SendRequest& request, std::uint32_t first_bytes);
+  void send_eager(LinkView link, SendRequest& request);
+  void send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes);
   /// False if no other request could send either.
   bool send_next_fragment(SendRequest& request);
-  Link* choose_link(const SendRequest& request);
-  std::uint32_t fragment_size(const Link& link, const SendRequest& request) const;
-  Movement choose_movement(Link& link, SendRequest& request);
+  LinkView choose_link(std::span<const LinkView> links, const SendRequest& request);
+  static std::uint32_t fragment_size(LinkView link, std::span<const LinkView> links,
+                                     const SendRequest& request);
+  Movement choose_movement(LinkView link, SendRequest& request);
   EagerBody describe(const Envelope& to, std::uint64_t ordinal) const;
   void finish_if_done(SendRequest& request);
   void finish(SendRequest& request, Error error);
@@ -46,9 +48,10 @@ private:
   Environment& env_;
   RequestTable& requests_;
   Scheduler& scheduler_;
-  Channel channel_;
+  Channel& channel_;
+  Ordinals ordinals_;
   IntrusiveList<SendRequest> unannounced_;
-  /// Cleared to send, with bytes left and, as far as is known, room in their pipelines.
+  /// Cleared to send, and with bytes left. A request leaves the list while its pipeline is full.
   IntrusiveList<SendRequest> streaming_;
 };
 

@@ -5,13 +5,13 @@
 #include <optional>
 
 #include "core/containers/intrusive_list.hpp"
-#include "core/rail.hpp"
 #include "core/containers/slab.hpp"
+#include "core/rail.hpp"
 #include "core/status.hpp"
 
 namespace twinrail::core {
 
-class Channel;
+class Peer;
 
 struct Request {
   enum class State : std::uint8_t { free, idle, active, complete };
@@ -28,8 +28,6 @@ struct Request {
 
   RequestId id() const { return {index, generation, is_send ? 1U : 0U}; }
 };
-
-using RailKeys = std::array<Key, max_rails>;
 
 struct SendRequest : Request {
   enum class Phase : std::uint8_t { queued, eager, awaiting_match, cleared };
@@ -63,12 +61,12 @@ struct ReceiveRequest : Request {
   std::uint64_t posting_number = 0;
   ReceiveBuffer buffer;
   ListHook<ReceiveRequest> hook;
-  Channel* source = nullptr; ///< The peer that it waits on, if that is known.
+  Peer* source = nullptr; ///< The peer that it waits on, if that is known.
   std::uint64_t accepted = 0;
   std::uint64_t missing = 0;
   RailKeys keys{};
-  bool took_copy =
-      false; ///< A fragment came in its frame, perhaps in place of a put that is still on its way.
+  /// A fragment came in its frame, perhaps in place of a put that is still on its way.
+  bool took_copy = false;
 };
 
 /// Owns an endpoint's requests and keeps the completed ones in order until they are collected.

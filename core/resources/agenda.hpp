@@ -17,6 +17,9 @@ public:
   public:
     Entry(Channel& owner, Rank peer) : owner_(owner), peer_(peer) {}
 
+    Rank peer() const { return peer_; }
+    Time alarm_at() const { return alarm_at_; }
+
   private:
     friend Agenda;
     static constexpr std::uint32_t unnumbered = UINT32_MAX;

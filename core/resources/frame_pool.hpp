@@ -4,15 +4,15 @@
 #include <utility>
 
 #include "core/containers/intrusive_list.hpp"
-#include "core/parameters.hpp"
 #include "core/containers/slab.hpp"
+#include "core/parameters.hpp"
 #include "core/wire.hpp"
 
 namespace twinrail::core {
 
 struct SendRequest;
 
-/// A frame from the moment it is built until neither the rail nor a resend can need it.
+/// A frame that is being sent. It lives until neither the rail nor a resend can need it.
 struct OutgoingFrame {
   enum class Place : std::uint8_t {
     nowhere,
@@ -47,6 +47,13 @@ struct OutgoingFrame {
   PayloadCopy copy;
 
   FrameType type() const { return header.prefix().type; }
+
+  /// Turns a get or a put into a fragment that carries its bytes.
+  void carry_bytes_in_frame() {
+    auto fragment = header.body<FragmentBody>();
+    fragment.movement = state.movement = Movement::in_frame;
+    header.set(FrameType::fragment, fragment, offsetof(FragmentBody, source));
+  }
 };
 
 /// The fragment buffers: a few at first, more in steps, up to a cap.
@@ -91,7 +98,7 @@ public:
   /// Whether a buffer has come back since the last call.
   bool take_replenished() { return std::exchange(replenished_, false); }
 
-  OutgoingFrame* find(Token token) const { return frames_.find(token); }
+  OutgoingFrame* find(TransferId id) const { return frames_.find(id); }
   std::size_t in_use() const { return frames_.in_use(); }
   std::size_t allocated() const { return frames_.capacity(); }
 

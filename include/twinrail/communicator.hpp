@@ -65,7 +65,8 @@ public:
   class Request {
     friend Driver;
     const Driver* driver_ = nullptr;
-    std::uint32_t number_ = 0;
+    std::uint32_t index_ = 0;
+    std::uint32_t generation_ = 0;
   };
 
   Rank rank() const;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/rail.hpp"
-#include "models/faults/fault.hpp"
 #include "models/engine/random.hpp"
+#include "models/faults/fault.hpp"
 
 namespace twinrail::models {
 

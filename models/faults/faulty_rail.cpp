@@ -16,7 +16,7 @@ using core::Time;
 constexpr std::byte ghost_byte{};
 
 core::Outbound ghost_of(const core::Outbound& frame) {
-  return {frame.peer, {&ghost_byte, 1}, {}, frame.token, frame.lane};
+  return {frame.peer, {&ghost_byte, 1}, {}, frame.id, frame.lane};
 }
 
 constexpr unsigned bit(FrameKind kind) { return 1U << static_cast<unsigned>(kind); }
@@ -27,7 +27,7 @@ unsigned kinds_of(const core::Prefix& prefix) {
   case core::FrameType::rendezvous: return bit(FrameKind::rendezvous);
   case core::FrameType::clear_to_send: return bit(FrameKind::clear_to_send);
   case core::FrameType::fragment: return bit(FrameKind::fragment);
-  case core::FrameType::report: break;
+  case core::FrameType::ack: break;
   }
   return (prefix.has(core::flag::ack) ? bit(FrameKind::ack) : 0) |
          (prefix.has(core::flag::credit) ? bit(FrameKind::credit) : 0);
@@ -82,9 +82,9 @@ Posted FaultyRail::try_put(const core::Outbound& frame, core::RemoteAddress to) 
   return is_stalled() || is_down() ? try_send(frame) : inner_.try_put(frame, to);
 }
 
-Posted FaultyRail::try_report(Rank peer, core::Bytes header) {
+Posted FaultyRail::try_ack(Rank peer, core::Bytes header) {
   if (is_stalled()) return turn_away(peer);
-  if (!is_down()) return inner_.try_report(peer, header);
+  if (!is_down()) return inner_.try_ack(peer, header);
   return reports_failure_ ? Posted::failed : Posted::done;
 }
 
@@ -111,7 +111,7 @@ void FaultyRail::on_frame(const core::Inbound& frame) {
   core::Frame decoded;
   if (is_down() || !decode(frame, decoded)) return;
   const FrameFate fate = injector_.on_frame(index_, frame.peer, kinds_of(decoded.prefix));
-  const bool is_report = decoded.prefix.type == core::FrameType::report;
+  const bool is_ack = decoded.prefix.type == core::FrameType::ack;
   const std::uint64_t data_size = decoded.prefix.type == core::FrameType::fragment
                                       ? decoded.body<core::FragmentBody>().length
                                       : frame.payload.size;
@@ -121,7 +121,7 @@ void FaultyRail::on_frame(const core::Inbound& frame) {
     if (fate.corrupted) corrupt(corrupted.emplace(frame), fate, data_size > 0);
     const core::Inbound arriving = corrupted ? corrupted->view() : frame;
     for (std::uint32_t copy = 0; copy < fate.copies; ++copy) {
-      pass_on(arriving, is_report ? std::nullopt : std::optional(data_size), fate.delay);
+      pass_on(arriving, is_ack ? std::nullopt : std::optional(data_size), fate.delay);
     }
   }
   injector_.after_frame();
@@ -173,13 +173,13 @@ void FaultyRail::on_freed(Rank peer, core::Path path) {
   is_stalled() || !held_.empty() ? held_.push_back(news) : hand_over(news);
 }
 
-void FaultyRail::on_sent(Rank peer, core::Token token) {
-  const Held news{.kind = Held::Kind::sent, .peer = peer, .token = token};
+void FaultyRail::on_sent(Rank peer, core::TransferId id) {
+  const Held news{.kind = Held::Kind::sent, .peer = peer, .id = id};
   is_stalled() ? held_.push_back(news) : hand_over(news);
 }
 
-void FaultyRail::on_got(Rank peer, core::Token token) {
-  const Held news{.kind = Held::Kind::got, .peer = peer, .token = token};
+void FaultyRail::on_got(Rank peer, core::TransferId id) {
+  const Held news{.kind = Held::Kind::got, .peer = peer, .id = id};
   is_stalled() ? held_.push_back(news) : hand_over(news);
 }
 
@@ -187,8 +187,8 @@ void FaultyRail::hand_over(const Held& held) {
   switch (held.kind) {
   case Held::Kind::frame: deliver(held.frame->view(), held.delay); break;
   case Held::Kind::freed: listener_->on_freed(held.peer, held.path); break;
-  case Held::Kind::sent: listener_->on_sent(held.peer, held.token); break;
-  case Held::Kind::got: listener_->on_got(held.peer, held.token); break;
+  case Held::Kind::sent: listener_->on_sent(held.peer, held.id); break;
+  case Held::Kind::got: listener_->on_got(held.peer, held.id); break;
   }
 }
 

@@ -21,10 +21,10 @@ public:
   core::Posted try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) override;
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
-                       core::Token token) override {
-    return inner_.try_get(peer, from, to, token);
+                       core::TransferId id) override {
+    return inner_.try_get(peer, from, to, id);
   }
-  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override { return inner_.make_ring(peer); }
   core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override {
@@ -66,14 +66,14 @@ private:
     core::Time at_full_speed{}; ///< What a data frame takes on the route.
     core::Time delay{};
     core::Path path{};
-    core::Token token = 0;
+    core::TransferId id = 0;
     std::optional<FrameCopy> frame;
   };
 
   void on_frame(const core::Inbound& frame) override;
   void on_freed(core::Rank peer, core::Path path) override;
-  void on_sent(core::Rank peer, core::Token token) override;
-  void on_got(core::Rank peer, core::Token token) override;
+  void on_sent(core::Rank peer, core::TransferId id) override;
+  void on_got(core::Rank peer, core::TransferId id) override;
   void on_room(core::Rank peer) override { listener_->on_room(peer); }
   void on_failure(core::Rank peer) override { listener_->on_failure(peer); }
 

@@ -24,7 +24,7 @@ struct LinkUse {
 };
 
 /// A link of the platform, or one direction of it. It belongs to one rail, and so to one model.
-struct Link {
+struct NetworkLink {
   enum class Sharing : std::uint8_t {
     shared,
     unlimited, ///< Every flow gets the whole bandwidth.
@@ -44,10 +44,10 @@ struct Link {
   LinkUse use;
 };
 
-struct Path {
+struct NetworkPath {
   Time latency{};
   double bandwidth = 0; ///< Of the narrowest link.
-  std::span<Link* const> links;
+  std::span<NetworkLink* const> links;
   simgrid::s4u::Host* from = nullptr;
   simgrid::s4u::Host* to = nullptr;
 };
@@ -55,10 +55,10 @@ struct Path {
 /// One sender's stream of frames to one receiver, of which one at a time is leaving.
 class Flow {
 public:
-  explicit Flow(const Path& path) : path_(path) {}
+  explicit Flow(const NetworkPath& path) : path_(path) {}
   virtual ~Flow() = default;
 
-  const Path& path() const { return path_; }
+  const NetworkPath& path() const { return path_; }
 
   /// The frame's last byte has left. Returns the size of the next frame, or zero to go idle.
   virtual std::uint64_t on_transmitted() = 0;
@@ -70,7 +70,7 @@ private:
 
   void on_end_alone();
 
-  Path path_;
+  NetworkPath path_;
   // The flow model's, which keeps them here to save a lookup for each frame.
   class FlowNetwork* network_ = nullptr;
   void* action_ = nullptr;

@@ -12,7 +12,7 @@ void QueueNetwork::transmit(Flow& flow, std::uint64_t bytes) {
 void QueueNetwork::send_packet(Train& train) {
   const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(train.unsent, settings_.packet_size));
   train.unsent -= size;
-  const Path& path = train.flow->path();
+  const NetworkPath& path = train.flow->path();
   Packet& packet = packets_.acquire();
   packet = {packet.index, size, &train, path.links, path.latency, events_.now(), train.unsent == 0};
   const Time head_starts = enter(packet, *path.links.front());
@@ -21,7 +21,7 @@ void QueueNetwork::send_packet(Train& train) {
 }
 
 void QueueNetwork::forward(Packet& packet) {
-  Link& link = *packet.links_ahead.front();
+  NetworkLink& link = *packet.links_ahead.front();
   const Time wait = link.free_at - events_.now();
   const bool overflows =
       settings_.buffer && packet.size > 0 && wait > Time() &&
@@ -39,10 +39,10 @@ void QueueNetwork::forward(Packet& packet) {
   pass_on(packet, enter(packet, link));
 }
 
-Time QueueNetwork::enter(Packet& packet, Link& link) {
+Time QueueNetwork::enter(Packet& packet, NetworkLink& link) {
   const Time start = std::max(events_.now(), link.free_at);
   const Time duration = core::transfer_time(packet.size, link.bandwidth);
-  if (link.sharing != Link::Sharing::unlimited) link.free_at = start + duration;
+  if (link.sharing != NetworkLink::Sharing::unlimited) link.free_at = start + duration;
   packet.tail_due = std::max(packet.tail_due, start + duration);
   link.use.bytes += packet.size;
   link.use.busy += duration;

@@ -34,7 +34,7 @@ private:
     std::uint32_t index = 0;
     std::uint32_t size = 0;
     Train* train = nullptr;
-    std::span<Link* const> links_ahead;
+    std::span<NetworkLink* const> links_ahead;
     Time latency_ahead{};
     Time tail_due{}; ///< At the next link.
     bool is_last = false;
@@ -45,7 +45,7 @@ private:
   void send_packet(Train& train);
   void forward(Packet& packet);
   /// Returns when its head starts on the link.
-  Time enter(Packet& packet, Link& link);
+  Time enter(Packet& packet, NetworkLink& link);
   void pass_on(Packet& packet, Time head_starts);
 
   EventQueue& events_;

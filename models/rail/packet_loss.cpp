@@ -4,16 +4,16 @@
 
 namespace twinrail::models {
 
-void PacketLoss::carry(Parcel& parcel, Time sent_at) {
+void PacketLoss::carry(SimFrame& sim_frame, Time sent_at) {
   const LossRecovery& recovery = fabric_.model.recovery;
   // Reports never wait behind data, so on a rail without lanes they have one to themselves.
-  const bool is_apart = parcel.state.kind == Parcel::Kind::report && fabric_.model.lanes == 0;
-  Transit& transit = lanes_[is_apart ? 1 : parcel.state.lane].emplace_back(Transit{&parcel});
+  const bool is_apart = sim_frame.state.kind == SimFrame::Kind::ack && fabric_.model.lanes == 0;
+  Transit& transit = lanes_[is_apart ? 1 : sim_frame.state.lane].emplace_back(Transit{&sim_frame});
 
   std::uint32_t most_losses = 0;
   std::uint64_t since_last_loss = 0;
   // A get's request names its size, and carries none of it.
-  const std::uint64_t size = parcel.state.kind == Parcel::Kind::get_request ? 1 : parcel.wire_size();
+  const std::uint64_t size = sim_frame.state.kind == SimFrame::Kind::get_request ? 1 : sim_frame.wire_size();
   for (std::uint64_t sent = 0; sent < size; sent += recovery.packet_size) {
     std::uint32_t losses = 0;
     while (random_.chance(fabric_.model.loss)) ++losses;
@@ -58,7 +58,7 @@ void PacketLoss::release_due() {
   for (auto& [lane, queue] : lanes_) {
     for (; !queue.empty() && queue.front().arrives_at <= fabric_.events.now(); queue.pop_front()) {
       std::erase(unnoticed_, &queue.front());
-      queue.front().parcel->arrive();
+      queue.front().sim_frame->arrive();
     }
   }
 }

@@ -16,11 +16,11 @@ public:
       : fabric_(fabric), latency_(latency), random_(random) {}
 
   /// The parcel's last byte is on the wire at `sent_at`.
-  void carry(Parcel& parcel, Time sent_at);
+  void carry(SimFrame& sim_frame, Time sent_at);
 
 private:
   struct Transit {
-    Parcel* parcel = nullptr;
+    SimFrame* sim_frame = nullptr;
     Time arrives_at{};
     // While a loss has not been noticed:
     std::uint64_t packets_since = 0;

@@ -7,21 +7,21 @@ namespace twinrail::models {
 
 /// One direction between two ranks on one rail. Data leaves one frame at a time, each lane's in order, and
 /// arrives one latency after its last byte has left, unless packets queue or are lost.
-class Connection final : public Flow {
+class SimConnection final : public Flow {
 public:
-  Connection(SimFabric& fabric, SimRail& from, SimRail& to);
+  SimConnection(SimFabric& fabric, SimRail& from, SimRail& to);
 
   SimRail& from() const { return from_; }
   SimRail& to() const { return to_; }
 
-  void enqueue(Parcel& parcel);
+  void enqueue(SimFrame& sim_frame);
   /// For a parcel too small to matter to other traffic: it only takes its time.
-  void send_as_delay(Parcel& parcel);
+  void send_as_delay(SimFrame& sim_frame);
   /// The parcel is off the links.
-  void on_arrival(Parcel& parcel);
+  void on_arrival(SimFrame& sim_frame);
   /// The protocol waits for a get for as long as the peer lives, so the adapter has to ask again for a lost
   /// reply.
-  void repeat_get(Parcel& reply);
+  void repeat_get(SimFrame& reply);
   /// Drops all that has not left yet.
   void cancel_queued();
 
@@ -37,8 +37,8 @@ public:
 private:
   std::uint64_t on_transmitted() override;
   void on_delivered(bool is_whole) override;
-  void take_turn(Parcel& parcel);
-  void put_on_wire(Parcel& parcel, Time sent_at);
+  void take_turn(SimFrame& sim_frame);
+  void put_on_wire(SimFrame& sim_frame, Time sent_at);
   void start_next();
   void on_copied_within_node();
   void finish_head();
@@ -49,8 +49,8 @@ private:
   SimRail& to_;
   bool within_node_;
 
-  core::IntrusiveList<Parcel> queue_;
-  core::IntrusiveList<Parcel> in_network_; ///< Only where the network delivers.
+  core::IntrusiveList<SimFrame> queue_;
+  core::IntrusiveList<SimFrame> in_network_; ///< Only where the network delivers.
   Time last_delay_ends_{};
   Time last_arrival_{};
   std::unique_ptr<PacketLoss> loss_;

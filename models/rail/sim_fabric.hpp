@@ -3,14 +3,14 @@
 #include <string>
 
 #include "core/containers/intrusive_list.hpp"
-#include "core/rail.hpp"
 #include "core/containers/slab.hpp"
+#include "core/rail.hpp"
 #include "models/simgrid/platform.hpp"
 
 namespace twinrail::models {
 
 class SimRail;
-class Connection;
+class SimConnection;
 
 /// A rank's processor, as its rails see it.
 class SimHost {
@@ -27,8 +27,8 @@ public:
 };
 
 /// Something on its way through a simulated rail, or waiting to be polled.
-struct Parcel {
-  enum class Kind : std::uint8_t { frame, put, report, get_request, get_reply, sent, failure };
+struct SimFrame {
+  enum class Kind : std::uint8_t { frame, put, ack, get_request, get_reply, sent, failure };
 
   struct State {
     Kind kind{};
@@ -36,12 +36,12 @@ struct Parcel {
     core::Epoch epoch = 0;
     bool cancelled = false;
     bool is_lost = false; ///< To a full queue. It still arrives, to free its buffer.
-    core::Token token = 0;
+    core::TransferId id = 0;
     core::Lane lane = 0;
     core::Sequence position = 0; ///< Among the frames of its path and epoch.
     std::uint32_t losses = 0;    ///< Of a get.
     std::uint64_t round = 0;     ///< Of the turns that lanes take in leaving.
-    Connection* connection = nullptr;
+    SimConnection* connection = nullptr;
     Time departs_at{};
     core::Bytes payload;        ///< Borrowed until it has been transmitted, then in `copy`.
     core::RemoteAddress remote; ///< Where a put writes, or a get reads.
@@ -50,7 +50,7 @@ struct Parcel {
 
   std::uint32_t index = 0;
   State state;
-  core::ListHook<Parcel> hook;
+  core::ListHook<SimFrame> hook;
   core::PayloadCopy header;
   core::PayloadCopy copy;
 
@@ -78,7 +78,7 @@ struct SimFabric {
   Network& network = platform.network(index);
   bool has_sized_costs = !model.costs.empty();
   std::vector<SimRail*> rails; ///< By rank.
-  core::Slab<Parcel> parcels;
+  core::Slab<SimFrame> frames;
   /// Frames that hold a credit and have not been polled yet.
   std::uint64_t frames_under_way = 0;
   std::uint64_t packets_lost = 0;
@@ -86,26 +86,26 @@ struct SimFabric {
   std::string overrun;
 
   /// Null for a parcel that has none. Its size is its payload's.
-  const FrameCosts* sized_costs_of(Parcel::Kind kind) const {
-    using enum Parcel::Kind;
-    if (!has_sized_costs || kind == report || kind == failure) return nullptr;
+  const FrameCosts* sized_costs_of(SimFrame::Kind kind) const {
+    using enum SimFrame::Kind;
+    if (!has_sized_costs || kind == ack || kind == failure) return nullptr;
     return kind == frame ? &model.costs.copied : &model.costs.direct;
   }
 
-  Parcel& new_parcel(const Parcel::State& state) {
-    Parcel& parcel = parcels.acquire();
-    parcel.state = state;
-    if (holds_credit(parcel)) ++frames_under_way;
-    return parcel;
+  SimFrame& new_frame(const SimFrame::State& state) {
+    SimFrame& sim_frame = frames.acquire();
+    sim_frame.state = state;
+    if (holds_credit(sim_frame)) ++frames_under_way;
+    return sim_frame;
   }
 
-  void release(Parcel& parcel) {
-    if (holds_credit(parcel)) --frames_under_way;
-    parcels.release(parcel);
+  void release(SimFrame& sim_frame) {
+    if (holds_credit(sim_frame)) --frames_under_way;
+    frames.release(sim_frame);
   }
 
-  static bool holds_credit(const Parcel& parcel) {
-    return parcel.state.kind == Parcel::Kind::frame || parcel.state.kind == Parcel::Kind::put;
+  static bool holds_credit(const SimFrame& sim_frame) {
+    return sim_frame.state.kind == SimFrame::Kind::frame || sim_frame.state.kind == SimFrame::Kind::put;
   }
 };
 

@@ -7,16 +7,16 @@ namespace twinrail::models {
 using core::Bytes;
 using core::Posted;
 using core::Rank;
-using Kind = Parcel::Kind;
+using Kind = SimFrame::Kind;
 
 SimRail::SimRail(SimFabric& fabric, Rank rank, SimHost& host) : fabric_(fabric), rank_(rank), host_(host) {
   fabric.rails.resize(fabric.node_of_rank.size());
   fabric.rails[static_cast<std::size_t>(rank)] = this;
 }
 
-Connection& SimRail::connection_to(Rank peer) {
+SimConnection& SimRail::connection_to(Rank peer) {
   auto& connection = connections_[static_cast<std::uint64_t>(peer)];
-  if (!connection) connection = std::make_unique<Connection>(fabric_, *this, rail_of(peer));
+  if (!connection) connection = std::make_unique<SimConnection>(fabric_, *this, rail_of(peer));
   return *connection;
 }
 
@@ -25,7 +25,7 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
   SimRail& other = rail_of(peer);
   if (std::holds_alternative<WithinNode>(model.topology) && other.node() != node()) return std::nullopt;
   if (other.dead_) other.report_death_to(*this);
-  const Path& path = connection_to(peer).path();
+  const NetworkPath& path = connection_to(peer).path();
   // A peer may work through all its buffers before it answers.
   const std::uint64_t largest = fabric_.needs.buffer_payload;
   const Time per_frame = model.send_overhead + model.receive_overhead + model.gap +
@@ -67,8 +67,8 @@ void SimRail::spend_on_receiving(Kind kind, std::uint64_t bytes) {
   if (kind == Kind::frame) spend_on_copying(bytes);
 }
 
-Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
-  Connection& connection = connection_to(frame.peer);
+Posted SimRail::post(const core::Outbound& frame, SimFrame::State state) {
+  SimConnection& connection = connection_to(frame.peer);
   const bool is_ring = state.path == core::Path::ring;
   if (++connection.occupied[is_ring ? 1 : 0] >
       (is_ring ? fabric_.needs.ring_slots : fabric_.needs.receive_buffers)) {
@@ -80,14 +80,14 @@ Posted SimRail::post(const core::Outbound& frame, Parcel::State state) {
     note_overrun(frame.peer, "sent a frame larger than its buffer");
   }
   state.epoch = connection.epoch;
-  state.token = frame.token;
+  state.id = frame.id;
   state.lane = frame.lane;
   state.position = connection.sent[is_ring ? 1 : 0]++;
   state.payload = frame.payload;
   state.departs_at = spend_on_sending(state.kind, frame.payload.size);
-  Parcel& parcel = fabric_.new_parcel(state);
-  parcel.header.assign(frame.header);
-  connection.enqueue(parcel);
+  SimFrame& sim_frame = fabric_.new_frame(state);
+  sim_frame.header.assign(frame.header);
+  connection.enqueue(sim_frame);
   return Posted::started;
 }
 
@@ -108,24 +108,23 @@ Posted SimRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
   return post(frame, {.kind = Kind::put, .remote = to});
 }
 
-Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::Token token) {
-  Connection& connection = connection_to(peer);
-  Parcel& request = fabric_.new_parcel({.kind = Kind::get_request,
-                                        .epoch = connection.epoch,
-                                        .token = token,
-                                        .departs_at = spend_on_sending(Kind::get_request, to.size),
-                                        .payload = {nullptr, to.size},
-                                        .remote = from,
-                                        .get_into = to.data});
+Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
+  SimConnection& connection = connection_to(peer);
+  SimFrame& request = fabric_.new_frame({.kind = Kind::get_request,
+                                         .epoch = connection.epoch,
+                                         .id = id,
+                                         .departs_at = spend_on_sending(Kind::get_request, to.size),
+                                         .payload = {nullptr, to.size},
+                                         .remote = from,
+                                         .get_into = to.data});
   request.header.assign({});
   connection.send_as_delay(request);
   return Posted::started;
 }
 
-Posted SimRail::try_report(Rank peer, Bytes header) {
+Posted SimRail::try_ack(Rank peer, Bytes header) {
   if (connection_to(peer).has_failed) return Posted::failed;
-  Parcel& report =
-      fabric_.new_parcel({.kind = Kind::report, .departs_at = spend_on_sending(Kind::report, 0)});
+  SimFrame& report = fabric_.new_frame({.kind = Kind::ack, .departs_at = spend_on_sending(Kind::ack, 0)});
   report.header.assign(header);
   connection_to(peer).send_as_delay(report);
   return Posted::done;
@@ -135,47 +134,47 @@ Time SimRail::reserve_memory_bus(Time duration) {
   return memory_bus_free_at_ = std::max(memory_bus_free_at_, fabric_.events.now()) + duration;
 }
 
-bool SimRail::on_transmitted(Parcel& parcel) {
-  Parcel::State& state = parcel.state;
+bool SimRail::on_transmitted(SimFrame& sim_frame) {
+  SimFrame::State& state = sim_frame.state;
   if (state.kind == Kind::get_reply) {
     const auto source = find_exposed(state.remote, state.payload.size);
-    if (source) state.payload = parcel.copy.assign(as_const(*source));
+    if (source) state.payload = sim_frame.copy.assign(as_const(*source));
     return source.has_value();
   }
-  state.payload = parcel.copy.assign(state.payload);
-  news_.push_back(fabric_.new_parcel(
-      {.kind = Kind::sent, .epoch = state.epoch, .token = state.token, .connection = state.connection}));
+  state.payload = sim_frame.copy.assign(state.payload);
+  news_.push_back(fabric_.new_frame(
+      {.kind = Kind::sent, .epoch = state.epoch, .id = state.id, .connection = state.connection}));
   host_.wake();
   return true;
 }
 
 // Receiving
 
-void SimRail::on_arrival(Parcel& parcel) {
-  Connection* back = dead_ ? nullptr : &connection_to(parcel.state.connection->from().rank_);
-  const Kind kind = parcel.state.kind;
+void SimRail::on_arrival(SimFrame& sim_frame) {
+  SimConnection* back = dead_ ? nullptr : &connection_to(sim_frame.state.connection->from().rank_);
+  const Kind kind = sim_frame.state.kind;
   const bool is_current =
-      back != nullptr && (kind == Kind::report || kind == Kind::failure || parcel.state.epoch == back->epoch);
+      back != nullptr && (kind == Kind::ack || kind == Kind::failure || sim_frame.state.epoch == back->epoch);
   if (!is_current) {
-    fabric_.release(parcel);
+    fabric_.release(sim_frame);
   } else if (kind == Kind::get_request) {
     // The adapter serves it, with no turn of this rank's.
     if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
-      host_.busy_until =
-          std::max(host_.busy_until, fabric_.events.now()) + costs->processor.at(parcel.state.payload.size);
-    parcel.state.kind = Kind::get_reply;
-    back->enqueue(parcel);
-  } else if (kind == Kind::get_reply && parcel.state.is_lost) {
-    back->repeat_get(parcel);
+      host_.busy_until = std::max(host_.busy_until, fabric_.events.now()) +
+                         costs->processor.at(sim_frame.state.payload.size);
+    sim_frame.state.kind = Kind::get_reply;
+    back->enqueue(sim_frame);
+  } else if (kind == Kind::get_reply && sim_frame.state.is_lost) {
+    back->repeat_get(sim_frame);
   } else {
-    land(parcel);
-    news_.push_back(parcel);
+    land(sim_frame);
+    news_.push_back(sim_frame);
     host_.wake();
   }
 }
 
-void SimRail::land(const Parcel& parcel) {
-  const Parcel::State& state = parcel.state;
+void SimRail::land(const SimFrame& sim_frame) {
+  const SimFrame::State& state = sim_frame.state;
   if (state.kind == Kind::get_reply) copy_bytes(state.payload, state.get_into);
   if (state.kind != Kind::put || state.is_lost) return;
   if (const auto target = find_exposed(state.remote, state.payload.size))
@@ -183,17 +182,17 @@ void SimRail::land(const Parcel& parcel) {
 }
 
 void SimRail::poll(core::RailListener& listener) {
-  while (Parcel* parcel = news_.pop_front()) {
-    hand_over(*parcel, listener);
-    fabric_.release(*parcel);
+  while (SimFrame* sim_frame = news_.pop_front()) {
+    hand_over(*sim_frame, listener);
+    fabric_.release(*sim_frame);
   }
 }
 
-void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
-  const Parcel::State& state = parcel.state;
-  Connection& connection = *state.connection;
+void SimRail::hand_over(const SimFrame& sim_frame, core::RailListener& listener) {
+  const SimFrame::State& state = sim_frame.state;
+  SimConnection& connection = *state.connection;
   if (state.kind == Kind::sent) {
-    if (state.epoch == connection.epoch) listener.on_sent(connection.to().rank_, state.token);
+    if (state.epoch == connection.epoch) listener.on_sent(connection.to().rank_, state.id);
     return;
   }
   const Rank peer = connection.from().rank_;
@@ -202,27 +201,27 @@ void SimRail::hand_over(const Parcel& parcel, core::RailListener& listener) {
     listener.on_failure(peer);
     return;
   }
-  if (state.kind != Kind::report && state.epoch != connection_to(peer).epoch) return;
+  if (state.kind != Kind::ack && state.epoch != connection_to(peer).epoch) return;
   if (state.kind == Kind::get_reply) {
-    listener.on_got(peer, state.token);
+    listener.on_got(peer, state.id);
     return;
   }
 
   if (!state.is_lost) {
     const Bytes payload = state.kind == Kind::frame ? state.payload : Bytes{};
     spend_on_receiving(state.kind, state.payload.size);
-    listener.on_frame({peer, parcel.header.bytes(), payload});
+    listener.on_frame({peer, sim_frame.header.bytes(), payload});
   }
-  if (state.kind == Kind::report) return;
+  if (state.kind == Kind::ack) return;
   if (state.epoch == connection.epoch) --connection.occupied[state.path == core::Path::ring ? 1 : 0];
-  for (auto left = buffers_freed_by(parcel, peer); left > 0; --left) listener.on_freed(peer, state.path);
+  for (auto left = buffers_freed_by(sim_frame, peer); left > 0; --left) listener.on_freed(peer, state.path);
 }
 
-std::uint32_t SimRail::buffers_freed_by(const Parcel& parcel, Rank peer) {
+std::uint32_t SimRail::buffers_freed_by(const SimFrame& sim_frame, Rank peer) {
   if (fabric_.model.lanes == 0) return 1;
   auto& arrivals = connection_to(peer).arrivals;
   if (!arrivals) arrivals = std::make_unique<std::array<core::SendOrder, 2>>();
-  return (*arrivals)[static_cast<std::size_t>(parcel.state.path)].on_handed_over(parcel.state.position);
+  return (*arrivals)[static_cast<std::size_t>(sim_frame.state.path)].on_handed_over(sim_frame.state.position);
 }
 
 // Memory
@@ -248,7 +247,7 @@ std::optional<core::MutableBytes> SimRail::find_exposed(core::RemoteAddress at, 
 // Failure
 
 void SimRail::reopen(Rank peer, core::Epoch epoch) {
-  Connection& connection = connection_to(peer);
+  SimConnection& connection = connection_to(peer);
   connection.cancel_queued();
   connection.epoch = epoch;
   connection.occupied = {};
@@ -262,14 +261,14 @@ bool SimRail::peer_is_busy(Rank peer) { return !rail_of(peer).news_.empty(); }
 void SimRail::kill() {
   dead_ = true;
   connections_.for_each([](auto /*peer*/, const auto& connection) { connection->cancel_queued(); });
-  while (Parcel* parcel = news_.pop_front()) fabric_.release(*parcel);
+  while (SimFrame* sim_frame = news_.pop_front()) fabric_.release(*sim_frame);
   for (SimRail* other : fabric_.rails) {
     if (other->connections_.find(static_cast<std::uint64_t>(rank_)) != nullptr) report_death_to(*other);
   }
 }
 
 void SimRail::report_death_to(SimRail& peer) {
-  Parcel& notice = fabric_.new_parcel({.kind = Kind::failure, .departs_at = fabric_.events.now()});
+  SimFrame& notice = fabric_.new_frame({.kind = Kind::failure, .departs_at = fabric_.events.now()});
   notice.header.assign({});
   connection_to(peer.rank_).send_as_delay(notice);
 }

@@ -18,8 +18,8 @@ public:
   core::Posted try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) override;
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
-                       core::Token token) override;
-  core::Posted try_report(core::Rank peer, core::Bytes header) override;
+                       core::TransferId id) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override;
   core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;
@@ -30,35 +30,35 @@ public:
   /// The rank's process is gone. Its peers' rails report that one latency later.
   void kill();
 
-  // For Connection.
+  // For SimConnection.
   core::Rank rank() const { return rank_; }
   Node node() const { return fabric_.node_of_rank[static_cast<std::size_t>(rank_)]; }
   /// Copies within a node queue up behind each other. Returns when this one ends.
   Time reserve_memory_bus(Time duration);
   /// False if the parcel is to be dropped.
-  bool on_transmitted(Parcel& parcel);
-  void on_arrival(Parcel& parcel);
+  bool on_transmitted(SimFrame& sim_frame);
+  void on_arrival(SimFrame& sim_frame);
 
 private:
-  Connection& connection_to(core::Rank peer);
+  SimConnection& connection_to(core::Rank peer);
   SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
   /// Returns when the parcel may leave.
-  Time spend_on_sending(Parcel::Kind kind, std::uint64_t bytes);
-  void spend_on_receiving(Parcel::Kind kind, std::uint64_t bytes);
+  Time spend_on_sending(SimFrame::Kind kind, std::uint64_t bytes);
+  void spend_on_receiving(SimFrame::Kind kind, std::uint64_t bytes);
   void spend_on_copying(std::uint64_t bytes);
-  core::Posted post(const core::Outbound& frame, Parcel::State state);
+  core::Posted post(const core::Outbound& frame, SimFrame::State state);
   void note_overrun(core::Rank peer, std::string_view what);
   void report_death_to(SimRail& peer);
-  void land(const Parcel& parcel);
-  void hand_over(const Parcel& parcel, core::RailListener& listener);
-  std::uint32_t buffers_freed_by(const Parcel& parcel, core::Rank peer);
+  void land(const SimFrame& sim_frame);
+  void hand_over(const SimFrame& sim_frame, core::RailListener& listener);
+  std::uint32_t buffers_freed_by(const SimFrame& sim_frame, core::Rank peer);
   std::optional<core::MutableBytes> find_exposed(core::RemoteAddress at, std::uint64_t size);
 
   SimFabric& fabric_;
   core::Rank rank_;
   SimHost& host_;
-  core::FlatMap<std::uint64_t, std::unique_ptr<Connection>> connections_;
-  core::IntrusiveList<Parcel> news_;
+  core::FlatMap<std::uint64_t, std::unique_ptr<SimConnection>> connections_;
+  core::IntrusiveList<SimFrame> news_;
   core::FlatMap<core::Key, core::Bytes> exposed_;
   core::Key last_key_ = 0;
   Time next_departure_{};

@@ -22,8 +22,8 @@ Model& network_model(const sg::Engine& engine) {
 
 std::uint64_t key_of(const Action& action) { return reinterpret_cast<std::uintptr_t>(&action); }
 
-double narrowest_now(const Path& path) {
-  return (*std::ranges::min_element(path.links, {}, &Link::bandwidth))->bandwidth;
+double narrowest_now(const NetworkPath& path) {
+  return (*std::ranges::min_element(path.links, {}, &NetworkLink::bandwidth))->bandwidth;
 }
 
 } // namespace
@@ -45,18 +45,18 @@ void FlowNetwork::transmit(Flow& flow, std::uint64_t bytes) {
 bool FlowNetwork::claim_links(Flow& flow) {
   bool is_alone = true;
   // Its old marks go first, so that only a route with one link twice finds itself in its way.
-  for (Link* link : flow.path().links) {
+  for (NetworkLink* link : flow.path().links) {
     if (link->last_alone == &flow) link->last_alone = nullptr;
   }
-  for (Link* link : flow.path().links) {
-    if (link->sharing == Link::Sharing::unlimited) continue;
+  for (NetworkLink* link : flow.path().links) {
+    if (link->sharing == NetworkLink::Sharing::unlimited) continue;
     Flow* other = std::exchange(link->last_alone, &flow);
     if (other != nullptr && other->alone_until_ > events_.now()) {
       const Time left = std::exchange(other->alone_until_, Time::min()) - events_.now();
       hand_to_solver(*other, core::to_seconds(left) * narrowest_now(other->path()));
     }
-    is_alone =
-        is_alone && link->flows_in_solver == 0 && other != &flow && link->sharing == Link::Sharing::shared;
+    is_alone = is_alone && link->flows_in_solver == 0 && other != &flow &&
+               link->sharing == NetworkLink::Sharing::shared;
   }
   return is_alone;
 }
@@ -71,7 +71,7 @@ void Flow::on_end_alone() {
 // A SimGrid communication for each frame would have the whole network solved again at each start and
 // end. A flow keeps one for life instead: its action is re-armed for the next frame, or suspended.
 void FlowNetwork::hand_to_solver(Flow& flow, double bytes) {
-  for (Link* link : flow.path().links) ++link->flows_in_solver;
+  for (NetworkLink* link : flow.path().links) ++link->flows_in_solver;
   if (auto* action = static_cast<Action*>(flow.action_)) {
     action->set_remains(bytes);
     action->set_last_update();
@@ -99,12 +99,12 @@ void FlowNetwork::rearm(Action& action) {
   action.set_state(Action::State::STARTED);
   Flow& flow = *flows_[key_of(action)];
   const std::uint64_t next = flow.on_transmitted();
-  const auto is_contended = [](const Link* link) { return link->flows_in_solver > 1; };
+  const auto is_contended = [](const NetworkLink* link) { return link->flows_in_solver > 1; };
   if (next == 0 || std::ranges::none_of(flow.path().links, is_contended)) {
     constexpr double endless = 1e18;
     action.set_remains(endless);
     action.suspend();
-    for (Link* link : flow.path().links) --link->flows_in_solver;
+    for (NetworkLink* link : flow.path().links) --link->flows_in_solver;
     if (next > 0) transmit(flow, next);
     return;
   }

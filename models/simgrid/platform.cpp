@@ -11,8 +11,8 @@
 #include <deque>
 #include <memory_resource>
 
-#include "models/simgrid/flow_network.hpp"
 #include "models/network/queue_network.hpp"
+#include "models/simgrid/flow_network.hpp"
 #include "models/simgrid/versions.hpp"
 #include "models/simgrid/zones.hpp"
 
@@ -68,11 +68,12 @@ private:
   double wait_ = -1;
 };
 
-Link::Sharing sharing_of(const sg::Link& link) {
+NetworkLink::Sharing sharing_of(const sg::Link& link) {
   using enum sg::Link::SharingPolicy;
   const auto policy = link.get_sharing_policy();
-  if (policy == FATPIPE) return Link::Sharing::unlimited;
-  return policy == SHARED || policy == SPLITDUPLEX ? Link::Sharing::shared : Link::Sharing::by_a_rule;
+  if (policy == FATPIPE) return NetworkLink::Sharing::unlimited;
+  return policy == SHARED || policy == SPLITDUPLEX ? NetworkLink::Sharing::shared
+                                                   : NetworkLink::Sharing::by_a_rule;
 }
 
 /// SimGrid can be stopped from a callback only by unwinding through it.
@@ -84,7 +85,7 @@ struct Platform::Engine {
   struct Rail {
     Hosts hosts;
     std::optional<QueueNetwork> queues;
-    std::deque<std::pair<const sg::Link*, Link>> links;
+    std::deque<std::pair<const sg::Link*, NetworkLink>> links;
   };
 
   Engine(EventQueue& queue, std::span<const RailModel> models, std::uint32_t nodes)
@@ -99,7 +100,8 @@ struct Platform::Engine {
     simgrid.add_model(alarm);
     sg::Engine::on_time_advance_cb([this](double step) { on_step(step); });
     sg::Link::on_bandwidth_change_cb([this](const sg::Link& changed) {
-      if (Link** link = link_by_address.find(key_of(changed))) (*link)->bandwidth = changed.get_bandwidth();
+      if (NetworkLink** link = link_by_address.find(key_of(changed)))
+        (*link)->bandwidth = changed.get_bandwidth();
     });
   }
 
@@ -110,13 +112,13 @@ struct Platform::Engine {
     if (events.stopped()) throw Stopped();
   }
 
-  Link& own_copy_of(const sg::Link& original, Rail& rail) {
-    Link*& link = link_by_address[key_of(original)];
+  NetworkLink& own_copy_of(const sg::Link& original, Rail& rail) {
+    NetworkLink*& link = link_by_address[key_of(original)];
     if (link == nullptr) {
       link = &rail.links
                   .emplace_back(&original,
-                                Link{original.get_bandwidth(), core::from_seconds(original.get_latency()),
-                                     sharing_of(original)})
+                                NetworkLink{original.get_bandwidth(),
+                                            core::from_seconds(original.get_latency()), sharing_of(original)})
                   .second;
     }
     return *link;
@@ -129,7 +131,7 @@ struct Platform::Engine {
   std::vector<Rail> rails;
   std::shared_ptr<AlarmModel> alarm;
   std::optional<FlowNetwork> flows; ///< Once there is a platform.
-  core::FlatMap<std::uint64_t, Link*> link_by_address;
+  core::FlatMap<std::uint64_t, NetworkLink*> link_by_address;
   std::pmr::monotonic_buffer_resource routes;
   std::vector<sg::Link*> route;
 };
@@ -144,9 +146,9 @@ Network& Platform::network(std::size_t rail) {
   return *engine_->flows;
 }
 
-Path Platform::path(std::size_t rail_index, Node from, Node to) {
+NetworkPath Platform::path(std::size_t rail_index, Node from, Node to) {
   Engine::Rail& rail = engine_->rails[rail_index];
-  Path path{.from = rail.hosts[from], .to = rail.hosts[to]};
+  NetworkPath path{.from = rail.hosts[from], .to = rail.hosts[to]};
   const auto unusable = [&](std::string_view why) {
     return PlatformError(rail_index, fmt::format("the route from host \"{}\" to \"{}\" {}",
                                                  path.from->get_name(), path.to->get_name(), why));
@@ -162,15 +164,15 @@ Path Platform::path(std::size_t rail_index, Node from, Node to) {
   }
   if (route.empty()) throw unusable("is missing; add it to the platform");
 
-  const std::span links(std::pmr::polymorphic_allocator<Link*>(&engine_->routes).allocate(route.size()),
-                        route.size());
+  const std::span links(
+      std::pmr::polymorphic_allocator<NetworkLink*>(&engine_->routes).allocate(route.size()), route.size());
   path.links = links;
   path.latency = core::from_seconds(latency);
   path.bandwidth = HUGE_VAL;
   for (std::size_t hop = 0; hop < route.size(); ++hop) {
     links[hop] = &engine_->own_copy_of(*route[hop], rail);
     path.bandwidth = std::min(path.bandwidth, links[hop]->bandwidth);
-    if (rail.queues && links[hop]->sharing == Link::Sharing::by_a_rule)
+    if (rail.queues && links[hop]->sharing == NetworkLink::Sharing::by_a_rule)
       throw unusable(R"(has a Wi-Fi link, which is no queue; set "model" to "flow")");
   }
   if (path.bandwidth <= 0) throw unusable("has a link with no bandwidth; give it some");
@@ -181,7 +183,8 @@ double Platform::host_speed(std::size_t rail, Node node) const {
   return engine_->rails[rail].hosts[node]->get_speed();
 }
 
-void Platform::for_each_link(std::size_t rail, const std::function<void(std::string_view, Link&)>& visit) {
+void Platform::for_each_link(std::size_t rail,
+                             const std::function<void(std::string_view, NetworkLink&)>& visit) {
   for (auto& [original, link] : engine_->rails[rail].links)
     visit(name_within_rail(original->get_name(), rail), link);
 }

@@ -22,11 +22,11 @@ public:
 
   /// The rail's own link model.
   Network& network(std::size_t rail);
-  Path path(std::size_t rail, Node from, Node to);
+  NetworkPath path(std::size_t rail, Node from, Node to);
   /// In flops a second.
   double host_speed(std::size_t rail, Node node) const;
   /// Those of the rail's links that are on a path, in the order that they were first needed.
-  void for_each_link(std::size_t rail, const std::function<void(std::string_view name, Link&)>& visit);
+  void for_each_link(std::size_t rail, const std::function<void(std::string_view name, NetworkLink&)>& visit);
 
   /// Until the event queue is stopped, or neither events nor frames are left.
   void run();

@@ -4,10 +4,12 @@
 
 #include "reports/json.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::reports::listing {
 namespace {
 
 using core::FrameType;
+using trace::Event;
+using trace::Field;
 
 constexpr std::array<std::pair<std::uint8_t, std::string_view>, 6> flag_names{
     {{core::flag::ack_now, "ack_now"},
@@ -40,7 +42,7 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
   const std::int64_t value = event[field];
   if (value == Event::unknown) return;
   const auto add = [&](Json shown) {
-    json[std::string(field_names[static_cast<std::size_t>(field)])] = std::move(shown);
+    json[std::string(trace::field_names[static_cast<std::size_t>(field)])] = std::move(shown);
   };
   switch (field) {
   case Field::rail:
@@ -56,13 +58,14 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
   case Field::part: return add(named(value, {"header", "data"}));
   case Field::change:
     return add(named(value, {"failover", "rail_restored", "peer_failed", "single_copy_refused"}));
-  case Field::slot: return event.as<Way>(Field::path) == Way::ring ? add(value) : void();
+  case Field::slot: return event.as<trace::Way>(Field::path) == trace::Way::ring ? add(value) : void();
   case Field::overdue: json["overdue_ns"] = nanoseconds_in(core::Time(value)); return;
   case Field::duration: json["duration_ns"] = nanoseconds_in(core::Time(value)); return;
   case Field::answer:
-    if (event.kind == Kind::connect) return add_route(event, json);
-    return add(event.kind == Kind::ask_busy ? Json(value != 0)
-                                            : named(value, {"done", "started", "full", "refused", "failed"}));
+    if (event.kind == trace::Kind::connect) return add_route(event, json);
+    return add(event.kind == trace::Kind::ask_busy
+                   ? Json(value != 0)
+                   : named(value, {"done", "started", "full", "refused", "failed"}));
   case Field::rank:
   case Field::time:
   case Field::latency:
@@ -89,10 +92,10 @@ void add_body(const core::Frame& frame, Json& json) {
                  {"length", body.length},
                  {"moves", named(static_cast<std::int64_t>(body.movement), {"in_frame", "put", "get"})}});
     if (body.movement == core::Movement::get) json["key"] = body.source.key;
-  } else if (frame.prefix.type == FrameType::report) {
-    const auto body = frame.body<core::ReportBody>();
+  } else if (frame.prefix.type == FrameType::ack) {
+    const auto body = frame.body<core::AckBody>();
     if (body.ring != 0) json["offers_ring"] = body.ring;
-    for (const std::uint64_t mask : words(body.masks, offsetof(core::ReportBody, masks)))
+    for (const std::uint64_t mask : words(body.masks, offsetof(core::AckBody, masks)))
       json["masks"].push_back(fmt::format("{:016x}", mask));
   } else {
     const auto body = frame.body<core::RendezvousBody>();
@@ -118,7 +121,7 @@ void add_frame(const core::Frame& frame, Json& json) {
 
 /// All but the time, the rank and the message.
 Json details_of(const Event& event, const Setting& setting) {
-  const Layout& layout = layout_of(event.kind);
+  const trace::Layout& layout = layout_of(event.kind);
   Json json{{"kind", layout.name}};
   const auto frame = frame_of(event);
   if (layout.has_header)
@@ -142,7 +145,7 @@ std::string word_for(const Json& value) {
 
 } // namespace
 
-std::string to_text(const Told& told, const Setting& setting) {
+std::string to_text(const NamedEvent& told, const Setting& setting) {
   std::string text = fmt::format("{:14.3f} µs  rank {}  {:<9}", nanoseconds_in(told.event.at) / 1e3,
                                  told.event.rank, layout_of(told.event.kind).name);
   const Json details = details_of(told.event, setting);
@@ -157,7 +160,7 @@ std::string to_text(const Told& told, const Setting& setting) {
   return told.message ? text + " message=" + told.message->text() : text;
 }
 
-std::string to_json(const Told& told, const Setting& setting) {
+std::string to_json(const NamedEvent& told, const Setting& setting) {
   Json json{{"at_ns", nanoseconds_in(told.event.at)}, {"rank", told.event.rank}};
   json.update(details_of(told.event, setting));
   if (told.message) json["message"] = told.message->text();
@@ -188,7 +191,7 @@ std::vector<std::string> differing_keys(const Event& one, const Event& other, co
 std::vector<std::string> kind_names() {
   std::vector<std::string> names(frame_names.begin() + 1, frame_names.end());
   names.insert(names.end(), {"ack", "credit"});
-  for (const Layout& layout : layouts) names.emplace_back(layout.name);
+  for (const trace::Layout& layout : trace::layouts) names.emplace_back(layout.name);
   return names;
 }
 
@@ -200,4 +203,4 @@ bool is_of_kind(const Event& event, std::string_view kind_name) {
                    (kind_name == "credit" && frame->prefix.has(core::flag::credit)));
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::reports::listing

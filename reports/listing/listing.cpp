@@ -4,8 +4,13 @@
 
 #include "core/observer.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::reports::listing {
 namespace {
+
+using trace::Cursor;
+using trace::Event;
+using trace::Kind;
+using trace::Trace;
 
 constexpr std::size_t events_of_context = 6;
 
@@ -44,24 +49,25 @@ bool Filter::passes(const Event& event) const {
 }
 
 void list(const Trace& trace, const Setting& setting, const Filter& filter,
-          const std::function<bool(const Told&)>& show) {
-  Narrator narrator(setting.parameters);
-  Story story(filter.message.value_or(MessageName()));
-  MergedCursor cursor(trace);
+          const std::function<bool(const NamedEvent&)>& show) {
+  MessageResolver resolver(setting.parameters);
+  MessageEvents story(filter.message.value_or(MessageName()));
+  trace::MergedCursor cursor(trace);
   for (const Event* next = cursor.next(); next != nullptr;) {
     const Event event = *next;
     next = cursor.next();
     // Nothing that a damaged header says can be believed.
-    const bool is_garbled = next != nullptr && next->kind == Kind::bad_sum &&
-                            next->as<core::SumJudge::Part>(Field::part) == core::SumJudge::Part::header;
-    const auto message = is_garbled ? std::nullopt : narrator.message_of(event);
+    const bool is_garbled =
+        next != nullptr && next->kind == Kind::bad_sum &&
+        next->as<core::ChecksumHook::Part>(trace::Field::part) == core::ChecksumHook::Part::header;
+    const auto message = is_garbled ? std::nullopt : resolver.message_of(event);
     if (filter.message) {
       story.consider(is_garbled ? *next : event, message);
     } else if (filter.passes(event) && !show({event, message})) {
       return;
     }
   }
-  for (const Told& told : story.events()) {
+  for (const NamedEvent& told : story.events()) {
     if (filter.passes(told.event) && !show(told)) return;
   }
 }
@@ -70,21 +76,21 @@ Difference difference_at(const Trace& trace, const Setting& setting, std::uint32
                          std::uint64_t position, const Event* expected, const Event* actual) {
   const core::Time start = common_start(trace, stream);
   const core::Rank rank = (expected != nullptr ? expected : actual)->rank;
-  const auto tell = [start](Narrator& narrator, Event event) {
+  const auto tell = [start](MessageResolver& resolver, Event event) {
     event.at -= start;
-    return Told{event, narrator.message_of(event)};
+    return NamedEvent{event, resolver.message_of(event)};
   };
-  Narrator narrator(setting.parameters);
-  std::deque<Told> recent;
+  MessageResolver resolver(setting.parameters);
+  std::deque<NamedEvent> recent;
   for (Cursor cursor(trace, stream); cursor.position() < position; cursor.advance()) {
     if (cursor.get()->rank != rank || cursor.get()->kind == Kind::turn) continue;
-    recent.push_back(tell(narrator, *cursor.get()));
+    recent.push_back(tell(resolver, *cursor.get()));
     if (recent.size() > events_of_context) recent.pop_front();
   }
 
   Difference difference{{recent.begin(), recent.end()}};
-  if (Narrator copy = narrator; expected != nullptr) difference.expected = tell(copy, *expected);
-  if (actual != nullptr) difference.actual = tell(narrator, *actual);
+  if (MessageResolver copy = resolver; expected != nullptr) difference.expected = tell(copy, *expected);
+  if (actual != nullptr) difference.actual = tell(resolver, *actual);
   if (expected != nullptr && actual != nullptr) difference.keys = differing_keys(*expected, *actual, setting);
   return difference;
 }
@@ -102,4 +108,4 @@ std::optional<Difference> first_difference(const Trace& expected, const Trace& a
   return earliest;
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::reports::listing

@@ -7,10 +7,13 @@
 #include "core/channel/ack_window.hpp"
 #include "core/status.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::reports::listing {
 
 using core::FrameType;
 using core::Rank;
+using trace::Event;
+using trace::Field;
+using trace::Kind;
 
 std::string MessageName::text() const {
   std::string text = fmt::format("{}:{}:{}", from, to, ordinal);
@@ -35,7 +38,7 @@ std::optional<MessageName> MessageName::parse(const std::string& text) {
 
 std::optional<core::Frame> frame_of(const Event& event) {
   if (!layout_of(event.kind).has_header) return std::nullopt;
-  const bool is_put = event.kind == Kind::transmit && event.as<Way>(Field::path) == Way::put;
+  const bool is_put = event.kind == Kind::transmit && event.as<trace::Way>(Field::path) == trace::Way::put;
   core::Frame frame;
   return core::decode({0, event.header.bytes(), {nullptr, is_put ? 0 : event.as<std::uint64_t>(Field::size)}},
                       frame)
@@ -45,22 +48,22 @@ std::optional<core::Frame> frame_of(const Event& event) {
 
 // Names
 
-MessageName Narrator::name_for(Rank from, Rank to, const core::Envelope& envelope,
-                               core::Sequence ordinal) const {
+MessageName MessageResolver::name_for(Rank from, Rank to, const core::Envelope& envelope,
+                                      core::Sequence ordinal) const {
   return {from, to, ordinal, envelope.context, parameters_.ordering_key(envelope).tag};
 }
 
-std::optional<MessageName> Narrator::look_up(const Alias& alias) const {
+std::optional<MessageName> MessageResolver::look_up(const Alias& alias) const {
   const auto found = aliases_.find(alias);
   return found != aliases_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::optional<MessageName> Narrator::take(const Alias& alias) {
+std::optional<MessageName> MessageResolver::take(const Alias& alias) {
   const auto found = aliases_.extract(alias);
   return found ? std::optional(found.mapped()) : std::nullopt;
 }
 
-std::optional<MessageName> Narrator::message_of(const Event& event) {
+std::optional<MessageName> MessageResolver::message_of(const Event& event) {
   const Rank self = event.rank;
   const auto peer = event.as<Rank>(Field::peer);
   switch (event.kind) {
@@ -76,7 +79,7 @@ std::optional<MessageName> Narrator::message_of(const Event& event) {
       return std::nullopt;
     return name_for(peer, self, event.envelope(), event.as<core::Sequence>(Field::ordinal));
   }
-  case Kind::sent: return take({Handle::token, self, self, peer, event[Field::token]});
+  case Kind::sent: return take({Handle::transfer, self, self, peer, event[Field::token]});
   case Kind::get: return look_up({Handle::get, self, peer, self, event[Field::token]});
   case Kind::got: return take({Handle::get, self, peer, self, event[Field::token]});
   default: break;
@@ -85,11 +88,11 @@ std::optional<MessageName> Narrator::message_of(const Event& event) {
   const auto frame = frame_of(event);
   const auto message = frame ? message_in(event, *frame) : std::nullopt;
   if (message && event.kind == Kind::transmit)
-    aliases_[{Handle::token, self, self, peer, event[Field::token]}] = *message;
+    aliases_[{Handle::transfer, self, self, peer, event[Field::token]}] = *message;
   return message;
 }
 
-std::optional<MessageName> Narrator::message_in(const Event& event, const core::Frame& frame) {
+std::optional<MessageName> MessageResolver::message_in(const Event& event, const core::Frame& frame) {
   // A clear-to-send goes against its message.
   const bool is_sender = (event.kind == Kind::transmit) != (frame.prefix.type == FrameType::clear_to_send);
   const Rank from = is_sender ? event.rank : event.as<Rank>(Field::peer);
@@ -105,12 +108,12 @@ std::optional<MessageName> Narrator::message_in(const Event& event, const core::
   } else if (frame.prefix.type == FrameType::fragment) {
     const auto fragment = frame.body<core::FragmentBody>();
     name = look_up(alias(Handle::receive, fragment.receive_handle));
-    // A get's token is its frame's number. Only those of one window can be under way.
+    // A get's transfer id is its frame's number. Only those of one window can be under way.
     if (name && !is_sender && fragment.movement == core::Movement::get) {
       aliases_.erase(alias(Handle::get, frame.prefix.number - core::max_ack_window));
       aliases_[alias(Handle::get, frame.prefix.number)] = *name;
     }
-  } else if (frame.prefix.type != FrameType::report) {
+  } else if (frame.prefix.type != FrameType::ack) {
     const auto first = frame.body<core::RendezvousBody>();
     name = name_for(from, to, {0, first.message.tag, first.message.context},
                     first.message.order - parameters_.first_sequence);
@@ -121,7 +124,7 @@ std::optional<MessageName> Narrator::message_in(const Event& event, const core::
 
 // One message
 
-void Story::consider(const Event& event, const std::optional<MessageName>& message) {
+void MessageEvents::consider(const Event& event, const std::optional<MessageName>& message) {
   const std::uint64_t position = considered_++;
   const bool is_its_own = message == subject_;
   const bool is_its_verdict = event.kind == Kind::bad_sum && being_checked_at_ == event.rank;
@@ -143,7 +146,7 @@ void Story::consider(const Event& event, const std::optional<MessageName>& messa
   }
 }
 
-bool Story::acks_one_of_its_frames(const Event& event, const core::Frame& frame) {
+bool MessageEvents::acks_one_of_its_frames(const Event& event, const core::Frame& frame) {
   const core::Sequence expected = frame.prefix.next_expected;
   return std::erase_if(unacked_, [&](const Numbered& sent) {
            if (event.rank != sent.sender ||
@@ -151,13 +154,13 @@ bool Story::acks_one_of_its_frames(const Event& event, const core::Frame& frame)
              return false;
            if (core::precedes(sent.number, expected)) return true;
            const std::size_t group = (sent.number - core::group_start(expected)) / core::group_size;
-           return frame.prefix.type == FrameType::report && group < core::max_groups &&
-                  (frame.body<core::ReportBody>().masks[group] >> sent.number % core::group_size & 1U) != 0;
+           return frame.prefix.type == FrameType::ack && group < core::max_groups &&
+                  (frame.body<core::AckBody>().masks[group] >> sent.number % core::group_size & 1U) != 0;
          }) > 0;
 }
 
-std::vector<Told> Story::events() const {
-  std::map<std::uint64_t, Told> chosen = chosen_;
+std::vector<NamedEvent> MessageEvents::events() const {
+  std::map<std::uint64_t, NamedEvent> chosen = chosen_;
   // Which of several would have taken it depends on other messages, so these are given no name.
   for (const auto& [request, receive] : receives_) {
     const core::Envelope wanted = receive.second.event.envelope();
@@ -166,10 +169,10 @@ std::vector<Told> Story::events() const {
                       (wanted.tag == core::any_tag || wanted.tag == *tag_);
     if (fits && !was_received_) chosen[receive.first] = {receive.second.event};
   }
-  std::vector<Told> events;
+  std::vector<NamedEvent> events;
   events.reserve(chosen.size());
   for (const auto& [position, event] : chosen) events.push_back(event);
   return events;
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::reports::listing

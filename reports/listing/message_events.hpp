@@ -5,7 +5,7 @@
 #include "core/parameters.hpp"
 #include "trace/event.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::reports::listing {
 
 /// Both ends of a message arrive at the same name for it.
 struct MessageName {
@@ -29,30 +29,30 @@ struct MessageName {
 };
 
 /// An event with what is known of it. Its time counts from the common start.
-struct Told {
-  Event event;
+struct NamedEvent {
+  trace::Event event;
   std::optional<MessageName> message;
 };
 
 /// The frame of a transmit or an arrival, if it is well formed.
-std::optional<core::Frame> frame_of(const Event& event);
+std::optional<core::Frame> frame_of(const trace::Event& event);
 
 /// Works out which message each event is about. Only first frames say so; the rest go by handles and numbers.
-class Narrator {
+class MessageResolver {
 public:
-  explicit Narrator(core::Parameters parameters) : parameters_(std::move(parameters)) {}
+  explicit MessageResolver(core::Parameters parameters) : parameters_(std::move(parameters)) {}
 
   /// Takes every event of a rank, in order. A receive's message is not known until it completes.
-  std::optional<MessageName> message_of(const Event& event);
+  std::optional<MessageName> message_of(const trace::Event& event);
 
 private:
-  enum class Handle : std::uint8_t { send_request, send, receive, token, get };
+  enum class Handle : std::uint8_t { send_request, send, receive, transfer, get };
   /// What it is, the rank that knows it, the message's sender and receiver, and its value.
   using Alias = std::tuple<Handle, core::Rank, core::Rank, core::Rank, std::int64_t>;
 
   MessageName name_for(core::Rank from, core::Rank to, const core::Envelope& envelope,
                        core::Sequence ordinal) const;
-  std::optional<MessageName> message_in(const Event& event, const core::Frame& frame);
+  std::optional<MessageName> message_in(const trace::Event& event, const core::Frame& frame);
   std::optional<MessageName> look_up(const Alias& alias) const;
   std::optional<MessageName> take(const Alias& alias);
 
@@ -63,13 +63,13 @@ private:
 
 /// Picks out one message's story: its events, the receive that took it or those that still could, and the
 /// frames that acked its own.
-class Story {
+class MessageEvents {
 public:
-  explicit Story(MessageName subject) : subject_(subject) {}
+  explicit MessageEvents(MessageName subject) : subject_(subject) {}
 
-  void consider(const Event& event, const std::optional<MessageName>& message);
+  void consider(const trace::Event& event, const std::optional<MessageName>& message);
   /// In order of time.
-  std::vector<Told> events() const;
+  std::vector<NamedEvent> events() const;
 
 private:
   struct Numbered {
@@ -77,18 +77,18 @@ private:
     core::Sequence number = 0;
   };
 
-  bool acks_one_of_its_frames(const Event& event, const core::Frame& frame);
+  bool acks_one_of_its_frames(const trace::Event& event, const core::Frame& frame);
 
   MessageName subject_;
   std::optional<core::Tag> tag_; ///< Once it has been sent.
   bool was_received_ = false;
   std::uint64_t considered_ = 0;
   // With their positions.
-  std::map<std::uint64_t, Told> chosen_;
-  std::map<std::int64_t, std::pair<std::uint64_t, Told>> receives_; ///< By request.
+  std::map<std::uint64_t, NamedEvent> chosen_;
+  std::map<std::int64_t, std::pair<std::uint64_t, NamedEvent>> receives_; ///< By request.
   std::vector<Numbered> unacked_;
   /// The rank whose last event was an arrival or get of this message.
   std::optional<core::Rank> being_checked_at_;
 };
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::reports::listing

@@ -6,7 +6,7 @@
 #include "reports/summary.hpp"
 #include "reports/units.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::reports::listing {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -16,11 +16,11 @@ constexpr std::array<std::string_view, 6> verdict_names{"identical",     "diverg
 
 std::string rows_of(const Difference& difference, const Setting& setting, std::string_view expected_label,
                     std::string_view actual_label) {
-  const auto line = [&](const std::optional<Told>& told) {
+  const auto line = [&](const std::optional<NamedEvent>& told) {
     return told ? to_text(*told, setting) : fmt::format("{:>17}", "nothing");
   };
   std::string text;
-  for (const Told& told : difference.before) text += row_of(text.empty() ? "after" : "", line(told));
+  for (const NamedEvent& told : difference.before) text += row_of(text.empty() ? "after" : "", line(told));
   text += row_of(expected_label, line(difference.expected)) + row_of(actual_label, line(difference.actual));
   return difference.keys.empty()
              ? text
@@ -35,11 +35,11 @@ std::string place_of(const Difference& difference) {
 
 std::string text_of(Json json, const std::optional<Difference>& difference, const Setting& setting) {
   if (difference) {
-    const auto parsed = [&](const std::optional<Told>& told) {
+    const auto parsed = [&](const std::optional<NamedEvent>& told) {
       return told ? Json::parse(to_json(*told, setting)) : Json();
     };
     Json before = Json::array();
-    for (const Told& told : difference->before) before.push_back(parsed(told));
+    for (const NamedEvent& told : difference->before) before.push_back(parsed(told));
     json["difference"] = {{"expected", parsed(difference->expected)},
                           {"actual", parsed(difference->actual)},
                           {"keys", difference->keys},
@@ -103,4 +103,4 @@ std::string to_json(const Comparison& comparison) {
                  comparison.difference, comparison.setting);
 }
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::reports::listing

@@ -4,7 +4,7 @@
 
 #include "reports/listing/listing.hpp"
 
-namespace twinrail::reports::trace {
+namespace twinrail::reports::listing {
 
 struct Replay {
   enum class Verdict : std::uint8_t {
@@ -49,4 +49,4 @@ struct Comparison {
 std::string summarize(const Comparison& comparison);
 std::string to_json(const Comparison& comparison);
 
-} // namespace twinrail::reports::trace
+} // namespace twinrail::reports::listing

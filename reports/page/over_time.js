@@ -114,11 +114,11 @@ export function showGauges(charts) {
   };
   const names = Object.keys(charts.gauges);
   const limits = charts.rails
-    .map(({ name, credits, tokens }) => `${credits} and ${tokens} on ${name}`)
+    .map(({ name, credits, ring_credits }) => `${credits} and ${ring_credits} on ${name}`)
     .join(", ");
   show(
     "credits",
-    "Credits and tokens",
+    "Credits and ring credits",
     `The most that a sender holds of one peer's, in each step. It has ${limits}.`,
     names.slice(0, 2),
   );

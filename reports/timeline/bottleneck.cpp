@@ -8,16 +8,16 @@ namespace twinrail::reports::timeline {
 namespace {
 
 /// Seconds by key.
-using Suspects = std::map<std::string, double>;
+using SecondsByKey = std::map<std::string, double>;
 
-std::string worst_of(const Suspects& suspects) {
-  return std::ranges::max_element(suspects, {}, &Suspects::value_type::second)->first;
+std::string worst_of(const SecondsByKey& suspects) {
+  return std::ranges::max_element(suspects, {}, &SecondsByKey::value_type::second)->first;
 }
 
-class Inquiry {
+class BottleneckSearch {
 public:
-  Inquiry(const History& history, const Result& result) : history_(history), result_(result) {
-    std::vector<double> seconds(history.stage.rails.size());
+  BottleneckSearch(const History& history, const Result& result) : history_(history), result_(result) {
+    std::vector<double> seconds(history.setup.rails.size());
     for (const Flight& flight : history.flights) {
       if (!delivers(flight)) continue;
       seconds[flight.rail] += core::to_seconds(flight.landed - flight.sent);
@@ -29,7 +29,7 @@ public:
   /// Setting the common one does nothing for a rail that has its own.
   std::string rail_parameter(std::string_view key, auto member) const {
     const std::string common = fmt::format("protocol.{}", key);
-    return rail().parameters.*member == history_.stage.common_parameters.*member ? common
+    return rail().parameters.*member == history_.setup.common_parameters.*member ? common
                                                                                  : within_rail(common);
   }
 
@@ -42,7 +42,7 @@ public:
 
   /// Delays add to each message by themselves. What they do not explain is waiting for whatever is busiest.
   std::string of_wire(double total_seconds) const {
-    const Suspects delayed = delays();
+    const SecondsByKey delayed = delays();
     double explained = 0;
     for (const auto& [key, seconds] : delayed) explained += seconds;
     return worst_of(2 * explained >= total_seconds ? delayed : occupations());
@@ -53,14 +53,14 @@ public:
     for (const RailUse& use : result_.rails) {
       if (use.packets_lost > counters.retransmits) return fmt::format("rails.{}.loss", use.name);
     }
-    const std::uint64_t timeouts_of_a_failover = history_.stage.parameters.max_retries + 1;
+    const std::uint64_t timeouts_of_a_failover = history_.setup.parameters.max_retries + 1;
     return counters.failovers > 0 && counters.ack_timeouts <= 2 * counters.failovers * timeouts_of_a_failover
                ? "protocol.max_retries"
                : rail_parameter("ack_timeout", &core::RailParameters::ack_timeout);
   }
 
 private:
-  const Stage::Rail& rail() const { return history_.stage.rails[slowest_]; }
+  const RunSetup::Rail& rail() const { return history_.setup.rails[slowest_]; }
   std::string within_rail(std::string_view key) const { return fmt::format("rails.{}.{}", rail().name, key); }
 
   bool delivers(const Flight& flight) const {
@@ -68,8 +68,8 @@ private:
            history_.messages[flight.message].is_delivered();
   }
 
-  Suspects delays() const {
-    Suspects suspects;
+  SecondsByKey delays() const {
+    SecondsByKey suspects;
     double& latency = suspects[within_rail(rail().key_of_latency)];
     std::vector<bool> has_fragments(history_.messages.size());
     for (const Flight& flight : history_.flights) {
@@ -81,15 +81,15 @@ private:
       }
       latency += core::to_seconds(flight.latency) * (flight.is_get ? 3 : 1);
     }
-    for (std::size_t i = 0; i < std::min(history_.stage.faults.size(), result_.faults.size()); ++i)
+    for (std::size_t i = 0; i < std::min(history_.setup.faults.size(), result_.faults.size()); ++i)
       suspects[fmt::format("faults.{}", i)] =
-          core::to_seconds(history_.stage.faults[i].delays_by) * static_cast<double>(result_.faults[i].fired);
+          core::to_seconds(history_.setup.faults[i].delays_by) * static_cast<double>(result_.faults[i].fired);
     return suspects;
   }
 
   /// For the average sender.
-  Suspects occupations() const {
-    const std::vector<Stage::Cost>& costs = rail().costs;
+  SecondsByKey occupations() const {
+    const std::vector<RunSetup::Cost>& costs = rail().costs;
     std::vector<double> seconds(costs.size());
     std::set<Rank> senders;
     for (const Flight& flight : history_.flights) {
@@ -99,7 +99,7 @@ private:
         seconds[i] +=
             core::to_seconds(costs[i].of_frame(flight.size, flight.is_get || flight.way == trace::Way::put));
     }
-    Suspects suspects;
+    SecondsByKey suspects;
     for (std::size_t i = 0; i < costs.size(); ++i)
       suspects[within_rail(costs[i].key)] =
           seconds[i] / static_cast<double>(std::max<std::size_t>(senders.size(), 1));
@@ -107,7 +107,7 @@ private:
       if (mark.type != Mark::Type::fault) continue;
       suspects.emplace(
           fmt::format("faults.{}", mark.subject),
-          core::to_seconds(std::min(history_.stage.faults[mark.subject].holds_for, last_landing_ - mark.at)));
+          core::to_seconds(std::min(history_.setup.faults[mark.subject].holds_for, last_landing_ - mark.at)));
     }
     return suspects;
   }
@@ -120,14 +120,14 @@ private:
 
 } // namespace
 
-std::string governor_of(Cause cause, double total_ns, const History& history, const Result& result) {
-  const Inquiry inquiry(history, result);
+std::string bottleneck_of(Cause cause, double total_ns, const History& history, const Result& result) {
+  const BottleneckSearch inquiry(history, result);
   switch (cause) {
   case Cause::match: return "workload";
   case Cause::credits:
     return inquiry.rail_parameter("receive_credits", &core::RailParameters::receive_credits);
   case Cause::buffer: return inquiry.of_buffers();
-  case Cause::wire: return history.stage.is_simulated ? inquiry.of_wire(1e-9 * total_ns) : "";
+  case Cause::wire: return history.setup.is_simulated ? inquiry.of_wire(1e-9 * total_ns) : "";
   case Cause::recovery: break;
   }
   return inquiry.of_recovery();

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "reports/json.hpp"
-#include "reports/timeline/gauges.hpp"
 #include "reports/timeline/bottleneck.hpp"
+#include "reports/timeline/gauges.hpp"
 
 namespace twinrail::reports::timeline {
 namespace {
@@ -58,15 +58,17 @@ struct Channel {
   }
 };
 
-class Analyst {
+class TimeAttribution {
 public:
-  explicit Analyst(const History& history)
+  explicit TimeAttribution(const History& history)
       : history_(history),
         flights_by_pair_(history.flights, [](const Flight& flight) { return Pair(flight.from, flight.to); }),
         flights_by_message_(history.flights, [](const Flight& flight) { return flight.message; }),
-        receives_(history.receives, [](const Spell& spell) { return Pair(spell.peer, spell.rank); }) {
-    const Groups<Rank> computations(history.computations, [](const Spell& spell) { return spell.rank; });
-    for (Rank rank = 0; rank < history.stage.ranks; ++rank) {
+        receives_(history.receives,
+                  [](const Activity& activity) { return Pair(activity.peer, activity.rank); }) {
+    const Groups<Rank> computations(history.computations,
+                                    [](const Activity& activity) { return activity.rank; });
+    for (Rank rank = 0; rank < history.setup.ranks; ++rank) {
       computing_.push_back(time_of(history.computations, computations[rank]));
       open_to_any_.push_back(time_of(history.receives, receives_[{core::any_source, rank}]));
     }
@@ -96,16 +98,16 @@ public:
   }
 
 private:
-  static TimeSet time_of(const std::vector<Spell>& spells, auto group) {
+  static TimeSet time_of(const std::vector<Activity>& activities, auto group) {
     std::vector<Span> spans;
     spans.reserve(group.size());
-    for (const auto& [key, index] : group) spans.push_back(spells[index].span);
+    for (const auto& [key, index] : group) spans.push_back(activities[index].span);
     return TimeSet(std::move(spans));
   }
 
   /// A transport's own repair shows only as a frame that is at least a round trip late.
   Span repair_of(const Flight& flight) const {
-    const bool is_late = history_.stage.rails[flight.rail].loses_packets && flight.fate == Fate::arrived &&
+    const bool is_late = history_.setup.rails[flight.rail].loses_packets && flight.fate == Fate::arrived &&
                          !flight.is_get && flight.landed - flight.left >= 3 * flight.latency;
     return {flight.left + flight.latency, is_late ? flight.landed : -never};
   }
@@ -113,7 +115,7 @@ private:
   /// While it queues for the links, or its bytes pass.
   Span occupation_by(const Flight& flight) const {
     const bool ends_at_receiver = flight.fate == Fate::arrived &&
-                                  (history_.stage.is_simulated || flight.is_get) &&
+                                  (history_.setup.is_simulated || flight.is_get) &&
                                   repair_of(flight).until == -never;
     return {flight.sent, ends_at_receiver ? flight.landed - flight.latency : flight.left};
   }
@@ -126,7 +128,7 @@ private:
       const Flight& flight = history_.flights[entry->second];
       if (flight.fate == Fate::arrived) next_arrival = std::min(next_arrival, flight.landed);
       if (flight.has_failed())
-        losses.push_back({flight.sent, flight.type == FrameType::report ? next_arrival : flight.resent});
+        losses.push_back({flight.sent, flight.type == FrameType::ack ? next_arrival : flight.resent});
       if (const Span repair = repair_of(flight); repair.until != -never) losses.push_back(repair);
     }
   }
@@ -139,7 +141,7 @@ private:
     }
     std::vector<Span> starved;
     for (const Level& level : levels_of(credits)) {
-      if (level.count >= history_.stage.rails[level.owner].parameters.receive_credits)
+      if (level.count >= history_.setup.rails[level.owner].parameters.receive_credits)
         starved.push_back(level.span);
     }
     return TimeSet(std::move(starved));
@@ -151,7 +153,7 @@ private:
     const Pair backwards(pair.second, pair.first);
     std::vector<Span> occupied;
     for (const auto& [key, index] : flights_by_pair_[pair]) {
-      if (const Flight& flight = history_.flights[index]; flight.type != FrameType::report)
+      if (const Flight& flight = history_.flights[index]; flight.type != FrameType::ack)
         occupied.push_back(occupation_by(flight));
     }
     std::vector<Span> losses;
@@ -174,7 +176,7 @@ private:
   }
 
   /// What a message's own frames say of it.
-  struct Course {
+  struct MessageTimes {
     Span clearing{never, never};     ///< Matched, and its clear-to-send has not left.
     Span fragmenting{never, -never}; ///< Cleared, and fragments have not left.
     std::vector<Span> travelling;
@@ -182,9 +184,9 @@ private:
     std::vector<Span> missed;
   };
 
-  Course course_of(Index index) const {
+  MessageTimes course_of(Index index) const {
     const Message& message = history_.messages[index];
-    Course course;
+    MessageTimes course;
     for (const auto& [key, position] : flights_by_message_[index]) {
       const Flight& flight = history_.flights[position];
       if (flight.type == FrameType::fragment && !flight.is_resend) course.fragmenting.until = flight.sent;
@@ -206,7 +208,7 @@ private:
   /// Each rule takes its time from what the earlier ones have left.
   Shares shares_of(Index index, const Channel& channel) const {
     const Message& message = history_.messages[index];
-    Course course = course_of(index);
+    MessageTimes course = course_of(index);
     Shares shares{};
     TimeSet left({Span{message.posted, message.completed}});
     const auto claim = [&](const TimeSet& time) { return std::exchange(left, left - time) & time; };
@@ -254,7 +256,7 @@ std::string sentence_for(const Breakdown& breakdown, double total_ns) {
 } // namespace
 
 Breakdown break_down(const History& history, const Result& result) {
-  Breakdown breakdown{Analyst(history).run()};
+  Breakdown breakdown{TimeAttribution(history).run()};
   breakdown.delivered =
       static_cast<std::uint64_t>(std::ranges::count_if(history.messages, &Message::is_delivered));
   auto& totals = breakdown.total_ns;
@@ -265,8 +267,8 @@ Breakdown break_down(const History& history, const Result& result) {
   for (double& total : totals) total /= 1000;
   breakdown.largest = static_cast<Cause>(std::ranges::max_element(totals) - totals.begin());
   if (const double sum = std::reduce(totals.begin(), totals.end()); sum > 0) {
-    breakdown.parameter =
-        governor_of(breakdown.largest, totals[static_cast<std::size_t>(breakdown.largest)], history, result);
+    breakdown.parameter = bottleneck_of(breakdown.largest,
+                                        totals[static_cast<std::size_t>(breakdown.largest)], history, result);
     breakdown.sentence = sentence_for(breakdown, sum);
     if (result.outcome != Outcome::completed) breakdown.sentence += " (delivered messages only)";
   }

@@ -34,7 +34,7 @@ struct Steps {
 
 /// A frame's bytes are spread over the time since the one before it on its link arrived.
 Json bytes_by_rail(const History& history, const Steps& steps) {
-  std::vector bytes(history.stage.rails.size(), std::vector<double>(most_steps));
+  std::vector bytes(history.setup.rails.size(), std::vector<double>(most_steps));
   core::FlatMap<Between, Time> last_landing;
   for (const Flight& flight : history.flights) {
     if (flight.size == 0 || flight.fate != Flight::Fate::arrived) continue;
@@ -125,7 +125,7 @@ Json distribution_of(const History& history) {
 }
 
 Json matrix_of(const History& history) {
-  const Rank group = (history.stage.ranks + most_matrix_rows - 1) / most_matrix_rows;
+  const Rank group = (history.setup.ranks + most_matrix_rows - 1) / most_matrix_rows;
   std::map<std::pair<Rank, Rank>, std::pair<std::uint64_t, std::uint64_t>> traffic;
   for (const Message& message : history.messages) {
     if (!message.is_delivered()) continue;
@@ -142,7 +142,7 @@ Json matrix_of(const History& history) {
 /// A simulation's links; and for a rail that has none, the pairs of ranks.
 Json busiest_links(const History& history, const Result& result, Span span) {
   std::vector<std::pair<std::size_t, LinkUse>> links;
-  std::vector<bool> has_links(history.stage.rails.size());
+  std::vector<bool> has_links(history.setup.rails.size());
   for (std::size_t rail = 0; rail < std::min(has_links.size(), result.rails.size()); ++rail) {
     const bool is_flow =
         result.rails[rail].links.empty() && result.details && rail < result.details->flow_links.size();
@@ -182,10 +182,10 @@ Json busiest_links(const History& history, const Result& result, Span span) {
 Json charts_of(const History& history, const Result& result, Span span) {
   const Steps steps(span);
   Json rails = Json::array();
-  for (const Stage::Rail& rail : history.stage.rails)
+  for (const RunSetup::Rail& rail : history.setup.rails)
     rails.push_back({{"name", rail.name},
                      {"credits", rail.parameters.receive_credits},
-                     {"tokens", rail.parameters.ring_slots}});
+                     {"ring_credits", rail.parameters.ring_slots}});
   return {{"from", in_nanoseconds(steps.from)},
           {"step", in_nanoseconds(steps.width)},
           {"rails", rails},

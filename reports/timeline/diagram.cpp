@@ -44,7 +44,7 @@ class Departures {
 public:
   /// In the order of sending.
   Time of(const Flight& flight) {
-    if (flight.type == core::FrameType::report) return flight.sent;
+    if (flight.type == core::FrameType::ack) return flight.sent;
     std::optional<Time>& free_at = free_at_[{flight.from, flight.to, flight.rail}];
     return std::max(flight.sent,
                     std::min(std::exchange(free_at, flight.left).value_or(flight.sent), flight.left));
@@ -139,9 +139,10 @@ Json diagram_of(const History& history, const Breakdown& breakdown, const Result
       marks.push_back({mark.name(), mark.rank, mark.peer, in_nanoseconds(mark.at), history.describe(mark)});
   }
   Json computations = Json::array();
-  for (const Spell& spell : history.computations) {
-    if (is_shown(spell.span.from) && computations.size() < most_frames)
-      computations.push_back({spell.rank, in_nanoseconds(spell.span.from), in_nanoseconds(spell.span.until)});
+  for (const Activity& activity : history.computations) {
+    if (is_shown(activity.span.from) && computations.size() < most_frames)
+      computations.push_back(
+          {activity.rank, in_nanoseconds(activity.span.from), in_nanoseconds(activity.span.until)});
   }
   Json spans = Json::array();
   for (const Span& part : parts) spans.push_back({in_nanoseconds(part.from), in_nanoseconds(part.until)});

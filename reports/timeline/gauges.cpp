@@ -12,7 +12,7 @@ std::vector<Holding> holdings_of(Gauge gauge, const History& history, Owner owne
   };
   switch (gauge) {
   case Gauge::credits:
-  case Gauge::tokens:
+  case Gauge::ring_credits:
     for (const Flight& flight : history.flights) {
       if (gauge == Gauge::credits ? !holds_credit(flight) : flight.way != trace::Way::ring) continue;
       const std::uint64_t link =
@@ -34,7 +34,7 @@ std::vector<Holding> holdings_of(Gauge gauge, const History& history, Owner owne
       add(as_owner(message.name.to), message.first_landed, message.asked_for);
     break;
   case Gauge::posted_receives:
-    for (const Spell& receive : history.receives)
+    for (const Activity& receive : history.receives)
       add(as_owner(receive.rank), receive.span.from, receive.span.until);
   }
   return holdings;

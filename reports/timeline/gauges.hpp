@@ -22,17 +22,17 @@ std::vector<Level> levels_of(const std::vector<Holding>& holdings);
 
 enum class Gauge : std::uint8_t {
   credits,
-  tokens,
+  ring_credits,
   waiting_sends,
   frames_in_flight,
   unexpected_messages,
   posted_receives
 };
 inline constexpr auto gauge_names =
-    std::to_array<std::string_view>({"credits in use", "tokens in use", "sends waiting", "frames in flight",
-                                     "unexpected messages", "posted receives"});
+    std::to_array<std::string_view>({"credits in use", "ring credits in use", "sends waiting",
+                                     "frames in flight", "unexpected messages", "posted receives"});
 
-/// Credits and tokens belong to a link, which is one rail to one peer. All else belongs to a rank.
+/// Credits and ring credits belong to a link, which is one rail to one peer. All else belongs to a rank.
 enum class Owner : std::uint8_t { rank, link_or_rank };
 std::vector<Level> levels_of(Gauge gauge, const History& history, Owner owner);
 

@@ -41,7 +41,7 @@ std::map<Rank, Time> leads_of_hosts(const History& history, const std::vector<Ra
 } // namespace
 
 std::string_view Flight::kind() const {
-  if (type != core::FrameType::report) return trace::frame_names[static_cast<std::size_t>(type)];
+  if (type != core::FrameType::ack) return listing::frame_names[static_cast<std::size_t>(type)];
   if ((flags & core::flag::ask) != 0) return "ask";
   if ((flags & core::flag::answer) != 0) return "answer";
   return (flags & core::flag::credit) != 0 ? "credit" : (flags & core::flag::ack) != 0 ? "ack" : "report";
@@ -55,8 +55,8 @@ std::string_view Mark::name() const {
 }
 
 std::string History::describe(const Mark& mark) const {
-  if (mark.type == Mark::Type::fault) return stage.faults[mark.subject].description;
-  return fmt::format("{} with rank {} on {}", mark.name(), mark.peer, stage.rails[mark.subject].name);
+  if (mark.type == Mark::Type::fault) return setup.faults[mark.subject].description;
+  return fmt::format("{} with rank {} on {}", mark.name(), mark.peer, setup.rails[mark.subject].name);
 }
 
 void count_within(History& history, Span window) {
@@ -67,15 +67,15 @@ void trim_to(History& history, Span window) {
   const auto misses = [&](Time from, Time until) { return until < window.from || from >= window.until; };
   std::erase_if(history.flights, [&](const Flight& flight) {
     const Time gone = flight.fate == Flight::Fate::lost ? flight.left : flight.landed;
-    return misses(flight.sent, flight.way == trace::Way::report ? gone : std::max(gone, flight.credit_back));
+    return misses(flight.sent, flight.way == trace::Way::ack ? gone : std::max(gone, flight.credit_back));
   });
   std::erase_if(history.computations,
-                [&](const Spell& spell) { return misses(spell.span.from, spell.span.until); });
+                [&](const Activity& activity) { return misses(activity.span.from, activity.span.until); });
   std::erase_if(history.marks, [&](const Mark& mark) { return !window.holds(mark.at); });
 }
 
 void align_clocks(History& history, const std::vector<RankPlacement>& placement) {
-  if (std::ssize(placement) != history.stage.ranks) return;
+  if (std::ssize(placement) != history.setup.ranks) return;
   std::map<std::string, Rank> hosts;
   std::vector<Rank> host_of;
   host_of.reserve(placement.size());
@@ -96,8 +96,8 @@ void align_clocks(History& history, const std::vector<RankPlacement>& placement)
     shift(flight.from, flight.sent, flight.left, flight.resent, flight.credit_back);
     shift(flight.to, flight.landed);
   }
-  for (auto* spells : {&history.receives, &history.computations}) {
-    for (Spell& spell : *spells) shift(spell.rank, spell.span.from, spell.span.until);
+  for (auto* activities : {&history.receives, &history.computations}) {
+    for (Activity& activity : *activities) shift(activity.rank, activity.span.from, activity.span.until);
   }
   for (Mark& mark : history.marks) shift(mark.rank, mark.at);
   history.has_aligned_clocks = true;

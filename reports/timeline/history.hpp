@@ -6,9 +6,10 @@
 
 #include <functional>
 
+#include "reports/listing/message_events.hpp"
+#include "reports/result.hpp"
 #include "reports/timeline/time_set.hpp"
 #include "trace/reader.hpp"
-#include "reports/listing/message_events.hpp"
 
 namespace twinrail::reports::timeline {
 
@@ -18,7 +19,7 @@ using Index = std::uint32_t;
 inline constexpr Index none = UINT32_MAX;
 
 /// What making sense of a trace takes from its scenario.
-struct Stage {
+struct RunSetup {
   /// Time that a simulated frame keeps from the frames behind it.
   struct Cost {
     std::string key; ///< Within its rail.
@@ -47,7 +48,7 @@ struct Stage {
 };
 
 struct Message {
-  trace::MessageName name;
+  listing::MessageName name;
   core::Tag tag = 0;
   std::uint64_t size = 0;
   bool is_counted = false; ///< It is no warm-up, does not just pace a pattern, and ends in the window.
@@ -92,7 +93,7 @@ struct Flight {
 };
 
 /// A rank computes, or has a receive or a probe open for a peer.
-struct Spell {
+struct Activity {
   Rank rank = 0;
   Rank peer = 0;
   Span span;
@@ -121,11 +122,11 @@ struct Mark {
 };
 
 struct History {
-  Stage stage;
+  RunSetup setup;
   std::vector<Message> messages;
   std::vector<Flight> flights; ///< Each rank's in the order of sending.
-  std::vector<Spell> receives;
-  std::vector<Spell> computations;
+  std::vector<Activity> receives;
+  std::vector<Activity> computations;
   std::vector<Mark> marks; ///< In order of time.
 
   Time end{}; ///< Of what was read.
@@ -136,7 +137,8 @@ struct History {
 };
 
 /// What begins within the window, up to so many frames. Throws BadTrace.
-History read_history(const trace::Trace& trace, Stage stage, Span window, std::size_t most_flights);
+History read_history(const trace::Trace& trace, const Result& result, RunSetup setup, Span window,
+                     std::size_t most_flights);
 
 /// Counts only the messages that complete in the window.
 void count_within(History& history, Span window);

@@ -5,7 +5,7 @@
 
 #include "core/observer.hpp"
 #include "core/status.hpp"
-#include "reports/timeline/credit_watch.hpp"
+#include "reports/timeline/credit_tracker.hpp"
 
 namespace twinrail::reports::timeline {
 namespace {
@@ -32,13 +32,13 @@ std::uint64_t fingerprint(Between link, const Event& event) {
 class Reader {
 public:
   Reader(History& history, Time from)
-      : history_(history), stage_(history.stage), flights_(history.flights), from_(from),
-        narrator_(stage_.parameters), credits_(stage_.parameters, flights_),
-        ranks_(static_cast<std::size_t>(stage_.ranks)) {}
+      : history_(history), setup_(history.setup), flights_(history.flights), from_(from),
+        resolver_(setup_.parameters), credits_(setup_.parameters, flights_),
+        ranks_(static_cast<std::size_t>(setup_.ranks)) {}
 
   /// `is_refused` if the next event says that a checksum was wrong.
   void take(const Event& event, bool is_refused) {
-    require(event.rank >= 0 && event.rank < stage_.ranks, "a turn is no rank's");
+    require(event.rank >= 0 && event.rank < setup_.ranks, "a turn is no rank's");
     rank_ = event.rank;
     if (event.kind == Kind::start) state().has_started = true;
     if (sets_the_time(event.kind)) {
@@ -52,16 +52,17 @@ public:
 
     const bool may_be_any =
         event.kind == Kind::receive || event.kind == Kind::probe || event.kind == Kind::complete;
-    require(event[Field::peer] >= (may_be_any ? core::any_source : 0) && event[Field::peer] < stage_.ranks,
+    require(event[Field::peer] >= (may_be_any ? core::any_source : 0) && event[Field::peer] < setup_.ranks,
             "a peer is no rank");
     peer_ = event.as<Rank>(Field::peer);
-    name_ = is_refused && event.kind == Kind::arrive ? std::nullopt : narrator_.message_of(event);
-    is_call(event.kind) ? take_call(event) : take_rail_event(event, is_refused);
+    name_ = is_refused && event.kind == Kind::arrive ? std::nullopt : resolver_.message_of(event);
+    const bool is_call = category_of(event.kind) == trace::Category::call || event.kind == Kind::complete;
+    is_call ? take_call(event) : take_rail_event(event, is_refused);
   }
 
   void finish() {
     open_receives_.for_each([&](const Between& /*request*/, const Receive& receive) {
-      history_.receives.push_back(receive.spell);
+      history_.receives.push_back(receive.activity);
     });
     for (const auto& [key, arrival] : early_arrivals_) {
       if (arrival.number && by_number_.find(*arrival.number) != nullptr)
@@ -77,7 +78,7 @@ private:
     Mark last_arrival;
   };
   struct Receive {
-    Spell spell;
+    Activity activity;
     std::optional<std::uint64_t> room; ///< A probe has none.
   };
   /// One whose transmission is still to be read, or else a duplicate.
@@ -136,32 +137,32 @@ private:
   }
 
   void complete(const Receive& receive, const Event& event) {
-    history_.receives.emplace_back(receive.spell).span.until = now_;
+    history_.receives.emplace_back(receive.activity).span.until = now_;
     if (!receive.room || !name_ || peer_ == core::any_source ||
         event.as<core::Error>(Field::error) > core::Error::truncated)
       return;
     Message& received = history_.messages[message()];
     received.size = std::min(*receive.room, event.as<std::uint64_t>(Field::size));
-    received.asked_for = receive.spell.span.from;
+    received.asked_for = receive.activity.span.from;
     received.completed = now_;
   }
 
   void take_rail_event(const Event& event, bool is_refused) {
-    require(event.as<std::uint64_t>(Field::rail) < stage_.rails.size(), "a rail is unknown");
+    require(event.as<std::uint64_t>(Field::rail) < setup_.rails.size(), "a rail is unknown");
     rail_ = event.as<core::RailIndex>(Field::rail);
-    const auto token = event.as<std::uint64_t>(Field::token);
+    const auto id = event.as<std::uint64_t>(Field::token);
     switch (event.kind) {
     case Kind::connect:
-      if (stage_.is_simulated)
+      if (setup_.is_simulated)
         latencies_[outward(rail_)] = std::clamp(event.as<Time>(Field::latency), Time(), never / 64);
       return;
     case Kind::transmit: return take_transmit(event);
     case Kind::arrive: return take_arrival(event, is_refused);
     case Kind::sent:
-      if (const Index* flight = with_rail_.find(outward(token))) flights_[*flight].left = now_;
-      return with_rail_.erase(outward(token));
+      if (const Index* flight = with_rail_.find(outward(id))) flights_[*flight].left = now_;
+      return with_rail_.erase(outward(id));
     case Kind::got:
-      if (const Index* flight = by_number_.find(inward(token)))
+      if (const Index* flight = by_number_.find(inward(id)))
         flights_[state().last_landed = *flight].landed = now_;
       return;
     case Kind::reopen: return credits_.on_reopened(outward(rail_), event.as<core::Epoch>(Field::epoch), now_);
@@ -176,11 +177,11 @@ private:
 
   void take_transmit(const Event& event) {
     const auto answer = event.as<core::Posted>(Field::answer);
-    const auto frame = frame_of(event);
+    const auto frame = listing::frame_of(event);
     if (!frame || (answer != core::Posted::done && answer != core::Posted::started)) return;
     const auto way = event.as<trace::Way>(Field::path);
     const Index index = is_kept() ? add_flight(event, *frame) : none;
-    if (frame->prefix.type != FrameType::report)
+    if (frame->prefix.type != FrameType::ack)
       credits_.on_spent(outward(rail_), way == trace::Way::ring ? core::Path::ring : core::Path::queue,
                         index);
     if (index == none) return;
@@ -192,7 +193,7 @@ private:
 
     const std::uint64_t key = fingerprint(outward(rail_), event);
     if (const auto early = early_arrivals_.lower_bound(key);
-        !stage_.is_simulated && early != early_arrivals_.end() && early->first == key) {
+        !setup_.is_simulated && early != early_arrivals_.end() && early->first == key) {
       land(index, early->second.as_duplicate.at, early->second.is_refused);
       early_arrivals_.erase(early);
     } else {
@@ -235,7 +236,7 @@ private:
   }
 
   void take_arrival(const Event& event, bool is_refused) {
-    const auto frame = frame_of(event);
+    const auto frame = listing::frame_of(event);
     if (frame && !is_refused) credits_.on_grant(outward(rail_), frame->prefix, now_);
     state().last_landed = none;
     state().last_arrival = mark(Mark::Type::bad_checksum);
@@ -270,18 +271,18 @@ private:
   }
 
   History& history_;
-  const Stage& stage_;
+  const RunSetup& setup_;
   std::vector<Flight>& flights_;
   Time from_;
-  trace::Narrator narrator_;
-  CreditWatch credits_;
+  listing::MessageResolver resolver_;
+  CreditTracker credits_;
   std::vector<RankState> ranks_;
 
-  core::FlatMap<trace::MessageName, Index> message_by_name_; ///< From 1.
+  core::FlatMap<listing::MessageName, Index> message_by_name_; ///< From 1.
   core::FlatMap<Between, Receive> open_receives_;
   core::FlatMap<Between, Index> open_sends_;
   core::FlatMap<Between, Time> latencies_;
-  core::FlatMap<Between, Index> with_rail_; ///< By token.
+  core::FlatMap<Between, Index> with_rail_; ///< By transfer id.
   core::FlatMap<Between, Index> by_number_;
   // By fingerprint.
   std::set<std::tuple<std::uint64_t, Time, Index>> in_the_air_;
@@ -293,7 +294,7 @@ private:
   core::RailIndex rail_ = 0;
   Time turn_{};
   Time now_{};
-  std::optional<trace::MessageName> name_;
+  std::optional<listing::MessageName> name_;
   std::optional<Rank> asked_in_turn_;
 };
 
@@ -320,8 +321,8 @@ void settle(History& history) {
 
 void add_firings(History& history, const Details& details, Span window) {
   for (const Details::Firing& firing : details.firings) {
-    require(firing.fault < history.stage.faults.size() && firing.rank >= 0 &&
-                firing.rank < history.stage.ranks,
+    require(firing.fault < history.setup.faults.size() && firing.rank >= 0 &&
+                firing.rank < history.setup.ranks,
             "a fault is unknown");
     const Time at = core::from_seconds(std::max(0.0, 1e-9 * static_cast<double>(firing.at_ns)));
     if (window.holds(at))
@@ -331,8 +332,9 @@ void add_firings(History& history, const Details& details, Span window) {
 
 } // namespace
 
-History read_history(const trace::Trace& trace, Stage stage, Span window, std::size_t most_flights) {
-  History history{std::move(stage)};
+History read_history(const trace::Trace& trace, const Result& result, RunSetup setup, Span window,
+                     std::size_t most_flights) {
+  History history{std::move(setup)};
   Reader reader(history, window.from);
   trace::MergedCursor cursor(trace);
   for (const Event* next = cursor.next(); next != nullptr;) {
@@ -355,12 +357,10 @@ History read_history(const trace::Trace& trace, Stage stage, Span window, std::s
   }
   reader.finish();
 
-  if (const auto& ending = trace.ending()) {
-    if (ending->result.details)
-      add_firings(history, *ending->result.details,
-                  {window.from, history.is_cut_for_size ? history.end : window.until});
-    align_clocks(history, ending->result.placement);
-  }
+  if (result.details)
+    add_firings(history, *result.details,
+                {window.from, history.is_cut_for_size ? history.end : window.until});
+  align_clocks(history, result.placement);
   settle(history);
   return history;
 }

@@ -81,7 +81,7 @@ public:
         add("i", history_.describe(mark), mark.rank, track, mark.at, {{"cat", mark.name()}, {"s", "t"}});
     }
     for (std::size_t gauge = 0; gauge < gauge_names.size(); ++gauge) write_counter(gauge);
-    const Json about{{"generator", "twinrail"}, {"scenario", history_.stage.scenario}};
+    const Json about{{"generator", "twinrail"}, {"scenario", history_.setup.scenario}};
     return fmt::format("{{\"displayTimeUnit\":\"ns\",\"otherData\":{},\"traceEvents\":[\n{}\n]}}\n",
                        text_of(about), events_);
   }
@@ -95,21 +95,21 @@ private:
         {"ph", phase},
         {"name", name},
         {"pid", process},
-        {"tid", (process + static_cast<std::size_t>(history_.stage.ranks)) * (core::max_rails + 1) + track},
+        {"tid", (process + static_cast<std::size_t>(history_.setup.ranks)) * (core::max_rails + 1) + track},
         {"ts", in_microseconds(at)}};
     event.update(more);
     events_.append(events_.empty() ? "" : ",\n").append(text_of(event));
   }
 
   void name_tracks() {
-    const Stage& stage = history_.stage;
-    for (Rank rank = 0; rank < stage.ranks; ++rank) {
+    const RunSetup& setup = history_.setup;
+    for (Rank rank = 0; rank < setup.ranks; ++rank) {
       add("M", "process_name", rank, calls_track, {},
-          {{"args", {{"name", fmt::format("rank {} of {}", rank, stage.scenario)}}}});
+          {{"args", {{"name", fmt::format("rank {} of {}", rank, setup.scenario)}}}});
       add("M", "process_sort_index", rank, calls_track, {}, {{"args", {{"sort_index", rank}}}});
       add("M", "thread_name", rank, calls_track, {}, {{"args", {{"name", "calls"}}}});
-      for (std::size_t rail = 0; rail < stage.rails.size(); ++rail)
-        add("M", "thread_name", rank, 1 + rail, {}, {{"args", {{"name", "rail " + stage.rails[rail].name}}}});
+      for (std::size_t rail = 0; rail < setup.rails.size(); ++rail)
+        add("M", "thread_name", rank, 1 + rail, {}, {{"args", {{"name", "rail " + setup.rails[rail].name}}}});
     }
   }
 
@@ -132,8 +132,8 @@ private:
                  index++,
                  message.posted});
     }
-    for (const Spell& spell : history_.computations)
-      add_slice({spell.rank, calls_track, spell.span, compute});
+    for (const Activity& activity : history_.computations)
+      add_slice({activity.rank, calls_track, activity.span, compute});
     for (Index index = 0; const Flight& flight : history_.flights) {
       add_slice({flight.from, 1U + flight.rail, {flight.sent, flight.left}, departure, index});
       add_slice({flight.to, 1U + flight.rail, {flight.landed, flight.landed}, arrival, index++, flight.sent});

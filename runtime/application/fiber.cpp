@@ -12,7 +12,7 @@ extern "C" {
 }
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming)
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 void announce_departure(void** saved, const auto& to) {
@@ -60,4 +60,4 @@ void Fiber::suspend() {
   announce_arrival(saved, outer_stack_);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

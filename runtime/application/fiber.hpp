@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// A function with a stack of its own, so that it can be suspended at any depth of calls.
 class Fiber {
@@ -43,4 +43,4 @@ private:
   Exceptions exceptions_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

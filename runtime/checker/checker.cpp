@@ -4,7 +4,7 @@
 
 #include "runtime/checker/payload_pattern.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 using core::Envelope;
@@ -14,7 +14,7 @@ using core::Rank;
 // Digests are stored in users' scenarios, so these two hashes are part of the result format.
 
 std::uint64_t message_id(Rank sender, Rank receiver, const Envelope& envelope, std::uint64_t ordinal) {
-  // Linear, because it is worked out for every message on the way that is being timed.
+  // A linear hash is cheap, and this one is computed for every message while the run is timed.
   const std::uint64_t pair = (static_cast<std::uint64_t>(sender) << 40U) |
                              (static_cast<std::uint64_t>(receiver) << 16U) | envelope.context;
   return (pair + 1) * 0xd1342543de82ef95U + static_cast<std::uint64_t>(envelope.tag) * 0xaf251af3b0f025b5U +
@@ -24,7 +24,7 @@ std::uint64_t message_id(Rank sender, Rank receiver, const Envelope& envelope, s
 std::uint64_t message_hash(std::uint64_t id, std::uint64_t size) { return mix(mix(id) + size); }
 
 std::uint64_t contents_hash(std::uint64_t id, core::Bytes contents) {
-  return contents.size > 0 ? mix(id + core::checksum(contents)) : 0;
+  return mix(id + core::checksum(contents));
 }
 
 bool fits(const Envelope& wanted, const Envelope& got) {
@@ -146,18 +146,32 @@ void Checker::check_order(const Receive& receive) {
   if (ordinals.empty()) stream.ahead.reset();
 }
 
-void Checker::on_contents_sent(const Envelope& to, std::uint64_t message_id, core::Bytes contents) {
-  outgoing_[parameters_.ordering_key(to)].tally.contents += contents_hash(message_id, contents);
+ContentSums& Checker::content_sums(Rank peer, std::uint64_t message_id) {
+  const auto bucket = static_cast<std::uint32_t>(message_id % ContentSums::buckets);
+  ContentSums& sums = contents_[static_cast<std::uint64_t>(peer) * ContentSums::buckets + bucket];
+  sums.peer = peer;
+  sums.bucket = bucket;
+  return sums;
+}
+
+void Checker::on_contents_sent(Rank to, std::uint64_t message_id, core::Bytes contents) {
+  if (contents.size == 0) return;
+  content_sums(to, message_id).sent += {1, contents_hash(message_id, contents)};
 }
 
 void Checker::on_contents_received(const Receive& receive, const std::byte* buffer) {
-  incoming_[parameters_.ordering_key(receive.status.envelope)].tally.contents +=
-      contents_hash(receive.message_id, {buffer, receive.status.length});
+  if (receive.status.length == 0) return;
+  content_sums(receive.status.envelope.peer, receive.message_id).received +=
+      {1, contents_hash(receive.message_id, {buffer, receive.status.length})};
 }
 
-void Checker::fill(RankReport& report) const {
-  report.digest = digest_;
-  report.violations.add(violations_);
+void Checker::fill(RankResult& rank_result) const {
+  rank_result.digest = digest_;
+  rank_result.violations.add(violations_);
+  contents_.for_each(
+      [&](std::uint64_t /*key*/, const ContentSums& sums) { rank_result.contents.push_back(sums); });
+  std::ranges::sort(rank_result.contents, {},
+                    [](const ContentSums& sums) { return std::pair(sums.peer, sums.bucket); });
 
   std::vector<Traffic> streams;
   streams.reserve(outgoing_.size() + incoming_.size());
@@ -169,11 +183,11 @@ void Checker::fill(RankReport& report) const {
   });
   std::ranges::sort(streams, {}, &Traffic::peer);
   for (const Traffic& stream : streams) {
-    if (report.traffic.empty() || report.traffic.back().peer != stream.peer)
-      report.traffic.push_back({stream.peer});
-    report.traffic.back().sent += stream.sent;
-    report.traffic.back().received += stream.received;
+    if (rank_result.traffic.empty() || rank_result.traffic.back().peer != stream.peer)
+      rank_result.traffic.push_back({stream.peer});
+    rank_result.traffic.back().sent += stream.sent;
+    rank_result.traffic.back().received += stream.received;
   }
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -8,7 +8,7 @@
 #include "core/parameters.hpp"
 #include "runtime/checker/rank_result.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 constexpr bool got_message(const core::Status& status) {
   return status.error == core::Error::none || status.error == core::Error::truncated;
@@ -52,10 +52,10 @@ public:
   Receive* take_settled();
 
   // For messages whose bytes follow no pattern, and are compared by their sums at the end.
-  void on_contents_sent(const core::Envelope& to, std::uint64_t message_id, core::Bytes contents);
+  void on_contents_sent(core::Rank to, std::uint64_t message_id, core::Bytes contents);
   [[gnu::noinline]] void on_contents_received(const Receive& receive, const std::byte* buffer);
 
-  void fill(RankReport& report) const;
+  void fill(RankResult& rank_result) const;
 
 private:
   /// The messages between this rank and a peer that must keep their order.
@@ -74,12 +74,14 @@ private:
   [[gnu::noinline]] void place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length);
   [[gnu::noinline]] void check_contents(Receive& receive, const std::byte* buffer);
   [[gnu::noinline]] void check_order(const Receive& receive);
+  ContentSums& content_sums(core::Rank peer, std::uint64_t message_id);
   void complain(const core::Status& message, std::string_view what);
 
   core::Rank self_;
   const core::Parameters& parameters_;
   core::FlatMap<core::Envelope, Stream> outgoing_;
   core::FlatMap<core::Envelope, Stream> incoming_;
+  core::FlatMap<std::uint64_t, ContentSums> contents_;
 
   core::IntrusiveList<Receive> in_posting_order_;
   std::set<core::Rank> failed_peers_;
@@ -87,4 +89,4 @@ private:
   Findings violations_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

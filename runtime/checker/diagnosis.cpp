@@ -4,7 +4,7 @@
 
 #include "reports/units.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 using core::Audit;
@@ -13,15 +13,15 @@ using reports::format_size;
 std::string what_it_awaits(const Audit::OpenRequest& request) {
   const std::string peer = describe(request.envelope);
   const std::string size = format_size(request.length);
-  switch (request.stage) {
-  case Audit::Stage::posted:
+  switch (request.state) {
+  case Audit::RequestState::posted:
     return fmt::format("waits {} a message from {}", request.is_probe ? "to probe" : "to receive", peer);
-  case Audit::Stage::awaiting_match:
+  case Audit::RequestState::awaiting_match:
     return fmt::format("waits for {} to post a receive for its send of {}", peer, size);
-  case Audit::Stage::queued:
+  case Audit::RequestState::queued:
     return fmt::format("waits for a credit or a buffer to send {} to {}", size, peer);
-  case Audit::Stage::sending: return fmt::format("waits to finish sending {} to {}", size, peer);
-  case Audit::Stage::receiving: break;
+  case Audit::RequestState::sending: return fmt::format("waits to finish sending {} to {}", size, peer);
+  case Audit::RequestState::receiving: break;
   }
   return fmt::format("waits for the last {} of {} from {}", format_size(request.length - request.bytes_done),
                      size, peer);
@@ -63,10 +63,10 @@ std::string describe(const core::Envelope& envelope) {
                      envelope.context != 0 ? fmt::format(", context {}", envelope.context) : "");
 }
 
-Findings describe_waits(const Scenario& scenario, core::Rank rank, const Audit& audit,
+Findings describe_waits(const scenarios::Scenario& scenario, core::Rank rank, const Audit& audit,
                         const std::function<std::string(const Audit::OpenRequest&)>& place_of) {
   Sentences sentences;
-  for (const Audit::LinkBooks& link : audit.links) {
+  for (const Audit::LinkAudit& link : audit.links) {
     if (!link.starved && !link.awaits_ack && !link.awaits_rail) continue;
     const std::string where = fmt::format("rank {} on rail {}", link.peer, scenario.rails[link.rail].name);
     if (link.starved) sentences.add("waits for credits from " + where);
@@ -86,4 +86,4 @@ Findings describe_waits(const Scenario& scenario, core::Rank rank, const Audit& 
   return sentences.about(rank);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -5,13 +5,13 @@
 #include "runtime/checker/rank_result.hpp"
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// Such as "rank 1 (tag 7)" or "any rank (any tag, context 2)".
 std::string describe(const core::Envelope& envelope);
 
 /// What a rank still waits for, and what it holds that nobody has asked for.
-Findings describe_waits(const Scenario& scenario, core::Rank rank, const core::Audit& audit,
+Findings describe_waits(const scenarios::Scenario& scenario, core::Rank rank, const core::Audit& audit,
                         const std::function<std::string(const core::Audit::OpenRequest&)>& place_of);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 constexpr int significant_bits = 11;
@@ -58,4 +58,4 @@ void SampledLatency::keep(std::vector<Stamp>& stamps, Stamp stamp) {
     std::erase_if(*each, [this](const Stamp& old) { return !wants(old.first); });
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

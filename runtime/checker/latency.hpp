@@ -5,7 +5,7 @@
 #include "core/containers/flat_map.hpp"
 #include "reports/result.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// Percentiles to within 0.1%, in memory that does not grow with the number of values.
 class LatencyHistogram {
@@ -70,4 +70,4 @@ private:
   void keep(std::vector<Stamp>& stamps, Stamp stamp);
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

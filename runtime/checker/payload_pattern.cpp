@@ -1,6 +1,6 @@
 #include "runtime/checker/payload_pattern.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 constexpr std::uint64_t word_size = sizeof(std::uint64_t);
@@ -37,4 +37,4 @@ std::optional<std::uint64_t> find_wrong_byte(core::Bytes bytes, std::uint64_t me
   return std::nullopt;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

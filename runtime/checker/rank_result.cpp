@@ -1,12 +1,11 @@
 #include "runtime/checker/rank_result.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <cstring>
 
 #include "reports/value_json.hpp"
+#include "runtime/checker/rank_result_json.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 template <class T, class... Listed>
@@ -17,7 +16,7 @@ concept OneOf = (std::same_as<T, Listed> || ...);
 template <class T>
 concept PlainStruct =
     OneOf<T, core::Counters, core::RailCounters, core::RailEvent, core::Audit::UnmatchedMessage,
-          core::Audit::LinkBooks, backends::NetworkCounters, std::optional<backends::IpAddress>, Traffic>;
+          core::Audit::LinkAudit, backends::NetworkCounters, std::optional<backends::IpAddress>, Traffic>;
 
 std::string cbor_of(const nlohmann::json& value) {
   std::string bytes;
@@ -26,9 +25,9 @@ std::string cbor_of(const nlohmann::json& value) {
 }
 
 } // namespace
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime
 
-template <twinrail::scenarios::PlainStruct T> struct nlohmann::adl_serializer<T> {
+template <twinrail::runtime::PlainStruct T> struct nlohmann::adl_serializer<T> {
   static_assert(std::is_trivially_copyable_v<T>);
 
   static void to_json(json& packed, const T& value) {
@@ -41,21 +40,20 @@ template <twinrail::scenarios::PlainStruct T> struct nlohmann::adl_serializer<T>
 };
 
 namespace twinrail::reports {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Messages, sent, delivered, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FaultUse, fired)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Connections, accepted, messages, retransmits, faults)
 } // namespace twinrail::reports
 
 namespace twinrail::backends {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
 } // namespace twinrail::backends
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Findings, kept, total)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FiredFault, fault, fired, hits, at_ns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankReport, rank, died, finished_at, messages, digest, answer, counters,
-                                   rails, events, errors, violations, waits, unmatched, traffic, links,
-                                   leftovers, states, faults, holds_buffers, posted, completed, cores, host,
-                                   devices, networks, unavailable, ending, crashed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, rank, died, finished_at, messages, digest, answer, counters,
+                                   rails, events, errors, violations, waits, unmatched, traffic, contents,
+                                   connections, links, leftovers, states, faults, holds_buffers, posted,
+                                   completed, cores, host, devices, networks, unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   ++total;
@@ -67,7 +65,7 @@ void Findings::add(const Findings& more) {
   total += more.total - more.kept.size();
 }
 
-std::string pack(const RankReport& report) { return cbor_of(report); }
+std::string pack(const RankResult& rank_result) { return cbor_of(rank_result); }
 
 std::string pack(const std::vector<backends::Device>& devices) { return cbor_of(devices); }
 
@@ -75,8 +73,8 @@ std::vector<backends::Device> unpack_devices(const std::string& bytes) {
   return nlohmann::json::from_cbor(bytes).get<std::vector<backends::Device>>();
 }
 
-RankReport unpack_report(const std::string& bytes) {
-  return nlohmann::json::from_cbor(bytes).get<RankReport>();
+RankResult unpack_result(const std::string& bytes) {
+  return nlohmann::json::from_cbor(bytes).get<RankResult>();
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -8,19 +8,17 @@
 #include "reports/result.hpp"
 #include "runtime/checker/latency.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// The number of messages that passed one way between two ranks, and the sum of their hashes.
 struct Tally {
   std::uint64_t count = 0;
   std::uint64_t sum = 0;
-  std::uint64_t contents = 0; ///< Only of an application's.
 
   bool operator==(const Tally&) const = default;
   void operator+=(const Tally& more) {
     count += more.count;
     sum += more.sum;
-    contents += more.contents;
   }
 };
 
@@ -28,6 +26,18 @@ struct Traffic {
   core::Rank peer = 0;
   Tally sent;
   Tally received;
+};
+
+/// The checksums of the bytes of an application's messages to and from one peer. A truncated or missing
+/// message makes its sum unknown. So the messages are spread over several buckets by id, and the others can
+/// still be compared.
+struct ContentSums {
+  static constexpr std::uint64_t buckets = 64;
+
+  core::Rank peer = 0;
+  std::uint32_t bucket = 0;
+  Tally sent;
+  Tally received; ///< Only of those that arrived whole.
 };
 
 /// Sentences of which only the first few are kept, so that a fault in every message stays readable.
@@ -49,7 +59,7 @@ struct FiredFault {
 };
 
 /// All that one rank has to tell at the end of a run.
-struct RankReport {
+struct RankResult {
   core::Rank rank = 0;
   bool died = false;
   core::Time::rep finished_at = 0; ///< From the common start; zero if it never did.
@@ -67,12 +77,14 @@ struct RankReport {
   Findings waits; ///< What the rank was still waiting for.
   std::vector<core::Audit::UnmatchedMessage> unmatched;
   std::vector<Traffic> traffic;              ///< Sorted by peer.
-  std::vector<core::Audit::LinkBooks> links; ///< Sorted by peer and rail.
+  std::vector<ContentSums> contents;         ///< Sorted by peer and bucket.
+  std::vector<core::Audit::LinkAudit> links; ///< Sorted by peer and rail.
   std::uint64_t leftovers = 0;               ///< Requests, frames and held messages not released.
 
   std::vector<FiredFault> faults;
-  bool holds_buffers =
-      false; ///< A stalled or slow rail has not freed them, so their credits cannot be checked.
+  reports::Connections connections;
+  /// A stalled or slow rail has not freed some buffers, so their credits cannot be checked.
+  bool holds_buffers = false;
 
   // Only from a real process.
   std::vector<Stamp> posted;
@@ -82,14 +94,14 @@ struct RankReport {
   std::vector<backends::Device> devices;
   std::vector<backends::NetworkCounters> networks; ///< By rail.
   std::string unavailable;                         ///< Why it could not use a rail.
-  std::string ending;                              ///< How its process ended, if that left no report.
+  std::string ending;                              ///< How its process ended, if that left no result.
   bool crashed = false;                            ///< By itself, and not from outside.
 };
 
 // For the way from one process to another.
-std::string pack(const RankReport& report);
-RankReport unpack_report(const std::string& bytes);
+std::string pack(const RankResult& rank_result);
+RankResult unpack_result(const std::string& bytes);
 std::string pack(const std::vector<backends::Device>& devices);
 std::vector<backends::Device> unpack_devices(const std::string& bytes);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -7,21 +7,24 @@
 #include "reports/units.hpp"
 #include "runtime/checker/diagnosis.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 using core::Audit;
 using core::RailEvent;
 using core::Rank;
 using reports::Outcome;
+using scenarios::Scenario;
 
 /// The checks that hold only once everything has come to rest.
 class FinalAudit {
 public:
-  FinalAudit(const Scenario& scenario, const std::vector<RankReport>& ranks, Findings& violations,
+  FinalAudit(const Scenario& scenario, const std::vector<RankResult>& ranks, Findings& violations,
              Findings& errors)
       : scenario_(scenario), ranks_(ranks), violations_(violations), errors_(errors) {
-    for (const RankReport& rank : ranks) {
+    for (const RankResult& rank : ranks) {
+      for (const Audit::UnmatchedMessage& message : rank.unmatched)
+        ++unmatched_[{message.envelope.peer, rank.rank}];
       for (const RailEvent& event : rank.events) {
         if (event.type == RailEvent::Type::peer_failed)
           severed_.emplace(std::minmax(rank.rank, event.peer), event.rail);
@@ -29,32 +32,32 @@ public:
     }
   }
 
-  void check(const RankReport& rank) {
+  void check(const RankResult& rank) {
     for (const Audit::UnmatchedMessage& message : rank.unmatched) {
       if (is_severed(rank.rank, message.envelope.peer)) continue;
       violations_.add(fmt::format("Rank {} never received the message of {} from {}.", rank.rank,
                                   reports::format_size(message.length), describe(message.envelope)));
     }
-    if (rank.leftovers > 0 && rank.unmatched.empty()) {
+    if (rank.leftovers > 0) {
       violations_.add(
           fmt::format("Rank {} leaked {} requests, frames or held messages.", rank.rank, rank.leftovers));
     }
     for (const Traffic& traffic : rank.traffic) {
-      if (!report_of(traffic.peer).died) check_exactly_once(rank, traffic);
+      if (!result_of(traffic.peer).died) check_exactly_once(rank, traffic);
     }
-    for (const Audit::LinkBooks& link : rank.links) {
+    for (const Audit::LinkAudit& link : rank.links) {
       if (!is_severed(rank.rank, link.peer)) check_credits(rank.rank, link);
     }
   }
 
 private:
-  const RankReport& report_of(Rank rank) const { return ranks_[static_cast<std::size_t>(rank)]; }
+  const RankResult& result_of(Rank rank) const { return ranks_[static_cast<std::size_t>(rank)]; }
   bool is_severed(Rank rank, Rank peer) const {
-    return report_of(peer).died || severed_.contains(std::minmax(rank, peer));
+    return result_of(peer).died || severed_.contains(std::minmax(rank, peer));
   }
 
-  void check_exactly_once(const RankReport& receiver, const Traffic& traffic) {
-    const auto& theirs = report_of(traffic.peer).traffic;
+  void check_exactly_once(const RankResult& receiver, const Traffic& traffic) {
+    const auto& theirs = result_of(traffic.peer).traffic;
     const auto back = std::partition_point(theirs.begin(), theirs.end(),
                                            [&](const Traffic& each) { return each.peer < receiver.rank; });
     const bool is_known = back != theirs.end() && back->peer == receiver.rank;
@@ -65,13 +68,6 @@ private:
 
   void compare(Rank sender, Rank receiver, const Tally& sent, const Tally& received) {
     if (sent == received) return;
-    if (sent.count == received.count && sent.sum == received.sum) {
-      // The sum of a truncated message is not known.
-      if (report_of(receiver).errors.total == 0)
-        violations_.add(
-            fmt::format("Messages from rank {} reached rank {} with wrong bytes.", sender, receiver));
-      return;
-    }
     // A send that has completed cannot report that its message was given up with the peer, so this does.
     if (const auto severed = severed_.find(std::minmax(sender, receiver));
         severed != severed_.end() && received.count < sent.count) {
@@ -80,26 +76,28 @@ private:
                               scenario_.rails[severed->second].name));
       return;
     }
-    if (!report_of(receiver).unmatched.empty()) return;
+    // Messages that arrived and found no receive have been reported already.
+    const std::uint64_t unmatched = unmatched_[{sender, receiver}];
+    if (unmatched > 0 && received.count + unmatched == sent.count) return;
     violations_.add(fmt::format("Rank {} sent {} to rank {}, which received {}{}.", sender,
                                 reports::count_of(sent.count, "message"), receiver, received.count,
                                 sent.count == received.count ? " with other tags or sizes" : ""));
   }
 
-  void check_credits(Rank rank, const Audit::LinkBooks& link) {
-    const auto& theirs = report_of(link.peer).links;
-    const auto back = std::partition_point(theirs.begin(), theirs.end(), [&](const Audit::LinkBooks& each) {
+  void check_credits(Rank rank, const Audit::LinkAudit& link) {
+    const auto& theirs = result_of(link.peer).links;
+    const auto back = std::partition_point(theirs.begin(), theirs.end(), [&](const Audit::LinkAudit& each) {
       return std::pair(each.peer, each.rail) < std::pair(rank, link.rail);
     });
     const bool is_known = back != theirs.end() && back->peer == rank && back->rail == link.rail;
     // Totals start afresh with an epoch, and a rail that is down leaves its ends in different ones.
-    if ((is_known ? back->epoch : 0) != link.epoch || report_of(link.peer).holds_buffers) return;
+    if ((is_known ? back->epoch : 0) != link.epoch || result_of(link.peer).holds_buffers) return;
 
     // A simulation waits for the last frame. In a real network, a resend that proved needless may still be
     // there.
-    const bool may_be_under_way = scenario_.backend != Backend::sim &&
-                                  scenario_.rails[link.rail].kind != RailKind::shm &&
-                                  report_of(rank).counters.retransmits > 0;
+    const bool may_be_under_way = scenario_.backend != scenarios::Backend::sim &&
+                                  scenario_.rails[link.rail].kind != scenarios::RailKind::shm &&
+                                  result_of(rank).counters.retransmits > 0;
     for (std::size_t path = 0; path < link.credits.size(); ++path) {
       const Audit::Credits& credits = link.credits[path];
       const core::Sequence first = scenario_.protocol.first_sequence;
@@ -109,21 +107,49 @@ private:
       if (adds_up && credits.spent - credits.returned <= credits.capacity) continue;
       violations_.add(fmt::format("{} are not conserved from rank {} to rank {} on rail {}: {} spent, {} "
                                   "freed and {} returned, of {}.",
-                                  path == 0 ? "Credits" : "Ring tokens", rank, link.peer,
+                                  path == 0 ? "Credits" : "Ring credits", rank, link.peer,
                                   scenario_.rails[link.rail].name, credits.spent - first, freed - first,
                                   credits.returned - first, credits.capacity));
     }
   }
 
   const Scenario& scenario_;
-  const std::vector<RankReport>& ranks_;
+  const std::vector<RankResult>& ranks_;
   Findings& violations_;
   Findings& errors_;
   /// Pairs of which one gave the other up, and the last rail between them.
   std::map<std::pair<Rank, Rank>, core::RailIndex> severed_;
+  std::map<std::pair<Rank, Rank>, std::uint64_t> unmatched_; ///< By sender and receiver.
 };
 
-void add_figures(const Scenario& scenario, const RankReport& rank, reports::Result& result) {
+/// Compares each bucket whose messages have all arrived whole. That is sound even in a run that was cut
+/// short.
+void check_contents(const RankResult& receiver, const std::vector<RankResult>& ranks, Findings& violations) {
+  const auto key_of = [](const ContentSums& sums) { return std::pair(sums.peer, sums.bucket); };
+  std::optional<Rank> last_blamed;
+  for (const ContentSums& own : receiver.contents) {
+    const auto& theirs = ranks[static_cast<std::size_t>(own.peer)].contents;
+    const auto back = std::ranges::lower_bound(theirs, std::pair(receiver.rank, own.bucket), {}, key_of);
+    const bool is_comparable = back != theirs.end() &&
+                               key_of(*back) == std::pair(receiver.rank, own.bucket) &&
+                               back->sent.count == own.received.count;
+    if (is_comparable && back->sent.sum != own.received.sum &&
+        std::exchange(last_blamed, own.peer) != own.peer)
+      violations.add(
+          fmt::format("Messages from rank {} reached rank {} with wrong bytes.", own.peer, receiver.rank));
+  }
+}
+
+void require_faults_fired(std::string_view key, std::span<const models::Fault> faults,
+                          std::span<const reports::FaultUse> uses, std::vector<std::string>& unmet) {
+  for (std::size_t fault = 0; fault < faults.size(); ++fault) {
+    if (uses[fault].fired > 0 || !faults[fault].must_fire()) continue;
+    unmet.push_back(fmt::format(
+        R"({}.{} never fired, so it proves nothing; change its trigger, or make it "optional")", key, fault));
+  }
+}
+
+void add_figures(const Scenario& scenario, const RankResult& rank, reports::Result& result) {
   result.messages.sent += rank.messages.sent;
   result.messages.delivered += rank.messages.delivered;
   result.messages.bytes += rank.messages.bytes;
@@ -147,6 +173,7 @@ void add_figures(const Scenario& scenario, const RankReport& rank, reports::Resu
     use.fired += here.fired;
     for (const std::uint64_t nth : here.hits) use.hits.emplace_back(rank.rank, nth);
   }
+  if (result.connections) *result.connections += rank.connections;
   constexpr std::array<const char*, 4> event_names{"failover", "rail_restored", "peer_failed",
                                                    "single_copy_refused"};
   for (const RailEvent& event : rank.events) {
@@ -160,10 +187,10 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
   std::uint64_t digest = 0;
   core::States states = 0;
   core::Time elapsed = record.cut_short_at.value_or(core::Time());
-  for (const RankReport& rank : record.ranks) {
+  for (const RankResult& rank : record.ranks) {
     add_figures(scenario, rank, result);
     digest += rank.digest;
-    if (std::holds_alternative<ApplicationCall>(scenario.workload)) result.answers.push_back(rank.answer);
+    if (scenario.runs_application()) result.answers.push_back(rank.answer);
     states |= rank.states;
     if (!rank.died) elapsed = std::max(elapsed, core::Time(rank.finished_at));
   }
@@ -201,7 +228,7 @@ void append(const Findings& findings, std::vector<std::string>& diagnosis) {
 
 reports::Details details_of(const Scenario& scenario, const RunRecord& record) {
   reports::Details details;
-  for (const RankReport& rank : record.ranks) {
+  for (const RankResult& rank : record.ranks) {
     for (const FiredFault& here : rank.faults) {
       for (const std::int64_t at_ns : here.at_ns) details.firings.push_back({here.fault, rank.rank, at_ns});
     }
@@ -235,7 +262,7 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   for (const std::string& sentence : record.violations) violations.add(sentence);
   for (const std::string& sentence : record.crashes) errors.add(sentence);
   FinalAudit final_audit(scenario, record.ranks, violations, errors);
-  for (const RankReport& rank : record.ranks) {
+  for (const RankResult& rank : record.ranks) {
     violations.add(rank.violations);
     errors.add(rank.errors);
     // The protocol survives such frames, which is why they could hide a bug.
@@ -243,6 +270,7 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
       violations.add(fmt::format("Rank {} refused {} that had arrived intact.", rank.rank,
                                  reports::count_of(rank.counters.invalid_frames, "frame")));
     }
+    check_contents(rank, record.ranks, violations);
     if (!rank.died && !record.stall.empty()) waits.add(rank.waits);
     if (!rank.died && !record.cut_short_at) final_audit.check(rank);
   }
@@ -262,15 +290,14 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   append(errors, result.diagnosis);
 
   result.unmet = scenario.expect.check(result);
-  for (std::size_t fault = 0; fault < scenario.faults.size(); ++fault) {
-    if (result.faults[fault].fired > 0 || !scenario.faults[fault].must_fire()) continue;
-    result.unmet.push_back(fmt::format(
-        R"(faults.{} never fired, so it proves nothing; change its trigger, or make it "optional")", fault));
-  }
+  require_faults_fired("faults", scenario.faults, result.faults, result.unmet);
+  if (scenario.connections && scenario.backend != scenarios::Backend::sim)
+    require_faults_fired("connections.faults", scenario.connections->faults, result.connections->faults,
+                         result.unmet);
   if (!record.crashes.empty()) result.unmet.emplace_back("a rank ended before its time");
   result.passed = result.unmet.empty();
   if (scenario.trace_file) result.details = details_of(scenario, record);
   return result;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -1,9 +1,20 @@
 #pragma once
 
+#include <functional>
+
 #include "runtime/checker/rank_result.hpp"
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
+
+struct Run {
+  reports::Result result;
+  /// A rank failed by itself, which is twinrail's fault and not the scenario's.
+  bool crashed = false;
+};
+
+/// Called a few times a second with the number of messages delivered so far.
+using ProgressListener = std::function<void(std::uint64_t delivered)>;
 
 /// What a backend saw of a run.
 struct RunRecord {
@@ -12,7 +23,7 @@ struct RunRecord {
     std::vector<reports::LinkUse> links;
   };
 
-  std::vector<RankReport> ranks;
+  std::vector<RankResult> ranks;
   std::optional<reports::Latency> latency;
   std::vector<Fabric> fabrics; ///< By rail, in a simulation.
   /// Set if the run was ended before every live rank had finished: when, from the common start.
@@ -25,7 +36,7 @@ struct RunRecord {
 std::string stall_sentence(core::Time stall_timeout);
 std::string time_limit_sentence(core::Time time_limit);
 
-/// Merges the ranks' reports, makes the checks that take two ranks, and compares with the expectations.
-reports::Result judge(const Scenario& scenario, const RunRecord& record);
+/// Merges the ranks' results, makes the checks that take two ranks, and compares with the expectations.
+reports::Result judge(const scenarios::Scenario& scenario, const RunRecord& record);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -2,15 +2,18 @@
 
 #include <fmt/core.h>
 
-#include "backends/posix/child_process.hpp"
 #include "backends/factory/network_rails.hpp"
+#include "backends/posix/child_process.hpp"
 #include "backends/shm/shm_rail.hpp"
-#include "scenarios/format/device_choice.hpp"
 #include "runtime/checker/rank_result.hpp"
+#include "scenarios/format/device_choice.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
+
+using scenarios::RailSpec;
+using scenarios::Scenario;
 
 Unavailable blame(const RailSpec& rail, std::string_view problem) {
   return Unavailable(fmt::format("rail {} ({}): {}", rail.name, name_of(rail.kind), problem));
@@ -33,7 +36,8 @@ backends::RailConfig configure(const Job& job, std::size_t index, core::Rank ran
           .bandwidth = rail.bandwidth,
           .reaches = reaches,
           .settings = rail.settings,
-          .devices = devices_wanted(rail.device, backends::Placement::host_name(), rank_for_devices),
+          .devices =
+              scenarios::devices_wanted(rail.device, backends::Placement::host_name(), rank_for_devices),
           .default_device = {rail.nth_device.value_or(earlier_of_its_kind),
                              !rail.nth_device && !job.board.spans_nodes()}};
 }
@@ -46,11 +50,17 @@ std::vector<backends::Device> devices_of(const RealRails& rails) {
   return devices;
 }
 
+std::vector<std::unique_ptr<core::Rail>> RealRailView::watch(RealRails rails) {
+  for (const auto& rail : rails) rails_.push_back(rail.get());
+  return {std::make_move_iterator(rails.begin()), std::make_move_iterator(rails.end())};
+}
+
 Job::Job(const Scenario& given, const backends::JobBoard::Job& identity, const backends::MemorySource& memory)
-    : scenario(given), cast(given), node_of_rank(given.node_of_each_rank()), board(identity, memory) {
+    : scenario(given), programs(given), node_of_rank(given.node_of_each_rank()), board(identity, memory) {
   for (const RailSpec& rail : scenario.rails) {
     auto& segment = segments.emplace_back();
-    if (rail.kind == RailKind::shm) segment.emplace(scenario.ranks, scenario.needs_of(rail), memory);
+    if (rail.kind == scenarios::RailKind::shm)
+      segment.emplace(scenario.ranks, scenario.needs_of(rail), memory);
   }
 }
 
@@ -71,17 +81,18 @@ RealRails Job::open_rails(core::Rank rank, core::Rank rank_for_devices) const {
 }
 
 std::vector<backends::Device> look_for_devices(const RailSpec& rail) {
-  backends::ChildProcess scout([&] { return pack(list_devices(rail.kind, rail.settings)); });
-  scout.wait();
-  if (!scout.succeeded())
+  backends::ChildProcess child([&] { return pack(list_devices(rail.kind, rail.settings)); });
+  child.wait();
+  if (!child.succeeded())
     throw blame(rail,
-                scout.output().empty() ? "the search for devices " + scout.describe_end() : scout.output());
-  return unpack_devices(scout.output());
+                child.output().empty() ? "the search for devices " + child.describe_end() : child.output());
+  return unpack_devices(child.output());
 }
 
 Scenario with_a_rail_for_each_device(Scenario scenario) {
   for (std::size_t index = 0, stated = scenario.rails.size(); index < stated; ++index) {
-    if (!wants_all_devices(scenario.rails[index].device) || scenario.rails[index].kind == RailKind::shm)
+    if (!scenarios::wants_all_devices(scenario.rails[index].device) ||
+        scenario.rails[index].kind == scenarios::RailKind::shm)
       continue;
     scenario.rails[index].nth_device = 0;
     RailSpec sibling = scenario.rails[index];
@@ -99,4 +110,4 @@ Scenario with_a_rail_for_each_device(Scenario scenario) {
   return scenario;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -9,8 +9,10 @@
 #include "reports/units.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
+
+using scenarios::Scenario;
 
 // Each is somewhat less than has been measured.
 constexpr double bytes_for_simulated_rank = 7000;
@@ -39,12 +41,13 @@ double physical_memory() {
 /// What one rank takes for receiving from even one peer. Shared memory takes only the pages that are used.
 double least_rail_memory(const Scenario& scenario) {
   double bytes = 0;
-  for (const RailSpec& rail : scenario.rails) {
+  for (const scenarios::RailSpec& rail : scenario.rails) {
     const core::RailNeeds needs = scenario.needs_of(rail);
     const std::uint32_t shared = rail.settings.verbs.shared_receive_buffers;
-    const double buffers = rail.kind == RailKind::ofi     ? rail.settings.ofi.preposted
-                           : rail.kind == RailKind::verbs ? (shared > 0 ? shared : needs.receive_buffers)
-                                                          : 0;
+    const double buffers = rail.kind == scenarios::RailKind::ofi ? rail.settings.ofi.preposted
+                           : rail.kind == scenarios::RailKind::verbs
+                               ? (shared > 0 ? shared : needs.receive_buffers)
+                               : 0;
     bytes += buffers * needs.buffer_payload;
   }
   return bytes;
@@ -52,11 +55,11 @@ double least_rail_memory(const Scenario& scenario) {
 
 /// For one rank, on average.
 std::vector<Need> needs_of(const Scenario& scenario) {
-  const Demand demand = demand_of(scenario.workload, scenario.ranks);
+  const scenarios::Demand demand = demand_of(scenario.workload, scenario.ranks);
   const double ranks = scenario.ranks;
-  const double buffers = scenario.payload == PayloadMode::checked     ? demand.buffer_bytes / ranks
-                         : scenario.payload == PayloadMode::unchecked ? 2.0 * demand.largest_buffer
-                                                                      : 0;
+  const double buffers = scenario.payload == scenarios::PayloadMode::checked     ? demand.buffer_bytes / ranks
+                         : scenario.payload == scenarios::PayloadMode::unchecked ? 2.0 * demand.largest_buffer
+                                                                                 : 0;
   const auto faults_everywhere = static_cast<double>(
       std::ranges::count_if(scenario.faults, [](const auto& fault) { return !fault.to; }));
   std::vector<Need> needs{
@@ -64,11 +67,11 @@ std::vector<Need> needs_of(const Scenario& scenario) {
       {demand.open_operations * bytes_for_open_operation / ranks, "workload",
        "the operations that are open at one time", "lower repeat, window or ranks"},
       {faults_everywhere * bytes_for_fault_at_rank, "faults", "each at every rank", R"(give them a "to")"}};
-  if (scenario.backend == Backend::sim) {
+  if (scenario.backend == scenarios::Backend::sim) {
     needs.push_back({bytes_for_simulated_rank + demand.pairs * bytes_for_simulated_pair / ranks, "ranks",
                      "so many and their connections", "lower it"});
     double nodes = 0;
-    for (const RailSpec& rail : scenario.rails)
+    for (const scenarios::RailSpec& rail : scenario.rails)
       nodes += static_cast<double>(models::node_count(rail.topology).value_or(0));
     needs.push_back(
         {nodes * bytes_for_node_of_topology / ranks, "rails", "their topologies", "make those smaller"});
@@ -97,13 +100,13 @@ void require_enough_memory(const Scenario& scenario, core::Rank ranks_here) {
   std::vector<Need> needs = needs_of(scenario);
   require_within(physical_memory(), "there is", needs, ranks_here, scenario);
 
-  if (const auto* call = std::get_if<ApplicationCall>(&scenario.workload)) {
+  if (const auto* call = std::get_if<scenarios::ApplicationCall>(&scenario.workload)) {
     needs.push_back({static_cast<double>(scenario.catalog.application(call->name).stack_size), "ranks",
                      "a stack for each", "lower it, or the application's stack_size"});
   }
   // That limit is for each process.
   require_within(address_space(), "ulimit -v allows", needs,
-                 scenario.backend == Backend::sim ? ranks_here : 1, scenario);
+                 scenario.backend == scenarios::Backend::sim ? ranks_here : 1, scenario);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -2,10 +2,10 @@
 
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// Throws InputError if so many of the scenario's ranks cannot fit in this machine's memory, or under its
 /// limit on address space. It counts only what is sure to be needed, so a run that passes may still run out.
-void require_enough_memory(const Scenario& scenario, core::Rank ranks_here);
+void require_enough_memory(const scenarios::Scenario& scenario, core::Rank ranks_here);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -1,60 +1,75 @@
 #pragma once
 
 #include "backends/posix/text_socket.hpp"
-#include "core/endpoint/endpoint.hpp"
-#include "runtime/application/driver.hpp"
-#include "runtime/joining/lobby.hpp"
+#include "runtime/communicator/driver.hpp"
 #include "runtime/host/job.hpp"
+#include "runtime/joining/connection_poller.hpp"
+#include "runtime/joining/connection_result.hpp"
 
 namespace twinrail {
-namespace scenarios {
+namespace runtime {
 
-/// One end of a job of two ranks, with its rails open.
-struct Attachment {
-  Attachment(Scenario given, Rank own_rank, Rank rank_for_devices, const backends::JobBoard::Job& identity,
-             const backends::MemorySource& memory);
+/// One end of a connection, with its rails open, while the two ends agree on it.
+struct ConnectionEnd {
+  ConnectionEnd(scenarios::Scenario given, Rank own_rank, Rank rank_for_devices,
+                const backends::JobBoard::Job& identity, const backends::MemorySource& memory);
 
-  Scenario scenario;
+  scenarios::Scenario scenario;
   Rank rank;
   Job job;
-  RealRails rails;
+  RealRails rails; ///< Until the session takes them.
+
+  // Only at the accepting end.
+  Rank rank_in_job = 0;
+  std::shared_ptr<AcceptedConnections> accepted;
 };
 
-} // namespace scenarios
+} // namespace runtime
 
-/// A connection is a job of its own. In place of a supervisor it has the socket over which it was set up,
-/// which carries signs of life, and tells by closing that the other end is gone.
-class Connection::State final : public Communicator::Driver {
+/// A connection is a job of two ranks. In place of a supervisor it has the socket over which it was set up.
+/// That carries heartbeats, and its closing tells that the other end is gone.
+class Connection::State final : public Communicator::Driver,
+                                private runtime::Session::Client,
+                                private scenarios::Clock {
 public:
-  State(std::shared_ptr<scenarios::Lobby> lobby, std::unique_ptr<scenarios::Attachment> attachment,
+  State(std::shared_ptr<runtime::ConnectionPoller> poller, std::unique_ptr<runtime::ConnectionEnd> end,
         backends::TextSocket socket);
   ~State() override;
 
-  /// Gives the protocol a turn, and says whether there was news.
-  bool serve();
+  /// Gives the protocol a turn. Returns a count that grows whenever something has happened.
+  std::uint64_t serve();
   void leave();
 
 private:
-  void begin(const scenarios::Operation& operation) override;
-  void wait_until(const std::function<bool()>& holds) override;
+  runtime::Session& session() override { return session_; }
+  runtime::Session::Request& post(const scenarios::Operation& operation) override;
+  void wait_until(const std::function<bool()>& holds) override { poller_->wait_until(holds); }
+  core::Time now() override { return board().now(); }
 
-  const backends::JobBoard& board() const { return attachment_->job.board; }
-  Rank peer() const { return 1 - rank; }
+  const backends::JobBoard& board() const { return end_->job.board; }
+  Rank peer() const { return 1 - end_->rank; }
   bool is_peer_gone() const { return board().seat(peer()).dead; }
-  void attend_to_socket(core::Time now);
+  void attend_to_socket(core::Time time);
+  void stop_sending();
   void close();
+  void judge(runtime::RankResult own);
 
-  std::shared_ptr<scenarios::Lobby> lobby_;
-  std::unique_ptr<scenarios::Attachment> attachment_;
+  std::shared_ptr<runtime::ConnectionPoller> poller_;
+  std::unique_ptr<runtime::ConnectionEnd> end_;
   std::optional<backends::TextSocket> socket_;
-  std::optional<core::Endpoint> endpoint_; ///< Until it has left.
+  std::unique_ptr<runtime::TraceFile> trace_file_;
+  std::unique_ptr<runtime::TraceStream> trace_;
+  runtime::SampledLatency latency_;
+  runtime::RealRailView rails_;
+  runtime::Session session_;
   int exceptions_at_start_ = std::uncaught_exceptions();
 
-  std::uint64_t activity_ = 0;
   core::Time socket_attended_at_{};
   std::optional<core::Time> socket_closed_at_;
   bool is_done_sending_ = false;
   bool is_peer_leaving_ = false;
+  runtime::RankResult connecting_end_{.rank =
+                                          runtime::connecting_rank}; ///< As the accepting end has been told.
 };
 
 } // namespace twinrail

@@ -8,7 +8,6 @@
 
 #include <list>
 #include <regex>
-#include <thread>
 
 #include "core/wire.hpp"
 #include "runtime/joining/connection_state.hpp"
@@ -21,12 +20,12 @@ namespace {
 
 using backends::TextSocket;
 using nlohmann::json;
-using scenarios::Attachment;
-using scenarios::Lobby;
+using runtime::accepting_rank;
+using runtime::connecting_rank;
+using runtime::ConnectionEnd;
+using runtime::ConnectionPoller;
 using scenarios::Scenario;
 
-constexpr Rank accepting_rank = 0;
-constexpr Rank connecting_rank = 1;
 /// For a guest to load its drivers and open its rails.
 constexpr core::Time longest_answer = std::chrono::seconds(30);
 /// Callers that have not said who they are. The oldest makes room.
@@ -41,24 +40,24 @@ void send(TextSocket& socket, const json& message) {
 }
 
 /// Throws Unavailable.
-json await_message(Lobby& lobby, TextSocket& socket, core::Time timeout) {
+json await_message(ConnectionPoller& poller, TextSocket& socket, core::Time timeout) {
   std::optional<std::string> line;
   const auto has_news = [&] { return line || (line = socket.next_line()) || !socket.why_closed().empty(); };
-  if (!lobby.wait_until(has_news, timeout)) throw Unavailable("it was not accepted in time");
+  if (!poller.wait_until(has_news, timeout)) throw Unavailable("it was not accepted in time");
   if (!line) throw Unavailable(socket.why_closed());
   json message = json::parse(*line);
   if (message.contains("refusal")) throw Unavailable(message["refusal"].get<std::string>());
   return message;
 }
 
-json addresses_of(const Attachment& own) {
+json addresses_of(const ConnectionEnd& own) {
   json addresses;
   for (const backends::JobBoard::Address& address : own.job.board.seat(own.rank).addresses)
     addresses.push_back(std::vector(address.bytes.begin(), address.bytes.begin() + address.size));
   return addresses;
 }
 
-void learn_addresses(const Attachment& own, const json& addresses) {
+void learn_addresses(const ConnectionEnd& own, const json& addresses) {
   std::size_t rail = 0;
   for (backends::JobBoard::Address& address : own.job.board.seat(1 - own.rank).addresses) {
     const std::vector<std::byte> bytes = addresses.at(rail++);
@@ -67,21 +66,11 @@ void learn_addresses(const Attachment& own, const json& addresses) {
   }
 }
 
-/// The job's rails and protocol, between two processes of which neither need be on a node of the job.
-Scenario for_two(const Scenario& job) {
-  Scenario pair{.backend = scenarios::Backend::real,
-                .catalog = job.catalog,
-                .name = "connection",
-                .protocol = job.protocol};
-  // Only acks can tell one that leaves that its messages have arrived.
-  pair.protocol.reliability = true;
-  for (scenarios::RailSpec rail : job.rails) {
-    if ((rail.is_within_node() && job.rails.size() > 1) || rail.nth_device > 0U) continue;
-    rail.name = std::to_string(pair.rails.size());
-    rail.topology = models::Switch();
-    pair.rails.push_back(std::move(rail));
-  }
-  return pair;
+/// A job's rail may have a name that a scenario cannot state, so the guest is told of them by number.
+std::string offered_json(Scenario scenario) {
+  for (std::size_t rail = 0; rail < scenario.rails.size(); ++rail)
+    scenario.rails[rail].name = std::to_string(rail);
+  return resolved_json(scenario);
 }
 
 bool needs_shared_memory(const Scenario& scenario) {
@@ -92,19 +81,21 @@ bool needs_shared_memory(const Scenario& scenario) {
 
 class Port::State {
 public:
-  State(std::shared_ptr<Lobby> lobby, const Scenario& job, Rank rank, std::uint64_t job_key,
-        const std::string& host)
-      : lobby_(std::move(lobby)), scenario_(for_two(job)), rank_(rank), key_(fmt::format("{:016x}", job_key)),
-        listener_(host), address_(fmt::format("twinrail://{}:{}/{}",
-                                              host.find(':') != std::string::npos ? "[" + host + "]" : host,
-                                              listener_.port(), key_)) {}
+  State(std::shared_ptr<ConnectionPoller> poller, const Scenario& job, Rank rank, std::uint64_t job_key,
+        std::shared_ptr<runtime::AcceptedConnections> accepted, const std::string& host)
+      : poller_(std::move(poller)), scenario_(job.for_connection()),
+        trace_folder_(job.connections ? job.connections->record : ""), accepted_(std::move(accepted)),
+        rank_(rank), key_(fmt::format("{:016x}", job_key)), listener_(host),
+        address_(fmt::format("twinrail://{}:{}/{}",
+                             host.find(':') != std::string::npos ? "[" + host + "]" : host, listener_.port(),
+                             key_)) {}
 
   const std::string& address() const { return address_; }
 
   std::optional<Connection> accept(core::Time timeout) {
     const auto start = std::chrono::steady_clock::now();
     const auto time_left = [&] { return timeout - (std::chrono::steady_clock::now() - start); };
-    while (lobby_->wait_until([this] { return has_guest(); }, time_left())) {
+    while (poller_->wait_until([this] { return has_guest(); }, time_left())) {
       if (auto connection = admit(*std::exchange(guest_, std::nullopt))) return connection;
     }
     return std::nullopt;
@@ -151,26 +142,33 @@ private:
     const auto share = [&](std::size_t size) {
       return backends::NodeMemory::map(paths.emplace_back(shared.emplace_back(size).path()), size);
     };
-    auto own = std::make_unique<Attachment>(scenario_, accepting_rank, rank_, identity,
-                                            needs_shared_memory(scenario_) ? backends::MemorySource(share)
-                                                                           : backends::inherited_memory);
-    send(guest.socket, {{"scenario", resolved_json(scenario_)},
+    auto own = std::make_unique<ConnectionEnd>(scenario_, accepting_rank, rank_, identity,
+                                               needs_shared_memory(scenario_) ? backends::MemorySource(share)
+                                                                              : backends::inherited_memory);
+    send(guest.socket, {{"scenario", offered_json(scenario_)},
                         {"key", identity.key},
                         {"spans_nodes", identity.spans_nodes},
                         {"memory", paths},
                         {"addresses", addresses_of(*own)}});
     try {
-      learn_addresses(*own, await_message(*lobby_, guest.socket, longest_answer).at("addresses"));
+      learn_addresses(*own, await_message(*poller_, guest.socket, longest_answer).at("addresses"));
     } catch (const Unavailable&) {
       return std::nullopt;
     } catch (const json::exception&) {
       return std::nullopt;
     }
-    return Connection(std::make_unique<Connection::State>(lobby_, std::move(own), std::move(guest.socket)));
+    own->rank_in_job = rank_;
+    own->accepted = accepted_;
+    const std::uint64_t number = ++accepted_->totals.accepted;
+    if (!trace_folder_.empty())
+      own->scenario.trace_file = trace_folder_ / fmt::format("rank{}-{}.trace", rank_, number);
+    return Connection(std::make_unique<Connection::State>(poller_, std::move(own), std::move(guest.socket)));
   }
 
-  std::shared_ptr<Lobby> lobby_;
+  std::shared_ptr<ConnectionPoller> poller_;
   Scenario scenario_;
+  std::filesystem::path trace_folder_;
+  std::shared_ptr<runtime::AcceptedConnections> accepted_;
   Rank rank_;
   std::string key_;
   backends::TextListener listener_;
@@ -182,26 +180,28 @@ private:
 std::string Port::address() const { return state_->address(); }
 
 std::optional<Connection> Port::accept(Seconds timeout) {
-  return state_->accept(scenarios::checked_time(timeout));
+  return state_->accept(runtime::checked_time(timeout));
 }
 
-Port scenarios::open_port(std::shared_ptr<Lobby> lobby, const Scenario& scenario, Rank rank,
-                          const RealHost& real_host, std::string host) {
+Port runtime::open_port(std::shared_ptr<ConnectionPoller> poller, const Session& session,
+                        const RealHost& real_host, std::shared_ptr<AcceptedConnections> accepted,
+                        std::string host) {
   for (const backends::Device& device : real_host.devices) {
     if (host.empty() && device.address && !device.address->is_link_local()) host = device.address->text();
   }
-  return Port(std::make_shared<Port::State>(std::move(lobby), scenario, rank, real_host.job_key,
+  return Port(std::make_shared<Port::State>(std::move(poller), session.scenario(), session.rank(),
+                                            real_host.job_key, std::move(accepted),
                                             host.empty() ? "127.0.0.1" : host));
 }
 
 namespace {
 
-std::unique_ptr<Attachment> take_up(const json& offer, const scenarios::Catalog& catalog,
-                                    Rank rank_for_devices) {
+std::unique_ptr<ConnectionEnd> accept_offer(const json& offer, const scenarios::Catalog& catalog,
+                                            Rank rank_for_devices) {
   const json& paths = offer.at("memory");
   std::size_t taken = 0;
   const auto share = [&](std::size_t size) { return backends::NodeMemory::map(paths.at(taken++), size); };
-  auto own = std::make_unique<Attachment>(
+  auto own = std::make_unique<ConnectionEnd>(
       scenarios::parse_scenario(offer.at("scenario").get<std::string>(),
                                 {.backend = scenarios::Backend::real, .catalog = catalog},
                                 "the job's scenario"),
@@ -213,8 +213,9 @@ std::unique_ptr<Attachment> take_up(const json& offer, const scenarios::Catalog&
 
 } // namespace
 
-Connection scenarios::connect(const std::shared_ptr<Lobby>& lobby, const Catalog& catalog, Rank rank,
-                              std::string_view address, Seconds timeout) {
+Connection runtime::connect(const std::shared_ptr<ConnectionPoller>& poller,
+                            const scenarios::Catalog& catalog, Rank rank, std::string_view address,
+                            Seconds timeout) {
   // As it is read from a file or pasted, too.
   static const std::regex form(R"(\s*twinrail://\[?([^/\]\s]+)\]?:(\d{1,5})/([0-9a-f]{16})\s*)");
   constexpr std::size_t longest_address = 400;
@@ -230,9 +231,9 @@ Connection scenarios::connect(const std::shared_ptr<Lobby>& lobby, const Catalog
     TextSocket socket(parts[1], parts[2]);
     send(socket,
          {{"key", parts.str(3)}, {"version", own_version()}, {"node", backends::Placement::node_identity()}});
-    auto own = take_up(await_message(*lobby, socket, checked_time(timeout)), catalog, rank);
+    auto own = accept_offer(await_message(*poller, socket, checked_time(timeout)), catalog, rank);
     send(socket, {{"addresses", addresses_of(*own)}});
-    return Connection(std::make_unique<Connection::State>(lobby, std::move(own), std::move(socket)));
+    return Connection(std::make_unique<Connection::State>(poller, std::move(own), std::move(socket)));
   } catch (const Unavailable& error) {
     throw Unavailable(failure + error.what());
   } catch (const json::exception&) {
@@ -242,16 +243,19 @@ Connection scenarios::connect(const std::shared_ptr<Lobby>& lobby, const Catalog
 
 class Guest::State {
 public:
+  explicit State(const Registry& registry) : catalog(registry) {}
+
   scenarios::Catalog catalog;
-  std::shared_ptr<Lobby> lobby =
-      std::make_shared<Lobby>([](core::Time time) { std::this_thread::sleep_for(time); });
+  std::chrono::steady_clock::time_point origin = std::chrono::steady_clock::now();
+  runtime::Waiter waiter{nullptr, runtime::Waiter::usual_spin};
+  ConnectionPoller poller{waiter, [this] { waiter.step(std::chrono::steady_clock::now() - origin); }};
 };
 
-Guest::Guest(const Registry& registry)
-    : state_(std::make_shared<State>(State{scenarios::Catalog(registry)})) {}
+Guest::Guest(const Registry& registry) : state_(std::make_shared<State>(registry)) {}
 
 Connection Guest::connect(std::string_view address, Seconds timeout) {
-  return scenarios::connect(state_->lobby, state_->catalog, 0, address, timeout);
+  // A connection may outlive its guest, so it shares the state that holds the poller.
+  return runtime::connect({state_, &state_->poller}, state_->catalog, 0, address, timeout);
 }
 
 } // namespace twinrail

@@ -1,16 +1,18 @@
 #pragma once
 
-#include "runtime/session/rank_context.hpp"
-#include "runtime/joining/lobby.hpp"
+#include "runtime/host/real_host.hpp"
+#include "runtime/joining/connection_poller.hpp"
+#include "runtime/joining/connection_result.hpp"
+#include "runtime/session/session.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
-/// For a rank of a job that runs the scenario. An empty `host` is chosen from its devices.
-Port open_port(std::shared_ptr<Lobby> lobby, const Scenario& scenario, core::Rank rank,
-               const RealHost& real_host, std::string host);
+/// Opens a port for the session's rank. If `host` is empty, it is chosen from the rank's devices.
+Port open_port(std::shared_ptr<ConnectionPoller> poller, const Session& session, const RealHost& real_host,
+               std::shared_ptr<AcceptedConnections> accepted, std::string host);
 
 /// It opens the devices that the job's scenario gives to `rank`.
-Connection connect(const std::shared_ptr<Lobby>& lobby, const Catalog& catalog, core::Rank rank,
-                   std::string_view address, Seconds timeout);
+Connection connect(const std::shared_ptr<ConnectionPoller>& poller, const scenarios::Catalog& catalog,
+                   core::Rank rank, std::string_view address, Seconds timeout);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -5,14 +5,16 @@
 
 #include "core/wire.hpp"
 #include "reports/units.hpp"
-#include "scenarios/format/load.hpp"
 #include "runtime/host/job.hpp"
 #include "runtime/launch/launched_job.hpp"
+#include "scenarios/format/load.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
+
+using scenarios::Scenario;
 
 /// The first letter of a failure on its way between ranks.
 enum Failure : char { bad_input = 'i', unavailable = 'u', other = 'o' };
@@ -25,8 +27,8 @@ std::optional<std::size_t> first_to_differ(const std::vector<std::string>& value
 
 } // namespace
 
-void Launch::join(Backend backend) {
-  if (backend == Backend::sim) return;
+void Launch::join(scenarios::Backend backend) {
+  if (backend == scenarios::Backend::sim) return;
   try {
     launcher_ = backends::Launcher::detect();
   } catch (const backends::BadLaunch& error) {
@@ -105,4 +107,4 @@ Run Launch::run(const Scenario& scenario, const ProgressListener& on_progress) c
   return run_launched_job(fitted, *this, on_progress);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

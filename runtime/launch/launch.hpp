@@ -3,7 +3,7 @@
 #include "backends/launch/launcher.hpp"
 #include "runtime/launch/run.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// How this process was started: alone, or by a launcher as one rank of a job. Under a launcher every rank
 /// makes the same calls, and all get the same outcome; but an exception has its message only on the lead.
@@ -14,7 +14,7 @@ public:
 
   /// Joins the launcher's job, if there is one. A simulation never does, so that tasks can each run their
   /// own. Throws InputError and Unavailable.
-  void join(Backend backend);
+  void join(scenarios::Backend backend);
 
   /// The one that prints and writes.
   bool is_lead() const { return !launcher_ || launcher_->rank() == 0; }
@@ -25,7 +25,7 @@ public:
   void require_same(const std::string& own, std::string_view fix) const;
 
   /// Off the lead, the result has nothing but `passed`.
-  Run run(const Scenario& scenario, const ProgressListener& on_progress = {}) const;
+  Run run(const scenarios::Scenario& scenario, const ProgressListener& on_progress = {}) const;
 
   bool is_launched() const { return launcher_ != nullptr; }
 
@@ -38,11 +38,11 @@ public:
   std::vector<std::string> gather(const std::string& own) const { return launcher_->gather(own, timeout_); }
 
 private:
-  void require_same_scenario(const Scenario& scenario) const;
+  void require_same_scenario(const scenarios::Scenario& scenario) const;
   std::string on_lead(std::string message) const { return is_lead() ? std::move(message) : ""; }
 
   std::unique_ptr<backends::Launcher> launcher_;
   core::Time timeout_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

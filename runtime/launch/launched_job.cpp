@@ -9,43 +9,43 @@
 #include "runtime/launch/relay.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 using core::Rank;
+using scenarios::Scenario;
 
 /// What each rank tells the others at the start.
-struct Introduction {
+struct RankInfo {
   std::string node;
   std::string host;
   std::vector<backends::Placement::Core> cores;
   std::uint64_t job_key = 0; ///< Rank 0's is used.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Introduction, node, host, cores, job_key)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, node, host, cores, job_key)
 
-using Company = std::vector<Introduction>;
+using RankInfos = std::vector<RankInfo>;
 
-Company meet(const Launch& launch, const backends::Placement& placement) {
-  const nlohmann::json own =
-      Introduction{backends::Placement::node_identity(), backends::Placement::host_name(), placement.cores(),
-                   backends::JobBoard::new_key()};
-  Company company;
-  for (const std::string& text : launch.exchange(own.dump())) company.push_back(nlohmann::json::parse(text));
-  return company;
+RankInfos exchange_rank_infos(const Launch& launch, const backends::Placement& placement) {
+  const nlohmann::json own = RankInfo{backends::Placement::node_identity(), backends::Placement::host_name(),
+                                      placement.cores(), backends::JobBoard::new_key()};
+  RankInfos ranks;
+  for (const std::string& text : launch.exchange(own.dump())) ranks.push_back(nlohmann::json::parse(text));
+  return ranks;
 }
 
 /// The scenario says who shares a node. The launcher may put more ranks together than that, but not fewer.
-void require_memory_is_shared(const Scenario& scenario, const Company& company) {
+void require_memory_is_shared(const Scenario& scenario, const RankInfos& ranks) {
   const std::vector<std::uint32_t> node_of_rank = scenario.node_of_each_rank();
-  for (const RailSpec& rail : scenario.rails) {
+  for (const scenarios::RailSpec& rail : scenario.rails) {
     std::map<std::uint32_t, std::size_t> first_on_node;
-    for (std::size_t rank = 0; rank < company.size() && rail.kind == RailKind::shm; ++rank) {
+    for (std::size_t rank = 0; rank < ranks.size() && rail.kind == scenarios::RailKind::shm; ++rank) {
       const std::size_t first =
           first_on_node.try_emplace(rail.is_within_node() ? node_of_rank[rank] : 0, rank).first->second;
-      if (company[first].node == company[rank].node) continue;
+      if (ranks[first].node == ranks[rank].node) continue;
       throw Unavailable(fmt::format(
           "{}: rail {} (shm): rank {} on {} and rank {} on {} share no memory; {}", scenario.source,
-          rail.name, first, company[first].host, rank, company[rank].host,
+          rail.name, first, ranks[first].host, rank, ranks[rank].host,
           rail.is_within_node() ? "make the launcher place ranks as ranks_per_node and mapping say"
                                 : "start all ranks on one node, or use another backend"));
     }
@@ -65,22 +65,22 @@ backends::SharedMemory share_on_node(std::size_t size, const Launch& launch, std
 }
 
 /// A launcher that has given ranks different cores has done the dealing itself.
-backends::Turn turn_of(const Company& company, std::size_t self) {
-  const auto is_rival = [&](const Introduction& other) {
-    return other.node == company[self].node && other.cores == company[self].cores;
+backends::Turn turn_of(const RankInfos& ranks, std::size_t self) {
+  const auto shares_cores = [&](const RankInfo& other) {
+    return other.node == ranks[self].node && other.cores == ranks[self].cores;
   };
-  return {static_cast<std::size_t>(std::ranges::count_if(std::span(company).first(self), is_rival)),
-          static_cast<std::size_t>(std::ranges::count_if(company, is_rival))};
+  return {static_cast<std::size_t>(std::ranges::count_if(std::span(ranks).first(self), shares_cores)),
+          static_cast<std::size_t>(std::ranges::count_if(ranks, shares_cores))};
 }
 
-Run conclude_on_lead(Supervisor& supervisor, const Launch& launch, const Scenario& scenario) {
-  std::vector<RankReport> reports;
-  for (const std::string& packed : launch.gather(pack(supervisor.take_reports().front())))
-    reports.push_back(unpack_report(packed));
+Run finish_on_lead(Supervisor& supervisor, const Launch& launch, const Scenario& scenario) {
+  std::vector<RankResult> rank_results;
+  for (const std::string& packed : launch.gather(pack(supervisor.take_rank_results().front())))
+    rank_results.push_back(unpack_result(packed));
   Run run;
   launch.together([&] {
     if (launch.is_lead())
-      run = naming_the_file(scenario, [&] { return supervisor.conclude(std::move(reports)); });
+      run = naming_the_file(scenario, [&] { return supervisor.finish(std::move(rank_results)); });
   });
   const std::string verdict =
       launch.exchange(run.crashed         ? "crashed"
@@ -97,19 +97,19 @@ Run conclude_on_lead(Supervisor& supervisor, const Launch& launch, const Scenari
 Run run_launched_job(const Scenario& scenario, const Launch& launch, const ProgressListener& on_progress) {
   std::optional<backends::Placement> placement;
   launch.together([&] { placement.emplace(scenario.uses_network()); });
-  const Company company = meet(launch, *placement);
+  const RankInfos ranks = exchange_rank_infos(launch, *placement);
   const auto self = static_cast<std::size_t>(launch.rank());
   std::vector<bool> is_local;
-  for (const Introduction& other : company) is_local.push_back(other.node == company[self].node);
+  for (const RankInfo& other : ranks) is_local.push_back(other.node == ranks[self].node);
   const auto local_ranks = static_cast<Rank>(std::ranges::count(is_local, true));
   launch.together([&] {
-    require_memory_is_shared(scenario, company);
+    require_memory_is_shared(scenario, ranks);
     require_enough_memory(scenario, local_ranks);
   });
 
   const auto first_on_node =
       static_cast<std::size_t>(std::find(is_local.begin(), is_local.end(), true) - is_local.begin());
-  const Job job(scenario, {scenario.ranks, company.front().job_key, local_ranks < scenario.ranks},
+  const Job job(scenario, {scenario.ranks, ranks.front().job_key, local_ranks < scenario.ranks},
                 [&](std::size_t size) { return share_on_node(size, launch, first_on_node); });
   std::unique_ptr<TraceFile> trace;
   launch.together([&] {
@@ -118,11 +118,11 @@ Run run_launched_job(const Scenario& scenario, const Launch& launch, const Progr
                                : std::make_unique<TraceFile>();
   });
   Supervisor supervisor(job, *placement, trace.get());
-  supervisor.start(launch.rank(), turn_of(company, self), getppid());
+  supervisor.start(launch.rank(), turn_of(ranks, self), getppid());
   for (Relay relay(job.board, launch, is_local, trace.get()); relay.next_round(supervisor);) {
     if (launch.is_lead()) supervisor.watch(on_progress);
   }
-  return conclude_on_lead(supervisor, launch, scenario);
+  return finish_on_lead(supervisor, launch, scenario);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

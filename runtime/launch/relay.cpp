@@ -2,7 +2,7 @@
 
 #include "backends/rail/rail_header.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 using namespace std::chrono_literals;
@@ -99,4 +99,4 @@ bool Relay::next_round(Supervisor& supervisor) {
   return true;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "runtime/drivers/supervisor.hpp"
 #include "runtime/launch/launch.hpp"
-#include "runtime/real/supervisor.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 /// Keeps the boards of a launched job's nodes alike. In each round, every supervisor tells all others of its
 /// rank, through the launcher; so addresses, barriers and deaths travel outside the rails.
@@ -30,4 +30,4 @@ private:
   bool has_told_addresses_ = false;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

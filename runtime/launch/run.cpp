@@ -4,13 +4,15 @@
 
 #include <array>
 
+#include "runtime/drivers/simulation_process.hpp"
+#include "runtime/drivers/supervisor.hpp"
 #include "runtime/host/memory_need.hpp"
-#include "runtime/simulated/simulation_process.hpp"
-#include "runtime/real/supervisor.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
+
+using scenarios::Scenario;
 
 constexpr core::Rank most_local_ranks = 512;
 
@@ -34,7 +36,7 @@ Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run) {
 }
 
 Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress) {
-  const bool is_real = scenario.backend != Backend::sim;
+  const bool is_real = scenario.backend != scenarios::Backend::sim;
   if (is_real && scenario.ranks > most_local_ranks) {
     throw InputError(fmt::format("{}: ranks: a real run on one machine takes at most {}; lower it, start it "
                                  "with mpirun or srun, or use --backend sim",
@@ -47,4 +49,4 @@ Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress) 
   });
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

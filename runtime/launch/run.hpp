@@ -1,25 +1,14 @@
 #pragma once
 
-#include <functional>
-
-#include "scenarios/scenario.hpp"
+#include "runtime/checker/verdict.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
-
-struct Run {
-  reports::Result result;
-  /// A rank failed by itself, which is twinrail's fault and not the scenario's.
-  bool crashed = false;
-};
-
-/// Called a few times a second with the number of messages delivered so far.
-using ProgressListener = std::function<void(std::uint64_t delivered)>;
+namespace twinrail::runtime {
 
 /// Runs the scenario on its backend, in child processes. Throws InputError and Unavailable.
-Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress = {});
+Run run_scenario(const scenarios::Scenario& scenario, const ProgressListener& on_progress = {});
 
 /// Adds the scenario's file to the message of an Unavailable.
-Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run);
+Run naming_the_file(const scenarios::Scenario& scenario, const std::function<Run()>& run);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -9,11 +9,12 @@
 #include "scenarios/format/load.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 using nlohmann::json;
-using reports::trace::BadTrace;
+using scenarios::Backend;
+using trace::BadTrace;
 
 constexpr const char* recorded_workload = "the recorded workload";
 
@@ -28,26 +29,26 @@ json with_platform(const std::string& scenario_json, const json& platform) {
   return scenario;
 }
 
-Scenario scenario_in(const reports::trace::Trace& trace, const std::string& name,
-                     const std::vector<std::string>& settings, const Catalog& catalog) {
-  LoadOptions options{.backend = Backend(trace.opening().backend),
-                      .settings = settings,
-                      .catalog = catalog,
-                      .requires_known_names = !settings.empty()};
+scenarios::Scenario scenario_in(const trace::Trace& trace, const std::string& name,
+                                const std::vector<std::string>& settings, const scenarios::Catalog& catalog) {
+  scenarios::LoadOptions options{.backend = Backend(trace.opening().backend),
+                                 .settings = settings,
+                                 .catalog = catalog,
+                                 .requires_known_names = !settings.empty()};
   if (const std::string& text = trace.opening().workload; !text.empty())
-    options.schedule = parse_schedule({recorded_workload, text});
-  return parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(), options, name);
+    options.schedule = scenarios::parse_schedule({recorded_workload, text});
+  return scenarios::parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(), options, name);
 }
 
 } // namespace
 
 bool begins_as_trace(const std::filesystem::path& file) {
-  using reports::trace::signature;
+  using trace::signature;
   return reports::start_of_file(file, signature.size()) == signature;
 }
 
 void require_replaceable_by_trace(std::string_view option, const std::filesystem::path& file) {
-  reports::require_replaceable(file, reports::trace::signature, option, "trace");
+  reports::require_replaceable(file, trace::signature, option, "trace");
 }
 
 std::unique_ptr<std::istream> open_trace(const std::filesystem::path& file) {
@@ -71,10 +72,14 @@ std::string without_paths(const std::string& resolved_json) {
 }
 
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
-                         const std::vector<std::string>& settings, const Catalog& catalog)
+                         const std::vector<std::string>& settings, const scenarios::Catalog& catalog)
     : trace(std::move(file)),
       scenario(scenario_in(trace, name, settings, catalog)), setting{{}, scenario.protocol} {
-  for (const RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
+  for (const scenarios::RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
+  if (const auto& ending = trace.ending()) {
+    result = reports::parse_result(ending->result);
+    if (!result) throw BadTrace("its result cannot be read");
+  }
   if (!settings.empty()) changes = differences(scenario, scenario_in(trace, name, {}, catalog));
 }
 
@@ -86,8 +91,8 @@ std::optional<std::size_t> StoredTrace::rail_with_platform() const {
                        }));
 }
 
-Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
-                                     const std::filesystem::path& platform_file) const {
+scenarios::Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
+                                                const std::filesystem::path& platform_file) const {
   json document = with_platform(trace.opening().scenario, platform_file.string());
   if (document["expect"].is_object()) {
     json& expect = document["expect"];
@@ -99,9 +104,9 @@ Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
     }
     expect["on"] = {{"sim", own}};
   }
-  return parse_scenario(document.dump(),
-                        {Backend::sim, settings, schedule_of(scenario.workload), scenario.catalog},
-                        scenario.source);
+  return scenarios::parse_scenario(document.dump(),
+                                   {Backend::sim, settings, schedule_of(scenario.workload), scenario.catalog},
+                                   scenario.source);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "reports/listing/describe.hpp"
-#include "trace/reader.hpp"
 #include "scenarios/scenario.hpp"
+#include "trace/reader.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 bool begins_as_trace(const std::filesystem::path& file);
 /// Throws InputError, naming the option that would write there.
@@ -19,18 +19,20 @@ std::string without_paths(const std::string& resolved_json);
 /// A trace, and the scenario in it. Throws BadTrace, and InputError for a setting.
 struct StoredTrace {
   StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
-              const std::vector<std::string>& settings = {}, const Catalog& catalog = {});
+              const std::vector<std::string>& settings = {}, const scenarios::Catalog& catalog = {});
 
   /// With the platform in the file named, and only those expectations that a simulation can be held to.
-  Scenario for_simulation(const std::vector<std::string>& settings,
-                          const std::filesystem::path& platform_file) const;
+  scenarios::Scenario for_simulation(const std::vector<std::string>& settings,
+                                     const std::filesystem::path& platform_file) const;
 
   std::optional<std::size_t> rail_with_platform() const;
 
-  reports::trace::Trace trace;
+  trace::Trace trace;
   /// For the backend that it was recorded on, and without its platform, which only a simulation needs.
-  Scenario scenario;
-  reports::trace::Setting setting;
+  scenarios::Scenario scenario;
+  reports::listing::Setting setting;
+  /// Absent if the trace has no ending.
+  std::optional<reports::Result> result;
   /// What the settings made different, as --set would spell it.
   std::vector<std::string> changes;
 };
@@ -40,12 +42,12 @@ std::unique_ptr<std::istream> open_trace(const std::filesystem::path& file);
 
 /// Runs `action` on the trace, and names the file if that turns out to be unsound.
 auto with_trace(const std::filesystem::path& file, auto action, const std::vector<std::string>& settings = {},
-                const Catalog& catalog = {}) {
+                const scenarios::Catalog& catalog = {}) {
   try {
     return action(StoredTrace(open_trace(file), file.string(), settings, catalog));
-  } catch (const reports::trace::BadTrace& error) {
+  } catch (const trace::BadTrace& error) {
     throw InputError(file.string() + ": this is no usable trace: " + error.what());
   }
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

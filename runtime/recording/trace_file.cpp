@@ -5,20 +5,19 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "scenarios/format/load.hpp"
 #include "runtime/recording/stored_trace.hpp"
+#include "scenarios/format/load.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 namespace fs = std::filesystem;
-namespace trace = reports::trace;
 
-trace::Opening opening_for(Scenario scenario, std::uint32_t streams) {
+trace::Opening opening_for(scenarios::Scenario scenario, std::uint32_t streams) {
   trace::Opening opening{"twinrail " TWINRAIL_VERSION, std::string(name_of(scenario.backend)), streams};
-  for (RailSpec& rail : scenario.rails) {
+  for (scenarios::RailSpec& rail : scenario.rails) {
     // The trace has the file itself, and its path means nothing elsewhere.
     if (const auto* platform = std::get_if<models::PlatformFile>(&rail.topology))
       opening.platform = platform->text;
@@ -37,7 +36,7 @@ bool is_standard_output(const fs::path& path) {
 
 } // namespace
 
-TraceFile::TraceFile(const Scenario& scenario, std::uint32_t streams)
+TraceFile::TraceFile(const scenarios::Scenario& scenario, std::uint32_t streams)
     : path_(scenario.trace_file.value()), result_keeps_hits_(scenario.keep_fault_hits) {
   std::error_code absent;
   if (!path_.has_filename())
@@ -92,7 +91,7 @@ void TraceFile::append(std::string_view blocks) const {
 }
 
 void TraceFile::finish(reports::Result& result, const std::vector<std::string>& crashes) const {
-  append(trace::last_block({result, crashes}));
+  append(trace::last_block({to_json(result), crashes}));
   publish();
   result.details.reset();
   for (reports::FaultUse& fault : result.faults) {
@@ -112,37 +111,11 @@ std::string TraceFile::take_spooled() {
   return blocks;
 }
 
-void TraceStream::encode_in_place() {
-  std::byte* start = &page_.bytes[page_.encoded().size];
-  const std::byte* end = codec_.encode({page_.jottings.data(), page_.jotted()}, start);
-  page_.add(static_cast<std::uint64_t>(end - start) * Page::byte - page_.jotted());
+void TraceStream::flush_if_stale(core::Time now) {
+  constexpr core::Time longest_unflushed = std::chrono::milliseconds(100);
+  if (now < flushed_at_ + longest_unflushed) return;
+  flushed_at_ = now;
+  writer_.flush();
 }
 
-void TraceStream::encode() {
-  encode_in_place();
-  if (page_.encoded().size + page_.jottings.size() * trace::most_bytes_of_word > page_.bytes.size())
-    write(trace::BlockHead::Type::events);
-}
-
-void TraceStream::write(trace::BlockHead::Type type) {
-  const auto sequence = static_cast<std::uint32_t>(page_.counts() / Page::block);
-  file_.append(compressor_.block({.type = type, .stream = number_, .sequence = sequence}, page_.encoded()));
-  page_.state = (sequence + 1) * Page::block;
-  codec_ = {};
-}
-
-void TraceStream::flush() {
-  encode_in_place();
-  if (page_.encoded().size > 0) write(trace::BlockHead::Type::events);
-}
-
-void TraceStream::close() {
-  // The process has taken its codec with it, and reading the block brings a new one to the same state.
-  codec_ = {};
-  trace::Event event;
-  for (core::Bytes unread = page_.encoded(); unread.size > 0;) codec_.decode(unread, event);
-  encode_in_place();
-  write(trace::BlockHead::Type::last_events);
-}
-
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -4,7 +4,7 @@
 
 #include "runtime/checker/payload_pattern.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 namespace {
 
 constexpr std::uint64_t page = 4096;
@@ -30,9 +30,9 @@ std::byte* Block::resize(std::uint64_t size, Rails rails) {
   return data();
 }
 
-MessageMemory::MessageMemory(PayloadMode mode, std::uint64_t largest_buffer, Rails rails)
+MessageMemory::MessageMemory(scenarios::PayloadMode mode, std::uint64_t largest_buffer, Rails rails)
     : mode_(mode), rails_(rails.begin(), rails.end()) {
-  if (mode != PayloadMode::unchecked) return;
+  if (mode != scenarios::PayloadMode::unchecked) return;
   // The same bytes on every rank, or puts that share the buffer would spoil each other's checksums.
   for (Block* block : {&shared_out_, &shared_in_})
     std::memset(block->resize(largest_buffer, rails_), 1, largest_buffer);
@@ -51,4 +51,4 @@ std::byte* MessageMemory::filled(Block& own, std::uint64_t size, std::uint64_t m
   return own.data();
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -5,7 +5,7 @@
 #include "core/payload.hpp"
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
 using Rails = std::span<core::Rail* const>;
 
@@ -31,14 +31,14 @@ private:
 /// The buffers of one rank's operations, as the payload mode wants them.
 class MessageMemory {
 public:
-  MessageMemory(PayloadMode mode, std::uint64_t largest_buffer, Rails rails);
+  MessageMemory(scenarios::PayloadMode mode, std::uint64_t largest_buffer, Rails rails);
 
   // `own` is the operation's memory, which only checked payload uses.
   std::byte* for_send(Block& own, std::uint64_t size, std::uint64_t message_id) {
-    return mode_ == PayloadMode::checked ? filled(own, size, message_id) : shared_out_.data();
+    return mode_ == scenarios::PayloadMode::checked ? filled(own, size, message_id) : shared_out_.data();
   }
   std::byte* for_receive(Block& own, std::uint64_t size) {
-    return mode_ == PayloadMode::checked ? sized(own, size) : shared_in_.data();
+    return mode_ == scenarios::PayloadMode::checked ? sized(own, size) : shared_in_.data();
   }
   /// For another operation, where this one is done with it and still has to be kept.
   void reclaim(Block& own) {
@@ -46,14 +46,14 @@ public:
   }
   /// Spoils a finished send's bytes, so that a protocol that still reads them is caught.
   void on_send_complete(Block& own, std::uint64_t size) const {
-    if (mode_ == PayloadMode::checked) std::memset(own.data(), 0xdd, size);
+    if (mode_ == scenarios::PayloadMode::checked) std::memset(own.data(), 0xdd, size);
   }
 
 private:
   std::byte* sized(Block& own, std::uint64_t size);
   std::byte* filled(Block& own, std::uint64_t size, std::uint64_t message_id);
 
-  PayloadMode mode_;
+  scenarios::PayloadMode mode_;
   std::vector<core::Rail*> rails_;
   std::vector<Block> spare_;
   // Unchecked operations share two buffers, as those of the OSU benchmarks do.
@@ -61,4 +61,4 @@ private:
   Block shared_in_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -4,9 +4,9 @@
 
 #include "reports/units.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
-RankFaults::RankFaults(const Scenario& scenario, core::Rank rank, std::vector<core::Rail*>& rails)
+RankFaults::RankFaults(const scenarios::Scenario& scenario, core::Rank rank, std::vector<core::Rail*>& rails)
     : FaultInjector(scenario.faults, rank, rails.size(), scenario.seed), scenario_(scenario) {
   for (core::Rail*& rail : rails)
     rail = &rails_.emplace_back(*rail, *this, static_cast<core::RailIndex>(rails_.size()));
@@ -18,26 +18,26 @@ core::Time RankFaults::next_release() const {
   return next;
 }
 
-void RankFaults::fill(RankReport& report) const {
+void RankFaults::fill(RankResult& rank_result) const {
   for (Tally& tally : tallies()) {
-    FiredFault& fault = report.faults.emplace_back(FiredFault{tally.fault, tally.fired});
+    FiredFault& fault = rank_result.faults.emplace_back(FiredFault{tally.fault, tally.fired});
     if (scenario_.keep_fault_hits || scenario_.trace_file) fault.hits = std::move(tally.hits);
     if (scenario_.trace_file)
       std::ranges::transform(tally.times, std::back_inserter(fault.at_ns), reports::nanoseconds);
   }
   std::uint64_t damaged = 0;
   for (const models::FaultyRail& rail : rails_) {
-    report.holds_buffers = report.holds_buffers || rail.holds_buffers();
+    rank_result.holds_buffers = rank_result.holds_buffers || rail.holds_buffers();
     damaged += rail.marked_damaged();
   }
   if (damaged > 0 && !scenario_.protocol.checksum) {
-    report.violations.add(fmt::format("Rank {} took {} with wrong bytes, since checksum is off.", report.rank,
-                                      reports::count_of(damaged, "frame")));
+    rank_result.violations.add(fmt::format("Rank {} took {} with wrong bytes, since checksum is off.",
+                                           rank_result.rank, reports::count_of(damaged, "frame")));
   }
   if (killed()) {
-    report.died = true;
-    report.errors.add(fmt::format("Rank {} was killed by a fault.", report.rank));
+    rank_result.died = true;
+    rank_result.errors.add(fmt::format("Rank {} was killed by a fault.", rank_result.rank));
   }
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

@@ -1,32 +1,31 @@
 #pragma once
 
-#include "runtime/session/rank_context.hpp"
 #include "scenarios/scenario.hpp"
 #include "scenarios/workloads/random_traffic.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::runtime {
 
-enum class Stage : std::uint8_t { warmup, timed };
+enum class RunPhase : std::uint8_t { warmup, timed };
 
 /// Gives each rank its program, from what has been worked out once for all of them.
-class Cast {
+class ProgramFactory {
 public:
-  /// The scenario must outlive it, and it its programs. Throws InputError.
-  explicit Cast(const Scenario& given);
+  /// The scenario must outlive the factory, and the factory must outlive its programs. Throws InputError.
+  explicit ProgramFactory(const scenarios::Scenario& given);
 
-  Program program(Stage stage, Performer& performer) const;
+  /// Not for an application, which has a runner of its own.
+  scenarios::Program program(RunPhase phase, core::Rank rank, scenarios::Clock& clock) const;
   /// Such as ", step 3 of its script,". Empty for a pattern.
-  std::string place_of(core::Rank rank, const Operation& operation) const;
+  std::string place_of(core::Rank rank, const scenarios::Operation& operation) const;
 
-  const Scenario& scenario;
-  const Demand demand;
+  const scenarios::Scenario& scenario;
+  const scenarios::Demand demand;
 
 private:
-  Program undisturbed(Stage stage, Performer& performer) const;
-  std::vector<const Straggler*> stragglers_at(core::Rank rank) const;
+  scenarios::Program without_stragglers(RunPhase phase, core::Rank rank, scenarios::Clock& clock) const;
 
-  std::vector<RandomTraffic> random_; ///< By stage.
-  std::vector<double> flop_rates_;    ///< By rank.
+  std::vector<scenarios::RandomTraffic> random_; ///< By stage.
+  std::vector<double> flop_rates_;               ///< By rank.
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::runtime

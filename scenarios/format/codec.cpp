@@ -109,6 +109,12 @@ Codec<bool> boolean() {
           {{"type", "boolean"}, {"x-values", "true, false"}}};
 }
 
+Codec<bool> flag() {
+  Codec<bool> codec = boolean();
+  codec.write = [](const bool& value) { return value ? Json(true) : Json(); };
+  return codec;
+}
+
 Codec<std::string> text() {
   return {[](const Node& node, std::string& value) {
             if (!node.json().is_string())

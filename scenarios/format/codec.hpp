@@ -50,6 +50,8 @@ Codec<core::Time> duration(core::Time least = {});
 Codec<double> real(double least, double most);
 Codec<double> rate();
 Codec<bool> boolean();
+/// A boolean that is saved only if it is true.
+Codec<bool> flag();
 Codec<std::string> text();
 /// It is saved in full, so that the saved scenario may be moved.
 Codec<std::string> file_path();

@@ -4,7 +4,8 @@
 
 #include <filesystem>
 #include <map>
-#include <span>
+
+#include "scenarios/text/suggest.hpp"
 
 namespace twinrail::scenarios {
 
@@ -63,8 +64,5 @@ private:
 };
 
 std::string default_rail_name(std::size_t index);
-
-/// "did you mean ...?" if one of the words is close, and otherwise the list of them.
-std::string suggest(std::string_view typed, std::span<const std::string_view> known);
 
 } // namespace twinrail::scenarios

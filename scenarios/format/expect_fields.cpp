@@ -3,8 +3,8 @@
 #include <set>
 
 #include "reports/value_json.hpp"
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/workload_tables.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {

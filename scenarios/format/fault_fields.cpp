@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -31,8 +31,6 @@ Table<Fault> fault_table(const Scenario& scenario) {
     return optional(count<std::uint64_t>(least, most_frames));
   };
   const auto time = optional(duration());
-  const Codec<bool> if_true{boolean().read, [](const bool& value) { return value ? Json(true) : Json(); },
-                            boolean().schema};
   return Table<Fault>()
       .add("action", &Fault::action,
            choice<FaultAction>({models::fault_action_names.begin(), models::fault_action_names.end()}),
@@ -61,7 +59,7 @@ Table<Fault> fault_table(const Scenario& scenario) {
       .add("part", &Fault::part, optional(choice<models::FramePart>({"data", "header"})),
            "corrupt: where; by default in the data, if there is any")
       .add("reported", &Fault::reported, optional(boolean()), "rail_down: the rail also raises an error")
-      .add("optional", &Fault::optional, if_true, "The run passes even if it never fires");
+      .add("optional", &Fault::optional, flag(), "The run passes even if it never fires");
 }
 
 void check_keys(const Node& node, const Fault& fault) {

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "reports/units.hpp"
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "scenarios/text/text_file.hpp"
 #include "scenarios/format/workload_tables.hpp"
+#include "scenarios/text/text_file.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <regex>
 
+#include "scenarios/format/profile.hpp"
 #include "scenarios/format/tables.hpp"
 #include "scenarios/text/text_file.hpp"
-#include "scenarios/format/profile.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/channel/ack_window.hpp"
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -31,7 +31,7 @@ template <class Owner> Table<Owner> rail_keys() {
       .add("transfer", &RailParameters::transfer, choice<core::Transfer>({"put", "get", "alternate"}),
            "Whether single_copy prefers get or put (alternate on shm, so that both ends copy)")
       .add("ring_slots", &RailParameters::ring_slots, count(0, 65536),
-           "Tokens of an eager ring; 0 turns rings off (128 on shm)")
+           "Slots of an eager ring; 0 turns rings off (128 on shm)")
       .add("ring_threshold", &RailParameters::ring_threshold, count(0, UINT32_MAX),
            "Messages from a peer before it is offered a ring")
       .add("ring_peers", &RailParameters::ring_peers, count(0, 65536), "Most peers that are given a ring")
@@ -44,7 +44,7 @@ template <class Owner> Table<Owner> rail_keys() {
       .add("watchdog_timeout", &RailParameters::watchdog_timeout, or_auto(duration(shortest_timeout)),
            "Wait for a local completion; auto is four times an automatic ack timeout")
       .add("ack_delay", &RailParameters::ack_delay, duration(),
-           "Longest that an ack waits for a frame to ride on")
+           "Longest that an ack waits to be piggybacked on outgoing data")
       .add("ack_batch", &RailParameters::ack_batch, count(1, core::max_ack_window),
            "Frames after which an ack goes without waiting");
   return table;

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "scenarios/format/tables.hpp"
-#include "scenarios/text/text_file.hpp"
 #include "scenarios/format/mca.hpp"
 #include "scenarios/format/profile.hpp"
+#include "scenarios/format/tables.hpp"
+#include "scenarios/text/text_file.hpp"
 
 namespace twinrail::scenarios {
 namespace {

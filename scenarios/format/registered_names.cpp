@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "reports/value_json.hpp"
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/tables.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "scenarios/format/tables.hpp"
 #include "scenarios/format/load.hpp"
+#include "scenarios/format/tables.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -73,6 +73,10 @@ Table<Scenario> make_scenario_table() {
            Presence::required)
       .add("stragglers", &Scenario::stragglers, stragglers_codec(), "Ranks whose computations take longer")
       .add("faults", handled_elsewhere<Scenario>(faults_schema()), "What goes wrong, on any backend")
+      .add("connections", handled_elsewhere<Scenario>(connections_schema()),
+           "Faults and recording for the connections that ranks accept")
+      .add("check_invariants", &Scenario::check_invariants, flag(),
+           "Check the protocol's internal state as the run goes; explore turns it on")
       .add("expect", handled_elsewhere<Scenario>(expect_schema()),
            "What the result must be; any number in it takes min and max");
 }
@@ -107,6 +111,7 @@ Scenario resolve(Document document, const LoadOptions& options) {
   resolve_names(root, scenario, options.requires_known_names);
   check_workload(root, scenario);
   if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario);
+  if (root.has("connections")) scenario.connections = read_connections(root["connections"], scenario);
   if (root.has("expect")) {
     scenario.expect = read_expectation(root["expect"], scenario);
     scenario.expect_source = root["expect"].json().dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -118,6 +123,7 @@ Json write_scenario(const Scenario& scenario) {
   Json root = scenario_table().write(scenario);
   write_rails_and_protocol(scenario, root);
   if (!scenario.faults.empty()) root["faults"] = write_faults(scenario);
+  if (scenario.connections) root["connections"] = write_connections(scenario);
   if (!scenario.expect_source.empty()) root["expect"] = Json::parse(scenario.expect_source);
   return root;
 }

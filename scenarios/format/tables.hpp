@@ -60,6 +60,11 @@ Json faults_schema();
 std::vector<models::Fault> read_faults(const Node& node, const Scenario& scenario);
 Json write_faults(const Scenario& scenario);
 
+// connection_fields.cpp
+Json connections_schema();
+ConnectionSpec read_connections(const Node& node, const Scenario& scenario);
+Json write_connections(const Scenario& scenario);
+
 // expect_fields.cpp
 Json expect_schema();
 Expectation read_expectation(const Node& expect, const Scenario& scenario);

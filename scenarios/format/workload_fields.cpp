@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/format/workload_tables.hpp"
+#include "scenarios/text/quantity.hpp"
 
 namespace twinrail::scenarios {
 namespace {

@@ -15,9 +15,9 @@ namespace {
 using Json = nlohmann::json;
 
 /// A pass ahead of the real one, which would let the later of two equal keys win in silence.
-class Vetter final : public Json::json_sax_t {
+class DuplicateKeyCheck final : public Json::json_sax_t {
 public:
-  explicit Vetter(const std::string& origin) : origin_(origin) {}
+  explicit DuplicateKeyCheck(const std::string& origin) : origin_(origin) {}
 
   bool null() override { return count_value(); }
   bool boolean(bool /*value*/) override { return count_value(); }
@@ -106,7 +106,7 @@ Json parse_json(std::string_view text, const std::string& origin) {
   // The library would take it for the end.
   if (text.find('\0') != std::string_view::npos)
     throw InputError(origin + ": this is no text file; unpack it, or save it as UTF-8");
-  Vetter vetter(origin);
+  DuplicateKeyCheck vetter(origin);
   Json::sax_parse(text, &vetter, Json::input_format_t::json, true, allow_comments);
   require_room_for(vetter.values(), origin);
   return Json::parse(text, nullptr, true, allow_comments);

@@ -10,7 +10,7 @@ namespace {
 
 using core::Rank;
 
-Program pingpong(Part part) {
+Program pingpong(PatternRank part) {
   const Operation first = part.op(part.rank == 0 ? Verb::send : Verb::recv, 1 - part.rank);
   const Operation second = part.op(part.rank == 0 ? Verb::recv : Verb::send, 1 - part.rank);
   for (std::uint64_t round = 0; round < part.rounds; ++round) {
@@ -20,7 +20,7 @@ Program pingpong(Part part) {
   }
 }
 
-Program stream(Part part) {
+Program stream(PatternRank part) {
   const Rank other = 1 - part.rank;
   const bool both_ways = part.pattern.bidirectional;
   const Operation reply{part.rank == 0 ? Verb::recv : Verb::send, {.peer = other, .tag = 1}, 0, {}, false};
@@ -34,7 +34,7 @@ Program stream(Part part) {
 }
 
 /// In round k each rank sends 1 + k mod `distances` ranks ahead.
-Program shift(Part part, Rank distances) {
+Program shift(PatternRank part, Rank distances) {
   for (std::uint64_t round = 0; round < part.rounds; ++round) {
     if (part.compute) co_yield compute_for(*part.compute);
     const Rank distance = 1 + static_cast<Rank>(round % static_cast<std::uint64_t>(distances));
@@ -44,7 +44,7 @@ Program shift(Part part, Rank distances) {
   }
 }
 
-Program incast(Part part) {
+Program incast(PatternRank part) {
   for (std::uint64_t done = 0; done < part.rounds; done += part.pattern.window) {
     if (part.compute) co_yield compute_for(*part.compute);
     for (std::uint64_t i = 0; i < part.window_at(done); ++i) {
@@ -56,7 +56,7 @@ Program incast(Part part) {
   }
 }
 
-Program alltoall(Part part) {
+Program alltoall(PatternRank part) {
   for (std::uint64_t round = 0; round < part.rounds; ++round) {
     if (part.compute) co_yield compute_for(*part.compute);
     for (Rank distance = 1; distance < part.ranks; ++distance) {
@@ -67,7 +67,7 @@ Program alltoall(Part part) {
   }
 }
 
-Program collective(Part part) {
+Program collective(PatternRank part) {
   const std::uint64_t size = part.pattern.size;
   for (std::uint64_t round = 0; round < part.rounds; ++round) {
     if (part.compute) co_yield compute_for(*part.compute);
@@ -83,7 +83,7 @@ Program collective(Part part) {
 
 std::uint64_t size_of_notice(const Pattern& pattern) { return pattern.size == 0 ? 1 : 0; }
 
-Program farm_manager(Part part) {
+Program farm_manager(PatternRank part) {
   Receipts requests;
   // At the start, it is as if every slot had asked.
   for (core::Tag slot = 0; std::cmp_less(slot, part.pattern.window); ++slot) {
@@ -105,7 +105,7 @@ Program farm_manager(Part part) {
   }
 }
 
-Program farm_worker(Part part) {
+Program farm_worker(PatternRank part) {
   Receipts tasks{size_of_notice(part.pattern)};
   const auto await_task = [&](core::Tag slot) {
     return Operation{.verb = Verb::irecv,
@@ -146,7 +146,7 @@ Demand random_demand(const Pattern& pattern, double ranks) {
 
 } // namespace
 
-Program play(const Part& part) {
+Program play(const PatternRank& part) {
   switch (part.pattern.kind) {
   case PatternKind::pingpong: return part.rank < 2 ? pingpong(part) : nothing();
   case PatternKind::stream: return part.rank < 2 ? stream(part) : nothing();

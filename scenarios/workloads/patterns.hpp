@@ -1,12 +1,12 @@
 #pragma once
 
-#include "scenarios/workloads/workload.hpp"
 #include "scenarios/workloads/collectives.hpp"
+#include "scenarios/workloads/workload.hpp"
 
 namespace twinrail::scenarios {
 
 /// One rank's part in some rounds of a pattern.
-struct Part : Member {
+struct PatternRank : Member {
   const Pattern& pattern;
   std::uint64_t rounds;
   std::optional<core::Time> compute; ///< Before each round.
@@ -20,7 +20,7 @@ struct Part : Member {
 };
 
 /// Of any pattern but `random`, in which a rank's part depends on all others'.
-Program play(const Part& part);
+Program play(const PatternRank& part);
 
 Demand pattern_demand(const Pattern& pattern, core::Rank rank_count);
 

@@ -13,26 +13,12 @@ namespace twinrail::scenarios {
 inline constexpr core::Rank most_ranks = 1 << 20;
 inline constexpr std::uint64_t largest_message = std::uint64_t{1} << 44U;
 
-enum class Verb : std::uint8_t {
-  send,
-  ssend,
-  bsend,
-  isend,
-  recv,
-  irecv,
-  probe,
-  waitall,
-  compute,
-  waitany,
-  iprobe,
-  die
-};
+enum class Verb : std::uint8_t { send, ssend, bsend, isend, recv, irecv, probe, waitall, compute, waitany };
 
+constexpr bool is_request(Verb verb) { return verb <= Verb::probe; }
 constexpr bool is_send(Verb verb) { return verb <= Verb::isend; }
 constexpr bool is_receive(Verb verb) { return verb == Verb::recv || verb == Verb::irecv; }
-constexpr bool is_blocking(Verb verb) {
-  return verb != Verb::isend && verb != Verb::irecv && verb != Verb::iprobe;
-}
+constexpr bool is_blocking(Verb verb) { return verb != Verb::isend && verb != Verb::irecv; }
 
 /// A rank's own time: simulated, or the wall's.
 class Clock {
@@ -69,8 +55,7 @@ struct Operation {
   core::Envelope envelope;
   std::uint64_t size = 0;
   core::Time time{}; ///< How long to compute, or when to give up a waitany.
-  /// False for messages that only pace a pattern, and are left out of its figures; and for a waitany whose
-  /// time is no reason to think that the run has not stalled.
+  /// False for messages that only pace a pattern, and are left out of its figures.
   bool counted = true;
   std::uint32_t step = 0; ///< Its position in a script or a file.
   const StepExpectation* expect = nullptr;
@@ -85,7 +70,7 @@ inline Program nothing() { co_return; }
 
 inline constexpr Operation wait_all{Verb::waitall};
 constexpr Operation compute_for(core::Time time) { return {.verb = Verb::compute, .time = time}; }
-/// Until there is a status. Unlike other operations, it is over before the program goes on.
+/// Waits until the receipts hold a status. The program is not asked for its next operation before then.
 constexpr Operation wait_for_any(Receipts& receipts, core::Time at_most_until = core::never) {
   return {.verb = Verb::waitany, .time = at_most_until, .receipts = &receipts};
 }

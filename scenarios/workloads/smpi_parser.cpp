@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "scenarios/format/document.hpp"
+#include "scenarios/text/suggest.hpp"
 #include "scenarios/text/text_file.hpp"
 #include "scenarios/workloads/smpi.hpp"
 

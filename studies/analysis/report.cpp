@@ -11,7 +11,7 @@
 #include "studies/analysis/trace_analysis.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,7 +29,7 @@ Json read_result(const fs::path& folder) {
   if (std::error_code absent; !is_regular_file(file, absent))
     throw InputError(
         fmt::format("{}: there is no result.json; name a folder that --out has filled", folder.string()));
-  Json result = Json::parse(read_text(file, SIZE_MAX / 2), nullptr, false);
+  Json result = Json::parse(scenarios::read_text(file, SIZE_MAX / 2), nullptr, false);
   if (!result.is_object() || !result.contains("scenario") || !result.contains("passed"))
     throw InputError(
         fmt::format("{}: this is no result of twinrail's, or it is damaged; run it again", file.string()));
@@ -55,10 +55,11 @@ Json abridged(Json run) {
 /// Each value as a number in one unit; or nothing, if they are not all quantities of one kind.
 Json positions_of(const Json& values) {
   using Parser = double (*)(std::string_view);
-  constexpr std::array<std::pair<std::string_view, Parser>, 4> units{{{"count", parse_number},
-                                                                      {"size", parse_bytes},
-                                                                      {"time", parse_seconds},
-                                                                      {"rate", parse_bytes_per_second}}};
+  constexpr std::array<std::pair<std::string_view, Parser>, 4> units{
+      {{"count", scenarios::parse_number},
+       {"size", scenarios::parse_bytes},
+       {"time", scenarios::parse_seconds},
+       {"rate", scenarios::parse_bytes_per_second}}};
   for (const auto& [unit, parse] : units) {
     try {
       Json numbers = Json::array();
@@ -150,7 +151,7 @@ private:
     // A failure is shown whole, with its warm-up.
     const Window window{std::max(window_.from, trace_name == trace_of_run ? core::Time() : -core::never),
                         window_.until};
-    Hindsight seen = look_around(folder_ / trace_name, window);
+    TraceAnalysis seen = analyse_window(folder_ / trace_name, window);
     if (std::tie(seen.result.digest, seen.result.elapsed_ns, seen.result.seed) !=
         std::tie(result->digest, result->elapsed_ns, result->seed)) {
       const std::string trouble = fmt::format("{} is of another run, or is cut short", trace_name);
@@ -161,7 +162,7 @@ private:
     add_timeline(seen, most_frames);
   }
 
-  void add_timeline(Hindsight& seen, std::size_t most_frames) {
+  void add_timeline(TraceAnalysis& seen, std::size_t most_frames) {
     reports::timeline::History& history = seen.history;
     const core::Time end = std::min(history.end, window_.until);
     Window span{std::max(window_.from, core::Time()), std::min(end, end_of_interest(seen))};
@@ -190,7 +191,7 @@ private:
   }
 
   /// Acks trail after the end, and questions long after a stall.
-  static core::Time end_of_interest(const Hindsight& seen) {
+  static core::Time end_of_interest(const TraceAnalysis& seen) {
     core::Time end =
         core::from_seconds(1e-9 * static_cast<double>(std::max<std::int64_t>(seen.result.elapsed_ns, 0) + 1));
     if (seen.result.outcome == reports::Outcome::completed) return end;
@@ -213,4 +214,4 @@ private:
 
 std::string write_report(const fs::path& folder, Window window) { return Report(folder, window).write(); }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

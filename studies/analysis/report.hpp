@@ -6,7 +6,7 @@
 #include "reports/timeline/time_set.hpp"
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 /// From the common start.
 using Window = reports::timeline::Span;
@@ -27,9 +27,9 @@ std::string write_perfetto(const std::filesystem::path& trace, const std::filesy
                            Window window);
 
 /// Whether recording and reading it would take too little time to notice.
-bool is_brief(const Scenario& scenario);
+bool is_brief(const scenarios::Scenario& scenario);
 /// Whether its trace would be too large to make unasked.
-bool is_vast(const Scenario& scenario);
+bool is_vast(const scenarios::Scenario& scenario);
 
 /// For a trace that is only to be read at once.
 class FileInMemory {
@@ -41,4 +41,4 @@ private:
   backends::Descriptor file_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -10,8 +10,13 @@
 #include "studies/analysis/report.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
+
+using runtime::StoredTrace;
+using scenarios::Pattern;
+using scenarios::RailSpec;
+using scenarios::Scenario;
 
 namespace fs = std::filesystem;
 namespace timeline = reports::timeline;
@@ -19,7 +24,7 @@ namespace timeline = reports::timeline;
 /// They make some 130 MB of JSON.
 constexpr std::size_t most_frames_for_perfetto = 120'000;
 
-std::vector<timeline::Stage::Cost> costs_of(const RailSpec& rail, bool has_platform) {
+std::vector<timeline::RunSetup::Cost> costs_of(const RailSpec& rail, bool has_platform) {
   const auto fixed = [](core::Time time) {
     return [time](std::uint64_t /*size*/, bool /*is_direct*/) { return time; };
   };
@@ -39,7 +44,7 @@ std::vector<timeline::Stage::Cost> costs_of(const RailSpec& rail, bool has_platf
            }}};
 }
 
-timeline::Stage::Fault staged(const models::Fault& fault, const Scenario& scenario) {
+timeline::RunSetup::Fault setup_of(const models::Fault& fault, const Scenario& scenario) {
   using enum models::FaultAction;
   const bool holds = fault.action == pause || fault.action == rail_stall || fault.action == rail_slow;
   return {fmt::format("{}{}", models::fault_action_names[static_cast<std::size_t>(fault.action)],
@@ -48,23 +53,23 @@ timeline::Stage::Fault staged(const models::Fault& fault, const Scenario& scenar
           holds ? fault.lasts.value_or(core::never) : core::Time()};
 }
 
-timeline::Stage stage_of(const StoredTrace& stored) {
+timeline::RunSetup setup_of(const StoredTrace& stored) {
   const Scenario& scenario = stored.scenario;
-  const bool is_simulated = scenario.backend == Backend::sim;
-  timeline::Stage stage{scenario.name,     scenario.ranks,   is_simulated, {},
-                        scenario.protocol, scenario.protocol};
+  const bool is_simulated = scenario.backend == scenarios::Backend::sim;
+  timeline::RunSetup setup{scenario.name,     scenario.ranks,   is_simulated, {},
+                           scenario.protocol, scenario.protocol};
   const auto rail_with_platform = stored.rail_with_platform();
   for (std::size_t index = 0; const RailSpec& rail : scenario.rails) {
     const bool has_platform = rail_with_platform == index++;
-    stage.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0,
+    setup.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0,
                            has_platform ? "platform" : "latency", costs_of(rail, has_platform)});
   }
-  for (const models::Fault& fault : scenario.faults) stage.faults.push_back(staged(fault, scenario));
-  return stage;
+  for (const models::Fault& fault : scenario.faults) setup.faults.push_back(setup_of(fault, scenario));
+  return setup;
 }
 
 double messages_with_warmup(const Scenario& scenario) {
-  Workload whole;
+  scenarios::Workload whole;
   if (const auto* pattern = std::get_if<Pattern>(&scenario.workload))
     whole.emplace<Pattern>(*pattern).count += pattern->warmup;
   return demand_of(std::holds_alternative<Pattern>(scenario.workload) ? whole : scenario.workload,
@@ -83,29 +88,30 @@ double frames_in(const Scenario& scenario) {
 
 } // namespace
 
-Hindsight look_back(const StoredTrace& stored, Window window, std::size_t most_frames) {
-  const auto& ending = stored.trace.ending();
-  return {read_history(stored.trace, stage_of(stored), window, most_frames),
-          ending ? ending->result : stored.scenario.blank_result(), stored.trace.why_cut_short()};
+TraceAnalysis analyse_trace(const StoredTrace& stored, Window window, std::size_t most_frames) {
+  const reports::Result result = stored.result ? *stored.result : stored.scenario.blank_result();
+  return {read_history(stored.trace, result, setup_of(stored), window, most_frames), result,
+          stored.trace.why_cut_short()};
 }
 
-Hindsight look_back(const fs::path& trace, Window window, std::size_t most_frames) {
-  return with_trace(trace, [&](const StoredTrace& stored) { return look_back(stored, window, most_frames); });
+TraceAnalysis analyse_trace(const fs::path& trace, Window window, std::size_t most_frames) {
+  return runtime::with_trace(
+      trace, [&](const StoredTrace& stored) { return analyse_trace(stored, window, most_frames); });
 }
 
-Hindsight look_around(const fs::path& trace, Window window) {
+TraceAnalysis analyse_window(const fs::path& trace, Window window) {
   // What follows the window tells a frame that was lost from one that was under way.
   const core::Time until = window.until < core::never / 2 ? 2 * window.until : core::never;
-  Hindsight seen = look_back(trace, {std::min(window.from, core::Time()), until});
+  TraceAnalysis seen = analyse_trace(trace, {std::min(window.from, core::Time()), until});
   if (window.from > core::Time() && seen.history.is_cut_for_size && seen.history.end < window.until) {
     seen = {};
-    seen = look_back(trace, {window.from, until});
+    seen = analyse_trace(trace, {window.from, until});
     seen.lacks_past = true;
   }
   return seen;
 }
 
-void require_within_run(Window window, const Hindsight& seen, const fs::path& trace) {
+void require_within_run(Window window, const TraceAnalysis& seen, const fs::path& trace) {
   if (seen.history.end < window.from)
     throw InputError(fmt::format("--from: {} ends at {}; choose an earlier time",
                                  trace.filename() == trace_of_run ? trace.string() : "the run",
@@ -113,7 +119,7 @@ void require_within_run(Window window, const Hindsight& seen, const fs::path& tr
 }
 
 std::string time_spent_in(const fs::path& trace) {
-  const Hindsight seen = look_back(trace, {core::Time()});
+  const TraceAnalysis seen = analyse_trace(trace, {core::Time()});
   return break_down(seen.history, seen.result).sentence;
 }
 
@@ -124,8 +130,9 @@ void require_perfetto_or_nothing(const fs::path& file) {
 std::string write_perfetto(const fs::path& trace, const fs::path& file, Window window) {
   require_perfetto_or_nothing(file);
   window.from = std::max(window.from, core::Time());
-  Hindsight seen = window.from > core::Time() ? look_around(trace, window)
-                                              : look_back(trace, window, 2 * most_frames_for_perfetto);
+  TraceAnalysis seen = window.from > core::Time()
+                           ? analyse_window(trace, window)
+                           : analyse_trace(trace, window, 2 * most_frames_for_perfetto);
   require_within_run(window, seen, trace);
   timeline::History& history = seen.history;
   trim_to(history, window);
@@ -142,7 +149,7 @@ std::string write_perfetto(const fs::path& trace, const fs::path& file, Window w
 }
 
 bool is_brief(const Scenario& scenario) {
-  return !std::holds_alternative<ApplicationCall>(scenario.workload) && frames_in(scenario) <= 10'000;
+  return !scenario.runs_application() && frames_in(scenario) <= 10'000;
 }
 bool is_vast(const Scenario& scenario) { return messages_with_warmup(scenario) > 2e7; }
 
@@ -150,4 +157,4 @@ FileInMemory::FileInMemory() : file_(memfd_create("twinrail trace", MFD_CLOEXEC)
 
 fs::path FileInMemory::path() const { return fmt::format("/proc/self/fd/{}", file_.number()); }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

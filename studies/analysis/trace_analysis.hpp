@@ -5,10 +5,10 @@
 #include "reports/timeline/history.hpp"
 #include "runtime/recording/stored_trace.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 /// What a trace file says of its run.
-struct Hindsight {
+struct TraceAnalysis {
   /// Some 200 bytes each, while it is analysed.
   static constexpr std::size_t most_frames = 4'000'000;
 
@@ -19,16 +19,16 @@ struct Hindsight {
 };
 
 /// Throws BadTrace.
-Hindsight look_back(const StoredTrace& stored, reports::timeline::Span window,
-                    std::size_t most_frames = Hindsight::most_frames);
+TraceAnalysis analyse_trace(const runtime::StoredTrace& stored, reports::timeline::Span window,
+                            std::size_t most_frames = TraceAnalysis::most_frames);
 /// Throws InputError.
-Hindsight look_back(const std::filesystem::path& trace, reports::timeline::Span window,
-                    std::size_t most_frames = Hindsight::most_frames);
+TraceAnalysis analyse_trace(const std::filesystem::path& trace, reports::timeline::Span window,
+                            std::size_t most_frames = TraceAnalysis::most_frames);
 
 /// With what came before the window and is still under way in it, unless that is too much. Throws InputError.
-Hindsight look_around(const std::filesystem::path& trace, reports::timeline::Span window);
+TraceAnalysis analyse_window(const std::filesystem::path& trace, reports::timeline::Span window);
 /// Throws InputError if the window begins after the end.
-void require_within_run(reports::timeline::Span window, const Hindsight& seen,
+void require_within_run(reports::timeline::Span window, const TraceAnalysis& seen,
                         const std::filesystem::path& trace);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -6,7 +6,7 @@
 #include "runtime/launch/launch.hpp"
 #include "scenarios/format/profile.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 using Measurements = std::vector<reports::Measurement>;
 /// With the steps done, and how many there are.
@@ -18,9 +18,9 @@ Measurements parse_osu(std::string_view text, const std::string& origin);
 /// OSU's tests between two ranks, on one rail of a scenario and under its protocol.
 class Testbed {
 public:
-  Testbed(Scenario scenario, std::size_t rail);
+  Testbed(scenarios::Scenario scenario, std::size_t rail);
 
-  const RailSpec& rail() const { return scenario_.rails.front(); }
+  const scenarios::RailSpec& rail() const { return scenario_.rails.front(); }
 
   struct Plan {
     std::vector<std::uint64_t> sizes; ///< By default the usual ones.
@@ -30,27 +30,28 @@ public:
     static std::vector<std::uint64_t> usual_sizes();
   };
   /// On the scenario's backend: each test at each size in every round. Off the lead, it returns nothing.
-  Measurements measure(const Launch& launch, Plan plan, const StepListener& on_step = {}) const;
+  Measurements measure(const runtime::Launch& launch, Plan plan, const StepListener& on_step = {}) const;
 
-  reports::Result simulate(const Profile& profile, reports::OsuTest test, std::uint64_t size) const;
+  reports::Result simulate(const scenarios::Profile& profile, reports::OsuTest test,
+                           std::uint64_t size) const;
   /// In the test's unit.
-  double predict(const Profile& profile, reports::OsuTest test, std::uint64_t size) const;
+  double predict(const scenarios::Profile& profile, reports::OsuTest test, std::uint64_t size) const;
 
 private:
-  Scenario scenario_;
+  scenarios::Scenario scenario_;
 };
 
 /// Finds the costs with which the simulated protocol takes the times measured. `start` has the rest.
-Profile fit(const Testbed& testbed, const Measurements& measurements, Profile start);
+scenarios::Profile fit(const Testbed& testbed, const Measurements& measurements, scenarios::Profile start);
 
 struct Calibrated {
-  Profile profile;
+  scenarios::Profile profile;
   reports::Calibration report;
 };
 
 /// Fits; and to show the error, also fits each half of the sizes and predicts the other, and predicts
 /// `unseen`.
 Calibrated calibrate(const Testbed& testbed, const Measurements& measurements, const Measurements& unseen,
-                     const Profile& start, unsigned jobs);
+                     const scenarios::Profile& start, unsigned jobs);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -10,12 +10,13 @@
 #include "reports/statistics.hpp"
 #include "studies/calibrate/calibrate.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 using models::FrameCosts;
 using reports::Measurement;
 using reports::OsuTest;
+using scenarios::Profile;
 
 /// Sizes from here up are bound by bandwidth, and not by the cost of a message.
 constexpr std::uint64_t large = 64U << 10U;
@@ -264,7 +265,7 @@ Calibrated calibrate(const Testbed& testbed, const Measurements& measurements, c
       profiles.size(), jobs, [&](std::size_t turn) { return fit_without(whole - turn); },
       [&](std::size_t turn, const backends::ChildProcess& child) {
         if (!child.succeeded()) throw std::runtime_error("the fit " + child.describe_end());
-        profiles[whole - turn] = parse_profile(child.output(), "the fitted profile");
+        profiles[whole - turn] = scenarios::parse_profile(child.output(), "the fitted profile");
       });
 
   const Profile& profile = profiles[whole];
@@ -281,4 +282,4 @@ Calibrated calibrate(const Testbed& testbed, const Measurements& measurements, c
   return {profile, report};
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -2,10 +2,10 @@
 
 #include <regex>
 
-#include "studies/calibrate/calibrate.hpp"
 #include "scenarios/text/text_file.hpp"
+#include "studies/calibrate/calibrate.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 using reports::OsuTest;
@@ -15,7 +15,7 @@ constexpr std::size_t most_rows = 1000;
 constexpr std::int64_t largest_size = std::int64_t{1} << 30U;
 
 /// Takes from a comment which test the rows below it belong to.
-void read_heading(const Lines& lines, std::optional<OsuTest>& test) {
+void read_heading(const scenarios::Lines& lines, std::optional<OsuTest>& test) {
   static const std::regex title(R"(#\s*(?:OSU\s+MPI(?:-\w+)?|twinrail|OSU)\s+(.*?)\s+Test)");
   static const std::regex shape(R"(pairs:\s*(\d+).*window size:\s*(\d+))");
   static const std::regex blanks("(\\s|\u00a0)+");
@@ -35,7 +35,7 @@ void read_heading(const Lines& lines, std::optional<OsuTest>& test) {
     test = OsuTest::bibandwidth;
   } else {
     lines.fail(fmt::format("the test {} cannot be fitted; use osu_latency, osu_bw and osu_bibw",
-                           in_quotes(match.str(1))));
+                           scenarios::in_quotes(match.str(1))));
   }
 }
 
@@ -44,7 +44,7 @@ void read_heading(const Lines& lines, std::optional<OsuTest>& test) {
 Measurements parse_osu(std::string_view text, const std::string& origin) {
   Measurements rows;
   std::optional<OsuTest> test;
-  Lines lines(text, origin);
+  scenarios::Lines lines(text, origin);
   while (lines.next()) {
     const auto& words = lines.words();
     if (words.empty() && !lines.line().empty()) read_heading(lines, test);
@@ -64,4 +64,4 @@ Measurements parse_osu(std::string_view text, const std::string& origin) {
   return rows;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

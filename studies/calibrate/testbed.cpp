@@ -5,16 +5,19 @@
 #include "studies/pool/simulation_pool.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 using reports::OsuTest;
+using scenarios::Pattern;
+using scenarios::Scenario;
 
 constexpr std::uint64_t window = 64;
 constexpr std::uint64_t mebibyte = 1U << 20U;
 
 Pattern pattern_for(OsuTest test, std::uint64_t size, std::uint64_t count, std::uint64_t warmup) {
-  return {.kind = test == OsuTest::latency ? PatternKind::pingpong : PatternKind::stream,
+  return {.kind =
+              test == OsuTest::latency ? scenarios::PatternKind::pingpong : scenarios::PatternKind::stream,
           .size = size,
           .count = count,
           .warmup = warmup,
@@ -52,10 +55,10 @@ Testbed::Testbed(Scenario scenario, std::size_t rail_index)
                 .backend = scenario.backend,
                 .catalog = scenario.catalog,
                 .name = "calibration",
-                .payload = PayloadMode::unchecked,
+                .payload = scenarios::PayloadMode::unchecked,
                 .rails = {std::move(scenario.rails[rail_index])},
                 .protocol = std::move(scenario.protocol)} {
-  RailSpec& rail = scenario_.rails.front();
+  scenarios::RailSpec& rail = scenario_.rails.front();
   rail.topology = models::Switch();
   rail.link_model = models::LinkModel::flow;
   rail.buffer.reset();
@@ -70,7 +73,7 @@ std::vector<std::uint64_t> Testbed::Plan::usual_sizes() {
   return sizes;
 }
 
-Measurements Testbed::measure(const Launch& launch, Plan plan, const StepListener& on_step) const {
+Measurements Testbed::measure(const runtime::Launch& launch, Plan plan, const StepListener& on_step) const {
   if (plan.sizes.empty()) plan.sizes = Plan::usual_sizes();
   Measurements wanted;
   for (const std::uint64_t size : plan.sizes) {
@@ -98,23 +101,23 @@ Measurements Testbed::measure(const Launch& launch, Plan plan, const StepListene
   return taken;
 }
 
-reports::Result Testbed::simulate(const Profile& profile, OsuTest test, std::uint64_t size) const {
+reports::Result Testbed::simulate(const scenarios::Profile& profile, OsuTest test, std::uint64_t size) const {
   Scenario scenario = scenario_;
-  scenario.backend = Backend::sim;
-  scenario.payload = PayloadMode::none;
+  scenario.backend = scenarios::Backend::sim;
+  scenario.payload = scenarios::PayloadMode::none;
   scenario.workload = simulated_pattern(test, size);
-  RailSpec& simulated = scenario.rails.front();
+  scenarios::RailSpec& simulated = scenario.rails.front();
   profile.apply_to(simulated);
   simulated.protocol.first_fragment_size =
       profile.first_fragment_size.value_or(simulated.protocol.first_fragment_size);
 
-  reports::Result result = Laboratory(1).run_one(std::move(scenario)).result;
+  reports::Result result = SimulationPool(1).run_one(std::move(scenario)).result;
   require_completed(result, size);
   return result;
 }
 
-double Testbed::predict(const Profile& profile, OsuTest test, std::uint64_t size) const {
+double Testbed::predict(const scenarios::Profile& profile, OsuTest test, std::uint64_t size) const {
   return osu_value(test, simulate(profile, test, size), simulated_pattern(test, size).count);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -7,8 +7,11 @@
 #include "studies/analysis/report.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
+
+using scenarios::RailSpec;
+using scenarios::Scenario;
 
 namespace fs = std::filesystem;
 using reports::Result;
@@ -26,7 +29,7 @@ std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string
   bool was_recorded = false;
   for (const fs::path& file : reports::files_in(folder)) {
     if (file.filename() != "result.json") continue;
-    const auto run = reports::parse_result(read_text(file));
+    const auto run = reports::parse_result(scenarios::read_text(file));
     if (!run)
       throw InputError(
           fmt::format("{}: this is not the result of a run that this twinrail reads", file.string()));
@@ -60,9 +63,10 @@ void note_other_settings(const fs::path& folder, const Scenario& scenario, std::
   const auto file = std::ranges::find(files, "scenario.json", &fs::path::filename);
   if (file == files.end()) return;
   try {
-    std::vector<std::string> settings = differences(
-        load_scenario(*file, {scenario.backend, {}, schedule_of(scenario.workload), scenario.catalog}),
-        scenario);
+    std::vector<std::string> settings =
+        differences(scenarios::load_scenario(
+                        *file, {scenario.backend, {}, schedule_of(scenario.workload), scenario.catalog}),
+                    scenario);
     std::erase_if(settings, [](const std::string& setting) {
       return setting.starts_with("payload=") || setting.starts_with("workload.file=");
     });
@@ -81,7 +85,8 @@ void give_profile(const std::string& choice, Scenario& scenario) {
   if (std::error_code absent;
       !names_rail && choice.find('=') != std::string::npos && !fs::exists(choice, absent))
     throw InputError(fmt::format("--profile {}: {} has no rail of that name", choice, scenario.source));
-  const Profile profile = load_profile(names_rail ? choice.substr(named->name.size() + 1) : choice);
+  const scenarios::Profile profile =
+      scenarios::load_profile(names_rail ? choice.substr(named->name.size() + 1) : choice);
 
   bool is_used = false;
   for (RailSpec& rail : scenario.rails) {
@@ -109,7 +114,7 @@ bool ranks_share_cores(const Result& run) {
 std::vector<std::uint64_t> sizes_to_measure(const Scenario& scenario) {
   const std::uint64_t largest = demand_of(scenario.workload, scenario.ranks).largest_buffer;
   std::vector<std::uint64_t> sizes = Testbed::Plan::usual_sizes();
-  if (std::holds_alternative<ApplicationCall>(scenario.workload)) return sizes;
+  if (scenario.runs_application()) return sizes;
   std::erase_if(sizes, [&](std::uint64_t size) {
     return size / 2 >= std::max<std::uint64_t>(largest, 32) && size != 256U << 10U && size != 1U << 20U;
   });
@@ -117,16 +122,16 @@ std::vector<std::uint64_t> sizes_to_measure(const Scenario& scenario) {
 }
 
 /// By rail.
-using Soundings = std::map<std::size_t, Measurements>;
+using RailMeasurements = std::map<std::size_t, Measurements>;
 
 /// The timed runs take turns with calibration's rounds, so that a machine whose speed drifts is the same for
 /// both.
-void run_for_real(Scenario scenario, const CompareOptions& options, const Launch& launch,
-                  reports::Comparison& comparison, Soundings& soundings) {
+void run_for_real(Scenario scenario, const CompareOptions& options, const runtime::Launch& launch,
+                  reports::Comparison& comparison, RailMeasurements& soundings) {
   // Filling and checking bytes is no part of the protocol, and the simulation does not count it.
-  const bool is_checked = scenario.payload == PayloadMode::checked;
+  const bool is_checked = scenario.payload == scenarios::PayloadMode::checked;
   if (is_checked) comparison.delivery = launch.run(scenario).result;
-  scenario.payload = PayloadMode::unchecked;
+  scenario.payload = scenarios::PayloadMode::unchecked;
 
   const unsigned rounds = soundings.empty() ? options.runs : std::max(options.runs, Testbed::Plan().rounds);
   for (unsigned round = 0; round < rounds; ++round) {
@@ -143,8 +148,8 @@ void run_for_real(Scenario scenario, const CompareOptions& options, const Launch
 
 } // namespace
 
-std::optional<Compared> compare(const fs::path& file, LoadOptions load, const CompareOptions& options,
-                                const Launch& launch) {
+std::optional<Compared> compare(const fs::path& file, scenarios::LoadOptions load,
+                                const CompareOptions& options, const runtime::Launch& launch) {
   reports::Comparison comparison{.tolerance_percent = options.tolerance_percent};
   if (options.against) {
     comparison.timed = real_runs_in(*options.against, comparison.notes);
@@ -154,7 +159,7 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
 
   Scenario real;
   launch.together([&] {
-    real = load_scenario(file, load);
+    real = scenarios::load_scenario(file, load);
     if (options.against) note_other_settings(*options.against, real, comparison.notes);
     for (const std::string& choice : options.profiles) give_profile(choice, real);
   });
@@ -162,7 +167,7 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
   real.expect = {real.expect.outcome};
   real.expect_source.clear();
 
-  Soundings soundings;
+  RailMeasurements soundings;
   for (std::size_t index = 0; index < real.rails.size(); ++index) {
     RailSpec& rail = real.rails[index];
     if (std::exchange(rail.loss, 0) > 0)
@@ -178,10 +183,10 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
   if (!launch.is_lead()) return std::nullopt;
 
   Scenario simulated = real;
-  simulated.backend = Backend::sim;
+  simulated.backend = scenarios::Backend::sim;
   for (const auto& [rail, measurements] : soundings)
     fit(Testbed(real, rail), measurements, {}).apply_to(simulated.rails[rail]);
-  comparison.simulated = run_scenario(simulated).result;
+  comparison.simulated = runtime::run_scenario(simulated).result;
   comparison.digests_must_agree = !depends_on_timing(simulated.workload);
   if (const Result& ended = comparison.simulated;
       ended.outcome != reports::Outcome::completed && !ended.diagnosis.empty())
@@ -193,4 +198,4 @@ std::optional<Compared> compare(const fs::path& file, LoadOptions load, const Co
   return Compared{comparison, simulated};
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

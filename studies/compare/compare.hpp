@@ -3,10 +3,10 @@
 // All of these throw InputError and Unavailable.
 
 #include "reports/comparison.hpp"
-#include "studies/calibrate/calibrate.hpp"
 #include "scenarios/format/load.hpp"
+#include "studies/calibrate/calibrate.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 struct CompareOptions {
   /// A folder that `run --out` has filled on a real backend, in place of real runs here.
@@ -20,11 +20,11 @@ struct CompareOptions {
 
 struct Compared {
   reports::Comparison comparison;
-  Scenario simulated; ///< With the costs that it was given.
+  scenarios::Scenario simulated; ///< With the costs that it was given.
 };
 
 /// Off the lead, it returns nothing.
-std::optional<Compared> compare(const std::filesystem::path& file, LoadOptions load,
-                                const CompareOptions& options, const Launch& launch);
+std::optional<Compared> compare(const std::filesystem::path& file, scenarios::LoadOptions load,
+                                const CompareOptions& options, const runtime::Launch& launch);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

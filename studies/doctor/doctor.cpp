@@ -5,18 +5,22 @@
 
 #include "backends/conformance/suite.hpp"
 #include "reports/units.hpp"
-#include "scenarios/format/device_choice.hpp"
-#include "runtime/launch/run.hpp"
 #include "runtime/host/job.hpp"
+#include "runtime/launch/run.hpp"
+#include "scenarios/format/device_choice.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
+
+using scenarios::Backend;
+using scenarios::RailSpec;
+using scenarios::Scenario;
 
 /// Large enough for gets and puts, and long enough for a ring.
 constexpr std::string_view trial = R"({"workload": {"pattern": "pingpong", "size": "100KiB", "count": 20}})";
 
 void add_devices(const RailSpec& rail, reports::Checkup& checkup) {
-  for (const backends::Device& device : look_for_devices(rail)) {
+  for (const backends::Device& device : runtime::look_for_devices(rail)) {
     if (device.problem.empty()) {
       checkup.devices.push_back(device.describe());
     } else {
@@ -40,7 +44,7 @@ void check_locked_memory(const Scenario& scenario, reports::Checkup& checkup) {
 
 } // namespace
 
-reports::Checkup check_up(const LoadOptions& options) {
+reports::Checkup check_up(const scenarios::LoadOptions& options) {
   const Backend backend = options.backend;
   const Scenario scenario = parse_scenario(trial, options, "doctor");
   const RailSpec& rail = scenario.rails.front();
@@ -48,7 +52,7 @@ reports::Checkup check_up(const LoadOptions& options) {
   try {
     if (backend != Backend::sim && scenario.uses_network()) add_devices(rail, checkup);
     if (backend == Backend::verbs) check_locked_memory(scenario, checkup);
-    const reports::Result result = run_scenario(scenario).result;
+    const reports::Result result = runtime::run_scenario(scenario).result;
     checkup.works = result.passed;
     if (!result.passed)
       checkup.problem =
@@ -65,7 +69,7 @@ reports::Checkup check_up(const LoadOptions& options) {
   return checkup;
 }
 
-void check_contract(const LoadOptions& options,
+void check_contract(const scenarios::LoadOptions& options,
                     const std::function<void(const reports::ClauseVerdict&)>& tell) {
   namespace conformance = backends::conformance;
   if (!options.backend.kind())
@@ -74,7 +78,7 @@ void check_contract(const LoadOptions& options,
   const Scenario scenario = parse_scenario(trial, options, "conform");
   const RailSpec& rail = scenario.rails.front();
   conformance::Subject subject{rail.kind, rail.settings,
-                               devices_wanted(rail.device, backends::Placement::host_name(), 0),
+                               scenarios::devices_wanted(rail.device, backends::Placement::host_name(), 0),
                                std::chrono::seconds(10)};
   // A user's transport may not carry larger packets than its scenarios ask for.
   if (rail.kind.is_own()) {
@@ -82,7 +86,7 @@ void check_contract(const LoadOptions& options,
     subject.needs.slot_payload = std::min(subject.needs.slot_payload, subject.needs.buffer_payload);
   }
   for (const conformance::Clause& clause : contract(subject, {rail.can_put, rail.can_get, rail.lanes}))
-    tell({clause.name, conformance::problem_with(clause.check, subject.patience)});
+    tell({clause.name, conformance::problem_with(clause.check, subject.time_limit)});
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

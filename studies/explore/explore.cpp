@@ -1,16 +1,17 @@
 #include "studies/explore/explore.hpp"
 
 #include "core/states.hpp"
+#include "scenarios/format/load.hpp"
 #include "studies/explore/shrink.hpp"
 #include "studies/explore/variation.hpp"
-#include "scenarios/format/load.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 using models::Fault;
 using models::FaultAction;
 using reports::Exploration;
+using scenarios::Scenario;
 using SteadyClock = std::chrono::steady_clock;
 
 // Pairs grow with the square: 48 frames make about 20,000 of them.
@@ -23,12 +24,12 @@ constexpr std::array<FaultAction, 4> frame_actions{FaultAction::drop, FaultActio
                                                    FaultAction::corrupt, FaultAction::delay};
 
 /// One thing done to the nth frame that a rank receives.
-struct Strike {
+struct FrameFault {
   core::Rank rank = 0;
   std::uint64_t nth = 0;
   FaultAction action{};
 
-  bool operator<(const Strike& other) const {
+  bool operator<(const FrameFault& other) const {
     return std::tie(rank, nth, action) < std::tie(other.rank, other.nth, other.action);
   }
 };
@@ -36,22 +37,22 @@ struct Strike {
 /// How many frames each rank received.
 using FrameCounts = std::vector<std::uint64_t>;
 
-std::vector<Strike> every_strike(const FrameCounts& frames) {
-  std::vector<Strike> strikes;
+std::vector<FrameFault> every_frame_fault(const FrameCounts& frames) {
+  std::vector<FrameFault> fault_cases;
   for (std::size_t rank = 0; rank < frames.size(); ++rank) {
     for (std::uint64_t nth = 1; nth <= frames[rank]; ++nth) {
       for (const FaultAction action : frame_actions)
-        strikes.push_back({static_cast<core::Rank>(rank), nth, action});
+        fault_cases.push_back({static_cast<core::Rank>(rank), nth, action});
     }
   }
-  return strikes;
+  return fault_cases;
 }
 
 class Explorer {
 public:
   Explorer(const Scenario& scenario, const ExploreOptions& options)
       : original_(explorable(scenario)), options_(options),
-        laboratory_(options.jobs), report_{.scenario = scenario.name, .seed = scenario.seed} {}
+        pool_(options.jobs), report_{.scenario = scenario.name, .seed = scenario.seed} {}
 
   Exploration run() {
     run_baseline();
@@ -99,13 +100,13 @@ private:
   }
 
   void run_baseline() {
-    Trial trial = laboratory_.run_one(original_);
+    Trial trial = pool_.run_one(original_);
     baseline_ = trial.result;
     report_.frames = baseline_.frames();
     hold_to_answers(original_, baseline_);
     // Tiny limits and long outages can make a run many times longer, but not this many.
-    laboratory_.set_cpu_limit(std::chrono::ceil<std::chrono::seconds>(std::chrono::seconds(10) +
-                                                                      200 * (SteadyClock::now() - started_)));
+    pool_.set_cpu_limit(std::chrono::ceil<std::chrono::seconds>(std::chrono::seconds(10) +
+                                                                200 * (SteadyClock::now() - started_)));
     if (!options_.time) planned_ = 1 + default_seeded_runs;
     judge(trial);
   }
@@ -113,28 +114,27 @@ private:
   void run_seeds(std::uint64_t count) {
     if (is_over()) return;
     std::uint64_t seed = original_.seed + report_.seeded_runs;
-    laboratory_.run(
-        [&] { return count-- > 0 ? std::optional(vary(original_, baseline_, seed++)) : std::nullopt; },
-        [&](Trial& trial) {
-          ++report_.seeded_runs;
-          return judge(trial);
-        });
+    pool_.run([&] { return count-- > 0 ? std::optional(vary(original_, baseline_, seed++)) : std::nullopt; },
+              [&](Trial& trial) {
+                ++report_.seeded_runs;
+                return judge(trial);
+              });
   }
 
   // The sweep of single and double faults
 
   /// Ends with a harmless fault for each rank, which fires on every frame and so counts them.
-  Scenario struck_by(std::initializer_list<Strike> strikes) const {
+  Scenario with_faults(std::initializer_list<FrameFault> fault_cases) const {
     Scenario scenario = original_;
 
-    for (const Strike& strike : strikes) {
+    for (const FrameFault& fault_case : fault_cases) {
       Fault& fault = scenario.faults.emplace_back(
-          Fault{.action = strike.action, .to = strike.rank, .nth = strike.nth, .optional = true});
+          Fault{.action = fault_case.action, .to = fault_case.rank, .nth = fault_case.nth, .optional = true});
       // Long enough to be overtaken by its own resend.
-      if (strike.action == FaultAction::delay)
+      if (fault_case.action == FaultAction::delay)
         fault.by = 16 * (scenario.rails[0].latency + scenario.rails[0].protocol.ack_delay);
     }
-    for (core::Rank rank = 0; rank < scenario.ranks && strikes.size() < 2; ++rank) {
+    for (core::Rank rank = 0; rank < scenario.ranks && fault_cases.size() < 2; ++rank) {
       scenario.faults.push_back(
           {.action = FaultAction::delay, .to = rank, .probability = 1, .by = core::Time()});
     }
@@ -154,17 +154,18 @@ private:
     if (is_over() || report_.frames > most_frames_for_singles ||
         original_.ranks > static_cast<core::Rank>(most_frames_for_singles))
       return;
-    const FrameCounts frames = frames_in(laboratory_.run_one(struck_by({})).result);
-    const std::vector<Strike> singles = every_strike(frames);
+    const FrameCounts frames = frames_in(pool_.run_one(with_faults({})).result);
+    const std::vector<FrameFault> singles = every_frame_fault(frames);
     if (singles.size() > budget) return;
 
     // A fault brings frames of its own, such as the resend, and a second fault may hit those.
-    std::vector<std::pair<Strike, Strike>> pairs;
+    std::vector<std::pair<FrameFault, FrameFault>> pairs;
     const bool is_short = report_.frames <= most_frames_for_pairs;
     run_sweep(
-        report_.singles, singles.size(), [&](std::size_t i) { return struck_by({singles[i]}); },
+        report_.singles, singles.size(), [&](std::size_t i) { return with_faults({singles[i]}); },
         [&](std::size_t i, const reports::Result& result) {
-          for (const Strike& second : is_short ? every_strike(frames_in(result)) : std::vector<Strike>()) {
+          for (const FrameFault& second :
+               is_short ? every_frame_fault(frames_in(result)) : std::vector<FrameFault>()) {
             const bool is_new_frame = second.nth > frames[static_cast<std::size_t>(second.rank)];
             if (is_new_frame || singles[i] < second) pairs.emplace_back(singles[i], second);
           }
@@ -173,7 +174,7 @@ private:
     run_sweep(
         report_.pairs, pairs.size(),
         [&](std::size_t i) {
-          return struck_by({pairs[i].first, pairs[i].second});
+          return with_faults({pairs[i].first, pairs[i].second});
         },
         [](std::size_t /*i*/, const reports::Result& /*result*/) {});
   }
@@ -182,22 +183,22 @@ private:
     sweep.cases = cases;
     if (planned_ > 0) planned_ += cases;
     std::size_t started = 0;
-    laboratory_.run([&] { return started < cases ? std::optional(make(started++)) : std::nullopt; },
-                    [&](Trial& trial) {
-                      learn(sweep.runs++, trial.result);
-                      return judge(trial);
-                    });
+    pool_.run([&] { return started < cases ? std::optional(make(started++)) : std::nullopt; },
+              [&](Trial& trial) {
+                learn(sweep.runs++, trial.result);
+                return judge(trial);
+              });
   }
 
   void report_failure() {
-    const Trial smallest = shrink(*failure_, original_, laboratory_, [this] {
+    const Trial smallest = shrink(*failure_, original_, pool_, [this] {
       ++report_.shrink_runs;
       show_progress();
     });
     if (options_.trace_file) {
       Scenario recorded = smallest.scenario;
       recorded.trace_file = options_.trace_file;
-      laboratory_.run_one(std::move(recorded));
+      pool_.run_one(std::move(recorded));
     }
     const Scenario& scenario = smallest.scenario;
     report_.failure = {.scenario_json = resolved_json(scenario),
@@ -210,7 +211,7 @@ private:
 
   Scenario original_;
   const ExploreOptions& options_;
-  Laboratory laboratory_;
+  SimulationPool pool_;
   Exploration report_;
   SteadyClock::time_point started_ = SteadyClock::now();
   std::uint64_t planned_ = 0;
@@ -225,4 +226,4 @@ Exploration explore(const Scenario& scenario, const ExploreOptions& options) {
   return Explorer(scenario, options).run();
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -5,7 +5,7 @@
 #include "reports/exploration.hpp"
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 struct ExploreOptions {
   /// With neither limit: `default_seeded_runs`, and all of a short scenario's single and double faults.
@@ -22,6 +22,6 @@ inline constexpr std::uint64_t default_seeded_runs = 2000;
 
 /// Simulates variations of the scenario until one fails, and shrinks that one. Unless a time limit ends it,
 /// what it finds depends only on the scenario and `runs`. Throws InputError.
-reports::Exploration explore(const Scenario& scenario, const ExploreOptions& options);
+reports::Exploration explore(const scenarios::Scenario& scenario, const ExploreOptions& options);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

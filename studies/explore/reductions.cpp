@@ -2,11 +2,15 @@
 
 #include "scenarios/format/load.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 using core::Rank;
 using models::Fault;
+using scenarios::Pattern;
+using scenarios::Scenario;
+using scenarios::Script;
+using scenarios::Step;
 
 /// Calls `visit(first, count)` for the whole of a list, its halves, its quarters and so on.
 void for_each_stretch(std::size_t size, auto visit) {
@@ -25,7 +29,8 @@ std::vector<std::uint64_t> smaller_than(std::uint64_t value, std::uint64_t least
 
 void keep_ranks(Scenario& scenario, Rank ranks) {
   scenario.ranks = ranks;
-  std::erase_if(scenario.stragglers, [&](const Straggler& straggler) { return straggler.rank >= ranks; });
+  std::erase_if(scenario.stragglers,
+                [&](const scenarios::Straggler& straggler) { return straggler.rank >= ranks; });
   if (auto* pattern = std::get_if<Pattern>(&scenario.workload))
     std::erase_if(pattern->compute.by_rank, [&](const auto& entry) { return entry.first >= ranks; });
   std::erase_if(scenario.faults,
@@ -107,7 +112,7 @@ void tidy(Scenario& scenario) {
     rename(fault.to);
     rename(fault.from);
   }
-  for (Straggler& straggler : scenario.stragglers) rename(straggler.rank);
+  for (scenarios::Straggler& straggler : scenario.stragglers) rename(straggler.rank);
   keep_ranks(scenario, std::max(ranks, 1));
 }
 
@@ -186,7 +191,7 @@ std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scena
   for (const std::string& setting : differences(original, scenario)) {
     if (!setting.starts_with("protocol.") && !setting.starts_with("rails.")) continue;
     reductions.emplace_back([=](Scenario& plainer) {
-      Scenario changed = parse_scenario(
+      Scenario changed = scenarios::parse_scenario(
           resolved_json(plainer),
           {.settings = {setting}, .schedule = schedule_of(plainer.workload), .catalog = plainer.catalog});
       changed.source = plainer.source;
@@ -221,4 +226,4 @@ void pin_faults(Scenario& scenario, const reports::Result& result) {
   scenario.faults = std::move(pinned);
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

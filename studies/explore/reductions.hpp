@@ -6,18 +6,18 @@
 
 #include "scenarios/scenario.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
-using Reduction = std::function<void(Scenario&)>;
+using Reduction = std::function<void(scenarios::Scenario&)>;
 
-std::vector<Reduction> fewer_faults(const Scenario& scenario);
+std::vector<Reduction> fewer_faults(const scenarios::Scenario& scenario);
 /// Fewer messages or ranks, or shorter messages. A script may be left with a receive that cannot complete.
-std::vector<Reduction> less_work(const Scenario& scenario);
+std::vector<Reduction> less_work(const scenarios::Scenario& scenario);
 /// Each puts one of the parameters or timings back to what it is in `original`.
-std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scenario);
+std::vector<Reduction> nearer_to(const scenarios::Scenario& original, const scenarios::Scenario& scenario);
 
 /// Replaces each frame fault with one `nth` fault for each frame that it hit, and drops those that never
 /// fired. `result` must have the hits.
-void pin_faults(Scenario& scenario, const reports::Result& result);
+void pin_faults(scenarios::Scenario& scenario, const reports::Result& result);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -2,8 +2,10 @@
 
 #include "studies/explore/reductions.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
+
+using scenarios::Scenario;
 
 // Counted in runs and frames and not in seconds, so that the same failure shrinks to the same case.
 constexpr std::uint64_t most_runs = 3000;
@@ -16,9 +18,9 @@ constexpr std::uint64_t seeds_while_random = 4;
 
 class Shrinker {
 public:
-  Shrinker(Trial failure, const Scenario& original, const Laboratory& laboratory,
+  Shrinker(Trial failure, const Scenario& original, const SimulationPool& pool,
            const std::function<void()>& on_run)
-      : best_(std::move(failure)), original_(original), laboratory_(laboratory), on_run_(on_run) {}
+      : best_(std::move(failure)), original_(original), pool_(pool), on_run_(on_run) {}
 
   Trial run() {
     const bool workload_is_sound = is_sound(best_.scenario);
@@ -36,7 +38,7 @@ public:
     Scenario final_case = best_.scenario;
     for (std::size_t i = 0; i < final_case.faults.size(); ++i)
       final_case.faults[i].optional = best_.result.faults[i].fired == 0;
-    return laboratory_.run_one(std::move(final_case));
+    return pool_.run_one(std::move(final_case));
   }
 
 private:
@@ -56,14 +58,15 @@ private:
   /// Whether the workload is right in itself. A script cut down to a receive with no send also stalls, and
   /// is no smaller case of anything.
   bool is_sound(Scenario scenario) {
-    if (!std::holds_alternative<Script>(scenario.workload)) return true;
-    Protocol plain;
+    if (!std::holds_alternative<scenarios::Script>(scenario.workload)) return true;
+    scenarios::Protocol plain;
     plain.contexts_ordered_by_tag = scenario.protocol.contexts_ordered_by_tag;
     scenario.protocol = plain;
-    for (RailSpec& rail : scenario.rails) rail.protocol = {.eager_limit = rail.protocol.eager_limit};
+    for (scenarios::RailSpec& rail : scenario.rails)
+      rail.protocol = {.eager_limit = rail.protocol.eager_limit};
     scenario.faults.clear();
-    scenario.payload = PayloadMode::none;
-    const Trial trial = laboratory_.run_one(std::move(scenario));
+    scenario.payload = scenarios::PayloadMode::none;
+    const Trial trial = pool_.run_one(std::move(scenario));
     spend_on(trial);
     return trial.result.outcome == reports::Outcome::completed;
   }
@@ -86,7 +89,7 @@ private:
     std::uint64_t started = from * seeds;
     std::uint64_t ended = started;
     bool found = false;
-    laboratory_.run(
+    pool_.run(
         [&]() -> std::optional<Scenario> {
           if (started >= reductions.size() * seeds) return std::nullopt;
           Scenario candidate = best_.scenario;
@@ -108,15 +111,14 @@ private:
     if (best_.crashed) return;
     Scenario scenario = best_.scenario;
     scenario.keep_fault_hits = true;
-    pin_faults(scenario, laboratory_.run_one(scenario).result);
+    pin_faults(scenario, pool_.run_one(scenario).result);
     scenario.keep_fault_hits = false;
-    if (Trial pinned = laboratory_.run_one(std::move(scenario)); fails_alike(pinned))
-      best_ = std::move(pinned);
+    if (Trial pinned = pool_.run_one(std::move(scenario)); fails_alike(pinned)) best_ = std::move(pinned);
   }
 
   Trial best_;
   const Scenario& original_;
-  const Laboratory& laboratory_;
+  const SimulationPool& pool_;
   const std::function<void()>& on_run_;
   std::uint64_t runs_ = 0;
   std::uint64_t frames_ = 0;
@@ -124,9 +126,9 @@ private:
 
 } // namespace
 
-Trial shrink(Trial failure, const Scenario& original, const Laboratory& laboratory,
+Trial shrink(Trial failure, const Scenario& original, const SimulationPool& pool,
              const std::function<void()>& on_run) {
-  return Shrinker(std::move(failure), original, laboratory, on_run).run();
+  return Shrinker(std::move(failure), original, pool, on_run).run();
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -6,13 +6,15 @@
 
 #include "models/engine/random.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 using core::RailParameters;
 using core::Time;
 using models::Fault;
 using models::FaultAction;
+using scenarios::RailSpec;
+using scenarios::Scenario;
 
 /// Each run turns on only some of what it could. Features that are always mixed hide each other's bugs.
 class Variation {
@@ -28,7 +30,8 @@ public:
   void shrink_limits() {
     const std::uint64_t largest = demand_of(scenario_.workload, scenario_.ranks).largest_buffer;
     // A script may count on its small sends being eager. No pattern does.
-    if (std::holds_alternative<Pattern>(scenario_.workload) && largest <= scenario_.protocol.eager_limit) {
+    if (std::holds_alternative<scenarios::Pattern>(scenario_.workload) &&
+        largest <= scenario_.protocol.eager_limit) {
       set("eager_limit", &RailParameters::eager_limit, 0.3, pick({0UL, largest / 2}));
     }
     set("first_fragment_size", &RailParameters::first_fragment_size, 0.4, pick({0, 1, 100}));
@@ -48,7 +51,7 @@ public:
     set("ack_batch", &RailParameters::ack_batch, 0.3, pick({1, 2, 100}));
     set("ack_delay", &RailParameters::ack_delay, 0.2, Time());
 
-    Protocol& protocol = scenario_.protocol;
+    scenarios::Protocol& protocol = scenario_.protocol;
     if (is_free("ack_window", 0.4)) protocol.ack_window = pick({1, 2, 3, 8, 70});
     if (is_free("fragment_pool", 0.4)) protocol.fragment_pool = pick({1, 2, 4, 16});
     if (is_free("unexpected_limit", 0.3))
@@ -70,16 +73,16 @@ public:
   /// The watch on a silent peer also restarts whatever a lost wake-up has left lying, seconds late. So some
   /// runs get at most one fault, and must recover without it. False if this is not one of them.
   bool demand_prompt_recovery() {
-    const Time patience = scenario_.protocol.peer_timeout / 32;
+    const Time longest_stall = scenario_.protocol.peer_timeout / 32;
     const auto is_slow = [&](const RailSpec& rail) {
       const RailParameters& timers = rail.protocol;
       return std::max({slowest_message_, timers.ack_delay, timers.ack_timeout.value_or(Time())}) >
-             patience / 1000;
+             longest_stall / 1000;
     };
     if (!random_.chance(0.2) || !scenario_.faults.empty() ||
         std::any_of(scenario_.rails.begin(), scenario_.rails.end(), is_slow))
       return false;
-    scenario_.stall_timeout = patience;
+    scenario_.stall_timeout = longest_stall;
     Fault fault = frame_fault();
     if (!fault.nth) fault.limit = 1;
     fault.burst.reset();
@@ -134,7 +137,7 @@ private:
   }
 
   /// Short enough that no peer may rightly be taken for dead.
-  Time spell(double least, double most) {
+  Time fault_duration(double least, double most) {
     return std::min(scaled(typical_latency(), least, most), scenario_.protocol.peer_timeout / 16);
   }
 
@@ -146,7 +149,7 @@ private:
   Fault frame_fault() {
     using enum FaultAction;
     Fault fault{.action = pick({drop, drop, duplicate, corrupt, delay}), .optional = true};
-    if (fault.action == delay) fault.by = spell(0.5, 500);
+    if (fault.action == delay) fault.by = fault_duration(0.5, 500);
     if (fault.action == corrupt && random_.chance(0.4)) fault.part = models::FramePart::header;
     if (random_.chance(0.5)) fault.frame = static_cast<models::FrameKind>(random_.below(6));
     if (random_.chance(0.3)) fault.to = any_rank();
@@ -167,7 +170,7 @@ private:
     fault.to = any_rank();
     fault.after_frames = random_.below(frames_per_rank_);
     // Now and then for seconds, which is when silence starts to count against a peer.
-    fault.lasts = random_.chance(0.05) ? scenario_.protocol.peer_timeout / 6 : spell(2, 20'000);
+    fault.lasts = random_.chance(0.05) ? scenario_.protocol.peer_timeout / 6 : fault_duration(2, 20'000);
     if (fault.action != pause) fault.rail = any_rail();
     return fault;
   }
@@ -185,20 +188,21 @@ private:
 Scenario explorable(Scenario scenario) {
   // Bytes are checked only where that is not most of a run's time.
   constexpr double most_checked_bytes = 1 << 20;
-  const Demand demand = demand_of(scenario.workload, scenario.ranks);
+  const scenarios::Demand demand = demand_of(scenario.workload, scenario.ranks);
   if (demand.messages * static_cast<double>(demand.largest_buffer) > most_checked_bytes)
-    scenario.payload = PayloadMode::none;
+    scenario.payload = scenarios::PayloadMode::none;
   const reports::Outcome outcome = scenario.expect.outcome;
   scenario.expect = {outcome};
   scenario.expect_source = outcome == reports::Outcome::completed
                                ? ""
                                : R"({"outcome": ")" + std::string(name_of(outcome)) + R"("})";
+  scenario.check_invariants = true;
   scenario.time_limit.reset();
   scenario.stall_timeout.reset();
   for (Fault& fault : scenario.faults) fault.optional = true;
-  if (auto* script = std::get_if<Script>(&scenario.workload)) {
+  if (auto* script = std::get_if<scenarios::Script>(&scenario.workload)) {
     for (auto& [rank, steps] : *script) {
-      for (Step& step : steps) step.expect.reset();
+      for (scenarios::Step& step : steps) step.expect.reset();
     }
   }
   return scenario;
@@ -227,4 +231,4 @@ Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t 
   return scenario;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

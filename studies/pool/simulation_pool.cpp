@@ -3,10 +3,12 @@
 #include <deque>
 #include <utility>
 
-#include "runtime/simulated/simulation_process.hpp"
+#include "runtime/drivers/simulation_process.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
+
+using scenarios::Scenario;
 
 struct Experiment {
   Experiment(Scenario scenario, std::optional<std::chrono::seconds> cpu_limit)
@@ -15,7 +17,7 @@ struct Experiment {
   Trial& conclude() {
     try {
       trial.result = process.result();
-    } catch (const SimulationCrashed& crash) {
+    } catch (const runtime::SimulationCrashed& crash) {
       trial.crashed = true;
       trial.result = trial.scenario.blank_result();
       trial.result.outcome = reports::Outcome::violated;
@@ -25,12 +27,12 @@ struct Experiment {
   }
 
   Trial trial;
-  SimulationProcess process;
+  runtime::SimulationProcess process;
 };
 
 } // namespace
 
-void Laboratory::run(const Source& source, const Sink& sink) const {
+void SimulationPool::run(const Source& source, const Sink& sink) const {
   // Finished runs wait behind a slow one, but only so many: each holds a file and its scenario.
   const std::size_t most_open = jobs_ + 32;
   std::deque<Experiment> open;
@@ -51,7 +53,7 @@ void Laboratory::run(const Source& source, const Sink& sink) const {
   }
 }
 
-Trial Laboratory::run_one(Scenario scenario) const {
+Trial SimulationPool::run_one(Scenario scenario) const {
   std::optional<Scenario> only(std::move(scenario));
   Trial done;
   run([&] { return std::exchange(only, std::nullopt); },
@@ -62,4 +64,4 @@ Trial Laboratory::run_one(Scenario scenario) const {
   return done;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

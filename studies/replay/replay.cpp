@@ -5,19 +5,23 @@
 #include <fstream>
 
 #include "reports/files.hpp"
-#include "studies/explore/reductions.hpp"
-#include "scenarios/format/load.hpp"
-#include "trace/exact_replay.hpp"
-#include "studies/analysis/report.hpp"
 #include "runtime/launch/run.hpp"
+#include "runtime/recording/stored_trace.hpp"
+#include "runtime/session/endpoint_config.hpp"
+#include "scenarios/format/load.hpp"
+#include "studies/analysis/report.hpp"
+#include "studies/explore/reductions.hpp"
+#include "trace/exact_replay.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
+using runtime::StoredTrace;
+using scenarios::Scenario;
+
 namespace fs = std::filesystem;
-namespace trace = reports::trace;
-using Verdict = trace::Replay::Verdict;
+using Verdict = reports::listing::Replay::Verdict;
 
 /// Reads every block, so that damage shows even where the events are not needed.
 std::uint64_t count_events(const trace::Trace& trace) {
@@ -26,6 +30,24 @@ std::uint64_t count_events(const trace::Trace& trace) {
     for (trace::Cursor cursor(trace, stream); cursor.get() != nullptr; cursor.advance()) ++events;
   }
   return events;
+}
+
+struct ExactReplay {
+  std::uint64_t events = 0;
+  std::optional<reports::listing::Difference> difference; ///< The earliest.
+};
+
+ExactReplay replay_exactly(const StoredTrace& stored) {
+  const auto [events, divergences] =
+      trace::replay_exactly(stored.trace, stored.scenario.ranks,
+                            [&](core::Rank rank) { return runtime::endpoint_config(stored.scenario, rank); });
+  ExactReplay replay{events};
+  for (const auto& [stream, events_before, expected, actual] : divergences) {
+    keep_earlier(replay.difference,
+                 difference_at(stored.trace, stored.setting, stream, events_before,
+                               expected ? &*expected : nullptr, actual ? &*actual : nullptr));
+  }
+  return replay;
 }
 
 std::vector<std::string> changes_in_outcome(const Scenario& scenario, const reports::Result& then,
@@ -48,9 +70,9 @@ std::vector<std::string> changes_in_outcome(const Scenario& scenario, const repo
   return changes;
 }
 
-/// The others would change nothing, and the replay would pass as if they had been tried.
+/// Refuses a --set that cannot affect this kind of replay, which would otherwise pass as if the setting had
+/// been tried.
 void require_settings_to_matter(const StoredTrace& stored, ReplayMode mode) {
-
   for (const std::string& change : stored.changes) {
     const std::string key = change.substr(0, change.find('='));
     if (key == "faults")
@@ -81,7 +103,7 @@ void record_over(const fs::path& file, Scenario scenario) {
   const fs::path target = fs::canonical(file);
   scenario.trace_file = fs::path(target) += fmt::format(".{}.part", getpid());
   try {
-    run_scenario(scenario);
+    runtime::run_scenario(scenario);
     fs::rename(*scenario.trace_file, target);
   } catch (...) {
     std::error_code never_made;
@@ -98,7 +120,7 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
   std::ofstream(platform.path()) << stored.trace.opening().platform;
 
   Scenario scenario = stored.for_simulation(settings, platform.path());
-  reports::Result then = stored.trace.ending()->result;
+  reports::Result then = *stored.result;
   if (scenario.faults.size() != then.faults.size())
     throw trace::BadTrace("its result is not that of its scenario");
   for (std::size_t i = 0; i < scenario.faults.size(); ++i) {
@@ -110,7 +132,7 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
   }
   pin_faults(scenario, then);
 
-  const reports::Result now = run_scenario(scenario).result;
+  const reports::Result now = runtime::run_scenario(scenario).result;
   std::vector<std::string> changes = faults_lost(scenario, now);
   if (changes.empty()) changes = changes_in_outcome(scenario, then, now);
   if (changes.empty() && renew) record_over(*renew, scenario);
@@ -119,13 +141,13 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
 
 } // namespace
 
-trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& settings,
-                     const Catalog& catalog) {
+reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
+                                const std::vector<std::string>& settings, const scenarios::Catalog& catalog) {
   const auto judge = [&](const StoredTrace& stored) {
     require_settings_to_matter(stored, mode);
-    trace::Replay replay{
+    reports::listing::Replay replay{
         file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
-    if (const auto& ending = stored.trace.ending()) replay.recorded_outcome = ending->result.outcome;
+    if (stored.result) replay.recorded_outcome = stored.result->outcome;
     const ExactReplay exact = mode == ReplayMode::outcome ? ExactReplay() : replay_exactly(stored);
     replay.events = mode == ReplayMode::exact || (mode == ReplayMode::update && !exact.difference)
                         ? exact.events
@@ -147,44 +169,41 @@ trace::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<st
     }
     return replay;
   };
-  return with_trace(file, judge, settings, catalog);
+  return runtime::with_trace(file, judge, settings, catalog);
 }
 
-trace::Comparison compare_traces(const fs::path& first, const fs::path& second) {
+reports::listing::Comparison compare_traces(const fs::path& first, const fs::path& second) {
   // Each is read through by itself first, so that damage is laid to the right file.
   for (const fs::path& file : {first, second})
-    with_trace(file, [](const StoredTrace& stored) { return count_events(stored.trace); });
-  return with_trace(first, [&](const StoredTrace& one) {
-    return with_trace(second, [&](const StoredTrace& other) {
-      trace::Comparison comparison{{first.string(), second.string()},
-                                   one.setting,
-                                   differences(other.scenario, one.scenario),
-                                   first_difference(one.trace, other.trace, one.setting)};
+    runtime::with_trace(file, [](const StoredTrace& stored) { return count_events(stored.trace); });
+  return runtime::with_trace(first, [&](const StoredTrace& one) {
+    return runtime::with_trace(second, [&](const StoredTrace& other) {
+      reports::listing::Comparison comparison{{first.string(), second.string()},
+                                              one.setting,
+                                              differences(other.scenario, one.scenario),
+                                              first_difference(one.trace, other.trace, one.setting)};
       const auto compare = [&](std::string_view what, auto value_of) {
-        if (value_of(one.trace) != value_of(other.trace))
-          comparison.changes.push_back(
-              fmt::format("{} {}, not {}", what, value_of(other.trace), value_of(one.trace)));
+        if (value_of(one) != value_of(other))
+          comparison.changes.push_back(fmt::format("{} {}, not {}", what, value_of(other), value_of(one)));
       };
-      compare("backend", [](const trace::Trace& each) { return each.opening().backend; });
-      compare("outcome", [](const trace::Trace& each) {
-        return each.ending() ? name_of(each.ending()->result.outcome) : "none";
-      });
-      compare("digest",
-              [](const trace::Trace& each) { return each.ending() ? each.ending()->result.digest : "none"; });
+      compare("backend", [](const StoredTrace& each) { return each.trace.opening().backend; });
+      compare("outcome",
+              [](const StoredTrace& each) { return each.result ? name_of(each.result->outcome) : "none"; });
+      compare("digest", [](const StoredTrace& each) { return each.result ? each.result->digest : "none"; });
       return comparison;
     });
   });
 }
 
-std::string list_events(const fs::path& file, const trace::Filter& filter, bool as_json,
+std::string list_events(const fs::path& file, const reports::listing::Filter& filter, bool as_json,
                         const std::function<bool(const std::string&)>& show) {
-  return with_trace(file, [&](const StoredTrace& stored) {
+  return runtime::with_trace(file, [&](const StoredTrace& stored) {
     for (const core::Rank rank : filter.ranks) {
       if (rank >= stored.scenario.ranks)
         throw InputError(
             fmt::format("{}: --rank: its ranks are 0 to {}", file.string(), stored.scenario.ranks - 1));
     }
-    list(stored.trace, stored.setting, filter, [&](const trace::Told& told) {
+    list(stored.trace, stored.setting, filter, [&](const reports::listing::NamedEvent& told) {
       return show(as_json ? to_json(told, stored.setting) : to_text(told, stored.setting));
     });
     return stored.trace.why_cut_short();
@@ -196,13 +215,13 @@ std::vector<fs::path> traces_in(const fs::path& folder) {
   // One whose first bytes are damaged must not be passed over.
   std::set<fs::path> endings{".trace"};
   for (const fs::path& file : files) {
-    if (file.has_extension() && begins_as_trace(file)) endings.insert(file.extension());
+    if (file.has_extension() && runtime::begins_as_trace(file)) endings.insert(file.extension());
   }
   endings.erase(".part");
   std::erase_if(files, [&](const fs::path& file) {
-    return file.has_extension() ? !endings.contains(file.extension()) : !begins_as_trace(file);
+    return file.has_extension() ? !endings.contains(file.extension()) : !runtime::begins_as_trace(file);
   });
   return files;
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

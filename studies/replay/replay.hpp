@@ -7,7 +7,7 @@
 #include "reports/listing/verdicts.hpp"
 #include "scenarios/catalog.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 enum class ReplayMode : std::uint8_t {
   exact,   ///< Feeds the recorded inputs to today's core, and compares its decisions.
@@ -16,18 +16,19 @@ enum class ReplayMode : std::uint8_t {
 };
 
 /// `settings` change the recorded scenario, as --set does.
-reports::trace::Replay replay(const std::filesystem::path& file, ReplayMode mode = ReplayMode::exact,
-                              const std::vector<std::string>& settings = {}, const Catalog& catalog = {});
+reports::listing::Replay replay(const std::filesystem::path& file, ReplayMode mode = ReplayMode::exact,
+                                const std::vector<std::string>& settings = {},
+                                const scenarios::Catalog& catalog = {});
 
-reports::trace::Comparison compare_traces(const std::filesystem::path& first,
-                                          const std::filesystem::path& second);
+reports::listing::Comparison compare_traces(const std::filesystem::path& first,
+                                            const std::filesystem::path& second);
 
 /// Shows events, a line each, for as long as `show` returns true. Returns why the trace is cut short, if it
 /// is.
-std::string list_events(const std::filesystem::path& file, const reports::trace::Filter& filter, bool as_json,
-                        const std::function<bool(const std::string&)>& show);
+std::string list_events(const std::filesystem::path& file, const reports::listing::Filter& filter,
+                        bool as_json, const std::function<bool(const std::string&)>& show);
 
 /// The files in and below a folder that begin as traces or are named like them, sorted.
 std::vector<std::filesystem::path> traces_in(const std::filesystem::path& folder);
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

@@ -8,7 +8,7 @@
 #include "studies/sweep/folder.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
 namespace fs = std::filesystem;
@@ -103,4 +103,4 @@ void Journal::append(const std::string& line) const {
                             "cannot write " + path_.string());
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

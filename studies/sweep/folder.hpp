@@ -6,7 +6,7 @@
 #include "backends/posix/descriptor.hpp"
 #include "studies/sweep/sweep.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 bool holds_sweep(const std::filesystem::path& folder);
 reports::SweepPlan read_sweep_plan(const std::filesystem::path& folder);
@@ -32,4 +32,4 @@ private:
   backends::Descriptor file_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

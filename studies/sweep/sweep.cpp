@@ -6,15 +6,16 @@
 
 #include "backends/posix/child_process.hpp"
 #include "reports/units.hpp"
-#include "scenarios/text/quantity.hpp"
-#include "scenarios/format/value_list.hpp"
-#include "runtime/recording/stored_trace.hpp"
 #include "runtime/launch/run.hpp"
+#include "runtime/recording/stored_trace.hpp"
+#include "scenarios/format/value_list.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "twinrail/errors.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 namespace {
 
+using scenarios::Scenario;
 using Axis = reports::SweepPlan::Axis;
 
 std::optional<std::uint64_t> whole_number(std::string_view text) {
@@ -27,9 +28,9 @@ std::uint64_t sum_of(std::string_view text) { return core::checksum(core::bytes_
 
 /// Of contents and not of paths, so that shards may run in different folders.
 std::uint64_t fingerprint_of(const Scenario& scenario) {
-  std::uint64_t sum = sum_of(without_paths(resolved_json(scenario)));
+  std::uint64_t sum = sum_of(runtime::without_paths(resolved_json(scenario)));
   if (const auto schedule = schedule_of(scenario.workload)) sum = core::mix(sum) + sum_of(schedule->text);
-  for (const RailSpec& rail : scenario.rails) {
+  for (const scenarios::RailSpec& rail : scenario.rails) {
     if (const auto* platform = std::get_if<models::PlatformFile>(&rail.topology))
       sum = core::mix(sum) + sum_of(platform->text);
   }
@@ -40,9 +41,9 @@ std::uint64_t fingerprint_of(const Scenario& scenario) {
 
 Shard parse_shard(std::string_view text) {
   const std::size_t slash = text.find('/');
-  const auto index = whole_number(trim(text.substr(0, slash)));
+  const auto index = whole_number(scenarios::trim(text.substr(0, slash)));
   const auto count =
-      slash != std::string_view::npos ? whole_number(trim(text.substr(slash + 1))) : std::nullopt;
+      slash != std::string_view::npos ? whole_number(scenarios::trim(text.substr(slash + 1))) : std::nullopt;
   if (!index || !count || *index >= *count)
     throw std::invalid_argument("write it as I/N, with I from 0 to N - 1");
   return {*index, *count};
@@ -68,14 +69,15 @@ std::optional<Shard> shard_from_slurm() {
 
 Axis parse_axis(std::string_view text) {
   const std::size_t equals = text.find('=');
-  const std::string key(trim(text.substr(0, equals)));
+  const std::string key(scenarios::trim(text.substr(0, equals)));
   if (equals == std::string_view::npos || key.empty())
     throw std::invalid_argument("write KEY=A,B,C or KEY=FIRST..LAST, as in workload.size=8B..4MiB");
   if (key == "seed") throw std::invalid_argument("seeds are not a key to vary; use --seed FIRST --seeds N");
-  return {key, expand_values(text.substr(equals + 1))};
+  return {key, scenarios::expand_values(text.substr(equals + 1))};
 }
 
-Sweep::Sweep(std::filesystem::path file, LoadOptions load, std::vector<Axis> axes, std::uint64_t seeds)
+Sweep::Sweep(std::filesystem::path file, scenarios::LoadOptions load, std::vector<Axis> axes,
+             std::uint64_t seeds)
     : file_(std::move(file)), load_(std::move(load)), plan_{.backend = std::string(name_of(load_.backend)),
                                                             .axes = std::move(axes),
                                                             .seeds = seeds} {
@@ -93,7 +95,7 @@ Sweep::Sweep(std::filesystem::path file, LoadOptions load, std::vector<Axis> axe
 }
 
 Scenario Sweep::load(std::vector<std::string> settings) const {
-  LoadOptions options = load_;
+  scenarios::LoadOptions options = load_;
   std::ranges::move(settings, std::back_inserter(options.settings));
   return load_scenario(file_, options);
 }
@@ -145,7 +147,7 @@ std::string Sweep::run_one(std::uint64_t run) const {
   try {
     Scenario scenario = load(plan_.settings_of(run));
     scenario.seed = plan_.seed_of(run);
-    return sweep_line(plan_, run, run_scenario(scenario).result);
+    return sweep_line(plan_, run, runtime::run_scenario(scenario).result);
   } catch (const InputError& error) {
     return sweep_line(plan_, run, "invalid", error.what());
   } catch (const Unavailable& error) {
@@ -167,4 +169,4 @@ void Sweep::run(std::span<const std::uint64_t> runs, unsigned jobs,
       });
 }
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

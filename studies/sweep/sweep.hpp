@@ -7,7 +7,7 @@
 #include "reports/sweep.hpp"
 #include "scenarios/format/load.hpp"
 
-namespace twinrail::scenarios {
+namespace twinrail::studies {
 
 /// Every `count`th run, from `index` on.
 struct Shard {
@@ -28,26 +28,26 @@ reports::SweepPlan::Axis parse_axis(std::string_view text);
 class Sweep {
 public:
   /// Tries each value once, so that a mistyped one is refused before anything runs.
-  Sweep(std::filesystem::path file, LoadOptions load, std::vector<reports::SweepPlan::Axis> axes,
+  Sweep(std::filesystem::path file, scenarios::LoadOptions load, std::vector<reports::SweepPlan::Axis> axes,
         std::uint64_t seeds);
 
   const reports::SweepPlan& plan() const { return plan_; }
   /// At the first point that is valid.
-  const Scenario& sample() const { return *sample_; }
+  const scenarios::Scenario& sample() const { return *sample_; }
 
   /// Hands over each run's line as it ends. Throws Unavailable too.
   void run(std::span<const std::uint64_t> runs, unsigned jobs,
            const std::function<void(const std::string& line)>& take) const;
 
 private:
-  Scenario load(std::vector<std::string> settings) const;
+  scenarios::Scenario load(std::vector<std::string> settings) const;
   void try_values();
   std::string run_one(std::uint64_t run) const;
 
   std::filesystem::path file_;
-  LoadOptions load_;
+  scenarios::LoadOptions load_;
   reports::SweepPlan plan_;
-  std::optional<Scenario> sample_;
+  std::optional<scenarios::Scenario> sample_;
 };
 
-} // namespace twinrail::scenarios
+} // namespace twinrail::studies

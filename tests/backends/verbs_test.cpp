@@ -1,8 +1,8 @@
 #include <sys/mman.h>
 
 #include "conformance.hpp"
-#include "lab/guest.hpp"
-#include "library/monitor.hpp"
+#include "guest.hpp"
+#include "monitor.hpp"
 #include "real_backends.hpp"
 
 namespace twinrail::test {

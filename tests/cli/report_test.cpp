@@ -1,4 +1,4 @@
-// The files of a report. tests/page/ looks at what they show.
+// The files of a report. tests/reports/page_test.cjs looks at what they show.
 
 #include <pugixml.hpp>
 

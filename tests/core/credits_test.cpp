@@ -55,7 +55,7 @@ TEST_CASE("a lost ring offer is repeated") {
   CHECK(net[0].counters().ring_writes == 3);
 }
 
-TEST_CASE("without a token a frame takes the queue, and order holds when the ring overtakes it") {
+TEST_CASE("without a ring credit a frame takes the queue, and order holds when the ring overtakes it") {
   Setup setup;
   setup.rail().ring_slots = 2;
   setup.rail().ring_threshold = 1;

@@ -7,10 +7,10 @@ namespace {
 
 struct FrameKind {
   FrameType type;
-  std::uint8_t report_flag = 0;
+  std::uint8_t ack_flag = 0;
 
   bool matches(const Packet& packet) const {
-    return packet.prefix().type == type && (report_flag == 0 || packet.prefix().has(report_flag));
+    return packet.prefix().type == type && (ack_flag == 0 || packet.prefix().has(ack_flag));
   }
 };
 
@@ -18,8 +18,8 @@ constexpr std::array<FrameKind, 6> every_kind{{{FrameType::eager},
                                                {FrameType::rendezvous},
                                                {FrameType::clear_to_send},
                                                {FrameType::fragment},
-                                               {FrameType::report, flag::ack},
-                                               {FrameType::report, flag::credit}}};
+                                               {FrameType::ack, flag::ack},
+                                               {FrameType::ack, flag::credit}}};
 
 /// Applies `fate` to the nth frame of a kind, counting from 1, and returns how many there have been.
 std::shared_ptr<int> strike(TestNetwork& net, FrameKind kind, int nth, Fate fate) {
@@ -61,7 +61,7 @@ void exchange(TestNetwork& net) {
 }
 
 void check_counters(const TestNetwork& net, FrameKind kind, Fate fate) {
-  const bool is_numbered = kind.type != FrameType::report;
+  const bool is_numbered = kind.type != FrameType::ack;
   const bool is_corrupt = fate == Fate::corrupt_header || fate == Fate::corrupt_payload;
   CHECK(net.count(&Counters::checksum_errors) == (is_corrupt ? 1 : 0));
   CHECK(net.count(&Counters::invalid_frames) == 0);
@@ -75,8 +75,8 @@ void check_counters(const TestNetwork& net, FrameKind kind, Fate fate) {
 
 void strike_each_frame_in_turn(const Setup& setup, FrameKind kind, Fate fate) {
   for (int nth = 1;; ++nth) {
-    INFO("type ", static_cast<int>(kind.type), ", flag ", +kind.report_flag, ", fate ",
-         static_cast<int>(fate), ", nth ", nth);
+    INFO("type ", static_cast<int>(kind.type), ", flag ", +kind.ack_flag, ", fate ", static_cast<int>(fate),
+         ", nth ", nth);
     TestNetwork net(setup);
     const auto seen = strike(net, kind, nth, fate);
     exchange(net);
@@ -125,6 +125,41 @@ TEST_CASE("messages survive when a third of all frames meet some fault") {
     exchange(net);
     CHECK(net.count(&Counters::peers_failed) == 0);
   }
+}
+
+TEST_CASE("a bit that flips in a put or a get fails its checksum, and the fragment is sent again") {
+  for (const Transfer transfer : {Transfer::put, Transfer::get}) {
+    for (const bool borrows : {false, true}) {
+      for (int nth = 1; nth <= 4; ++nth) {
+        Setup setup = tight(transfer);
+        setup.rails[0].borrows = borrows;
+        TestNetwork net(setup);
+        int copies = 0;
+        net.corrupts_direct_copy = [&] { return ++copies == nth; };
+        net.transfer(0, 1, 64 + 4 * 100);
+        net.settle();
+        CHECK(net.count(&Counters::checksum_errors) == 1);
+        CHECK(net.count(&Counters::retransmits) == 1);
+      }
+    }
+  }
+}
+
+TEST_CASE(
+    "a get that is under way when its rail is cut is given up, and the bytes come over the other rail") {
+  Setup setup = tight(Transfer::get);
+  setup.rails[0].borrows = true;
+  setup.rails.push_back(setup.rails[0]);
+  setup.rails[0].exclusivity = 1;
+  TestNetwork net(setup);
+  bool is_cut = false;
+  net.gets_hang = [&](RailIndex rail) { return rail == 0 && (is_cut = true); };
+  net.fate = [&](const Packet& packet) { return packet.rail == 0 && is_cut ? Fate::lose : Fate::deliver; };
+  net.transfer(0, 1, 64 + 2 * 100);
+  net.settle();
+  CHECK(net[1].counters().watchdog_timeouts > 0);
+  CHECK(net[1].counters().failovers == 1);
+  CHECK(net[0].rail_counters(1).payload_bytes == 2 * 100);
 }
 
 TEST_CASE("a gap is repaired before the timer runs out, and only the missing fragment is resent") {

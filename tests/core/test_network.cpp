@@ -26,35 +26,38 @@ public:
       : network_(network), setup_(network.setup_.rails[index]), rank_(rank), index_(index) {}
 
   bool is_quiet() const {
-    return inbox_.empty() && delayed_.empty() && completions_.empty() && failures.empty();
+    return inbox_.empty() && delayed_.empty() && transfers_.empty() && failures.empty();
   }
   std::size_t exposures() const { return exposed_.size(); }
 
   std::optional<Route> connect(Rank /*peer*/) override { return setup_.route; }
-  Posted try_send(const Outbound& frame) override { return post(frame, Path::queue, frame.payload); }
+  Posted try_send(const Outbound& frame) override { return post(frame, Path::queue); }
   Posted try_write(const Outbound& frame, Key /*ring*/, std::uint32_t slot) override {
     REQUIRE(slot < setup_.parameters.ring_slots);
-    return post(frame, Path::ring, frame.payload);
+    return post(frame, Path::ring);
   }
   Posted try_put(const Outbound& frame, RemoteAddress to) override {
-    if (setup_.refuses_single_copy) return Posted::refused;
-    copy_bytes(frame.payload, other(frame.peer).resolve(to, frame.payload.size));
-    return post(frame, Path::queue, {});
+    return setup_.refuses_single_copy ? Posted::refused : post(frame, Path::queue, to);
   }
-  Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, Token token) override {
+  Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, TransferId id) override {
     if (setup_.refuses_single_copy) return Posted::refused;
-    copy_bytes({other(peer).resolve(from, to.size), to.size}, to.data);
-    return complete({peer, token, true});
+    return begin({.peer = peer, .id = id, .remote = from, .get_into = to});
   }
-  Posted try_report(Rank peer, Bytes header) override {
+  Posted try_ack(Rank peer, Bytes header) override {
     if (has_failed) return Posted::failed;
     other(peer).inbox_.push_back({rank_, peer, index_, std::nullopt, 0, copy_of(header)});
     return Posted::done;
   }
 
   void poll(RailListener& listener) override {
-    for (const auto& [peer, token, is_get] : std::exchange(completions_, {})) {
-      is_get ? listener.on_got(peer, token) : listener.on_sent(peer, token);
+    for (const Transfer& transfer : std::exchange(transfers_, {})) {
+      if (transfer.is_get() && network_.gets_hang(index_)) {
+        hung_gets_.push_back(transfer);
+        continue;
+      }
+      carry_out(transfer);
+      transfer.is_get() ? listener.on_got(transfer.peer, transfer.id)
+                        : listener.on_sent(transfer.peer, transfer.id);
     }
     for (const Packet& packet : std::exchange(inbox_, {})) {
       if (packet.path && packet.epoch != epochs_[packet.from]) continue;
@@ -76,7 +79,8 @@ public:
   void revoke(Key key) override { REQUIRE(exposed_.erase(key) == 1); }
   void reopen(Rank peer, Epoch epoch) override {
     epochs_[peer] = epoch;
-    std::erase_if(completions_, [&](const Completion& completion) { return completion.peer == peer; });
+    for (auto* transfers : {&transfers_, &hung_gets_})
+      std::erase_if(*transfers, [&](const Transfer& transfer) { return transfer.peer == peer; });
   }
   bool peer_is_busy(Rank peer) override { return !other(peer).inbox_.empty(); }
 
@@ -84,38 +88,76 @@ public:
   bool has_failed = false;
 
 private:
-  struct Completion {
-    Rank peer;
-    Token token;
-    bool is_get;
+  /// A rail that borrows reads and writes the caller's memory at the last moment that it may, which is the
+  /// next poll.
+  struct Transfer {
+    Rank peer = 0;
+    TransferId id = 0;
+    std::optional<Packet> packet; ///< None for a get.
+    Bytes payload;
+    std::optional<RemoteAddress> remote;
+    MutableBytes get_into;
+
+    bool is_get() const { return !packet; }
   };
 
   TestRail& other(Rank peer) { return network_.rail(peer, index_); }
 
-  Posted post(const Outbound& frame, Path path, Bytes payload) {
-    std::vector<Packet>& queue = other(frame.peer).inbox_;
-    if (queue.size() >= setup_.capacity) {
+  Posted post(const Outbound& frame, Path path, std::optional<RemoteAddress> put_to = std::nullopt) {
+    const std::vector<Packet>& arrived = other(frame.peer).inbox_;
+    const auto is_leaving = [&](const Transfer& transfer) {
+      return transfer.packet && transfer.peer == frame.peer;
+    };
+    if (arrived.size() + static_cast<std::size_t>(std::ranges::count_if(transfers_, is_leaving)) >=
+        setup_.capacity) {
       turned_away_.push_back(frame.peer);
       return Posted::full;
     }
-    queue.push_back({rank_, frame.peer, index_, path, epochs_[frame.peer], copy_of(frame.header),
-                     copy_of(payload), payload.size});
-    const auto occupied = std::count_if(queue.begin(), queue.end(), [&](const Packet& packet) {
+    const auto is_in_buffer = [&](const Packet& packet) {
       return packet.from == rank_ && packet.path == path && packet.epoch == epochs_[frame.peer];
-    });
-    REQUIRE(occupied <=
+    };
+    const auto occupied = std::ranges::count_if(arrived, is_in_buffer) +
+                          std::ranges::count_if(transfers_, [&](const Transfer& transfer) {
+                            return is_leaving(transfer) && is_in_buffer(*transfer.packet);
+                          });
+    REQUIRE(occupied <
             (path == Path::ring ? setup_.parameters.ring_slots : setup_.parameters.receive_credits));
-    return complete({frame.peer, frame.token, false});
+    return begin({frame.peer, frame.id,
+                  Packet{rank_, frame.peer, index_, path, epochs_[frame.peer], copy_of(frame.header)},
+                  frame.payload, put_to});
   }
 
-  Posted complete(Completion completion) {
-    if (!setup_.borrows) return Posted::done;
-    completions_.push_back(completion);
-    return Posted::started;
+  Posted begin(const Transfer& transfer) {
+    setup_.borrows ? transfers_.push_back(transfer) : carry_out(transfer);
+    return setup_.borrows ? Posted::started : Posted::done;
+  }
+
+  void carry_out(Transfer transfer) {
+    TestRail& peer = other(transfer.peer);
+    if (transfer.is_get()) {
+      const MutableBytes to = transfer.get_into;
+      copy_directly({peer.resolve(*transfer.remote, to.size), to.size}, to.data);
+      return;
+    }
+    if (transfer.remote) {
+      copy_directly(transfer.payload, peer.resolve(*transfer.remote, transfer.payload.size));
+    } else {
+      transfer.packet->payload = copy_of(transfer.payload);
+      transfer.packet->payload_size = transfer.payload.size;
+    }
+    peer.inbox_.push_back(std::move(*transfer.packet));
+  }
+
+  void copy_directly(Bytes from, std::byte* to) {
+    copy_bytes(from, to);
+    if (from.data != nullptr && to != nullptr && network_.corrupts_direct_copy())
+      to[from.size / 2] ^= std::byte{1};
   }
 
   std::byte* resolve(RemoteAddress at, std::uint64_t size) {
-    REQUIRE(exposed_.contains(at.key));
+    // As on an adapter, a transfer to a key that has been revoked moves nothing.
+    REQUIRE((at.key != 0 && at.key <= last_key_));
+    if (!exposed_.contains(at.key)) return nullptr;
     const Bytes range = exposed_[at.key];
     const std::uint64_t offset = at.address - reinterpret_cast<std::uintptr_t>(range.data);
     REQUIRE((offset <= range.size && size <= range.size - offset));
@@ -149,7 +191,8 @@ private:
   RailIndex index_;
   std::vector<Packet> inbox_;
   std::deque<std::pair<Time, Packet>> delayed_;
-  std::vector<Completion> completions_;
+  std::vector<Transfer> transfers_;
+  std::vector<Transfer> hung_gets_;
   std::vector<Rank> turned_away_;
   std::map<Rank, Epoch> epochs_;
   std::map<Key, Bytes> exposed_;
@@ -197,6 +240,8 @@ void TestNetwork::step(Time at_most) {
   now_ = std::max(next, now_ + 1us);
   for (Rank rank = 0; rank < setup_.ranks; ++rank) {
     if (is_awake(rank)) (*this)[rank].progress(now_);
+    if (const std::string_view broken = (*this)[rank].check_invariants().broken; !broken.empty())
+      FAIL("rank ", rank, ": ", std::string(broken));
   }
 }
 
@@ -224,8 +269,8 @@ void TestNetwork::settle() {
   for (Rank rank = 0; rank < setup_.ranks; ++rank) {
     const Audit audit = (*this)[rank].audit();
     CHECK(audit.requests.size() + audit.unmatched.size() + audit.early_messages + audit.frames_in_use == 0);
-    for (const Audit::LinkBooks& link : audit.links) {
-      for (const Audit::LinkBooks& back : (*this)[link.peer].audit().links) {
+    for (const Audit::LinkAudit& link : audit.links) {
+      for (const Audit::LinkAudit& back : (*this)[link.peer].audit().links) {
         if (back.peer != rank || back.rail != link.rail || back.epoch != link.epoch) continue;
         CHECK(link.credits[0].spent == back.credits[0].freed_for_peer);
         CHECK(link.credits[1].spent == back.credits[1].freed_for_peer);
@@ -238,9 +283,11 @@ void TestNetwork::transfer(Rank sender, Rank receiver, std::size_t size, SendMod
   const Data sent = pattern(size, static_cast<unsigned>(log.size()));
   Data received(size);
   const RequestId receive = (*this)[receiver].receive({sender}, into(received));
-  const RequestId send = (*this)[sender].send({receiver}, from(sent), mode);
+  Data buffer = sent;
+  CHECK(wait(sender, (*this)[sender].send({receiver}, from(buffer), mode)).error == Error::none);
+  // A send that has completed must not read its buffer again.
+  std::ranges::fill(buffer, std::byte{0xdd});
   CHECK(wait(receiver, receive).error == Error::none);
-  CHECK(wait(sender, send).error == Error::none);
   CHECK(received == sent);
 }
 

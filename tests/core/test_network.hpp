@@ -19,7 +19,7 @@ struct Packet {
   Rank from = 0;
   Rank to = 0;
   RailIndex rail = 0;
-  std::optional<Path> path; ///< None for a report.
+  std::optional<Path> path; ///< None for an ack frame.
   Epoch epoch = 0;
   Data header;
   Data payload; ///< Empty if the buffer stores no bytes.
@@ -34,7 +34,7 @@ struct RailSetup {
   RailParameters parameters;
   std::uint32_t exclusivity = 0;
   Route route{1us, 1e9, {}, true, true};
-  /// Transfers complete at the next poll and not at once.
+  /// Transfers read their payload and complete at the next poll, and not at once.
   bool borrows = false;
   /// The rail answers "full" while this many frames wait for the receiver.
   std::size_t capacity = SIZE_MAX;
@@ -78,6 +78,10 @@ public:
 
   /// Asked as each frame is handed over.
   std::function<Fate(const Packet&)> fate = [](const Packet& /*packet*/) { return Fate::deliver; };
+  /// Asked as the bytes of each put and get land, to flip a bit of them.
+  std::function<bool()> corrupts_direct_copy = [] { return false; };
+  /// Asked for each get on a rail that borrows. One that hangs ends only when its link is reopened.
+  std::function<bool(RailIndex)> gets_hang = [](RailIndex /*rail*/) { return false; };
   /// Ranks that take no turns, as if computing.
   std::vector<Rank> asleep;
   std::vector<Packet> log;

@@ -1,5 +1,5 @@
 // Feeds one endpoint whatever a broken peer could send, with checksums off so that it gets past them.
-// Memory errors and failed assertions are the findings.
+// Memory errors, failed assertions and broken invariants are the findings.
 
 #include <fuzzer/FuzzedDataProvider.h>
 
@@ -45,8 +45,8 @@ Data make_header(FuzzedDataProvider& input) {
     header.set(type, body, body.movement == Movement::get ? sizeof(body) : offsetof(FragmentBody, source));
     break;
   }
-  case FrameType::report:
-    header.set(type, ReportBody{u64(), {u64(), u64()}}, 8 * input.ConsumeIntegralInRange<std::size_t>(1, 3));
+  case FrameType::ack:
+    header.set(type, AckBody{u64(), {u64(), u64()}}, 8 * input.ConsumeIntegralInRange<std::size_t>(1, 3));
     break;
   }
   return {header.bytes().data, header.bytes().data + header.bytes().size};
@@ -59,17 +59,17 @@ public:
   explicit FuzzedRail(FuzzedDataProvider& input) : input_(input) {}
 
   std::optional<Route> connect(Rank /*peer*/) override { return Route{Time(1000), 1e9, {}, true, true}; }
-  Posted try_send(const Outbound& frame) override { return lend({frame.peer, frame.token, frame.payload}); }
+  Posted try_send(const Outbound& frame) override { return lend({frame.peer, frame.id, frame.payload}); }
   Posted try_write(const Outbound& frame, Key /*ring*/, std::uint32_t /*slot*/) override {
     return try_send(frame);
   }
   Posted try_put(const Outbound& frame, RemoteAddress /*to*/) override {
     return one_in(16) ? Posted::refused : try_send(frame);
   }
-  Posted try_get(Rank peer, RemoteAddress /*from*/, MutableBytes to, Token token) override {
-    return one_in(16) ? Posted::refused : lend({peer, token, as_const(to), true});
+  Posted try_get(Rank peer, RemoteAddress /*from*/, MutableBytes to, TransferId id) override {
+    return one_in(16) ? Posted::refused : lend({peer, id, as_const(to), true});
   }
-  Posted try_report(Rank /*peer*/, Bytes /*header*/) override {
+  Posted try_ack(Rank /*peer*/, Bytes /*header*/) override {
     return one_in(16) ? Posted::full : Posted::done;
   }
   Key make_ring(Rank /*peer*/) override { return 1; }
@@ -93,7 +93,7 @@ public:
         const Loan loan = loans_.front();
         loans_.pop_front();
         touch(loan.bytes);
-        loan.is_get ? listener.on_got(loan.peer, loan.token) : listener.on_sent(loan.peer, loan.token);
+        loan.is_get ? listener.on_got(loan.peer, loan.id) : listener.on_sent(loan.peer, loan.id);
       } else {
         event == 15 ? listener.on_failure(peer) : listener.on_room(peer);
       }
@@ -103,7 +103,7 @@ public:
 private:
   struct Loan {
     Rank peer;
-    Token token;
+    TransferId id;
     Bytes bytes;
     bool is_get = false;
   };
@@ -161,6 +161,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       Data& buffer = buffers[cookie] = Data(input.ConsumeIntegralInRange<std::size_t>(0, 40));
       const Envelope envelope{input.ConsumeIntegralInRange(-action, ranks - 1),
                               input.ConsumeIntegralInRange(-action, 1)};
+      std::uint64_t ordinal = 0;
+      if (action == 0 && input.ConsumeBool() &&
+          endpoint.try_send(envelope, {buffer.data(), buffer.size()}, ordinal)) {
+        buffers.erase(cookie);
+        continue;
+      }
       action == 0 ? endpoint.send(envelope, {buffer.data(), buffer.size()},
                                   static_cast<SendMode>(input.ConsumeIntegralInRange(0, 2)), cookie)
                   : endpoint.receive(envelope, {buffer.data(), buffer.size()}, cookie);
@@ -169,6 +175,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       endpoint.progress(now);
     }
     while (const Status* status = endpoint.collect_any()) buffers.erase(status->cookie);
+    if (const std::string_view broken = endpoint.check_invariants().broken; !broken.empty())
+      throw std::logic_error(std::string(broken));
   }
   return 0;
 }

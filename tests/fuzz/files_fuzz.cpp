@@ -1,9 +1,9 @@
 // Every parser of users' text. The first byte says which, so that one run covers them all.
 
-#include "studies/calibrate/calibrate.hpp"
-#include "scenarios/format/tables.hpp"
 #include "scenarios/format/load.hpp"
 #include "scenarios/format/mca.hpp"
+#include "scenarios/format/tables.hpp"
+#include "studies/calibrate/calibrate.hpp"
 #include "twinrail/errors.hpp"
 
 namespace {
@@ -65,7 +65,7 @@ void read(char kind, const std::string& text) {
     for (const RailKind rail : {RailKind::shm, RailKind::verbs, RailKind::ofi}) file.apply(rail, parameters);
     return require(!file.note().empty());
   }
-  case 'o': return require(!parse_osu(text, "a").empty());
+  case 'o': return require(!studies::parse_osu(text, "a").empty());
   case 'x': return require(!parse_hwloc(text, "a", models::Binding::socket).seats.empty());
   case 'p':
     if (text.find("extends") == std::string::npos)

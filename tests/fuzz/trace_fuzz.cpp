@@ -3,16 +3,19 @@
 
 #include <sstream>
 
+#include "reports/listing/listing.hpp"
 #include "reports/timeline/charts.hpp"
 #include "reports/timeline/perfetto.hpp"
-#include "trace/exact_replay.hpp"
+#include "runtime/session/endpoint_config.hpp"
 #include "studies/analysis/trace_analysis.hpp"
+#include "trace/exact_replay.hpp"
 #include "twinrail/errors.hpp"
 
 namespace {
 
 using namespace twinrail;
-using namespace reports::trace;
+using namespace trace;
+using namespace reports::listing;
 
 /// The file with the contents of one block changed by `mutate`; empty if it has no sound block there.
 std::string with_block_changed(std::string_view file, unsigned choice, auto mutate) {
@@ -42,11 +45,11 @@ std::string with_block_changed(std::string_view file, unsigned choice, auto muta
   return changed;
 }
 
-void analyse(const scenarios::StoredTrace& stored) {
-  const auto [history, result, why_cut_short, lacks_past] = scenarios::look_back(stored, {});
+void analyse(const runtime::StoredTrace& stored) {
+  const auto [history, result, why_cut_short, lacks_past] = studies::analyse_trace(stored, {});
   charts_of(history, result, {core::Time(), history.end});
   diagram_of(history, break_down(history, result), result, 50);
-  if (history.stage.ranks < 100) to_perfetto(history, {});
+  if (history.setup.ranks < 100) to_perfetto(history, {});
 }
 
 } // namespace
@@ -71,10 +74,11 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string input(reinterpret_cast<const char*>(data), size);
   try {
-    const scenarios::StoredTrace stored(std::make_unique<std::istringstream>(input), "fuzz.trace");
-    const auto describe = [&](const Told& told) { return !to_text(told, stored.setting).empty(); };
+    const runtime::StoredTrace stored(std::make_unique<std::istringstream>(input), "fuzz.trace");
+    const auto describe = [&](const NamedEvent& told) { return !to_text(told, stored.setting).empty(); };
     if (size % 3 == 0) analyse(stored);
-    replay_exactly(stored);
+    replay_exactly(stored.trace, stored.scenario.ranks,
+                   [&](core::Rank rank) { return runtime::endpoint_config(stored.scenario, rank); });
     list(stored.trace, stored.setting,
          size % 2 == 0 ? Filter{.message = MessageName{0, 1}}
                        : Filter{.kinds = {"transmit", "arrive", "connect"}},

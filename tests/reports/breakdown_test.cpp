@@ -17,7 +17,7 @@ constexpr std::string_view one_by_one = R"({"workload": {"script": {
   "1": [{"op": "compute", "time": "0s"}, {"op": "recv", "from": 0, "repeat": 200}]}}})";
 
 /// Also checks that the history is that of the result, and that each message's shares add up to its time.
-Breakdown checked_breakdown(const scenarios::Hindsight& seen) {
+Breakdown checked_breakdown(const studies::TraceAnalysis& seen) {
   const History& history = seen.history;
   const Result& result = seen.result;
   Breakdown breakdown = break_down(history, result);
@@ -149,7 +149,7 @@ TEST_CASE("breakdown: it adds up for every example, with host costs and warm-up 
     INFO(example);
     record(example, scratch / "trace",
            {"payload=none", "rails.0.send_overhead=50ns", "rails.0.receive_overhead=70ns"});
-    checked_breakdown(scenarios::look_back(scratch / "trace", {core::Time()}));
+    checked_breakdown(studies::analyse_trace(scratch / "trace", {core::Time()}));
   }
   checked_breakdown(history_of(stream, {"workload.warmup=100"}));
   checked_breakdown(history_of(stream, {"workload.warmup=100"}, Backend::shm));
@@ -176,7 +176,7 @@ TEST_CASE("history: what became of the frames is what the counters say") {
 
 TEST_CASE("history: the clocks of two hosts are brought together") {
   History history{
-      .stage = {.ranks = 2},
+      .setup = {.ranks = 2},
       .flights = {{.from = 0, .to = 1, .fate = Flight::Fate::arrived, .sent = 0us, .landed = 5003us},
                   {.from = 1, .to = 0, .fate = Flight::Fate::arrived, .sent = 5010us, .landed = 13us}}};
   align_clocks(history, {{0, "a"}, {1, "a"}});

@@ -26,7 +26,7 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(me
 namespace twinrail::test {
 namespace {
 
-using scenarios::Player;
+using runtime::WorkloadRunner;
 
 /// Two ranks on real shared memory that take turns in this thread, so that nothing depends on timing.
 class Pair final : private scenarios::Clock {
@@ -34,10 +34,11 @@ public:
   explicit Pair(const scenarios::Scenario& scenario) : job_(scenario, {2, 1}, backends::inherited_memory) {
     for (core::Rank rank = 0; rank < 2; ++rank) job_.board.seat(rank).pid = getpid();
     for (std::size_t rank = 0; rank < 2; ++rank) {
-      rails_[rank] = job_.open_rails(static_cast<core::Rank>(rank));
-      players_[rank].emplace(Player::Surroundings{job_.cast, *this, latency_[rank]}, rank,
-                             std::array<core::Rail*, 1>{rails_[rank][0].get()});
-      players_[rank]->start({});
+      const auto own = static_cast<core::Rank>(rank);
+      sessions_[rank].emplace(runtime::Session::Setup{scenario, own, rails_[rank].watch(job_.open_rails(own)),
+                                                      *this, latency_[rank], nullptr,
+                                                      job_.programs.demand.largest_buffer});
+      runners_[rank].emplace(*sessions_[rank], job_.programs).start({});
     }
   }
 
@@ -46,24 +47,25 @@ public:
     for (const std::uint64_t goal = delivered() + messages;
          delivered() < goal && now_ < std::chrono::seconds(1);) {
       now_ += std::chrono::microseconds(1);
-      for (auto& player : players_) {
-        player->poll(now_);
-        player->advance();
+      for (auto& runner : runners_) {
+        runner->poll(now_);
+        runner->advance();
       }
     }
     return allocations - before;
   }
 
-  std::uint64_t delivered() const { return players_[0]->delivered() + players_[1]->delivered(); }
+  std::uint64_t delivered() const { return sessions_[0]->delivered() + sessions_[1]->delivered(); }
 
 private:
   core::Time now() override { return now_; }
 
-  scenarios::Job job_;
+  runtime::Job job_;
   core::Time now_{};
-  std::array<scenarios::SampledLatency, 2> latency_;
-  std::array<scenarios::RealRails, 2> rails_;
-  std::array<std::optional<Player>, 2> players_;
+  std::array<runtime::SampledLatency, 2> latency_;
+  std::array<runtime::RealRailView, 2> rails_;
+  std::array<std::optional<runtime::Session>, 2> sessions_;
+  std::array<std::optional<WorkloadRunner>, 2> runners_;
 };
 
 } // namespace

@@ -2,7 +2,7 @@
 #include <csignal>
 #include <numeric>
 
-#include "library/job.hpp"
+#include "job.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -226,6 +226,20 @@ TEST_CASE("library: explore finds an answer that depends on timing, and run repr
 
   registry.applications["app"].depends_on_timing = true;
   CHECK_FALSE(explore(source, registry, 200).failure);
+}
+
+TEST_CASE("application: wrong bytes are found although another message of the same sender was truncated") {
+  const auto function = [](Process& self) -> Value {
+    std::array<char, 64> bytes{};
+    if (self.rank() == 0) return self.send(1, 0, bytes).ok() && self.send(1, 0, bytes).ok();
+    return !self.receive(0, 0, bytes[0]).ok() && self.receive(0, 0, bytes).ok();
+  };
+  CHECK(run_function(function).outcome == "failed");
+  const Result corrupted = run_function(
+      function, "sim",
+      {"protocol.checksum=false", R"(faults=[{"action": "corrupt", "frame": "eager", "nth": 2}])"});
+  CHECK(corrupted.outcome == "violated");
+  CHECK(diagnosis_of(corrupted) == Containing{"from rank 0 reached rank 1 with wrong bytes"});
 }
 
 } // namespace twinrail::test

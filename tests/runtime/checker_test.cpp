@@ -8,7 +8,8 @@
 namespace twinrail::test {
 namespace {
 
-using namespace scenarios;
+using namespace runtime;
+using scenarios::parse_scenario;
 
 class Receiver {
 public:
@@ -32,7 +33,7 @@ public:
   }
 
   std::string complaints() const {
-    RankReport report;
+    RankResult report;
     checker_.fill(report);
     return diagnosis_of({.diagnosis = report.violations.kept});
   }
@@ -43,12 +44,12 @@ private:
   std::deque<Checker::Receive> receives_;
 };
 
-/// Two ranks' reports of one message from 0 to 1, after `spoil` has been at them.
-std::string judged(const std::function<void(RankReport&, RankReport&)>& spoil) {
-  RankReport sender{.rank = 0,
+/// Two ranks' results of one message from 0 to 1, after `spoil` has been at them.
+std::string judged(const std::function<void(RankResult&, RankResult&)>& spoil) {
+  RankResult sender{.rank = 0,
                     .traffic = {{.peer = 1, .sent = {1, 42}}},
                     .links = {{.peer = 1, .credits = {{{4, 1, 0, 0}}}}}};
-  RankReport receiver{.rank = 1,
+  RankResult receiver{.rank = 1,
                       .traffic = {{.peer = 0, .received = {1, 42}}},
                       .links = {{.peer = 0, .credits = {{{4, 0, 0, 1}}}}}};
   spoil(sender, receiver);
@@ -121,6 +122,21 @@ TEST_CASE("the final audit catches what takes two ranks to see") {
         Containing{"refused 1 frame"});
   CHECK(judged([](auto& sender, auto& /*receiver*/) { sender.leftovers = 1; }) ==
         Containing{"Rank 0 leaked"});
+}
+
+TEST_CASE("an unmatched message hides neither a leak nor a lost message") {
+  const auto with_unmatched = [](std::uint64_t sent, std::uint64_t leftovers) {
+    return judged([&](auto& sender, auto& receiver) {
+      sender.traffic[0].sent.count = sent;
+      receiver.unmatched = {{{0}, 8}};
+      receiver.leftovers = leftovers;
+    });
+  };
+  CHECK(with_unmatched(2, 0) == "Rank 1 never received the message of 8 B from rank 0 (tag 0).\n");
+  CHECK(with_unmatched(2, 1) == Containing{"Rank 1 leaked 1"});
+  CHECK(with_unmatched(3, 0) == Containing{"sent 3 messages to rank 1, which received 1"});
+  CHECK(diagnosis_of(run_text(R"({"workload": {"script": {"0": [{"op": "send", "to": 0, "size": 8}]}}})")) ==
+        "Rank 0 never received the message of 8 B from rank 0 (tag 0).\n");
 }
 
 TEST_CASE("percentiles are within 0.1%, and a sample pairs up across processes") {

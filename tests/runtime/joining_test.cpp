@@ -3,8 +3,8 @@
 
 #include <thread>
 
-#include "library/job.hpp"
-#include "library/monitor.hpp"
+#include "job.hpp"
+#include "monitor.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -12,8 +12,9 @@ namespace {
 constexpr std::array<const char*, 2> shm_and_ofi{"shm", "ofi"};
 
 /// Rank 0 of a job opens a port for `host`, while `visit` runs in a process that is no part of the job.
-Value with_a_guest(const std::string& backend, const std::function<Value(Port&)>& host,
-                   const std::function<void(const std::string& address)>& visit) {
+Result run_with_guest(const std::string& backend, const std::function<Value(Port&)>& host,
+                      const std::function<void(const std::string& address)>& visit,
+                      const Settings& settings = {}) {
   const Scratch scratch;
   const pid_t guest = fork();
   if (guest == 0) {
@@ -22,7 +23,7 @@ Value with_a_guest(const std::string& backend, const std::function<Value(Port&)>
     scratch.write("problem", message_of<std::exception>([&] { visit(read_file(scratch / "address")); }));
     std::_Exit(0);
   }
-  const Result result = run_function(
+  Result result = run_function(
       [&](Process& self) -> Value {
         if (self.rank() == 1) return self.receive(0, 0, {}).ok();
         Port port = self.open_port();
@@ -31,13 +32,34 @@ Value with_a_guest(const std::string& backend, const std::function<Value(Port&)>
         self.send(1, 0, {});
         return answer;
       },
-      backend);
+      backend, settings);
   int status = -1;
   waitpid(guest, &status, 0);
   CHECK(status == 0);
   CHECK(read_file(scratch / "problem") == "");
-  CHECK(answers_of(result).at(1) == true);
-  return result.answers.at(0);
+  CHECK(result.answers.at(1) == true);
+  return result;
+}
+
+Value with_a_guest(const std::string& backend, const std::function<Value(Port&)>& host,
+                   const std::function<void(const std::string& address)>& visit) {
+  return answers_of(run_with_guest(backend, host, visit)).at(0);
+}
+
+/// The guest sends 50 numbers, and gets each back.
+Result echo_to_guest(const std::string& backend, const Settings& settings) {
+  const auto host = [](Port& port) -> Value {
+    Connection guest = port.accept(60s).value();
+    int sum = 0;
+    for (int number = 0; guest.receive(1, 0, number).ok(); sum += number) guest.send(1, 0, number);
+    return sum;
+  };
+  const auto visit = [](const std::string& address) {
+    Connection job = Guest().connect(address, 60s);
+    for (int number = 1, echo = 0; number <= 50; ++number)
+      ensure(job.send(0, 0, number).ok() && job.receive(0, 0, echo).ok());
+  };
+  return run_with_guest(backend, host, visit, settings);
 }
 
 std::vector<std::uint32_t> large_message() {
@@ -71,6 +93,41 @@ TEST_CASE("joining: large messages cross both ways, and what was sent before lea
     ensure(job.send(0, 0, 0).error == Status::Error::peer_failed);
   };
   for (const char* backend : shm_and_ofi) CHECK(with_a_guest(backend, host, visit) == 42);
+}
+
+TEST_CASE("joining: a connection's faults strike both of its ends, and its trace replays") {
+  for (const char* backend : shm_and_ofi) {
+    const Scratch scratch;
+    const Result result = echo_to_guest(
+        backend, {R"(connections.faults=[{"action": "drop", "frame": "eager", "to": 0, "nth": 3},
+        {"action": "corrupt", "frame": "eager", "to": 1, "nth": 7}])",
+                  "connections.record=" + (scratch / "traces").string()});
+    CHECK(answers_of(result).at(0) == 1275);
+    const std::map<std::string, double> expected{
+        {"accepted", 1}, {"messages", 100}, {"retransmits", 2}, {"faults.0.fired", 1}, {"faults.1.fired", 1}};
+    for (const auto& [key, value] : expected)
+      CHECK_MESSAGE(result.numbers.at("connections." + key) == value, key);
+    CHECK(result.numbers.at("counters.retransmits") == 0);
+
+    const std::vector<std::string> arguments{TWINRAIL_PROGRAM, scratch / "traces/rank0-1.trace"};
+    CHECK(run_shell(R"("$1" replay "$2")", arguments).status == 0);
+    CHECK(run_shell(R"("$1" trace "$2" --kind receive | wc -l)", arguments).out == "51\n");
+  }
+}
+
+TEST_CASE("joining: a connection is checked, and a fault of its that never fires fails the run") {
+  const Result corrupted = echo_to_guest(
+      "shm", {"protocol.checksum=false",
+              R"(connections.faults=[{"action": "corrupt", "frame": "eager", "to": 1, "nth": 7}])"});
+  CHECK(corrupted.outcome == "violated");
+  CHECK(diagnosis_of(corrupted) ==
+        Containing{"rank 0 accepted: Messages from rank 0 reached rank 1 with wrong bytes"});
+  CHECK(diagnosis_of(echo_to_guest("shm", {R"(connections.faults=[{"action": "drop", "nth": 9999}])"})) ==
+        Containing{"connections.faults.0 never fired"});
+  CHECK(message_of<InputError>([] {
+          run_function([](Process& /*self*/) { return Value(); }, "shm",
+                       {R"(connections.faults=[{"action": "kill", "rank": 1, "at": 0}])"});
+        }) == Containing{"use rail_down"});
 }
 
 TEST_CASE("joining: a guest that dies fails only its connection") {

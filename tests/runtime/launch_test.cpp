@@ -7,7 +7,7 @@ namespace {
 Finished launch(std::string_view launcher, const std::string& command) {
   return run_shell(R"(twinrail=$1 lossy=$2; shift 2; "$@" )" + command,
                    {TWINRAIL_PROGRAM, source_path("scenarios/examples/lossy.json"),
-                    launcher.empty() ? "env" : source_path("tests/launch") / launcher});
+                    launcher.empty() ? "env" : source_path("tests/runtime/launchers") / launcher});
 }
 
 /// Rank 0 alone prints, so the whole of the output must be one result.
@@ -74,9 +74,9 @@ TEST_CASE("ofi: a link that goes down in the middle of a fragment is left, with 
   const std::string file =
       scratch.write("cut.json", R"({"workload": {"pattern": "stream", "size": "1MiB", "count": 8},
       "rails": [{"name": "doomed", "device": "doomed"}, {"name": "spare", "device": {"subnet": "198.18.9.0/24"}}]})");
-  const Result result =
-      result_of(launch("two_nodes", "-n 2 --map-by node '" + source_path("tests/launch/cut_link").string() +
-                                        R"(' "$twinrail" run --json --backend ofi ')" + file + "'"));
+  const Result result = result_of(
+      launch("two_nodes", "-n 2 --map-by node '" + source_path("tests/runtime/launchers/cut_link").string() +
+                              R"(' "$twinrail" run --json --backend ofi ')" + file + "'"));
   CHECK(result.digest == run_file(file).digest);
   CHECK(result.counters.failovers > 0);
 }

@@ -22,7 +22,7 @@ TEST_CASE("shm: every example has its digest, with and without faults") {
   check_examples_on(Backend::shm, 32e6);
 }
 
-TEST_CASE("every example completes on two tokens and two credits") {
+TEST_CASE("every example completes on two ring slots and two credits") {
   for (const Backend backend : both_backends) {
     for (const auto& file : scenarios_in("scenarios/examples")) {
       INFO(file.string());

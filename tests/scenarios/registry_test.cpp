@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "library/job.hpp"
+#include "job.hpp"
 
 namespace twinrail::test {
 namespace {
@@ -34,18 +34,18 @@ public:
 };
 
 /// Short queues within one process, which is where the conformance suite has its ranks.
-class Mailbox : public Transport {
+class UdChannel : public Transport {
 public:
   enum class Flaw : std::uint8_t { none, drops_when_full, has_no_real_descriptor };
   using Queues = std::map<std::string, std::deque<std::vector<std::byte>>, std::less<>>;
   static constexpr std::size_t largest_packet = 5000;
 
-  Mailbox(Queues& queues, Flaw flaw) : queues_(queues), flaw_(flaw), address_(std::to_string(++made)) {
+  UdChannel(Queues& queues, Flaw flaw) : queues_(queues), flaw_(flaw), address_(std::to_string(++made)) {
     queues_[address_];
   }
-  Mailbox(const Mailbox&) = delete;
-  Mailbox& operator=(const Mailbox&) = delete;
-  ~Mailbox() override { queues_.erase(address_); }
+  UdChannel(const UdChannel&) = delete;
+  UdChannel& operator=(const UdChannel&) = delete;
+  ~UdChannel() override { queues_.erase(address_); }
 
   std::string address() override { return address_; }
   Sent send(Rank /*peer*/, std::string_view address, std::span<const std::byte> packet) override {
@@ -141,10 +141,10 @@ TEST_CASE("library: the conformance suite passes a built-in rail, and fails one 
 
 TEST_CASE(
     "library: the conformance suite keeps to a scenario's sizes, and names what a transport gets wrong") {
-  const auto failures = [](Mailbox::Flaw flaw, const std::string& fragment_size) {
-    Mailbox::Queues queues;
+  const auto failures = [](UdChannel::Flaw flaw, const std::string& fragment_size) {
+    UdChannel::Queues queues;
     const auto open = [&](const Transport::Setup& /*setup*/) {
-      return std::make_unique<Mailbox>(queues, flaw);
+      return std::make_unique<UdChannel>(queues, flaw);
     };
     std::string text;
     for (const Check& check :
@@ -154,7 +154,7 @@ TEST_CASE(
     }
     return text;
   };
-  using enum Mailbox::Flaw;
+  using enum UdChannel::Flaw;
   CHECK(failures(none, "4KiB").empty());
   CHECK(failures(none, "8KiB")
             .starts_with("frames arrive whole: with 8192 bytes of data: expected the rail to take"));

@@ -251,7 +251,7 @@ TEST_CASE("smpi: a list of traces is one trace, and a recording needs none of th
   passing(record(list.scratch / "case.json", list.scratch / "a.trace"));
   std::filesystem::remove(list.scratch / "by rank/1.txt");
   check_replays(list.scratch / "a.trace");
-  CHECK(scenarios::replay(list.scratch / "a.trace", scenarios::ReplayMode::outcome).passed());
+  CHECK(studies::replay(list.scratch / "a.trace", studies::ReplayMode::outcome).passed());
   CHECK(list.complaint() ==
         Containing{"app.txt:3: this is no line of a GOAL schedule or an SMPI trace, and there is no file"});
 }

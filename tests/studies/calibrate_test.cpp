@@ -113,7 +113,7 @@ TEST_CASE("calibrate: it finds a known machine again, also at sizes that it was 
 }
 
 TEST_CASE("calibrate: OSU's output is read as jobs leave it") {
-  const auto rows = scenarios::parse_osu(
+  const auto rows = studies::parse_osu(
       "\ufeffloading modules\r\n# OSU MPI-CUDA Latency Test v7.1\r\n# Size\tLatency (us)\r\n0\t1.50\r\n\r\n"
       "# OSU MPI Bi-Directional Bandwidth Test\n8 20.5 9\nJob ended",
       "a");
@@ -122,7 +122,7 @@ TEST_CASE("calibrate: OSU's output is read as jobs leave it") {
   CHECK((rows[1].test == OsuTest::bibandwidth && rows[1].size == 8 && rows[1].value == 20.5));
 
   const auto about = [](std::string_view text) {
-    return complaint_of([&] { scenarios::parse_osu(text, "a"); });
+    return complaint_of([&] { studies::parse_osu(text, "a"); });
   };
   CHECK(about("8 1.5") == Containing{"a:1: no line names the test"});
   CHECK(about("# OSU MPI Allreduce Latency Test") == Containing{"\"Allreduce Latency\" cannot be fitted"});

@@ -1,3 +1,4 @@
+#include "core/states.hpp"
 #include "studies/explore/explore.hpp"
 #include "studies/explore/variation.hpp"
 #include "support.hpp"
@@ -18,13 +19,14 @@ constexpr std::uint64_t sampling = 1;
 
 Exploration explore_text(std::string_view text, std::optional<std::uint64_t> runs,
                          const Settings& settings = {}) {
-  return explore(parse_scenario(text, {.settings = settings}), {.runs = runs, .jobs = 2});
+  return studies::explore(parse_scenario(text, {.settings = settings}), {.runs = runs, .jobs = 2});
 }
 
-void check_finds_nothing(const std::filesystem::path& file, std::uint64_t runs) {
-  const Exploration exploration = explore(load_scenario(file), {.runs = runs, .jobs = 2});
+Exploration check_finds_nothing(const std::filesystem::path& file, std::uint64_t runs) {
+  Exploration exploration = studies::explore(load_scenario(file), {.runs = runs, .jobs = 2});
   CHECK_MESSAGE(!exploration.failure, to_json(exploration));
   CHECK(exploration.runs == runs);
+  return exploration;
 }
 
 bool has(const std::vector<std::string>& names, std::string_view name) {
@@ -37,8 +39,11 @@ TEST_CASE("explore finds nothing wrong with the default protocol on the examples
   for (const auto& file : scenarios_in("scenarios/examples")) check_finds_nothing(file, 100 / sampling);
 }
 
-TEST_CASE("explore finds nothing wrong on a mixed script over two rails") {
-  check_finds_nothing(source_path("tests/planted_bugs/scenario.json"), 2000 / sampling);
+TEST_CASE("explore finds nothing wrong on a mixed script over two rails, and reaches the rare states") {
+  const Exploration exploration =
+      check_finds_nothing(source_path("tests/planted_bugs/scenario.json"), 2000 / sampling);
+  if (sampling == 1) CHECK_MESSAGE(exploration.unreached_states.empty(), to_json(exploration));
+  CHECK(exploration.unreached_states.size() < core::state_table.size() / 3);
 }
 
 TEST_CASE(
@@ -48,7 +53,7 @@ TEST_CASE(
     for (const Backend backend : both_backends) passing(run_file(file, {}, backend));
     for (const char* seed : {"seed=1", "seed=1000", "seed=2000"}) {
       const Exploration exploration =
-          explore(load_scenario(file, {.settings = {seed}}), {.runs = 200, .jobs = 2});
+          studies::explore(load_scenario(file, {.settings = {seed}}), {.runs = 200, .jobs = 2});
       REQUIRE(exploration.failure);
       const Exploration::Failure& failure = *exploration.failure;
       CHECK(failure.result.faults.size() <= 3);
@@ -66,8 +71,8 @@ TEST_CASE(
 
 TEST_CASE("what explore finds does not depend on the number of jobs") {
   const Scenario scenario = load_scenario(source_path("scenarios/examples/alternatives/increments.json"));
-  CHECK(to_json(explore(scenario, {.runs = 100, .jobs = 1})) ==
-        to_json(explore(scenario, {.runs = 100, .jobs = 5})));
+  CHECK(to_json(studies::explore(scenario, {.runs = 100, .jobs = 1})) ==
+        to_json(studies::explore(scenario, {.runs = 100, .jobs = 5})));
 }
 
 TEST_CASE("a short scenario gets every single and double fault") {
@@ -104,7 +109,7 @@ TEST_CASE("explore keeps the user's faults and parameters, and judges only the o
                     {.settings = {"protocol.receive_credits=33", "rails.slow.protocol.ring_slots=7"}});
   std::set<std::uint32_t> windows;
   for (std::uint64_t seed = 0; seed < 50; ++seed) {
-    const Scenario varied = vary(explorable(scenario), scenario.blank_result(), seed);
+    const Scenario varied = studies::vary(studies::explorable(scenario), scenario.blank_result(), seed);
     CHECK(varied.faults.at(1).after_frames == 500);
     CHECK(varied.rails[0].protocol.receive_credits == 33);
     CHECK(varied.rails[1].protocol.ring_slots == 7);

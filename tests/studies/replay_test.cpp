@@ -13,9 +13,9 @@ namespace twinrail::test {
 namespace {
 
 namespace fs = std::filesystem;
-using reports::trace::Replay;
-using scenarios::replay;
-using scenarios::ReplayMode;
+using reports::listing::Replay;
+using studies::replay;
+using studies::ReplayMode;
 using Verdict = Replay::Verdict;
 
 constexpr std::string_view endless = R"({"workload": {"pattern": "pingpong", "count": 1e9}})";
@@ -34,7 +34,7 @@ void record_until(Backend backend, const fs::path& file, const std::function<voi
 
 TEST_CASE("the project's own traces replay exactly, and their outcomes hold") {
   std::set<std::string> backends;
-  for (const fs::path& file : scenarios::traces_in(source_path("tests/regression"))) {
+  for (const fs::path& file : studies::traces_in(source_path("tests/regression"))) {
     const Replay exact = replay(file);
     CHECK_MESSAGE(exact.verdict == Verdict::identical, summarize(exact));
     const Replay outcome = replay(file, ReplayMode::outcome);
@@ -63,8 +63,7 @@ TEST_CASE("100 recordings of a lossy shm run all differ, and all replay exactly"
     passing(record(example("lossy.json"), file, {"workload.count=4", "expect=null"}, Backend::shm));
     check_replays(file);
     if (run > 0)
-      CHECK(
-          scenarios::compare_traces(scratch / fmt::format("{}.trace", run - 1), file).difference.has_value());
+      CHECK(studies::compare_traces(scratch / fmt::format("{}.trace", run - 1), file).difference.has_value());
   }
 }
 
@@ -97,7 +96,7 @@ TEST_CASE("a simulation's trace is a function of scenario and seed, and tells no
   CHECK(read_file(scratch / "a.trace") == read_file(scratch / "b.trace"));
 
   record(example("lossy.json"), scratch / "none.trace", {"payload=none"});
-  const auto comparison = scenarios::compare_traces(scratch / "a.trace", scratch / "none.trace");
+  const auto comparison = studies::compare_traces(scratch / "a.trace", scratch / "none.trace");
   CHECK(comparison.changes == std::vector<std::string>{"payload=none"});
   CHECK_FALSE(comparison.difference.has_value());
 }

@@ -13,7 +13,7 @@ constexpr const char* bad_network = R"(faults=[
     {"action": "delay", "probability": 0.05, "by": "1us", "jitter": "200us"}])";
 
 // An emulated guest on a slow machine can take longer than the default to connect its ranks.
-constexpr const char* patience = "stall_timeout=120s";
+constexpr const char* long_stall_timeout = "stall_timeout=120s";
 
 Settings fitting(const scenarios::Scenario& scenario, double most_bytes) {
   const auto* pattern = std::get_if<scenarios::Pattern>(&scenario.workload);
@@ -41,7 +41,7 @@ void check_examples_on(Backend backend, double most_bytes) {
   for (const auto& file : scenarios_in("scenarios/examples")) {
     INFO(file.string());
     Settings settings = fitting(scenarios::load_scenario(file), most_bytes);
-    settings.emplace_back(patience);
+    settings.emplace_back(long_stall_timeout);
     const Result simulated = passing(run_file(file, settings));
     check_same_deliveries(file, passing(run_file(file, settings, backend)), simulated);
 
@@ -60,7 +60,7 @@ void check_known_faults_in_guest(Backend backend, const Settings& for_false_deat
   for (const auto& file : scenarios_in("tests/regression")) {
     if (file.stem() == "unexpected-flood" || file.stem() == "huge") continue;
     Settings settings;
-    if (file.stem() == "false-death") (settings = for_false_death).emplace_back(patience);
+    if (file.stem() == "false-death") (settings = for_false_death).emplace_back(long_stall_timeout);
     // While a slow connection comes up, other reports pass too, and one would take the fault or bring the
     // ack.
     if (file.stem() == "lost-ack") settings.emplace_back("faults.0.burst=4");

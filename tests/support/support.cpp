@@ -30,7 +30,7 @@ Result record(const fs::path& file, const fs::path& trace, const Settings& setti
 }
 
 void check_replays(const fs::path& trace) {
-  const auto replay = scenarios::replay(trace);
+  const auto replay = studies::replay(trace);
   CHECK_MESSAGE(replay.passed(), summarize(replay));
   CHECK(replay.events > 0);
 }

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "scenarios/format/load.hpp"
 #include "runtime/launch/run.hpp"
+#include "scenarios/format/load.hpp"
 #include "shell.hpp"
 
 namespace twinrail::test {
 
 using reports::Outcome;
 using reports::Result;
+using runtime::run_scenario;
 using scenarios::Backend;
 using Settings = std::vector<std::string>;
 

@@ -6,11 +6,11 @@
 namespace twinrail::test {
 
 /// Records a run, and reads it back.
-inline scenarios::Hindsight history_of(std::string_view scenario, const Settings& settings = {},
-                                       Backend backend = Backend::sim) {
+inline studies::TraceAnalysis history_of(std::string_view scenario, const Settings& settings = {},
+                                         Backend backend = Backend::sim) {
   const Scratch scratch;
   record(scratch.write("s.json", scenario), scratch / "trace", settings, backend);
-  return scenarios::look_back(scratch / "trace", {core::Time()});
+  return studies::analyse_trace(scratch / "trace", {core::Time()});
 }
 
 } // namespace twinrail::test

@@ -8,16 +8,17 @@
 namespace twinrail::test {
 namespace {
 
-using namespace reports::trace;
+using namespace trace;
+using namespace reports::listing;
 
 /// Recorded on shm from tests/regression/lost-fragment.json. It is never renewed.
-std::filesystem::path version_1() { return source_path("tests/reports/format_1/lost-fragment.trace"); }
+std::filesystem::path version_1() { return source_path("tests/trace/format_1/lost-fragment.trace"); }
 
 std::vector<std::string> lines_of(const std::filesystem::path& file, const Filter& filter,
                                   bool as_json = false) {
   std::vector<std::string> lines;
-  scenarios::list_events(file, filter, as_json,
-                         [&](const std::string& line) { return lines.push_back(line), true; });
+  studies::list_events(file, filter, as_json,
+                       [&](const std::string& line) { return lines.push_back(line), true; });
   return lines;
 }
 
@@ -25,9 +26,9 @@ std::vector<std::string> lines_of(const std::filesystem::path& file, const Filte
 std::string complaint_about(const Scratch& scratch, const std::string& contents) {
   const auto file = scratch.write("spoilt.trace", contents);
   std::string said;
-  for (const auto mode : {scenarios::ReplayMode::outcome, scenarios::ReplayMode::exact}) {
+  for (const auto mode : {studies::ReplayMode::outcome, studies::ReplayMode::exact}) {
     try {
-      const Replay replay = scenarios::replay(file, mode);
+      const Replay replay = studies::replay(file, mode);
       REQUIRE_FALSE(replay.passed());
       said = summarize(replay);
     } catch (const InputError& error) {
@@ -43,8 +44,8 @@ TEST_CASE("a trace of format version 1 opens, whole") {
   REQUIRE(read_file(version_1()).starts_with("twinrail trace 1\n"));
   std::string listing;
   for (const std::string& line : lines_of(version_1(), {.kinds = kind_names()}, true)) listing += line + "\n";
-  CHECK(listing == read_file(source_path("tests/reports/format_1/lost-fragment.jsonl")));
-  CHECK(scenarios::replay(version_1(), scenarios::ReplayMode::outcome).passed());
+  CHECK(listing == read_file(source_path("tests/trace/format_1/lost-fragment.jsonl")));
+  CHECK(studies::replay(version_1(), studies::ReplayMode::outcome).passed());
 }
 
 TEST_CASE("no truncation and no flipped bit of a trace passes") {

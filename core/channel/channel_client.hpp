@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/resources/frame_pool.hpp"
+
+namespace twinrail::core {
+
+/// The message layer, as one channel sees it. It supplies frames, and is given each frame that arrives at
+/// most once. A frame that it refuses counts as never received.
+class ChannelClient {
+public:
+  virtual ~ChannelClient() = default;
+
+  /// Sends whatever the channel has room for, and says whether anything is left.
+  virtual bool produce() = 0;
+  virtual void on_left_pipeline(OutgoingFrame& frame) = 0;
+  /// A get was announced and not carried out.
+  virtual void on_get_lost(const OutgoingFrame& frame) = 0;
+  /// The frame no longer needs its request's buffer.
+  virtual void on_retired(const OutgoingFrame& frame) = 0;
+
+  virtual bool on_first_frame(const Frame& frame) = 0;
+  virtual bool on_clear_to_send(const ClearToSendBody& clear_to_send) = 0;
+  /// Where the bytes of a get or put belong. Nothing if they belong nowhere.
+  virtual std::optional<MutableBytes> locate(const FragmentBody& fragment) = 0;
+  /// `bytes` is empty if they are in place already.
+  virtual bool on_fragment(const FragmentBody& fragment, Bytes bytes) = 0;
+
+  virtual void on_peer_failed() = 0;
+};
+
+} // namespace twinrail::core

@@ -1,0 +1,189 @@
+// Hands rail events and alarms to the part of the channel that they concern.
+
+#include "core/channel/channel.hpp"
+
+namespace twinrail::core {
+
+// Rail events
+
+void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
+  Link* link = links_.find(rail);
+  if (failed() || link == nullptr) return;
+  if (needs_service_) mark_ready();
+
+  Frame frame;
+  if (!receiver_.verify(inbound, frame)) {
+    // The totals in an immediate ack show the sender which frame it was.
+    if (env_.parameters.reliability) link->in.owe_ack_frame(flag::ack);
+    return;
+  }
+  const Prefix& prefix = frame.prefix;
+  if (!links_.admits(*link, prefix.epoch)) return;
+  liveness_.on_heard();
+  links_.on_heard(*link);
+  link->out.take_grant(prefix);
+  eager_allowance_.take_total(prefix.eager_released);
+
+  if (prefix.type != FrameType::eager) mark_ready();
+  if (prefix.type == FrameType::ack) return on_ack_frame(*link, frame);
+  if (recovery_.span() > 0) recovery_.on_ack(*link, prefix, {}, prefix.has(flag::gapless));
+  receiver_.receive(*link, frame);
+}
+
+void Channel::on_ack_frame(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  const auto ack = frame.body<AckBody>();
+  const std::size_t groups = (frame.body_bytes.size - offsetof(AckBody, masks)) / sizeof(std::uint64_t);
+  recovery_.on_ack(link, prefix, std::span(ack.masks).first(groups), true);
+  if (ack.ring != 0) link.out.attach_ring(ack.ring);
+  if (prefix.has(flag::answer)) link.health.on_worked(env_.now);
+  if (prefix.has(flag::ask))
+    link.in.owe_ack_frame(flag::answer | (prefix.flags & (flag::ack | flag::credit)));
+}
+
+void Channel::on_freed(RailIndex rail, Path path) {
+  Link* link = links_.find(rail);
+  if (link == nullptr) return;
+  link->in.on_freed(path);
+  if (link->in.ack_frame_due() != 0) mark_ready();
+}
+
+void Channel::on_sent(RailIndex rail, TransferId id) {
+  OutgoingFrame& frame = *env_.pool.find(id);
+  assert(frame.state.place == OutgoingFrame::Place::with_rail && frame.state.rail == rail);
+  Link& link = *links_.find(rail);
+  link.out.on_sent(frame);
+  if (frame.state.movement != Movement::get) frames_.leave_pipeline(frame);
+  if (!frame.state.unacked) {
+    link.out.remove(frame);
+    frames_.retire(frame);
+  }
+  mark_ready();
+}
+
+void Channel::on_got(RailIndex rail, TransferId id) {
+  Link& link = *links_.find(rail);
+  link.out.watchdog.reset();
+  receiver_.on_got(link, id);
+  mark_ready();
+}
+
+void Channel::on_room(RailIndex rail) {
+  if (Link* link = links_.find(rail)) link->out.on_room();
+  mark_ready();
+}
+
+void Channel::on_failure(RailIndex rail) {
+  if (Link* link = links_.find(rail)) links_.on_rail_error(*link);
+}
+
+// Timers
+
+void Channel::set_timers(Link& link) {
+  LinkSender& out = link.out;
+  const bool awaits_peer = out.awaits_ack() || out.asks_for_credit() || link.health.is_down();
+  const bool awaits_rail = out.awaits_rail() || link.in.is_getting();
+  if (!awaits_peer) {
+    out.ack_timer.reset();
+  } else if (!out.ack_timer.running()) {
+    out.ack_timer.start(env_.now, out.ack_timeout(), PeerLiveness::check_interval(env_.parameters));
+  }
+  if (!awaits_rail) {
+    out.watchdog.reset();
+  } else if (!out.watchdog.running()) {
+    out.watchdog.start(env_.now, out.watchdog_timeout(), PeerLiveness::check_interval(env_.parameters));
+  }
+
+  if (!awaits_peer && !awaits_rail) {
+    link.health.on_worked(env_.now);
+  } else if (!liveness_.is_watching() && needs_peer()) {
+    watch_peer();
+  }
+  env_.agenda.wake_by(entry_,
+                      std::min({out.ack_timer.deadline(), out.watchdog.deadline(), link.in.ack_deadline()}));
+}
+
+void Channel::on_alarm() {
+  if (failed()) return;
+  recovery_.on_alarm();
+  for (Link& link : links_) {
+    if (link.in.ack_deadline() <= env_.now) link.in.on_ack_deadline();
+    const bool ack_expired = link.out.ack_timer.expire(env_.now);
+    const bool watchdog_expired = link.out.watchdog.expire(env_.now);
+    if (link.health.is_down()) {
+      if (ack_expired) link.in.owe_ack_frame(flag::ask | flag::ack);
+      continue;
+    }
+    if (watchdog_expired) ++env_.counters.watchdog_timeouts;
+    if (ack_expired) recovery_.on_ack_timeout(link);
+    if (ack_expired || watchdog_expired) links_.on_timeout(link);
+  }
+  if (liveness_.check_at() <= env_.now) check_peer();
+  env_.agenda.wake_by(entry_, std::min(recovery_.held_until(), liveness_.check_at()));
+  mark_ready();
+}
+
+// The peer's liveness
+
+bool Channel::needs_peer() const {
+  return waiting_requests_ > 0 || recovery_.span() > 0 || has_backlog_ ||
+         std::any_of(links_.begin(), links_.end(), [](const Link& link) { return link.out.awaits_rail(); });
+}
+
+void Channel::watch_peer() {
+  liveness_.watch_until(env_.now + PeerLiveness::check_interval(env_.parameters));
+  env_.agenda.wake_by(entry_, liveness_.check_at());
+}
+
+void Channel::check_peer() {
+  const auto is_busy = [this] {
+    return std::any_of(links_.begin(), links_.end(),
+                       [this](const Link& link) { return link.device().peer_is_busy(peer()); });
+  };
+  switch (liveness_.check(needs_peer(), is_busy)) {
+  case PeerLiveness::Verdict::alive: break;
+  case PeerLiveness::Verdict::busy: env_.reach(State::silence_excused); break;
+  case PeerLiveness::Verdict::silent: links_.probe_all(); break;
+  case PeerLiveness::Verdict::dead: return fail(env_.now - env_.parameters.peer_timeout);
+  }
+  if (needs_peer()) watch_peer();
+}
+
+void Channel::fail(Time trouble_began) {
+  liveness_.declare_dead();
+  ++env_.counters.peers_failed;
+  env_.announce(RailEvent::Type::peer_failed, peer(), links_.last_to_work().index(), trouble_began);
+  for (Link& link : links_) link.device().reopen(peer(), link.epoch + 1);
+  recovery_.drop_all();
+  while (OutgoingFrame* frame = clear_to_sends_.pop_front()) env_.pool.release(*frame);
+  client_.on_peer_failed();
+}
+
+void Channel::check_invariants(InvariantCheck& check) const {
+  std::uint32_t data_frames = 0;
+  for_each_frame(
+      [&](const OutgoingFrame& frame) { data_frames += frame.type() != FrameType::clear_to_send ? 1 : 0; });
+  if (failed())
+    return check.require(data_frames == 0 && waiting_requests_ == 0,
+                         "frames or requests wait for a dead peer");
+
+  check.require(data_frames == frames_.count(),
+                "a channel's count of frames differs from those that it holds");
+  check.require(eager_allowance_.available() <= eager_allowance_.capacity(),
+                "a sender has overrun its share of unexpected_limit");
+  links_.check_invariants(check);
+  recovery_.check_invariants(check);
+  if (!env_.parameters.reliability) return;
+  check.require(waiting_requests_ == 0 || liveness_.is_watching(),
+                "a request waits for a peer whose silence would not be noticed");
+  Time next_timer = liveness_.check_at();
+  for (const Link& link : links_) {
+    check.require(!(link.out.awaits_ack() || link.out.asks_for_credit()) || link.out.ack_timer.running(),
+                  "a link waits for its peer with no timer running");
+    next_timer = std::min(
+        {next_timer, link.out.ack_timer.deadline(), link.out.watchdog.deadline(), link.in.ack_deadline()});
+  }
+  check.require(entry_.alarm_at() <= next_timer, "a timer is running, and no alarm is set for it");
+}
+
+} // namespace twinrail::core

@@ -1,0 +1,132 @@
+#include "core/channel/frame_receiver.hpp"
+
+namespace twinrail::core {
+
+using Part = ChecksumHook::Part;
+
+FrameReceiver::FrameReceiver(Environment& env, Rank peer, LinkSet& links, ChannelClient& client)
+    : env_(env), peer_(peer), links_(links), client_(client), received_(env.parameters.first_sequence) {
+  if (env.parameters.rendezvous_ack == RendezvousAck::on_match && env.parameters.reliability)
+    matched_ = std::make_unique<ReceiveWindow>(received_);
+}
+
+bool FrameReceiver::verify(const Inbound& inbound, Frame& frame) {
+  const bool summed = env_.parameters.checksum;
+  if (summed && !env_.checksum_holds(Part::header, header_checksum_holds(inbound.header))) return false;
+  if (!decode(inbound, frame)) {
+    ++env_.counters.invalid_frames;
+    return false;
+  }
+  const bool has_data_sum = summed && frame.payload.size > 0;
+  return !has_data_sum ||
+         env_.checksum_holds(Part::data, !frame.damaged && checksum(frame.payload) == frame.prefix.data_crc);
+}
+
+bool FrameReceiver::is_new(Link& link, Sequence number) {
+  const bool is_next =
+      number == received_.next_expected() && !matched_ && links_.size() == 1 && !link.in.is_getting();
+  return is_next || is_new_out_of_order(link, number);
+}
+
+bool FrameReceiver::is_new_out_of_order(Link& link, Sequence number) {
+  if (received_.has(number)) {
+    ++env_.counters.duplicates;
+    link.in.owe_ack_frame(flag::ack);
+    return false;
+  }
+  if (!to_ack().admits(number)) {
+    ++env_.counters.invalid_frames;
+    return false;
+  }
+  for (Link& other : links_) {
+    if (!other.in.is_getting() || !other.in.is_getting(number)) continue;
+    // The get could still overwrite this copy, so the copy is dropped. If it came on another rail, the sender
+    // has given up the first, and so must this end.
+    if (&other != &link) links_.condemn(other);
+    env_.reach(State::duplicate_during_get);
+    ++env_.counters.duplicates;
+    return false;
+  }
+  return true;
+}
+
+void FrameReceiver::deliver(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  if (prefix.type == FrameType::fragment) {
+    deliver_fragment(link, frame);
+    return;
+  }
+  link.in.on_small_frame();
+  const bool is_clear_to_send = prefix.type == FrameType::clear_to_send;
+  record_receipt(link, prefix,
+                 is_clear_to_send ? client_.on_clear_to_send(frame.body<ClearToSendBody>())
+                                  : client_.on_first_frame(frame));
+}
+
+void FrameReceiver::deliver_fragment(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  const auto fragment = frame.body<FragmentBody>();
+  if (fragment.movement == Movement::in_frame) {
+    record_receipt(link, prefix, client_.on_fragment(fragment, frame.payload));
+  } else if (fragment.movement == Movement::put) {
+    verify_in_place(link, prefix, fragment, frame.damaged);
+  } else {
+    start_get(link, frame);
+  }
+}
+
+void FrameReceiver::start_get(Link& link, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  const auto fragment = frame.body<FragmentBody>();
+  const auto place = client_.locate(fragment);
+  if (!place) {
+    record_receipt(link, prefix, false);
+    return;
+  }
+  const Posted posted = link.route.can_get
+                            ? link.device().try_get(peer_, fragment.source, *place, prefix.number)
+                            : Posted::refused;
+  if (posted == Posted::done || posted == Posted::started) ++env_.counters.gets;
+  switch (posted) {
+  case Posted::done: verify_in_place(link, prefix, fragment, frame.damaged); break;
+  case Posted::started: link.in.begin_get(frame); break;
+  case Posted::failed: links_.on_rail_error(link); break;
+  case Posted::refused: links_.refuse_single_copy(link); [[fallthrough]];
+  case Posted::full: link.in.owe_ack_frame(flag::ack); break; // The sender sees a loss, and sends a copy.
+  }
+}
+
+void FrameReceiver::verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment,
+                                    bool damaged) {
+  const auto place = client_.locate(fragment);
+  if (place && env_.parameters.checksum &&
+      !env_.checksum_holds(Part::data, !damaged && checksum(as_const(*place)) == prefix.data_crc)) {
+    link.in.owe_ack_frame(flag::ack);
+    return;
+  }
+  record_receipt(link, prefix, place && client_.on_fragment(fragment, {}));
+}
+
+void FrameReceiver::record_receipt(Link& link, const Prefix& prefix, bool accepted) {
+  if (!accepted) {
+    ++env_.counters.invalid_frames;
+    return;
+  }
+  if (!prefix.has(flag::numbered)) return;
+  const bool opens_gap = received_.opens_gap(prefix.number);
+  if (opens_gap) ++env_.counters.gaps;
+  link.in.owe_ack(prefix.has(flag::ack_now) || opens_gap);
+  received_.add(prefix.number);
+  if (matched_ && prefix.type != FrameType::rendezvous) matched_->add(prefix.number);
+}
+
+void FrameReceiver::on_rendezvous_matched(Sequence number) {
+  if (matched_ && matched_->admits(number)) matched_->add(number);
+}
+
+void FrameReceiver::on_got(Link& link, Sequence number) {
+  if (const auto get = link.in.end_get(number))
+    verify_in_place(link, get->prefix, get->fragment, get->damaged);
+}
+
+} // namespace twinrail::core

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/channel/ack_window.hpp"
+#include "core/channel/channel_client.hpp"
+#include "core/channel/link_set.hpp"
+
+namespace twinrail::core {
+
+/// Verifies the frames that come from one peer, discards duplicates, carries out gets, and keeps the record
+/// from which acks are made.
+class FrameReceiver {
+public:
+  FrameReceiver(Environment& env, Rank peer, LinkSet& links, ChannelClient& client);
+
+  /// Decodes the frame. False if it is malformed or a checksum is wrong.
+  bool verify(const Inbound& inbound, Frame& frame);
+  /// Takes a verified frame of any type but an ack frame.
+  void receive(Link& link, const Frame& frame) {
+    if (!frame.prefix.has(flag::numbered) || is_new(link, frame.prefix.number)) deliver(link, frame);
+  }
+  void on_got(Link& link, Sequence number);
+  void on_rendezvous_matched(Sequence number);
+
+  /// What acks tell the peer.
+  const ReceiveWindow& to_ack() const { return matched_ ? *matched_ : received_; }
+
+private:
+  bool is_new(Link& link, Sequence number);
+  [[gnu::noinline]] bool is_new_out_of_order(Link& link, Sequence number);
+  void deliver(Link& link, const Frame& frame);
+  [[gnu::noinline]] void deliver_fragment(Link& link, const Frame& frame);
+  void start_get(Link& link, const Frame& frame);
+  void verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged);
+  void record_receipt(Link& link, const Prefix& prefix, bool accepted);
+
+  Environment& env_;
+  Rank peer_;
+  LinkSet& links_;
+  ChannelClient& client_;
+  ReceiveWindow received_;
+  /// Only with RendezvousAck::on_match, under which acks lag behind `received_`.
+  std::unique_ptr<ReceiveWindow> matched_;
+};
+
+} // namespace twinrail::core

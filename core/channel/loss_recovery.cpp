@@ -1,0 +1,166 @@
+#include "core/channel/loss_recovery.hpp"
+
+#include "core/channel/peer_liveness.hpp"
+
+namespace twinrail::core {
+namespace {
+
+using Place = OutgoingFrame::Place;
+
+/// A frame that is lost more often than this is no longer resent at once.
+constexpr std::uint8_t prompt_resends = 3;
+
+} // namespace
+
+void LossRecovery::track(OutgoingFrame& frame) {
+  Prefix& prefix = frame.header.prefix();
+  prefix.number = unacked_.add(frame);
+  prefix.flags |= flag::numbered;
+  if (prefix.number == UINT32_MAX) env_.reach(State::sequence_wrapped);
+  frame.state.unacked = true;
+}
+
+// Acks
+
+void LossRecovery::on_ack(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
+                          bool is_complete) {
+  unacked_.acknowledge(prefix.next_expected, masks, [&](OutgoingFrame& frame) { on_acked(frame, prefix); });
+  if (!is_complete) return;
+  // The peer has freed the buffer that such a frame was sent to, and still does not have the frame.
+  while (OutgoingFrame* frame = link.out.find_lost(prefix)) on_lost(link, *frame);
+}
+
+void LossRecovery::on_acked(OutgoingFrame& frame, const Prefix& ack) {
+  frame.state.unacked = false;
+  if (frame.state.place == Place::waiting) {
+    env_.reach(State::acked_while_awaiting_resend);
+    waiting_.remove(frame);
+    frames_.retire(frame);
+    return;
+  }
+  Link& link = *links_.find(frame.state.rail);
+  link.out.on_acked(frame, ack);
+  link.health.on_frame_acked(env_.now);
+  if (frame.state.place == Place::with_rail) {
+    env_.reach(State::acked_before_local_completion);
+    return; // It is retired when the rail reports it sent.
+  }
+  link.out.remove(frame);
+  frames_.retire(frame);
+}
+
+// Loss
+
+void LossRecovery::on_lost(Link& link, OutgoingFrame& frame) {
+  std::uint8_t& losses = frame.state.losses;
+  if (losses < UINT8_MAX) ++losses;
+  if (frame.state.resent) env_.reach(State::resend_lost);
+  if (losses > env_.parameters.max_retries && links_.has_spare_for(link)) {
+    links_.condemn(link);
+  } else if (losses > prompt_resends && held_until_ == never) {
+    held_until_ = env_.now + backed_off(link.out.ack_timeout(), losses - prompt_resends - 1,
+                                        PeerLiveness::check_interval(env_.parameters));
+    env_.agenda.wake_by(entry_, held_until_);
+    env_.reach(State::resends_backed_off);
+  }
+  if (frame.state.movement == Movement::get) client_.on_get_lost(frame);
+  link.out.ack_timer.reset();
+  requeue(link, frame);
+}
+
+void LossRecovery::on_ack_timeout(Link& link) {
+  if (link.out.asks_for_credit()) {
+    ++env_.counters.credit_requests;
+    link.in.owe_ack_frame(flag::credit);
+  }
+  if (!link.out.awaits_ack()) return;
+  ++env_.counters.ack_timeouts;
+  link.out.on_ack_timeout();
+  link.in.owe_ack_frame(flag::ack);
+  // Without totals, no answer could show which frames are lost.
+  if (env_.parameters.on_ack_timeout == TimeoutAction::resend ||
+      env_.parameters.credit_encoding != CreditEncoding::totals) {
+    while (OutgoingFrame* frame = link.out.any_on_wire()) requeue(link, *frame);
+  }
+}
+
+void LossRecovery::reclaim_frames(Link& link) {
+  while (OutgoingFrame* frame = link.out.any_in_flight()) requeue(link, *frame);
+}
+
+void LossRecovery::requeue(Link& link, OutgoingFrame& frame) {
+  link.out.remove(frame);
+  if (!frame.state.unacked) {
+    frames_.retire(frame);
+    return;
+  }
+  frames_.leave_pipeline(frame);
+  frame.header.prefix().flags |= flag::ack_now;
+  frame.state.place = Place::waiting;
+  waiting_.push_back(frame);
+}
+
+// Resending
+
+void LossRecovery::put_back(OutgoingFrame& frame) {
+  frame.state.place = Place::waiting;
+  waiting_.push_front(frame);
+}
+
+std::optional<LossRecovery::Resend> LossRecovery::take_resend() {
+  Link* link = held_until_ == never && has_waiting() ? link_for(*waiting_.front()) : nullptr;
+  if (link == nullptr) return std::nullopt;
+  OutgoingFrame& frame = *waiting_.pop_front();
+  frame.state.place = Place::nowhere;
+  // A second put could land after the receive has completed, and a key is valid on one rail only.
+  const bool may_bypass_frame = !frame.state.sent && link->index() == frame.state.rail;
+  if (frame.state.movement != Movement::in_frame && !may_bypass_frame) {
+    frame.carry_bytes_in_frame();
+    env_.reach(State::single_copy_resent_in_frame);
+  }
+  if (link->index() != frame.state.rail) env_.reach(State::resend_on_another_rail);
+  return Resend{frame, *link};
+}
+
+/// A frame stays on its rail while that carries traffic, so that repeated losses count against one rail.
+Link* LossRecovery::link_for(const OutgoingFrame& frame) {
+  const Link* previous = links_.find(frame.state.rail);
+  Link* blocked = nullptr;
+  for (Link& link : links_) {
+    if (!link.carries_fragments || (previous->carries_fragments && &link != previous)) continue;
+    if (link.out.has_room(fits_ring(frame, link.parameters()))) return &link;
+    blocked = &link;
+  }
+  if (blocked != nullptr) blocked->out.note_blocked(fits_ring(frame, blocked->parameters()));
+  return nullptr;
+}
+
+void LossRecovery::drop_all() {
+  for (Link& link : links_) {
+    while (OutgoingFrame* frame = link.out.any_in_flight()) {
+      link.out.remove(*frame);
+      env_.pool.release(*frame);
+    }
+  }
+  while (OutgoingFrame* frame = waiting_.pop_front()) env_.pool.release(*frame);
+  unacked_ = SendWindow(unacked_.next());
+}
+
+void LossRecovery::check_invariants(InvariantCheck& check) const {
+  std::uint32_t awaiting_ack = 0;
+  for (Sequence number = unacked_.oldest(); number != unacked_.next(); ++number)
+    awaiting_ack += unacked_.find(number) != nullptr ? 1 : 0;
+  for_each_frame([&](const OutgoingFrame& frame) {
+    if (!frame.state.unacked) return;
+    check.require(unacked_.find(frame.header.prefix().number) == &frame,
+                  "an unacked frame is not in the ack window");
+    --awaiting_ack;
+  });
+  check.require(awaiting_ack == 0, "an unacked frame is neither in flight nor waiting to be resent");
+  check.require(span() <= max_ack_window, "more frames are unacked than an ack can describe");
+  check.require(held_until_ >= entry_.alarm_at() || held_until_ == never,
+                "resends are held, and no alarm will release them");
+  check.items_examined += span();
+}
+
+} // namespace twinrail::core

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "core/channel/ack_window.hpp"
+#include "core/channel/held_frames.hpp"
+#include "core/channel/link_set.hpp"
+
+namespace twinrail::core {
+
+/// Keeps each frame to one peer until it is acked, finds out which are lost, and queues those to be sent
+/// again.
+class LossRecovery final : public LinkSet::Owner {
+public:
+  LossRecovery(Environment& env, Agenda::Entry& entry, LinkSet& links, HeldFrames& frames,
+               ChannelClient& client)
+      : env_(env), entry_(entry), links_(links), frames_(frames), client_(client),
+        unacked_(env.parameters.first_sequence) {}
+
+  /// From the oldest unacked sequence number to the newest.
+  std::uint32_t span() const { return unacked_.span(); }
+  /// Gives the frame the next sequence number.
+  void track(OutgoingFrame& frame);
+
+  /// `is_complete` says that the ack lists all that the peer has, so that what it leaves out may be lost.
+  [[gnu::noinline]] void on_ack(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
+                                bool is_complete);
+  [[gnu::cold]] void on_ack_timeout(Link& link);
+
+  // The frames that wait to be sent again: the lost ones, and those that a rail turned away.
+
+  bool has_waiting() const { return !waiting_.empty(); }
+  void put_back(OutgoingFrame& frame);
+  struct Resend {
+    OutgoingFrame& frame;
+    Link& link;
+  };
+  /// Takes the next of them off the queue, if it may go now.
+  [[gnu::cold]] std::optional<Resend> take_resend();
+  /// When resends that have backed off may go on.
+  Time held_until() const { return held_until_; }
+  void on_alarm() {
+    if (held_until_ <= env_.now) held_until_ = never;
+  }
+
+  /// The peer is dead. Returns every frame to the pool, without telling the client.
+  void drop_all();
+
+  void for_each_frame(auto visit) const {
+    waiting_.for_each(visit);
+    for (const Link& link : links_) link.out.for_each_in_flight(visit);
+  }
+  void check_invariants(InvariantCheck& check) const;
+
+private:
+  void reclaim_frames(Link& link) override;
+  void on_link_down() override { held_until_ = never; }
+
+  void on_acked(OutgoingFrame& frame, const Prefix& ack);
+  [[gnu::cold]] void on_lost(Link& link, OutgoingFrame& frame);
+  [[gnu::cold]] void requeue(Link& link, OutgoingFrame& frame);
+  Link* link_for(const OutgoingFrame& frame);
+
+  Environment& env_;
+  Agenda::Entry& entry_;
+  LinkSet& links_;
+  HeldFrames& frames_;
+  ChannelClient& client_;
+  SendWindow unacked_;
+  IntrusiveList<OutgoingFrame> waiting_;
+  Time held_until_ = never;
+};
+
+} // namespace twinrail::core

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "runtime/host/job.hpp"
+#include "runtime/host/real_host.hpp"
+#include "runtime/session/runner.hpp"
+
+namespace twinrail::runtime {
+
+/// Drives one rank in a real process: it polls the session, keeps the job's board up to date, and meets the
+/// other ranks at the barriers.
+class RealRank final : private scenarios::Clock, private Waiter::Source {
+public:
+  RealRank(const Job& job, core::Rank rank, RealRails rails, const backends::Sleeper& sleeper,
+           bool shares_its_core, TraceStream* trace);
+
+  /// Until the job is over or told to stop, or a fault kills the rank.
+  RankResult run();
+  const RealRailView& rails() const { return rails_; }
+
+private:
+  core::Time now() override { return board_.now(); }
+  std::uint64_t serve() override { return activity(); }
+  void prepare_to_sleep(Waiter::Sleep& sleep) override;
+
+  void run_workload();
+  /// Says whether the runner may be able to go on.
+  bool turn() {
+    const bool has_completed = session_.faults() != nullptr ? turn_with_faults() : runner_->poll(now_);
+    if (--turns_until_upkeep_ > 0) return has_completed;
+    upkeep();
+    // The upkeep also serves an application's connections, which it may be waiting for.
+    return has_completed || waiter_.sources() > 1;
+  }
+  void upkeep();
+  bool turn_with_faults();
+  void obey_faults();
+  void drain();
+  void start_together();
+  void compute();
+  void excuse_until(core::Time end);
+  void stay_away_until(core::Time end);
+  void meet_at(backends::Barrier barrier);
+  void meet_without_polling(backends::Barrier barrier);
+  std::uint64_t activity() const { return session_.progress_count() + rails_.activity(); }
+
+  const backends::JobBoard& board_;
+  core::Rank rank_;
+  backends::JobBoard::Seat& seat_;
+  int turns_per_upkeep_;
+  const backends::Sleeper& sleeper_;
+  TraceStream* trace_;
+  Waiter waiter_;
+  SampledLatency latency_;
+  RealHost host_;
+  RealRailView rails_;
+  Session session_;
+  std::unique_ptr<Runner> runner_;
+
+  core::Time now_;
+  int turns_until_upkeep_ = 1;
+  bool stopping_ = false;
+};
+
+} // namespace twinrail::runtime

@@ -1,0 +1,251 @@
+#include "runtime/drivers/supervisor.hpp"
+
+#include <fmt/core.h>
+
+#include "reports/units.hpp"
+#include "runtime/drivers/real_rank.hpp"
+#include "twinrail/errors.hpp"
+
+namespace twinrail::runtime {
+namespace {
+
+using scenarios::Scenario;
+using namespace std::chrono_literals;
+using backends::Barrier;
+using backends::ChildProcess;
+using core::Rank;
+using core::Time;
+
+/// How long ranks have to write their results once told to stop.
+constexpr Time grace = 5s;
+/// How long they have to load drivers and open their rails.
+constexpr Time longest_opening = 60s;
+
+/// Allows for filling and checking the buffers, during which nothing completes, for a network's own
+/// recovery, and for finding a peer dead.
+Time automatic_stall_timeout(const Job& job) {
+  constexpr double slow_memory = 100e6;
+  const Scenario& scenario = job.scenario;
+  const double bytes =
+      scenario.payload == scenarios::PayloadMode::none ? 0 : job.programs.demand.buffer_bytes;
+  const bool may_lose_peers = scenario.protocol.reliability && !scenario.faults.empty();
+  return std::chrono::floor<std::chrono::seconds>(
+      (scenario.uses_network() ? 15s : 5s) + core::from_seconds(bytes / slow_memory) +
+      4 * scenario.longest_fault() + (may_lose_peers ? 2 * scenario.protocol.peer_timeout : Time()));
+}
+
+reports::Latency join_latency_samples(const std::vector<RankResult>& rank_results) {
+  ExactLatency joined;
+  for (const RankResult& rank_result : rank_results) {
+    for (const auto& [id, at] : rank_result.posted) joined.on_posted(id, Time(at));
+  }
+  for (const RankResult& rank_result : rank_results) {
+    for (const auto& [id, at] : rank_result.completed) joined.on_completed(id, Time(at));
+  }
+  return joined.summary();
+}
+
+std::vector<std::string> notes_on(const reports::Result& result) {
+  std::vector<std::string> notes;
+  for (const reports::RailUse& rail : result.rails) {
+    const auto is_refusal = [&](const reports::Event& event) {
+      return event.type == "single_copy_refused" && event.rail == rail.name;
+    };
+    if (rail.kind == "shm" && std::ranges::any_of(result.events, is_refusal)) {
+      notes.emplace_back(
+          "cross-memory attach was refused, so fragments were copied twice; allow process_vm_readv (in a "
+          "container: CAP_SYS_PTRACE), and keep kernel.yama.ptrace_scope below 2");
+    }
+    if (rail.registration_failures > 0) {
+      notes.push_back(fmt::format("{} could not register {}, so bytes were copied instead; raise the "
+                                  "locked-memory limit (ulimit -l)",
+                                  rail.name, reports::count_of(rail.registration_failures, "buffer")));
+    }
+    if (rail.refused > 0)
+      notes.push_back(fmt::format("{} refused {} without this job's key", rail.name,
+                                  reports::count_of(rail.refused, "message")));
+  }
+  return notes;
+}
+
+/// Such as a container's bridge, which is the same on every node and leads to none of the others.
+std::optional<std::string> note_on_shared_address(const std::vector<RankResult>& rank_results) {
+  std::map<std::string, const RankResult*> users;
+  for (const RankResult& rank_result : rank_results) {
+    for (const backends::Device& device : rank_result.devices) {
+      if (!device.address) continue;
+      const RankResult& first = *users.try_emplace(device.address->text(), &rank_result).first->second;
+      if (first.host == rank_result.host) continue;
+      return fmt::format(
+          R"({} and {} both have {}, so it cannot lead from one to the other; set the rail's "device")",
+          first.host, rank_result.host, device.describe());
+    }
+  }
+  return std::nullopt;
+}
+
+} // namespace
+
+Supervisor::Supervisor(const Job& job, const backends::Placement& placement, const TraceFile* trace)
+    : job_(job), placement_(placement), trace_(trace),
+      stall_timeout_(job.scenario.stall_timeout.value_or(automatic_stall_timeout(job))) {}
+
+// The ranks' processes
+
+void Supervisor::start(Rank rank, backends::Turn turn, pid_t ancestor) {
+  Child& child = running_.emplace_back(Child{rank_results_.size()});
+  if (trace_ != nullptr) child.trace = std::make_unique<TraceStream>(*trace_, rank);
+  child.process =
+      std::make_unique<ChildProcess>([&] { return be_rank(rank, turn, ancestor, child.trace.get()); });
+  rank_results_.push_back({.rank = rank});
+}
+
+std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor, TraceStream* trace) const {
+  const backends::JobBoard& board = job_.board;
+  board.seat(rank).pid = getpid();
+  backends::shm::allow_attach_by_descendants_of(ancestor);
+  const backends::Sleeper sleeper(board.seat(rank).doorbell);
+  std::optional<RealRank> process;
+  RankResult rank_result;
+  try {
+    RealRails rails = job_.open_rails(rank);
+    const auto cores = placement_.bind(placement_.choose(turn, devices_of(rails)));
+    rank_result =
+        process.emplace(job_, rank, std::move(rails), sleeper, turn.ranks > placement_.cores().size(), trace)
+            .run();
+    rank_result.cores = cores;
+  } catch (const Unavailable& error) {
+    rank_result = {.rank = rank, .died = true, .unavailable = error.what()};
+    board.request_stop();
+  }
+  if (rank_result.died) board.declare_dead(rank);
+  if (process) std::ranges::for_each(process->rails(), &backends::RealRail::before_exit);
+  // If the run was cut short, peers may still be copying to its buffers, so those are never freed.
+  ChildProcess::finish(pack(rank_result));
+}
+
+void Supervisor::attend(std::chrono::milliseconds at_most) {
+  const backends::JobBoard& board = job_.board;
+  std::vector<ChildProcess*> processes;
+  processes.reserve(running_.size());
+  for (const Child& child : running_) processes.push_back(child.process.get());
+  const Time before = board.now();
+  ChildProcess::wait_for_any(processes, at_most);
+  // If this process was not running either, the job was suspended, and has not stalled.
+  if (board.now() - before > at_most + 1s) last_progress_ = std::max(last_progress_, board.now());
+
+  if (board.stop_requested()) stop("", board.now());
+  std::erase_if(running_, [&](const Child& child) {
+    const bool is_overdue = stop_requested_at_ && board.now() > *stop_requested_at_ + grace;
+    if (!child.process->ended() && !is_overdue) return false;
+    collect(child);
+    return true;
+  });
+}
+
+void Supervisor::collect(const Child& child) {
+  ChildProcess& process = *child.process;
+  RankResult& rank_result = rank_results_[child.position];
+  if (process.ended() && process.succeeded()) {
+    rank_result = unpack_result(process.output());
+  } else {
+    rank_result.died = true;
+    rank_result.crashed = process.ended() && !process.was_killed();
+    rank_result.ending =
+        process.ended() ? process.describe_end() : "did not answer the request to stop, and was killed";
+    process.kill();
+    // It may have died in the middle of a write and blocked a queue, so the others cannot go on.
+    stop("", job_.board.now());
+    job_.board.declare_dead(rank_result.rank);
+  }
+  rank_result.host = backends::Placement::host_name();
+  if (child.trace) child.trace->close();
+}
+
+// The job as a whole
+
+void Supervisor::watch(const ProgressListener& on_progress) {
+  if (stop_requested_at_) return;
+  const backends::JobBoard& board = job_.board;
+  const Scenario& scenario = job_.scenario;
+  const Time now = board.now();
+  std::uint64_t progress = board.passed(Barrier::published) ? 1 : 0;
+  std::uint64_t delivered = 0;
+  bool all_finished = true;
+  for (Rank rank = 0; rank < scenario.ranks; ++rank) {
+    const auto& seat = board.seat(rank);
+    progress += seat.progress;
+    delivered += seat.delivered;
+    all_finished = all_finished && (seat.finished || seat.dead);
+    last_progress_ =
+        std::max(last_progress_, seat.is_in_application && !seat.dead ? now : Time(seat.busy_until));
+  }
+  if (std::exchange(progress_, progress) != progress) last_progress_ = std::max(last_progress_, now);
+  if (on_progress) on_progress(delivered);
+
+  const auto start = board.start();
+  const Time timeout = board.passed(Barrier::published) ? stall_timeout_ : longest_opening;
+  if (start && scenario.time_limit && !all_finished && now > *start + *scenario.time_limit) {
+    stop(time_limit_sentence(*scenario.time_limit), now);
+  } else if (now > last_progress_ + timeout && !board.passed(Barrier::end)) {
+    stop(stall_sentence(timeout), last_progress_);
+  }
+}
+
+void Supervisor::stop(std::string stall, Time at) {
+  if (stop_requested_at_) return;
+  stop_requested_at_ = job_.board.now();
+  record_.stall = std::move(stall);
+  record_.cut_short_at = std::max(at - job_.board.start().value_or(at), Time());
+  job_.board.request_stop();
+}
+
+Run Supervisor::finish(std::vector<RankResult> rank_results) {
+  bool has_crashed = false;
+  for (const RankResult& rank_result : rank_results) {
+    if (!rank_result.unavailable.empty()) {
+      throw Unavailable(job_.board.spans_nodes() ? fmt::format("rank {} on {}: {}", rank_result.rank,
+                                                               rank_result.host, rank_result.unavailable)
+                                                 : rank_result.unavailable);
+    }
+    if (!rank_result.ending.empty())
+      record_.crashes.push_back(fmt::format("Rank {} {}.", rank_result.rank, rank_result.ending));
+    has_crashed = has_crashed || rank_result.crashed;
+  }
+  if (!job_.board.spans_nodes()) record_.latency = join_latency_samples(rank_results);
+  record_.ranks = std::move(rank_results);
+
+  Run run{judge(job_.scenario, record_), has_crashed};
+  std::vector<std::string>& notes = run.result.notes;
+  std::ranges::copy(notes_on(run.result), std::back_inserter(notes));
+  if (const auto note = note_on_shared_address(record_.ranks); note && !run.result.passed)
+    notes.push_back(*note);
+  for (const RankResult& rank_result : record_.ranks) {
+    auto& place = run.result.placement.emplace_back(
+        reports::RankPlacement{rank_result.rank, rank_result.host, rank_result.cores});
+    for (const backends::Device& device : rank_result.devices) {
+      place.devices.push_back(device.describe());
+      if (!device.problem.empty() && std::ranges::count(notes, device.problem) == 0)
+        notes.push_back(device.problem);
+    }
+  }
+  if (trace_ != nullptr) trace_->finish(run.result, record_.crashes);
+  return run;
+}
+
+Run run_local_job(const Scenario& scenario, const ProgressListener& on_progress) {
+  const backends::Placement placement(scenario.uses_network());
+  const Job job(scenario, {scenario.ranks, backends::JobBoard::new_key()}, backends::inherited_memory);
+  const auto trace = scenario.trace_file ? std::make_unique<TraceFile>(scenario, scenario.ranks) : nullptr;
+  Supervisor supervisor(job, placement, trace.get());
+  const auto ranks = static_cast<std::size_t>(scenario.ranks);
+  for (std::size_t rank = 0; rank < ranks; ++rank)
+    supervisor.start(static_cast<Rank>(rank), {rank, ranks}, getpid());
+  while (!supervisor.all_ended()) {
+    supervisor.attend(Supervisor::look_every);
+    supervisor.watch(on_progress);
+  }
+  return supervisor.finish(supervisor.take_rank_results());
+}
+
+} // namespace twinrail::runtime

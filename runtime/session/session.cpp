@@ -1,0 +1,328 @@
+#include "runtime/session/session.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/checker/diagnosis.hpp"
+#include "runtime/session/endpoint_config.hpp"
+
+namespace twinrail::runtime {
+namespace {
+
+using core::Error;
+using scenarios::PayloadMode;
+using scenarios::Verb;
+
+core::SendMode mode_of(Verb verb) {
+  if (verb == Verb::ssend) return core::SendMode::synchronous;
+  return verb == Verb::bsend ? core::SendMode::buffered : core::SendMode::standard;
+}
+
+std::vector<core::Rail*> pointers_to(const std::vector<std::unique_ptr<core::Rail>>& rails) {
+  std::vector<core::Rail*> pointers;
+  pointers.reserve(rails.size());
+  for (const auto& rail : rails) pointers.push_back(rail.get());
+  return pointers;
+}
+
+} // namespace
+
+Session::Session(Setup setup)
+    : scenario_(setup.scenario), rank_(setup.rank), clock_(setup.clock), latency_(setup.latency),
+      sums_contents_(scenario_.runs_application() && scenario_.payload == PayloadMode::checked),
+      checks_invariants_(scenario_.check_invariants), rails_(std::move(setup.rails)),
+      memory_(scenario_.runs_application() ? PayloadMode::none : scenario_.payload, setup.largest_buffer,
+              pointers_to(rails_)),
+      checker_(rank_, scenario_.protocol) {
+  std::vector<core::Rail*> rails = pointers_to(rails_);
+  if (!scenario_.faults.empty()) faults_ = std::make_unique<RankFaults>(scenario_, rank_, rails);
+  if (setup.trace != nullptr) {
+    trace::Recorder::Clock clock;
+    if (scenario_.backend == scenarios::Backend::sim) clock = [this] { return clock_.now(); };
+    recorder_ = std::make_unique<trace::Recorder>(setup.trace->writer(), rank_, rails, std::move(clock));
+    std::ranges::copy(recorder_->rails(), rails.begin());
+  }
+
+  core::EndpointConfig config = endpoint_config(scenario_, rank_);
+  for (std::size_t rail = 0; rail < rails.size(); ++rail) config.rails[rail].device = rails[rail];
+  config.observer = this;
+  config.checksum_hook = recorder_.get();
+  endpoint_.emplace(std::move(config));
+}
+
+void Session::start(core::Time common_start) {
+  check_completed();
+  has_started_ = true;
+  started_at_ = common_start;
+  endpoint_->reset_counters();
+  if (recorder_) recorder_->on_start(common_start);
+  if (faults_) faults_->start(common_start);
+}
+
+// Starting requests
+
+void Session::prepare(const Operation& operation) {
+  if (is_send(operation.verb)) {
+    next_->message_id = checker_.on_send(operation.envelope, operation.size);
+    next_->buffer = memory_.for_send(next_->memory, operation.size, next_->message_id);
+  } else if (is_receive(operation.verb)) {
+    checker_.on_posted(*next_, operation.envelope, operation.size);
+    next_->buffer = memory_.for_receive(next_->memory, operation.size);
+  }
+  if (operation.data != nullptr) use_own_buffer(operation);
+}
+
+void Session::use_own_buffer(const Operation& operation) {
+  next_->buffer = operation.data;
+  if (sums_contents_ && is_send(operation.verb))
+    checker_.on_contents_sent(operation.envelope.peer, next_->message_id, {operation.data, operation.size});
+}
+
+const Session::Request* Session::post(const Operation& operation) {
+  const Request* request = nullptr;
+  if (is_send(operation.verb)) {
+    note_send(operation);
+    if (!try_send_inline(operation)) request = &post_send(operation);
+  } else {
+    request = is_receive(operation.verb) ? &post_receive(operation) : &post_probe(operation);
+  }
+  if (endpoint_->has_completions()) collect();
+  return request;
+}
+
+Session::Request& Session::post_and_hold(const Operation& operation) {
+  Request& request = *next_;
+  request.is_held = true;
+  if (is_closed()) {
+    next_ = &requests_.acquire();
+    request.status = {.envelope = operation.envelope, .error = Error::peer_failed};
+  } else {
+    prepare(operation);
+    post(operation);
+  }
+  return request;
+}
+
+Session::Request& Session::activate(const Operation& operation) {
+  Request& request = *std::exchange(next_, &requests_.acquire());
+  request.operation = operation;
+  request.is_active = request.is_in_use = true;
+  if (operation.expect != nullptr) request.started_at = clock_.now();
+  ++active_requests_;
+  return request;
+}
+
+void Session::note_send(const Operation& send) {
+  if (is_counted(send)) {
+    ++messages_.sent;
+    if (latency_.wants(next_->message_id)) latency_.on_posted(next_->message_id, clock_.now());
+  }
+  if (recorder_) recorder_->on_send(next_->index, send.envelope, send.size, mode_of(send.verb), send.counted);
+}
+
+bool Session::try_send_inline(const Operation& send) {
+  const bool needs_request = mode_of(send.verb) != core::SendMode::standard || send.expect != nullptr ||
+                             send.receipts != nullptr || next_->is_held;
+  std::uint64_t ordinal = 0;
+  if (needs_request || !endpoint_->try_send(send.envelope, {next_->buffer, send.size}, ordinal)) return false;
+  if (recorder_) recorder_->on_collected({send.envelope, Error::none, send.size, ordinal, next_->index});
+  ++progress_count_;
+  memory_.on_send_complete(next_->memory, send.size);
+  return true;
+}
+
+Session::Request& Session::post_send(const Operation& send) {
+  Request& request = activate(send);
+  endpoint_->send(send.envelope, {request.buffer, send.size}, mode_of(send.verb), request.index);
+  return request;
+}
+
+[[gnu::flatten]] Session::Request& Session::post_receive(const Operation& receive) {
+  Request& request = activate(receive);
+  if (recorder_) recorder_->on_receive(request.index, receive.envelope, receive.size);
+  endpoint_->receive(receive.envelope, {request.buffer, receive.size}, request.index);
+  return request;
+}
+
+Session::Request& Session::post_probe(const Operation& probe) {
+  Request& request = activate(probe);
+  if (recorder_) recorder_->on_probe(request.index, probe.envelope);
+  endpoint_->probe(probe.envelope, request.index);
+  return request;
+}
+
+void Session::note_compute(core::Time duration) {
+  ++progress_count_;
+  if (recorder_) recorder_->on_compute(duration);
+}
+
+// Ending requests
+
+void Session::on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) {
+  ++progress_count_;
+  checker_.on_placed(requests_[cookie], offset, length);
+}
+
+void Session::on_rail_event(const core::RailEvent& event) {
+  if (recorder_) recorder_->on_rail_event(event);
+  events_.push_back(event);
+}
+
+// Replay relies on this being done after every turn and every call.
+void Session::collect() {
+  while (const core::Status* status = endpoint_->collect_any()) on_complete(*status);
+}
+
+void Session::on_complete(const core::Status& status) {
+  if (recorder_) recorder_->on_collected(status);
+  ++progress_count_;
+  --active_requests_;
+  Request& request = requests_[status.cookie];
+  const Operation& operation = request.operation;
+  request.is_active = false;
+  if (status.error != Error::none || request.is_held || operation.expect != nullptr ||
+      operation.receipts != nullptr)
+    tell_client(request, status);
+
+  if (!is_receive(operation.verb)) {
+    if (is_send(operation.verb)) memory_.on_send_complete(request.memory, operation.size);
+    retire(request);
+    return;
+  }
+  request.status = status;
+  request.message_id = checker_.id_of(status);
+  if (is_counted(operation) && got_message(status)) {
+    ++messages_.delivered;
+    messages_.bytes += std::min(status.length, operation.size);
+    if (latency_.wants(request.message_id)) latency_.on_completed(request.message_id, clock_.now());
+  }
+  unchecked_.push_back(request);
+}
+
+void Session::tell_client(Request& request, const core::Status& status) {
+  request.status = status;
+  if (status.error != Error::none) note_error(request.operation, status);
+  client_->on_complete(request);
+}
+
+void Session::check_receives() {
+  while (Request* request = unchecked_.pop_front()) {
+    if (sums_contents_ && request->status.error == Error::none)
+      checker_.on_contents_received(*request, request->operation.data);
+    if (!checker_.on_received(*request, request->memory.data(), is_counted(request->operation))) {
+      // The checker keeps it until all older receives have completed. Any number may pile up, so its buffer
+      // is reused now.
+      memory_.reclaim(request->memory);
+      continue;
+    }
+    retire(*request);
+    while (Checker::Receive* settled = checker_.take_settled()) retire(static_cast<Request&>(*settled));
+  }
+}
+
+void Session::retire(Request& request) {
+  request.is_in_use = false;
+  if (!request.is_held) requests_.release(request);
+}
+
+void Session::release(Request& request) {
+  request.is_held = false;
+  request.copy.reset();
+  ++request.generation;
+  if (!request.is_in_use) requests_.release(request);
+}
+
+Session::Request* Session::find_held(std::uint32_t index, std::uint32_t generation) const {
+  Request* request = requests_.find(index);
+  return request != nullptr && request->is_held && request->generation == generation ? request : nullptr;
+}
+
+void Session::close() {
+  endpoint_.reset();
+  recorder_.reset();
+  faults_.reset();
+  rails_.clear();
+  active_requests_ = 0;
+  requests_.for_each([](Request& request) {
+    if (std::exchange(request.is_active, false))
+      request.status = {.envelope = request.operation.envelope, .error = Error::peer_failed};
+  });
+}
+
+// Findings
+
+void Session::check_invariants() {
+  if (turns_until_check_-- > 0) return;
+  const core::InvariantCheck check = endpoint_->check_invariants();
+  // A large state is checked less often, so that a run's time stays linear in its length.
+  constexpr std::size_t items_for_each_turn = 32;
+  turns_until_check_ = check.items_examined / items_for_each_turn;
+  if (check.broken.empty()) return;
+  violations_.add(fmt::format("Rank {} broke an invariant of the protocol: {}.", rank_, check.broken));
+  checks_invariants_ = false;
+}
+
+std::string Session::name_of(const Operation& operation) const {
+  const std::string what = operation.verb == Verb::waitall ? "waitall"
+                           : is_send(operation.verb)       ? "send to " + describe(operation.envelope)
+                           : is_receive(operation.verb)    ? "receive from " + describe(operation.envelope)
+                                                           : "probe for " + describe(operation.envelope);
+  return fmt::format("Rank {}'s {}{}", rank_, what, client_->place_of(operation));
+}
+
+/// Empty unless the workload is a file.
+std::string Session::line_of(const core::Audit::OpenRequest& request) const {
+  // A send that the protocol has copied outlives its request, which may have been reused since.
+  const Request* own = requests_.find(static_cast<std::uint32_t>(request.cookie));
+  const bool is_known = own != nullptr && own->operation.envelope == request.envelope;
+  return is_known && schedule_of(scenario_.workload) ? client_->place_of(own->operation) : "";
+}
+
+void Session::note_error(const Operation& operation, const core::Status& status) {
+  if (status.error == Error::truncated) {
+    errors_.add(fmt::format("{} was truncated: the message has {} bytes and the buffer {}.",
+                            name_of(operation), status.length, operation.size));
+    return;
+  }
+  const auto failure = std::find_if(events_.begin(), events_.end(), [&](const core::RailEvent& event) {
+    return event.type == core::RailEvent::Type::peer_failed && event.peer == status.envelope.peer;
+  });
+  errors_.add(fmt::format(
+      "{} ended with peer_failed: rank {} cannot be reached on rail {}, and no other rail is left.",
+      name_of(operation), status.envelope.peer,
+      scenario_.rails[failure != events_.end() ? failure->rail : 0].name));
+}
+
+RankResult Session::result() {
+  if (recorder_) recorder_->on_end(clock_.now(), endpoint_->next_deadline());
+  check_completed();
+  core::Audit audit = endpoint_->audit();
+  // An unmatched send to this rank itself is reported as unmatched, and not as a leak too.
+  const auto is_leak = [this](const core::Audit::OpenRequest& request) {
+    return request.envelope.peer != rank_ || request.state != core::Audit::RequestState::awaiting_match;
+  };
+  RankResult result{.rank = rank_,
+                    .messages = messages_,
+                    .counters = endpoint_->counters(),
+                    .states = endpoint_->states_reached(),
+                    .events = events_,
+                    .errors = errors_,
+                    .violations = violations_,
+                    .waits =
+                        describe_waits(scenario_, rank_, audit, std::bind_front(&Session::line_of, this)),
+                    .unmatched = std::move(audit.unmatched),
+                    .links = std::move(audit.links),
+                    .leftovers = static_cast<std::size_t>(std::ranges::count_if(audit.requests, is_leak)) +
+                                 audit.frames_in_use + audit.early_messages};
+  checker_.fill(result);
+  if (faults_) faults_->fill(result);
+  for (core::RailEvent& event : result.events) {
+    event.at -= started_at_;
+    event.trouble_began -= started_at_;
+  }
+  for (std::size_t rail = 0; rail < scenario_.rails.size(); ++rail)
+    result.rails.push_back(endpoint_->rail_counters(static_cast<core::RailIndex>(rail)));
+  std::ranges::sort(result.links, {}, [](const auto& link) { return std::pair(link.peer, link.rail); });
+  return result;
+}
+
+} // namespace twinrail::runtime
