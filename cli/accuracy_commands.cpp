@@ -33,7 +33,7 @@ std::size_t choose_rail(const Scenario& scenario, const std::string& name) {
       fmt::format("{}: --rail: name one of its rails: {}", scenario.source, fmt::join(names, ", ")));
 }
 
-/// With its name forgotten, `--out *.txt` would take a measurement for the profile.
+/// Without this check, `--out *.txt` with the output's name left out would overwrite a measurement.
 void require_profile_or_nothing(const fs::path& path) {
   reports::require_replaceable(path, "{\n  \"bandwidth\"", "--out", "profile");
 }

@@ -18,7 +18,7 @@ std::vector<std::string>
 inputs_of(const std::vector<std::string>& arguments,
           const std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)>& find);
 void refuse_empty_folder(const std::string& input, std::string_view noun);
-/// With its name forgotten, `--junit *.trace` would take the first input for the report.
+/// Without this check, `--junit *.trace` with the output's name left out would overwrite the first input.
 void require_report_or_nothing(const std::filesystem::path& path);
 void write_junit(const std::filesystem::path& path, std::string_view command,
                  std::span<const reports::TestCase> cases);

@@ -47,7 +47,8 @@ Answer explore_one(const std::string& file, const CommonOptions& options, studie
     answer.summary += fmt::format("`twinrail run` reproduces this from {}, and {} is its trace\n",
                                   out->place(failure_scenario).string(), out->place(failure_trace).string());
   }
-  // Those of an earlier search would be taken for this one's, but a search does not delete its own input.
+  // Removes an earlier search's files, which would be taken for this one's. A file that is this search's
+  // input is kept.
   const bool keeps_earlier = !failure && scenario.was_read_from(out->place(failure_scenario));
   out->publish(to_json(exploration, 2), keeps_earlier ? std::vector<std::string_view>()
                                                       : std::vector{failure_scenario, failure_trace});

@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// For subfolders and traces. They follow the files and not the scenarios, whose names could be any text.
+/// Names for subfolders and traces. They come from the files and not from the scenarios, whose names could be
+/// any text.
 std::vector<std::string> distinct_names(const std::vector<std::string>& files) {
   std::vector<std::string> names;
   std::set<std::string> used;
@@ -121,7 +122,8 @@ Answer run_one(const Task& task, const runtime::Launch& launch, const Console& c
 
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console) {
-  // It outlives each message, so that no rank's exit has the job ended before the lead has spoken.
+  // The launch outlives the printing of errors. Otherwise another rank's exit could end the job before the
+  // lead rank has printed.
   runtime::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
     launch.join(options.load.backend);

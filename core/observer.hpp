@@ -25,8 +25,8 @@ public:
   virtual void on_rail_event(const RailEvent& event) = 0;
 };
 
-/// Has the last word on each checksum. A recording notes the wrong ones here, so that its replay needs no
-/// bytes.
+/// Can override the result of each checksum. A recording notes the wrong ones here, so that its replay needs
+/// no bytes.
 class ChecksumHook {
 public:
   enum class Part : std::uint8_t { header, data };

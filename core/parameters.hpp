@@ -16,7 +16,8 @@ enum class Transfer : std::uint8_t { put, get, alternate };
 
 enum class TimeoutAction : std::uint8_t { ask, resend };
 
-// In each of these the second is a design that has been shipped and can fail, kept to be studied.
+// The second value of each of these is a design that real stacks have shipped and that can fail. It is kept
+// so that it can be studied.
 enum class CreditReturn : std::uint8_t { alone_if_needed, piggyback_only };
 enum class CreditEncoding : std::uint8_t { totals, increments };
 enum class RendezvousAck : std::uint8_t { on_arrival, on_match };

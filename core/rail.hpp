@@ -127,8 +127,8 @@ public:
   virtual void on_allocated(Bytes /*memory*/) {}
   virtual void on_freeing(Bytes /*memory*/) {}
 
-  /// Starts the connection afresh. Borrowed payloads are returned without a completion, the peer's
-  /// ring is gone, and frames sent in other epochs are discarded unreported. Reports still pass.
+  /// Starts the connection afresh. Borrowed payloads are returned without a completion, the peer's ring is
+  /// gone, and frames sent in other epochs are discarded unreported. Ack frames still pass.
   virtual void reopen(Rank peer, Epoch epoch) = 0;
 
   /// Whether the rail itself can tell that a silent peer is alive and has just not polled.

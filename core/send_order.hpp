@@ -6,8 +6,8 @@
 
 namespace twinrail::core {
 
-/// For a rail whose frames overtake each other. It may hand them over as they come, but must report their
-/// buffers freed in the order of sending; this says when.
+/// Helps a rail whose frames overtake each other. Such a rail may hand them over as they come, but must
+/// report their buffers freed in the order of sending.
 class SendOrder {
 public:
   /// Takes a frame's position among those sent, from 0. Returns how many buffers are now free.

@@ -30,7 +30,7 @@ struct Status {
 struct RequestId {
   std::uint32_t index = 0;
   std::uint32_t generation = 0;
-  std::uint32_t is_send = 0; ///< As a bool, it would make returning the handle stall.
+  std::uint32_t is_send = 0; ///< Not a bool, because a narrow store would stall the return of the handle.
 };
 
 } // namespace twinrail::core

@@ -23,7 +23,7 @@ namespace flag {
 inline constexpr std::uint8_t numbered = 0x01; ///< `number` is set, and the frame wants an ack.
 inline constexpr std::uint8_t ack_now = 0x02;  ///< The sender will be blocked until it gets one.
 inline constexpr std::uint8_t gapless = 0x04;  ///< Nothing past `next_expected` has arrived.
-// Why a report was sent:
+// Why an ack frame was sent:
 inline constexpr std::uint8_t ack = 0x10;
 inline constexpr std::uint8_t credit = 0x20;
 inline constexpr std::uint8_t ask = 0x40;
@@ -83,7 +83,8 @@ inline constexpr std::size_t max_groups = 64;
 
 struct AckBody {
   Key ring = 0; ///< A ring on offer.
-  /// Which frames have arrived, from the group that holds `next_expected` on. Trailing zeros stay behind.
+  /// Which frames have arrived, from the group that holds `next_expected` on. Masks at the end that are zero
+  /// are not sent.
   std::array<std::uint64_t, max_groups> masks{};
 };
 

@@ -63,7 +63,7 @@ public:
   /// From now on it does not poll, or does again.
   void set_away(core::Rank rank, bool is_away) { is_away_[static_cast<std::size_t>(rank)] = is_away; }
 
-  /// Polls until it holds. Throws after a time that only a fault explains.
+  /// Polls until the condition holds. Throws if that takes longer than any working rail would need.
   void until(const std::function<bool()>& holds, int line = __builtin_LINE());
   /// Polls for long enough that what is under way would arrive.
   void settle();

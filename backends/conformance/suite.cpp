@@ -42,7 +42,7 @@ void send(Rig& rig, const Data& header, const Data& payload) {
   deliver(rig, header, payload, [&](const core::Outbound& frame) { return rig.rail(0).try_send(frame); });
 }
 
-void report(Rig& rig, Rank from, Rank to, const Data& header) {
+void send_ack(Rig& rig, Rank from, Rank to, const Data& header) {
   EXPECT(rig.post(from, [&] { return rig.rail(from).try_ack(to, view(header)); }) == Posted::done);
 }
 
@@ -132,11 +132,11 @@ void each_lane_keeps_its_order(Rig& rig, Abilities abilities) {
   }
 }
 
-void reports_need_no_credit(Rig& rig, Abilities /*abilities*/) {
-  constexpr std::size_t reports = 1000;
-  for (std::size_t i = 0; i < reports; ++i) report(rig, 0, 1, pattern(core::max_header - i % 500, i));
-  rig.until([&] { return rig.heard(1).frames.size() == reports; });
-  for (std::size_t i = 0; i < reports; ++i)
+void acks_need_no_credit(Rig& rig, Abilities /*abilities*/) {
+  constexpr std::size_t acks = 1000;
+  for (std::size_t i = 0; i < acks; ++i) send_ack(rig, 0, 1, pattern(core::max_header - i % 500, i));
+  rig.until([&] { return rig.heard(1).frames.size() == acks; });
+  for (std::size_t i = 0; i < acks; ++i)
     EXPECT(rig.heard(1).frames[i].header == pattern(core::max_header - i % 500, i));
   EXPECT(rig.heard(1).freed == std::array<std::size_t, 2>{} && rig.heard(0).sent.empty());
 }
@@ -223,7 +223,7 @@ void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
   payload = {};
   rig.heard(0).sent.clear();
   rig.set_away(1, false);
-  report(rig, 0, 1, pattern(40, 3));
+  send_ack(rig, 0, 1, pattern(40, 3));
   rig.until([&] { return heard.frames.size() == 2; });
   rig.settle();
   EXPECT(heard.frames.size() == 2 && heard.frames[1].header == pattern(40, 3));
@@ -237,11 +237,11 @@ void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
          heard.frames[3].header == pattern(44, 5));
 }
 
-void reports_pass_between_epochs(Rig& rig, Abilities /*abilities*/) {
-  report(rig, 0, 1, pattern(40, 0));
+void acks_pass_between_epochs(Rig& rig, Abilities /*abilities*/) {
+  send_ack(rig, 0, 1, pattern(40, 0));
   rig.rail(0).reopen(1, 1);
-  report(rig, 0, 1, pattern(40, 1));
-  report(rig, 1, 0, pattern(40, 2));
+  send_ack(rig, 0, 1, pattern(40, 1));
+  send_ack(rig, 1, 0, pattern(40, 2));
   rig.until([&] { return rig.heard(1).frames.size() == 2 && rig.heard(0).frames.size() == 1; });
   EXPECT(rig.heard(0).failures.empty() && rig.heard(1).failures.empty());
 }
@@ -254,7 +254,7 @@ void a_death_is_reported(Rig& rig, Abilities /*abilities*/) {
   rig.settle();
   const Data header = pattern(40, 1);
   EXPECT(rig.rail(0).try_ack(1, view(header)) == Posted::failed && !rig.rail(0).peer_is_busy(1));
-  report(rig, 0, 2, header);
+  send_ack(rig, 0, 2, header);
   rig.until([&] { return rig.heard(2).frames.size() == 1; });
   EXPECT(std::ranges::count(rig.heard(0).failures, 2) == 0);
 }
@@ -262,7 +262,7 @@ void a_death_is_reported(Rig& rig, Abilities /*abilities*/) {
 void a_peer_that_does_not_poll_is_busy(Rig& rig, Abilities /*abilities*/) {
   const auto is_busy_after_asking = [&] {
     rig.rail(0).peer_is_busy(1);
-    report(rig, 0, 1, pattern(40, 0));
+    send_ack(rig, 0, 1, pattern(40, 0));
     rig.settle();
     return rig.rail(0).peer_is_busy(1);
   };
@@ -281,7 +281,7 @@ void a_race_makes_one_connection(RealRig& rig) {
 
 void a_peer_that_vanishes_is_noticed(RealRig& rig) {
   const Data header = pattern(40, 0);
-  report(rig, 0, 1, header);
+  send_ack(rig, 0, 1, header);
   rig.until([&] { return rig.heard(1).frames.size() == 1; });
   rig.unplug(1);
   for (int probe = 0; probe < 2; ++probe) {
@@ -316,30 +316,30 @@ void a_stranger_is_refused(RealRig& rig, const Subject& subject) {
 
 void a_full_transport_loses_nothing(RealRig& rig) {
   // More than any socket's buffers take.
-  constexpr std::size_t most_reports = (std::size_t{32} << 20U) / core::max_header;
+  constexpr std::size_t most_acks = (std::size_t{32} << 20U) / core::max_header;
   const RailEvents& heard = rig.heard(1);
-  report(rig, 0, 1, pattern(core::max_header, 0));
+  send_ack(rig, 0, 1, pattern(core::max_header, 0));
   rig.until([&] { return !heard.frames.empty(); });
 
   std::size_t taken = 1;
-  for (; taken < most_reports; ++taken) {
+  for (; taken < most_acks; ++taken) {
     const Posted posted = rig.rail(0).try_ack(1, view(pattern(core::max_header, taken)));
     if (posted == Posted::full) break;
     expect_taken(posted);
   }
-  report(rig, 0, 1, pattern(core::max_header, taken));
+  send_ack(rig, 0, 1, pattern(core::max_header, taken));
   rig.until([&] { return heard.frames.size() > taken; });
   for (std::size_t i = 0; i <= taken; ++i)
     expect(heard.frames[i].header == pattern(core::max_header, i), "each packet once, and in order");
 }
 
 void a_packet_wakes_its_receiver(RealRig& rig) {
-  report(rig, 0, 1, pattern(40, 0));
+  send_ack(rig, 0, 1, pattern(40, 0));
   rig.until([&] { return !rig.heard(1).frames.empty(); });
   std::vector<pollfd> wake_on;
   if (rig.real_rail(1).prepare_to_rest(wake_on) != Rest::sleep) return;
   rig.set_away(1, true);
-  report(rig, 0, 1, pattern(40, 1));
+  send_ack(rig, 0, 1, pattern(40, 1));
   rig.until([&] { return poll(wake_on.data(), wake_on.size(), 0) > 0; });
   expect(wake_on.front().revents == POLLIN, "an open descriptor");
 }
@@ -365,14 +365,14 @@ std::vector<Clause> contract(const std::function<std::unique_ptr<Rig>()>& make_r
           clause("a payload that is not stored keeps its size", a_payload_that_is_not_stored_keeps_its_size),
           clause("a ring goes round", a_ring_goes_round),
           clause("each lane keeps its order", each_lane_keeps_its_order),
-          clause("reports need no credit", reports_need_no_credit),
+          clause("reports need no credit", acks_need_no_credit),
           clause("both ends may start at once", both_ends_may_start_at_once),
           clause(abilities.put ? "a put lands before its frame" : "it offers no put",
                  a_put_lands_before_its_frame),
           clause(abilities.get ? "a get reads only what is exposed" : "it offers no get",
                  a_get_reads_only_what_is_exposed),
           clause("an epoch starts afresh", an_epoch_starts_afresh),
-          clause("reports pass between epochs", reports_pass_between_epochs),
+          clause("reports pass between epochs", acks_pass_between_epochs),
           clause("a death is reported", a_death_is_reported),
           clause("a peer that does not poll is busy", a_peer_that_does_not_poll_is_busy)};
 }

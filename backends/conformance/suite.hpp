@@ -18,7 +18,7 @@ struct Clause {
 
 /// The contract of core::Rail.
 std::vector<Clause> contract(const std::function<std::unique_ptr<Rig>()>& make_rig, Abilities abilities);
-/// That, and what a rail across a network has to do besides.
+/// The same contract, and what a rail across a network has to do besides.
 std::vector<Clause> contract(const Subject& subject, Abilities abilities);
 
 /// What `check` throws, or nothing. It runs in a process of its own, since neither SimGrid nor a driver can

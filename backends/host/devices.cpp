@@ -17,7 +17,7 @@ std::string list_of(std::span<const Device> devices) {
   return fmt::format("{}", fmt::join(described, ", "));
 }
 
-/// The first that fits and works. If those that fit do not work, says why.
+/// Returns the first device that fits and works. If some fit and none works, the error says why.
 std::size_t first_fitting(std::span<const Device> devices, auto fits, std::string_view if_none) {
   const auto working = std::find_if(devices.begin(), devices.end(), [&](const Device& device) {
     return fits(device) && device.problem.empty();

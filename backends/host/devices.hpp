@@ -28,7 +28,7 @@ struct DeviceWish {
 
 /// What suits a rail that names no device.
 struct DefaultDevice {
-  /// The first rail of a kind takes the first device, and so on, round and round.
+  /// The first rail of a kind takes the first device, and so on, wrapping around at the end.
   std::size_t turn = 0;
   /// A job on one machine keeps off the network where it can.
   bool prefers_loopback = true;

@@ -74,14 +74,14 @@ Placement::Core Placement::choose(Turn turn, std::span<const Device> devices) co
   for (const Device& device : devices) {
     if (near.empty()) near = cores_near(device);
   }
-  // A core to itself is worth more to a rank than a short way to the adapter.
+  // A core of its own helps a rank more than one near the adapter does.
   return turn.ranks <= near.size() ? near[turn.position] : cores_[turn.position % cores_.size()];
 }
 
 Placement::Core Placement::bind(const Core& core) const {
   const Bitmap wanted = new_bitmap();
   for (const unsigned id : core) hwloc_bitmap_set(wanted.get(), id);
-  // A refusal is no reason to stop, and shows in what is read back.
+  // If the kernel refuses, the rank runs unbound, and the result shows the cores that it really has.
   hwloc_set_cpubind(topology_.get(), wanted.get(), HWLOC_CPUBIND_PROCESS);
   return members(current_binding(topology_.get()).get());
 }

@@ -129,7 +129,7 @@ private:
     return values;
   }
 
-  /// Those who came have left their values, which can be asked for without a fence.
+  /// The ranks that arrived have published their values, which can be read without a fence.
   std::string describe_absent() {
     constexpr std::size_t most_named = 8;
     std::vector<std::future<pmix_status_t>> answers;

@@ -11,7 +11,8 @@ namespace twinrail::backends::ofi {
 namespace {
 
 Library open_library() {
-  // Or the psm provider takes over the fatal signals, and writes files to the working directory.
+  // Without this setting, the psm provider takes over the fatal signals and writes files to the working
+  // directory.
   setenv("IPATH_NO_BACKTRACE", "1", 0);
   void* handle = dlopen("libfabric.so.1", RTLD_NOW | RTLD_GLOBAL);
   if (handle == nullptr) throw Unavailable(fmt::format("cannot load libfabric ({}); install it", dlerror()));

@@ -12,18 +12,18 @@ using core::Bytes;
 using core::Posted;
 using core::Rank;
 
-// Reports queue with data, so a poll must empty the rail, or a question on an idle one would be answered
-// first and this one be taken for dead. Credits bound what is there; this only keeps strangers from holding
-// the rank up.
+// Ack frames queue with data, so a poll must empty the rail. Otherwise a probe on an idle rail would be
+// answered first, and this rail would be taken for dead. Credits bound the queue, so this limit matters only
+// for a flood from outside the job.
 constexpr int completions_per_poll = 4096;
 constexpr std::uint32_t most_reports_under_way = 8;
 constexpr core::Time time_between_tries = 250ms;
-// A rank does nothing else during these.
+// How long a rank blocks for a receive that it cannot cancel.
 constexpr core::Time wait_for_stuck_get = 2s;
 constexpr core::Time wait_for_last_bytes = 250ms;
 
-// An even tag is a frame's, whatever its other bits, so that a stranger's is seen and counted. An odd one is
-// the reply to one get. Some providers have no more than 48 bits.
+// An even tag is a frame's, whatever its other bits, so that a frame from outside the job is seen and
+// counted. An odd one is the reply to one get. Some providers have no more than 48 bits.
 constexpr std::uint64_t frame_tag = 0;
 constexpr std::uint64_t tag_bits = (std::uint64_t{1} << 48U) - 1;
 
@@ -54,7 +54,7 @@ OfiRail::Transfer& OfiRail::start(Transfer::Role role, Rank peer, std::uint64_t 
 }
 
 void OfiRail::finish(Transfer& transfer) {
-  if (std::exchange(transfer.role, Transfer::Role::free) == Transfer::Role::report) {
+  if (std::exchange(transfer.role, Transfer::Role::free) == Transfer::Role::ack) {
     --peers_[transfer.peer].reports_under_way;
     report_room(transfer.peer);
   }
@@ -74,7 +74,7 @@ Posted OfiRail::send(RailHeader::Kind kind, const core::Outbound& frame) {
   if (!nic_.is_open() || is_reported_dead(frame.peer)) return Posted::failed;
   const bool is_ack = kind == RailHeader::Kind::ack;
   if (is_ack) ++peers_[frame.peer].reports_under_way;
-  enqueue(start(is_ack ? Transfer::Role::report : Transfer::Role::frame, frame.peer, frame_tag),
+  enqueue(start(is_ack ? Transfer::Role::ack : Transfer::Role::frame, frame.peer, frame_tag),
           std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
   return Posted::done;
 }
@@ -122,7 +122,7 @@ core::Key OfiRail::expose(Rank /*peer*/, Bytes range, core::Access /*access*/) {
 }
 
 Posted OfiRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
-  // Tags start from a hash of the job's key, so a stranger cannot aim at a user's buffer.
+  // Tags start from a hash of the job's key, so a process outside the job cannot aim at a user's buffer.
   const std::uint64_t tag = ((core::mix(board().key()) + ++gets_started_) << 1U | 1U) & tag_bits;
   Transfer& get = start(Transfer::Role::get, peer, tag);
   get.id = id;
@@ -238,7 +238,8 @@ void OfiRail::outwait_gets(Rank peer, std::vector<Transfer*> gets) {
   for (const auto& [rank, state] : peers_) report_failure(rank);
 }
 
-/// Or the provider would hold it for ever.
+/// Receives and discards a reply to a get that was given up. The provider would otherwise keep it as an
+/// unexpected message for ever.
 bool OfiRail::catch_late_reply(Transfer& get) {
   get.buffer.resize(get.get_size);
   return nic_.receive(get.tag, 0, {get.buffer.data(), get.buffer.size()}, get) == Posted::started;

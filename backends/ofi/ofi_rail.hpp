@@ -43,7 +43,7 @@ private:
       free,
       arrival, ///< A preposted receive.
       frame,
-      report,
+      ack,
       get,
       abandoned_get, ///< Of an old epoch, and no longer able to touch the user's buffer.
     };

@@ -67,7 +67,7 @@ ChildProcess::ChildProcess(const std::function<std::string()>& work) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
-  // Or the child could print what is buffered a second time.
+  // Flush first, because the child would otherwise print the buffered output a second time.
   flush_what_was_printed();
   const pid_t parent = getpid();
   pid_ = fork();

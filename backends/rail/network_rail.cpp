@@ -73,7 +73,7 @@ void NetworkRail::report_room(Rank peer) {
   if (std::exchange(peers_[peer].was_turned_away, false)) with_room_.push_back(peer);
 }
 
-// Labels
+// Rail headers
 
 RailHeader NetworkRail::label_for(RailHeader::Kind kind, const core::Outbound& frame) {
   Peer& peer = peers_[frame.peer];

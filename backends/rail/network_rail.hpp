@@ -8,8 +8,8 @@
 
 namespace twinrail::backends {
 
-/// Tells a peer that cannot be reached from one that has not looked: a try counts only if it has polled
-/// since.
+/// Counts attempts to reach a peer. An attempt counts only if the peer has polled since the last one, so a
+/// peer that is computing is not taken for unreachable.
 class RetryBudget {
 public:
   bool is_exhausted_by_another_try(const JobBoard::Seat& peer) {
@@ -23,7 +23,8 @@ private:
   int tries_ = 0;
 };
 
-/// What the rails that cross a network share: addresses, labels and the job's key, epochs, and reassembly.
+/// What the rails that cross a network share: addresses, rail headers and the job's key, epochs, and
+/// reassembly.
 class NetworkRail : public RealRail {
 public:
   std::optional<core::Route> connect(core::Rank peer) final;
@@ -59,11 +60,11 @@ protected:
 
   /// For a frame that is certain to be taken, since this gives it its position.
   RailHeader label_for(RailHeader::Kind kind, const core::Outbound& frame);
-  /// Nothing, and a refusal counted, unless the bytes start with a sound label of this job.
+  /// Nothing, and a refusal counted, unless the bytes start with a valid rail header of this job.
   std::optional<RailHeader> admit(core::Bytes bytes);
   void hand_over(const RailHeader& rail_header, const std::byte* contents, core::RailListener& listener);
-  /// Takes the next piece of a frame that starts with its label, and hands the frame over once it is whole.
-  /// `earlier` keeps the pieces meanwhile. Returns the sender, or nothing if the frame is refused.
+  /// Takes the next piece of a frame that starts with its rail header, and hands the frame over once it is
+  /// whole. `earlier` keeps the pieces meanwhile. Returns the sender, or nothing if the frame is refused.
   std::optional<core::Rank> assemble(std::vector<std::byte>& earlier, core::Bytes piece,
                                      core::RailListener& listener);
 

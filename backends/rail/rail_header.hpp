@@ -29,7 +29,7 @@ struct RailHeader {
   Kind kind{};
   std::uint8_t stores_payload = 0;
   std::array<std::uint8_t, 5> unused{};
-  /// Never zero, and last, so that it can tell of a ring slot that all the rest has landed.
+  /// It is never zero and comes last, so in a ring slot it shows that the rest of the frame has landed.
   std::uint8_t stamp = 1;
 
   bool spends_credit() const { return kind <= Kind::ring; }
@@ -53,7 +53,7 @@ inline std::size_t size_of(std::span<const core::Bytes> parts) {
   return size;
 }
 
-/// The most that a label, a header and a payload of this size add up to.
+/// The most that a rail header, a header and a payload of this size add up to.
 constexpr std::size_t size_with_headers(std::size_t payload) {
   return sizeof(RailHeader) + std::max(core::max_header, core::max_data_header + payload);
 }

@@ -13,8 +13,8 @@ constexpr core::Lane control_stream = 0;
 // Streams take turns by message, so this is how long one can keep another waiting. A default frame fits.
 constexpr std::size_t longest_turn = 68 * 1024;
 
-// Reports share the socket's receive queue with data, so a poll must empty that. The windows bound what is
-// there; this only keeps strangers from holding the rank up.
+// Ack frames share the socket's receive queue with data, so a poll must empty it. The windows bound the
+// queue, so this limit matters only for a flood from outside the job.
 constexpr int reads_per_poll = 4096;
 
 std::vector<Device> choose_devices(const RailConfig& config) {
@@ -83,7 +83,8 @@ Posted SctpRail::send_message(Peer& peer, core::Lane stream, std::span<const Byt
 
 Posted SctpRail::try_ack(Rank peer, Bytes header) {
   if (is_reported_dead(peer)) return Posted::failed;
-  // Credits bound the other frames. A report that has to wait is better written afresh.
+  // Credits bound the backlog of other frames. An ack frame is not queued, because the core will send a newer
+  // one when there is room.
   if (find_queue(peer, control_stream) != nullptr) return turn_away(peer);
   return post(RailHeader::Kind::ack, {peer, header});
 }
@@ -166,7 +167,8 @@ void SctpRail::poll_network(core::RailListener& listener) {
     if (const auto* lost = std::get_if<Socket::Lost>(&*event)) on_lost(*lost);
     if (std::holds_alternative<Socket::Established>(*event)) count_connection();
   }
-  // Only now, or senders would refill the queue as fast as it is read.
+  // The windows are opened only after the queue is empty. Otherwise senders would refill it as fast as it is
+  // read.
   for (const auto& [peer, total] : std::exchange(totals_to_tell_, {}))
     post(RailHeader::Kind::own, {peer, bytes_of(total)});
   if (!queues_.empty()) serve_queues(listener);

@@ -36,7 +36,7 @@ private:
 
   /// A frame, or the rest of one, that the socket has had no room for.
   struct Waiting {
-    std::vector<std::byte> own; ///< The label and header.
+    std::vector<std::byte> own; ///< The rail header and the frame's header.
     core::Bytes borrowed;
     std::optional<core::TransferId> id; ///< While there is a payload to give back.
     std::size_t sent = 0;

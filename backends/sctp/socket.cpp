@@ -96,7 +96,8 @@ void Socket::tune(const SctpSettings& settings) const {
   set(SOL_SCTP, SCTP_DELAYED_SACK, sctp_sack_info{.sack_freq = 1});
   set(SOL_SCTP, SCTP_NODELAY, 1);
   set(SOL_SCTP, SCTP_STREAM_SCHEDULER, sctp_assoc_value{.assoc_value = SCTP_SS_RR});
-  // Or one peer's half-delivered message would hold up all the others.
+  // Let messages of different associations interleave. Otherwise one peer's half-delivered message would hold
+  // up all the others.
   set(SOL_SCTP, SCTP_FRAGMENT_INTERLEAVE, 1);
   set(SOL_SCTP, SCTP_RECVRCVINFO, 1);
   set(SOL_SCTP, SCTP_EVENT, sctp_event{.se_type = SCTP_ASSOC_CHANGE, .se_on = 1});

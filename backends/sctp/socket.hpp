@@ -23,7 +23,7 @@ public:
     bool ends_message = false;
   };
   struct Established {};
-  /// Or restarted by the peer, which loses what was under way.
+  /// The association has ended, or the peer has restarted it. Either way, what was under way is lost.
   struct Lost {
     Association association = 0;
   };

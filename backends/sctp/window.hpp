@@ -25,7 +25,7 @@ public:
   Window() = default;
   Window(std::uint32_t at_peer, std::uint32_t here) : sending_(at_peer, 0), here_(here) {}
 
-  /// Half the window, so that a sender that has to wait is always owed word of what has been read.
+  /// The largest piece is half the window, so a sender that has to wait is always owed a window update.
   std::size_t largest_message() const { return sending_.capacity() / 2 - message_overhead; }
   bool has_room(std::size_t message) const { return message + message_overhead <= sending_.available(); }
   void on_sent(std::size_t message) {

@@ -17,8 +17,8 @@ public:
   std::uint32_t ring_slots() const { return ring_slots_; }
 
   Fifo frames(core::Rank rank) const { return {area(rank, 0), frames_}; }
-  /// Reports have their own queue, so that they never wait behind data.
-  Fifo reports(core::Rank rank) const { return {area(rank, reports_offset_), reports_}; }
+  /// Ack frames have their own queue, so that they never wait behind data.
+  Fifo acks(core::Rank rank) const { return {area(rank, acks_offset_), acks_}; }
   RingMemory ring(core::Rank rank, std::size_t index) const {
     std::byte* memory = area(rank, rings_offset_ + index * ring_bytes_);
     return {reinterpret_cast<RingSlot*>(memory), memory + ring_slots_ * sizeof(RingSlot), annex_bytes_};
@@ -33,12 +33,12 @@ private:
   }
 
   Fifo::Shape frames_;
-  Fifo::Shape reports_;
+  Fifo::Shape acks_;
   std::uint32_t rings_;
   std::uint32_t ring_slots_;
   std::size_t annex_bytes_;
   std::size_t ring_bytes_;
-  std::size_t reports_offset_;
+  std::size_t acks_offset_;
   std::size_t exposures_offset_;
   std::size_t rings_offset_;
   std::size_t rank_bytes_;

@@ -11,7 +11,7 @@ namespace {
 using core::Posted;
 using core::Rank;
 
-// A peer may lose its core for a whole time slice.
+// A healthy peer may answer this late, because it can lose its core for a whole time slice.
 constexpr core::Time scheduling_jitter = std::chrono::milliseconds(1);
 
 // Bounds one poll, so that a fast sender cannot keep this rank from answering it.
@@ -23,9 +23,9 @@ constexpr std::uint32_t read_ahead = 2;
 
 ShmRail::ShmRail(const Segment& segment, const JobBoard& board, RailConfig config)
     : RealRail(board, std::move(config)), segment_(segment), frames_(segment.frames(this->config().rank)),
-      reports_(segment.reports(this->config().rank)) {
+      acks_(segment.acks(this->config().rank)) {
   for (Rank rank = 0; rank < board.ranks(); ++rank) {
-    peers_.push_back({segment.frames(rank), segment.reports(rank), &board.seat(rank)});
+    peers_.push_back({segment.frames(rank), segment.acks(rank), &board.seat(rank)});
   }
   // A ring may be made while the others are being polled, so they must not move.
   rings_.reserve(segment.rings());
@@ -40,7 +40,7 @@ std::optional<core::Route> ShmRail::connect(Rank peer) {
 
 Posted ShmRail::turn_away(Rank peer, bool& was_full) {
   const Peer& state = peer_at(peer);
-  if (!state.frames_were_full && !state.reports_were_full) awaiting_room_.push_back(peer);
+  if (!state.frames_were_full && !state.acks_were_full) awaiting_room_.push_back(peer);
   was_full = true;
   return Posted::full;
 }
@@ -81,9 +81,9 @@ Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
 Posted ShmRail::try_ack(Rank peer, core::Bytes header) {
   Peer& state = peer_at(peer);
   if (is_reported_dead(peer)) return Posted::failed;
-  const auto position = state.reports.push(config().rank, state.epoch, header, {});
-  if (!position) return turn_away(peer, state.reports_were_full);
-  state.last_report = position;
+  const auto position = state.acks.push(config().rank, state.epoch, header, {});
+  if (!position) return turn_away(peer, state.acks_were_full);
+  state.last_ack = position;
   state.seat->doorbell.ring();
   return Posted::done;
 }
@@ -96,7 +96,7 @@ void ShmRail::poll(core::RailListener& listener) {
       if (ring.has_frame()) poll_ring(ring, listener);
     }
     if (frames_.front() != nullptr) poll_fifo(frames_, false, listener);
-    if (reports_.front() != nullptr) poll_fifo(reports_, true, listener);
+    if (acks_.front() != nullptr) poll_fifo(acks_, true, listener);
     if (!awaiting_room_.empty()) poll_room(listener);
   });
 }
@@ -117,26 +117,26 @@ void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
   }
 }
 
-void ShmRail::poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener) {
+void ShmRail::poll_fifo(Fifo& fifo, bool holds_acks, core::RailListener& listener) {
   for (int count = 0; count < frames_per_poll; ++count) {
     Fifo::Slot* slot = fifo.front();
     if (slot == nullptr) return;
     note_activity();
     const Rank sender = slot->sender;
-    const bool is_current = holds_reports || slot->epoch == peer_at(sender).epoch;
+    const bool is_current = holds_acks || slot->epoch == peer_at(sender).epoch;
     if (is_current) listener.on_frame(slot->frame());
     fifo.pop();
-    if (is_current && !holds_reports) listener.on_freed(sender, core::Path::queue);
+    if (is_current && !holds_acks) listener.on_freed(sender, core::Path::queue);
   }
 }
 
 void ShmRail::poll_room(core::RailListener& listener) {
   std::erase_if(awaiting_room_, [&](Rank rank) {
     Peer& peer = peer_at(rank);
-    const bool has_room = (peer.frames_were_full && peer.frames.has_room()) ||
-                          (peer.reports_were_full && peer.reports.has_room());
+    const bool has_room =
+        (peer.frames_were_full && peer.frames.has_room()) || (peer.acks_were_full && peer.acks.has_room());
     if (!has_room) return false;
-    peer.frames_were_full = peer.reports_were_full = false;
+    peer.frames_were_full = peer.acks_were_full = false;
     note_activity();
     listener.on_room(rank);
     return true;
@@ -200,8 +200,7 @@ void ShmRail::reopen(Rank peer, core::Epoch epoch) {
 
 bool ShmRail::peer_is_busy(Rank peer) {
   const Peer& state = peer_at(peer);
-  const bool unread =
-      state.reports_were_full || (state.last_report && !state.reports.was_read(*state.last_report));
+  const bool unread = state.acks_were_full || (state.last_ack && !state.acks.was_read(*state.last_ack));
   return unread && !state.seat->dead;
 }
 

@@ -32,20 +32,20 @@ public:
 private:
   struct Peer {
     Fifo frames;
-    Fifo reports;
+    Fifo acks;
     JobBoard::Seat* seat = nullptr;
     core::Epoch epoch = 0;
     std::uint32_t write_mark = RingSlot::mark_before_first_lap(0);
-    std::optional<std::uint64_t> last_report;
+    std::optional<std::uint64_t> last_ack;
     bool frames_were_full = false;
-    bool reports_were_full = false;
+    bool acks_were_full = false;
   };
 
   struct Ring {
     core::Rank writer = 0;
     RingMemory memory;
     std::uint32_t next_slot = 0;
-    std::uint32_t mark = 0; ///< That the next slot will have.
+    std::uint32_t mark = 0; ///< The stamp that the next slot will have.
 
     bool has_frame() const { return memory.slots[next_slot].is_written(mark); }
   };
@@ -58,12 +58,12 @@ private:
   core::Posted turn_away(core::Rank peer, bool& was_full);
   Ring ring_at_start(core::Rank writer, std::size_t index);
   [[gnu::noinline]] void poll_ring(Ring& ring, core::RailListener& listener);
-  [[gnu::noinline]] void poll_fifo(Fifo& fifo, bool holds_reports, core::RailListener& listener);
+  [[gnu::noinline]] void poll_fifo(Fifo& fifo, bool holds_acks, core::RailListener& listener);
   [[gnu::noinline]] void poll_room(core::RailListener& listener);
 
   const Segment& segment_;
   Fifo frames_;
-  Fifo reports_;
+  Fifo acks_;
   std::vector<Peer> peers_;
   std::vector<Ring> rings_;
   std::vector<core::Rank> awaiting_room_;

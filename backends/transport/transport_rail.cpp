@@ -19,9 +19,9 @@ TransportRail::TransportRail(const JobBoard& board, const RailConfig& config)
 }
 
 core::Posted TransportRail::try_ack(core::Rank peer, core::Bytes header) {
-  // A report that has to wait is better written afresh.
+  // An ack frame is not queued, because the core will send a newer one when there is room.
   const auto backlog = backlogs_.find(peer);
-  if (backlog != backlogs_.end() && backlog->second.starts_with_report) return turn_away(peer);
+  if (backlog != backlogs_.end() && backlog->second.starts_with_ack) return turn_away(peer);
   return post(RailHeader::Kind::ack, {peer, header});
 }
 
@@ -40,7 +40,7 @@ core::Posted TransportRail::post(RailHeader::Kind kind, const core::Outbound& fr
 
   Backlog& backlog = backlogs_[frame.peer];
   backlog.packets.insert(is_ack ? backlog.packets.begin() : backlog.packets.end(), outgoing_);
-  backlog.starts_with_report = backlog.starts_with_report || is_ack;
+  backlog.starts_with_ack = backlog.starts_with_ack || is_ack;
   return core::Posted::done;
 }
 
@@ -54,7 +54,7 @@ void TransportRail::serve(core::Rank peer, Backlog& backlog) {
     if (sent == Transport::Sent::full) return;
     note_activity();
     backlog.packets.pop_front();
-    if (std::exchange(backlog.starts_with_report, false)) report_room(peer);
+    if (std::exchange(backlog.starts_with_ack, false)) report_room(peer);
     if (sent == Transport::Sent::taken) continue;
     backlog.packets.clear();
     report_failure(peer);
@@ -83,7 +83,7 @@ void TransportRail::poll_network(core::RailListener& listener) {
 
 void TransportRail::restart(core::Rank peer) {
   const auto backlog = backlogs_.find(peer);
-  if (backlog != backlogs_.end()) backlog->second.packets.resize(backlog->second.starts_with_report ? 1 : 0);
+  if (backlog != backlogs_.end()) backlog->second.packets.resize(backlog->second.starts_with_ack ? 1 : 0);
 }
 
 Rest TransportRail::prepare_to_rest(std::vector<pollfd>& wake_on) {

@@ -30,7 +30,7 @@ private:
   /// What the transport has had no room for. Credits bound it.
   struct Backlog {
     std::deque<Packet> packets;
-    bool starts_with_report = false;
+    bool starts_with_ack = false;
   };
 
   void poll_network(core::RailListener& listener) override;

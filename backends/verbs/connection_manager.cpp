@@ -8,15 +8,15 @@ namespace {
 using namespace std::chrono_literals;
 using State = QpConnection::State;
 
-constexpr std::size_t report_buffers = 16;
+constexpr std::size_t ack_buffers = 16;
 constexpr std::size_t least_send_requests = 64;
 constexpr core::Time first_call_interval = 10ms;
 constexpr core::Time longest_call_interval = 100ms;
 
 static_assert(sizeof(ConnectionManager::Hello) <= UdChannel::largest_datagram);
 
-QueuePair::Shape shape_for_reports() {
-  return {size_with_headers(0), report_buffers, size_with_headers(0), nullptr, least_send_requests};
+QueuePair::Shape shape_for_acks() {
+  return {size_with_headers(0), ack_buffers, size_with_headers(0), nullptr, least_send_requests};
 }
 
 bool may_poll_stamps(const DevicePort& port, const RailConfig& config) {
@@ -63,7 +63,7 @@ ConnectionManager::ConnectionManager(DevicePort& port, const JobBoard& board, co
       rings_by_stamp_(may_poll_stamps(port, config)), ud_channel_(port),
       data_(port, shape_for_data(port, config, rings_by_stamp_), board.ranks(),
             config.settings.verbs.shared_receive_buffers),
-      acks_(port, shape_for_reports(), board.ranks(), 0) {
+      acks_(port, shape_for_acks(), board.ranks(), 0) {
   const std::uint32_t shared = config.settings.verbs.shared_receive_buffers;
   if (shared == 0) return;
   ibv_srq_init_attr wanted{.attr = {.max_wr = shared, .max_sge = 1}};
@@ -126,7 +126,8 @@ void ConnectionManager::fail(QpConnection& connection) {
   if (std::exchange(connection.state, State::failed) == State::failed) return;
   connection.queue_pair->stop();
   listener_.on_unreachable(connection.peer);
-  // A data line waits for the next epoch. This one is renewed in `tend`, where nothing is using it.
+  // A data connection waits for the next epoch. One for acks is renewed in `poll_handshakes`, where nothing
+  // is using it.
   if (connection.purpose == Purpose::acks && std::ranges::count(connecting_, &connection) == 0)
     connecting_.push_back(&connection);
 }
@@ -172,7 +173,7 @@ void ConnectionManager::on_hello(const Hello& hello) {
   }
   QpConnection& connection = connection_to(hello.sender, hello.purpose);
   const auto ahead = static_cast<std::int16_t>(hello.generation - connection.generation);
-  // Epochs are the core's to change, and it hears of them through reports.
+  // Only the core changes the epoch, and it learns of the peer's from ack frames.
   if (ahead != 0 && connection.purpose == Purpose::data) return;
   if (ahead > 0) {
     renew(connection, hello.generation);

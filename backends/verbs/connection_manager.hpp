@@ -6,7 +6,8 @@
 
 namespace twinrail::backends::verbs {
 
-/// A peer has a connection for each, so that reports never wait behind data and outlive an epoch.
+/// A peer has one connection for data and one for ack frames, so that acks never wait behind data and outlive
+/// an epoch.
 enum class Purpose : std::uint8_t { data, acks };
 
 /// One connection, or the place for one.
@@ -20,13 +21,13 @@ struct QpConnection {
 
   core::Rank peer = 0;
   Purpose purpose{};
-  /// Each end makes one queue pair in a generation. For data it is the epoch; for reports it counts failures.
+  /// Each end makes one queue pair in a generation. For data it is the epoch; for acks it counts failures.
   core::Epoch generation = 0;
   State state = State::detached;
   std::unique_ptr<QueuePair> queue_pair;
   std::vector<std::byte> partial_frame;
 
-  // While it is being dialled.
+  // Used while it is connecting.
   core::Time next_hello{};
   core::Time hello_interval{};
   RetryBudget retries;
@@ -34,8 +35,8 @@ struct QpConnection {
 
 /// Makes a rail's connections on first use, and ends them.
 ///
-/// The handshake has no caller and no callee: each end tells its queue pair's number until it has heard that
-/// the other is attached to it. So it makes no difference if both start at once.
+/// The handshake is symmetric. Each end sends its queue pair's number until it has heard that the other is
+/// attached to it. So it makes no difference if both start at once.
 class ConnectionManager {
 public:
   struct Hello {
@@ -66,24 +67,24 @@ public:
   }
   bool rings_by_stamp() const { return rings_by_stamp_; }
 
-  /// Dials it, unless it is ready or has failed.
+  /// Starts to connect it, unless it is ready or has failed.
   QpConnection& want(core::Rank peer, Purpose purpose);
   QpConnection& connection_of(const ibv_wc& completion) { return *by_number_.at(completion.qp_num); }
   /// Something has arrived on it.
   void on_traffic(QpConnection& connection);
-  /// A completion will not be looked at. If it holds a shared buffer, other lines need that.
+  /// A completion will not be looked at. If it holds a shared buffer, other connections need that.
   void on_flushed(const QpConnection& connection, const ibv_wc& completion) const;
   void fail(QpConnection& connection);
   void fail_all();
   void start_epoch(core::Rank peer, core::Epoch epoch) { renew(connection_to(peer, Purpose::data), epoch); }
 
-  /// Answers and repeats calls. Says whether any came.
+  /// Answers the hellos that have come, and repeats its own. Says whether any came.
   bool poll_handshakes();
   Rest prepare_to_rest(std::vector<pollfd>& wake_on);
 
 private:
-  /// What all the lines of one purpose share. With one completion queue, reports would wait behind data
-  /// there.
+  /// What all the connections of one purpose share. With a single completion queue, ack frames would wait
+  /// behind data.
   struct SharedQueues {
     SharedQueues(const DevicePort& port, const QueuePair::Shape& connection_shape, core::Rank ranks,
                  std::size_t shared_receives);

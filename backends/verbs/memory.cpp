@@ -34,7 +34,7 @@ Registration Registrations::make(Bytes range, unsigned flags) {
   };
   ibv_mr* region = attempt();
   if (region == nullptr) {
-    // Those that are kept for later count against the locked-memory limit too.
+    // Cached registrations count against the locked-memory limit too.
     for (auto& [start, block] : blocks_) block = {block.size};
     region = attempt();
   }

@@ -39,7 +39,7 @@ bool CompletionQueue::arm(std::vector<pollfd>& wake_on) {
   while (ibv_get_cq_event(channel_.get(), &queue, &unused) == 0) ibv_ack_cq_events(queue, 1);
   ibv_req_notify_cq(get(), 0);
   wake_on.push_back({channel_->fd, POLLIN, 0});
-  // One that came before the request raises no event.
+  // A completion that arrived before the queue was armed raises no event.
   return fetched_.empty() && !fetch();
 }
 

@@ -4,7 +4,7 @@ namespace twinrail::backends::verbs {
 namespace {
 
 constexpr std::uint32_t depth = 256;
-// The same for all jobs, so that a stray letter reaches the rail and is counted there.
+// The same for all jobs, so that a stray datagram reaches the rail and is counted there.
 constexpr std::uint32_t queue_key = 0x7477696e;
 
 } // namespace
@@ -22,7 +22,7 @@ UdChannel::UdChannel(const DevicePort& port)
   start();
 }
 
-/// Also after an error. A reset keeps the number, which peers know.
+/// Starts the queue pair, or restarts it after an error. A reset keeps its number, which peers know.
 void UdChannel::start() {
   ibv_qp_attr state{.qkey = queue_key, .pkey_index = port_.settings().pkey_index, .port_num = port_.number()};
   const auto move_to = [&](ibv_qp_state next, int mask) {

@@ -32,7 +32,7 @@ private:
   CompletionQueue completions_;
   ReceiveBuffers incoming_;
   Buffers outgoing_;
-  /// One for each letter on its way. They are not kept, since a port that comes back may have a new path.
+  /// One for each datagram on its way. They are not kept, since a port that comes back may have a new path.
   std::deque<Handle<ibv_ah, ibv_destroy_ah>> paths_;
   Handle<ibv_qp, ibv_destroy_qp> queue_pair_;
   std::uint64_t datagrams_sent_ = 0;

@@ -35,8 +35,9 @@ public:
   NetworkCounters counters() const override;
 
 private:
-  /// A frame lies against the end of its slot, with the label last. An adapter writes from low addresses to
-  /// high, so the label's stamp is then the last byte to land, and always in the same place.
+  /// A frame lies against the end of its slot, with the rail header last. An adapter writes from low
+  /// addresses to high, so the rail header's stamp is then the last byte to land, and always in the same
+  /// place.
   struct Ring {
     Buffers slots;
     std::size_t next = 0;
@@ -51,7 +52,7 @@ private:
   std::size_t slot_size() const {
     return round_up(size_with_headers(config().needs.slot_payload), cache_line);
   }
-  /// Posts a frame by `action`, if its line is ready and has room.
+  /// Posts a frame by `action`, if its connection is ready and has room.
   core::Posted on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action);
   core::Posted send(RailHeader::Kind kind, const core::Outbound& frame);
   void on_completion(const ibv_wc& completion, core::RailListener& listener);

@@ -236,7 +236,7 @@ Movement Outbox::choose_movement(LinkView link, SendRequest& request) {
 void Outbox::on_left_pipeline(OutgoingFrame& frame) {
   SendRequest& request = *frame.state.request;
   --request.rendezvous.in_pipeline[*std::exchange(frame.state.pipeline, std::nullopt)];
-  // It goes first, so that messages finish one after another and not all at the end.
+  // The request goes to the front, so that messages finish one after another and not all at the end.
   if (bytes_left(request) > 0 && !request.hook.linked) streaming_.push_front(request);
 }
 

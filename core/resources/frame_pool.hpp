@@ -78,7 +78,8 @@ public:
     return acquire_reserved();
   }
 
-  /// For a clear-to-send, which must not wait for data. Posted receives bound their number.
+  /// Takes a frame past the cap, for a clear-to-send, which must not wait for data. Posted receives bound
+  /// their number.
   OutgoingFrame& acquire_reserved() {
     OutgoingFrame& frame = frames_.acquire();
     frame.state = {};

@@ -26,7 +26,7 @@ inline constexpr auto fault_action_names = std::to_array<std::string_view>(
 constexpr bool acts_on_frames(FaultAction action) { return action <= FaultAction::delay; }
 constexpr bool acts_on_rank(FaultAction action) { return action >= FaultAction::kill; }
 
-/// A report is an `ack`, a `credit` or both, by why it was sent.
+/// An ack frame is an `ack`, a `credit` or both, by why it was sent.
 enum class FrameKind : std::uint8_t { eager, rendezvous, clear_to_send, fragment, ack, credit };
 
 enum class FramePart : std::uint8_t { data, header };

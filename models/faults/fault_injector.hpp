@@ -59,8 +59,8 @@ public:
   core::Time now() const { return now_; }
   /// When `advance` next has something to do.
   core::Time next_firing() const { return next_firing_; }
-  /// Until when a lack of progress may be a fault's doing. Only a fault's first firing counts, or one that
-  /// keeps firing would hide a stall for ever.
+  /// The time until which a fault may explain a lack of progress. Only its first firing counts, because a
+  /// fault that keeps firing would otherwise hide a stall for ever.
   core::Time excuses_until() const { return excuses_until_; }
 
   /// Before a frame is handed over. `kinds` has a bit for each FrameKind that it is.

@@ -138,7 +138,7 @@ void FaultyRail::corrupt(FrameCopy& frame, const FrameFate& fate, bool has_data)
   }
 }
 
-/// `data_size` is absent for a report, which overtakes a slow rail's data as it overtakes any.
+/// `data_size` is absent for an ack frame, which overtakes data on a slow rail as on any other.
 void FaultyRail::pass_on(const core::Inbound& frame, std::optional<std::uint64_t> data_size, Time delay) {
   const bool must_queue = data_size && (!held_.empty() || condition().slowdown(injector_.now()) > 1);
   if (!must_queue && !is_stalled()) {

@@ -6,7 +6,7 @@ namespace twinrail::models {
 
 void PacketLoss::carry(SimFrame& sim_frame, Time sent_at) {
   const LossRecovery& recovery = fabric_.model.recovery;
-  // Reports never wait behind data, so on a rail without lanes they have one to themselves.
+  // Ack frames never wait behind data, so on a rail without lanes they get a lane of their own.
   const bool is_apart = sim_frame.state.kind == SimFrame::Kind::ack && fabric_.model.lanes == 0;
   Transit& transit = lanes_[is_apart ? 1 : sim_frame.state.lane].emplace_back(Transit{&sim_frame});
 

@@ -9,13 +9,13 @@
 namespace twinrail::models {
 
 /// One connection's lost packets, and the transport's own recovery from them. Nothing is lost for good: a
-/// parcel arrives late, and so does all that follows it on its lane.
+/// frame arrives late, and so does all that follows it on its lane.
 class PacketLoss {
 public:
   PacketLoss(SimFabric& fabric, Time latency, Random random)
       : fabric_(fabric), latency_(latency), random_(random) {}
 
-  /// The parcel's last byte is on the wire at `sent_at`.
+  /// The frame's last byte is on the wire at `sent_at`.
   void carry(SimFrame& sim_frame, Time sent_at);
 
 private:

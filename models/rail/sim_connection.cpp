@@ -40,7 +40,7 @@ void SimConnection::enqueue(SimFrame& sim_frame) {
   if (was_idle) start_next();
 }
 
-/// Lanes take turns, a frame each: a parcel leaves one round after the last of its lane.
+/// Lanes take turns, a frame each: a frame leaves one round after the last of its lane.
 void SimConnection::take_turn(SimFrame& sim_frame) {
   SimFrame* before = queue_.back();
   while (before != queue_.front() && before->state.lane != sim_frame.state.lane)

@@ -15,9 +15,9 @@ public:
   SimRail& to() const { return to_; }
 
   void enqueue(SimFrame& sim_frame);
-  /// For a parcel too small to matter to other traffic: it only takes its time.
+  /// For a frame too small to matter to other traffic: it only takes its time.
   void send_as_delay(SimFrame& sim_frame);
-  /// The parcel is off the links.
+  /// The frame is off the links.
   void on_arrival(SimFrame& sim_frame);
   /// The protocol waits for a get for as long as the peer lives, so the adapter has to ask again for a lost
   /// reply.

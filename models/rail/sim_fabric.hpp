@@ -85,7 +85,7 @@ struct SimFabric {
   /// The first time that a sender overran its credits, which real hardware would punish.
   std::string overrun;
 
-  /// Null for a parcel that has none. Its size is its payload's.
+  /// Null for a frame that has none. Its size is its payload's.
   const FrameCosts* sized_costs_of(SimFrame::Kind kind) const {
     using enum SimFrame::Kind;
     if (!has_sized_costs || kind == ack || kind == failure) return nullptr;

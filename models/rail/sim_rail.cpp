@@ -124,9 +124,9 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
 
 Posted SimRail::try_ack(Rank peer, Bytes header) {
   if (connection_to(peer).has_failed) return Posted::failed;
-  SimFrame& report = fabric_.new_frame({.kind = Kind::ack, .departs_at = spend_on_sending(Kind::ack, 0)});
-  report.header.assign(header);
-  connection_to(peer).send_as_delay(report);
+  SimFrame& ack = fabric_.new_frame({.kind = Kind::ack, .departs_at = spend_on_sending(Kind::ack, 0)});
+  ack.header.assign(header);
+  connection_to(peer).send_as_delay(ack);
   return Posted::done;
 }
 

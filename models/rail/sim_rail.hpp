@@ -35,14 +35,14 @@ public:
   Node node() const { return fabric_.node_of_rank[static_cast<std::size_t>(rank_)]; }
   /// Copies within a node queue up behind each other. Returns when this one ends.
   Time reserve_memory_bus(Time duration);
-  /// False if the parcel is to be dropped.
+  /// False if the frame is to be dropped.
   bool on_transmitted(SimFrame& sim_frame);
   void on_arrival(SimFrame& sim_frame);
 
 private:
   SimConnection& connection_to(core::Rank peer);
   SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
-  /// Returns when the parcel may leave.
+  /// Returns when the frame may leave.
   Time spend_on_sending(SimFrame::Kind kind, std::uint64_t bytes);
   void spend_on_receiving(SimFrame::Kind kind, std::uint64_t bytes);
   void spend_on_copying(std::uint64_t bytes);
@@ -62,7 +62,7 @@ private:
   core::FlatMap<core::Key, core::Bytes> exposed_;
   core::Key last_key_ = 0;
   Time next_departure_{};
-  Time sized_gap_ends_{}; ///< Reports do not wait for it.
+  Time sized_gap_ends_{}; ///< Ack frames do not wait for it.
   Time memory_bus_free_at_{};
   bool dead_ = false;
 };

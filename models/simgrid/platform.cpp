@@ -130,7 +130,7 @@ struct Platform::Engine {
   sg::Engine& simgrid;
   std::vector<Rail> rails;
   std::shared_ptr<AlarmModel> alarm;
-  std::optional<FlowNetwork> flows; ///< Once there is a platform.
+  std::optional<FlowNetwork> flows; ///< Call it once the platform has been built.
   core::FlatMap<std::uint64_t, NetworkLink*> link_by_address;
   std::pmr::monotonic_buffer_resource routes;
   std::vector<sg::Link*> route;

@@ -69,7 +69,7 @@ private:
 void parse_platform(sg::Engine& engine, std::size_t rail, const PlatformFile& file) {
   const std::string copy = fmt::format("/proc/self/fd/{}", memfd_create("twinrail platform", MFD_CLOEXEC));
   std::ofstream(copy) << file.text;
-  // That is where it looks for the files that a platform names.
+  // SimGrid looks there for the files that a platform names.
   sg::Engine::set_config("path", std::filesystem::absolute(file.path).parent_path().string());
   try {
     engine.load_platform(copy);

@@ -161,7 +161,8 @@ bool MessageEvents::acks_one_of_its_frames(const Event& event, const core::Frame
 
 std::vector<NamedEvent> MessageEvents::events() const {
   std::map<std::uint64_t, NamedEvent> chosen = chosen_;
-  // Which of several would have taken it depends on other messages, so these are given no name.
+  // Which of these receives would have taken the message depends on other messages, so they are not labelled
+  // with it.
   for (const auto& [request, receive] : receives_) {
     const core::Envelope wanted = receive.second.event.envelope();
     const bool fits = tag_ && wanted.context == subject_.context &&

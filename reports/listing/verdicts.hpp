@@ -18,7 +18,7 @@ struct Replay {
 
   std::string file;
   std::string scenario;
-  std::string backend; ///< That it was recorded on.
+  std::string backend; ///< The backend that it was recorded on.
   std::optional<Outcome> recorded_outcome;
   Setting setting;
 

@@ -39,7 +39,7 @@ std::size_t position_of_trouble(const History& history, const Result& result) {
   return first != flights.end() ? static_cast<std::size_t>(first - flights.begin()) : 0;
 }
 
-/// A frame begins to leave once the rail has let go of the one before it. Reports do not wait.
+/// A frame begins to leave once the rail has let go of the one before it. Ack frames do not wait.
 class Departures {
 public:
   /// In the order of sending.

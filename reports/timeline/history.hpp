@@ -28,7 +28,7 @@ struct RunSetup {
   struct Rail {
     std::string name;
     core::RailParameters parameters;
-    bool loses_packets = false; ///< And repairs them by itself, in a simulation.
+    bool loses_packets = false; ///< A simulated transport that loses packets and repairs them by itself.
     std::string key_of_latency;
     std::vector<Cost> costs;
   };
@@ -88,7 +88,7 @@ struct Flight {
   Time credit_back = never;
 
   bool has_failed() const { return fate == Fate::lost || fate == Fate::corrupted; }
-  /// As a listing names it, but for a report: that is an "ack", a "credit", an "ask" or an "answer".
+  /// As a listing names it, except for an ack frame, which is an "ack", a "credit", an "ask" or an "answer".
   std::string_view kind() const;
 };
 

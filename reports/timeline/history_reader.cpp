@@ -244,7 +244,8 @@ private:
 
     const std::uint64_t key = fingerprint(inward(rail_), event);
     const Time* latency = latencies_.find(outward(rail_));
-    // Of several alike, the last that could be here by now; those before it were probably lost.
+    // Of several transmissions of one frame, this takes the last that could have arrived by now. The earlier
+    // ones were probably lost.
     auto flight = in_the_air_.upper_bound({key, now_ - (latency != nullptr ? *latency : Time()), none});
     if (flight != in_the_air_.begin() && std::get<0>(*std::prev(flight)) == key) --flight;
     if (flight != in_the_air_.end() && std::get<0>(*flight) == key) {

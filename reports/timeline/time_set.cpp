@@ -10,7 +10,7 @@ TimeSet::TimeSet(std::vector<Span> spans) {
 }
 
 void TimeSet::append(Span span) {
-  // So that lengths cannot overflow.
+  // Times are clamped so that lengths cannot overflow.
   span = {std::max(span.from, -never / 2), std::min(span.until, never / 2)};
   if (span.until <= span.from) return;
   if (parts_.empty() || span.from > parts_.back().until) {

@@ -9,7 +9,7 @@ namespace twinrail::reports::timeline {
 using core::never;
 using core::Time;
 
-/// Without its end. It is empty unless that is the later.
+/// A half-open interval. It is empty unless `until` is later than `from`.
 struct Span {
   Time from = -never;
   Time until = never;
@@ -30,7 +30,7 @@ public:
   friend TimeSet operator|(const TimeSet& left, const TimeSet& right);
 
   Time length() const { return parts_.empty() ? Time() : parts_.back().length_through; }
-  /// That of the intersection, at a cost that does not grow with this set's parts in it.
+  /// The length of the intersection, at a cost that does not grow with the number of this set's parts in it.
   Time length_within(const TimeSet& other) const;
 
 private:

@@ -68,7 +68,8 @@ private:
 
   void compare(Rank sender, Rank receiver, const Tally& sent, const Tally& received) {
     if (sent == received) return;
-    // A send that has completed cannot report that its message was given up with the peer, so this does.
+    // A send that has already completed cannot report that its message was lost with the peer, so it is
+    // reported here.
     if (const auto severed = severed_.find(std::minmax(sender, receiver));
         severed != severed_.end() && received.count < sent.count) {
       errors_.add(fmt::format("Rank {} never got {} from rank {}: they lost each other on rail {}.", receiver,

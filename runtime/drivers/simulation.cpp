@@ -117,7 +117,7 @@ public:
   /// The start and the end are agreed outside the rails, once no frame that holds a credit is under way.
   void pass_barrier_if_all_are_there() {
     if (ranks_at_barrier_ < ranks_.size()) return;
-    // Not even an ack frame of the warm-up may be left, or a fault would count it.
+    // Before the start, even the warm-up's ack frames must have arrived. Otherwise a fault would count them.
     const auto is_busy = [this](const models::SimFabric& fabric) {
       return start_ ? fabric.frames_under_way > 0 : fabric.frames.in_use() > 0;
     };

@@ -25,7 +25,7 @@ public:
   /// Of its own ranks, once they have ended, in the order that they were started.
   std::vector<RankResult> take_rank_results() { return std::move(rank_results_); }
 
-  // These two are for one supervisor of a job.
+  // Only one supervisor of a job calls these two.
 
   /// Stops the job if it has stalled or run out of time. The board must be up to date.
   void watch(const ProgressListener& on_progress);

@@ -26,7 +26,7 @@ using runtime::ConnectionEnd;
 using runtime::ConnectionPoller;
 using scenarios::Scenario;
 
-/// For a guest to load its drivers and open its rails.
+/// How long a guest has to load its drivers and open its rails.
 constexpr core::Time longest_answer = std::chrono::seconds(30);
 /// Callers that have not said who they are. The oldest makes room.
 constexpr std::size_t most_silent_callers = 64;
@@ -216,7 +216,7 @@ std::unique_ptr<ConnectionEnd> accept_offer(const json& offer, const scenarios::
 Connection runtime::connect(const std::shared_ptr<ConnectionPoller>& poller,
                             const scenarios::Catalog& catalog, Rank rank, std::string_view address,
                             Seconds timeout) {
-  // As it is read from a file or pasted, too.
+  // White space is allowed around it, as when it is read from a file or pasted.
   static const std::regex form(R"(\s*twinrail://\[?([^/\]\s]+)\]?:(\d{1,5})/([0-9a-f]{16})\s*)");
   constexpr std::size_t longest_address = 400;
   const std::string text(address.substr(0, longest_address));

@@ -20,7 +20,8 @@ public:
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();
 
-  /// Once the run is sure to take place, so that one that is refused does not cost an older trace.
+  /// Gives the file its real name. Call it once the run is sure to take place, so that a run that is refused
+  /// does not replace an older trace.
   void publish() const;
   /// Whole blocks.
   void append(std::string_view blocks) const;

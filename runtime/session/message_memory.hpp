@@ -40,7 +40,7 @@ public:
   std::byte* for_receive(Block& own, std::uint64_t size) {
     return mode_ == scenarios::PayloadMode::checked ? sized(own, size) : shared_in_.data();
   }
-  /// For another operation, where this one is done with it and still has to be kept.
+  /// Takes the buffer for reuse, from an operation that no longer needs it but has to be kept.
   void reclaim(Block& own) {
     if (own.data() != nullptr) spare_.push_back(std::move(own));
   }

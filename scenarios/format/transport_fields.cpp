@@ -62,7 +62,7 @@ Table<OfiSettings> ofi_table() {
            "Receives kept posted for frames, for all peers together");
 }
 
-/// It is saved if it is the rail's kind, or has been changed for when it is.
+/// A transport's settings are saved if it is the rail's kind, or if they differ from the defaults.
 template <class Settings>
 Codec<RailSpec> settings_codec(RailKind kind, Settings RailSettings::*member, const Table<Settings>& table) {
   const Codec<Settings> codec = table.codec();

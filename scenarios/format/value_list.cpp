@@ -45,7 +45,7 @@ void append_range(const Dimension& dimension, const std::smatch& range, std::vec
   const double last = dimension.parse(range.str(2));
   const bool doubles = !range[3].matched;
   const double step = doubles ? 1 : dimension.parse(range.str(3));
-  // Only what counts in whole units has an obvious value after zero.
+  // A doubling range can start at zero only for whole units, where the next value is clearly one.
   const bool can_leave_zero =
       !doubles || dimension.parse == parse_bytes || (last >= 1 && dimension.parse == parse_number);
   if ((first < 0 && (doubles || dimension.parse != parse_number)) || last < first || step <= 0 ||

@@ -8,8 +8,9 @@ namespace twinrail::scenarios {
 /// A coroutine that yields values on demand; std::generator, once C++23 can be required.
 template <class T> class Generator {
 public:
-  struct promise_type {       // NOLINT(readability-identifier-naming): the language fixes the name.
-    const T* value = nullptr; ///< Even a temporary lives until the coroutine goes on.
+  struct promise_type { // NOLINT(readability-identifier-naming): the language fixes the name.
+    const T* value =
+        nullptr; ///< A pointer is enough, because even a temporary lives until the coroutine is resumed.
 
     Generator get_return_object() {
       return Generator(std::coroutine_handle<promise_type>::from_promise(*this));

@@ -26,7 +26,7 @@ public:
   bool has_any_tag = false;
   bool is_ordered_by_tag = false;
   bool counts_flops = false;
-  bool computes = false; ///< So that it holds up the protocol.
+  bool computes = false; ///< A computation on the protocol's own processor, which therefore holds it up.
   std::vector<std::string> notes;
   /// Of all its files together, from which `parse_schedule` makes the same again.
   std::string text;

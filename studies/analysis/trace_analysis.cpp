@@ -21,7 +21,7 @@ using scenarios::Scenario;
 namespace fs = std::filesystem;
 namespace timeline = reports::timeline;
 
-/// They make some 130 MB of JSON.
+/// This many frames make about 130 MB of JSON.
 constexpr std::size_t most_frames_for_perfetto = 120'000;
 
 std::vector<timeline::RunSetup::Cost> costs_of(const RailSpec& rail, bool has_platform) {

@@ -25,7 +25,8 @@ TraceAnalysis analyse_trace(const runtime::StoredTrace& stored, reports::timelin
 TraceAnalysis analyse_trace(const std::filesystem::path& trace, reports::timeline::Span window,
                             std::size_t most_frames = TraceAnalysis::most_frames);
 
-/// With what came before the window and is still under way in it, unless that is too much. Throws InputError.
+/// Also reads what began before the window and is still under way in it, unless that is too much. Throws
+/// InputError.
 TraceAnalysis analyse_window(const std::filesystem::path& trace, reports::timeline::Span window);
 /// Throws InputError if the window begins after the end.
 void require_within_run(reports::timeline::Span window, const TraceAnalysis& seen,

@@ -9,7 +9,7 @@
 namespace twinrail::studies {
 
 using Measurements = std::vector<reports::Measurement>;
-/// With the steps done, and how many there are.
+/// Called with the number of steps done, and the total.
 using StepListener = std::function<void(std::uint64_t done, std::uint64_t planned)>;
 
 /// The output of osu_latency, osu_bw, osu_bibw or `run --sizes`, or of several of them.

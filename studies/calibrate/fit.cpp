@@ -40,7 +40,7 @@ struct Unknowns {
   std::map<OsuTest, Measurements> measured;
   double delay = 0;
   double gap = 0;
-  /// Of the gap, that which is processor time.
+  /// The part of the gap that is processor time.
   std::optional<double> share;
 };
 

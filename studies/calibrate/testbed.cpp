@@ -34,7 +34,7 @@ Pattern real_pattern(OsuTest test, std::uint64_t size) {
   return pattern_for(test, size, count, count / 4);
 }
 
-/// Only so long that rings have been made, and acks have come round.
+/// The warm-up is just long enough for rings to be made and for the first acks to return.
 Pattern simulated_pattern(OsuTest test, std::uint64_t size) {
   if (size > mebibyte / 8) return pattern_for(test, size, test == OsuTest::latency ? 4 : window, 2);
   return test == OsuTest::latency ? pattern_for(test, size, 32, 32)

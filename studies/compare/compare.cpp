@@ -57,7 +57,7 @@ std::vector<Result> real_runs_in(const fs::path& folder, std::vector<std::string
   return runs;
 }
 
-/// Those of the first saved run that bear on its time.
+/// The settings of the first saved run that affect its time.
 void note_other_settings(const fs::path& folder, const Scenario& scenario, std::vector<std::string>& notes) {
   const std::vector<fs::path> files = reports::files_in(folder);
   const auto file = std::ranges::find(files, "scenario.json", &fs::path::filename);

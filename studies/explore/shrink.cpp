@@ -75,7 +75,7 @@ private:
   bool repeat(const std::function<std::vector<Reduction>(const Scenario&)>& propose,
               bool changes_workload = false) {
     bool improved = false;
-    // Those before the last success were all tried on a larger case, and seldom work on this one.
+    // The reductions before the last success were all tried on a larger case, and seldom work on this one.
     for (std::size_t from = 0; has_budget() && try_each(propose(best_.scenario), from, changes_workload);)
       improved = true;
     return improved;

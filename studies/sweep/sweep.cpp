@@ -26,7 +26,7 @@ std::optional<std::uint64_t> whole_number(std::string_view text) {
 
 std::uint64_t sum_of(std::string_view text) { return core::checksum(core::bytes_in(text)); }
 
-/// Of contents and not of paths, so that shards may run in different folders.
+/// The fingerprint covers contents and not paths, so that shards may run in different folders.
 std::uint64_t fingerprint_of(const Scenario& scenario) {
   std::uint64_t sum = sum_of(runtime::without_paths(resolved_json(scenario)));
   if (const auto schedule = schedule_of(scenario.workload)) sum = core::mix(sum) + sum_of(schedule->text);

@@ -20,7 +20,9 @@ Change netem(const std::string& settings) {
 
 } // namespace
 
-TEST_CASE("conformance: sctp") { check_clauses(contract({RailKind::sctp}, {.lanes = 10})); }
+TEST_CASE("conformance: sctp" * doctest::test_suite("brief")) {
+  check_clauses(contract({RailKind::sctp}, {.lanes = 10}));
+}
 
 TEST_CASE("conformance: sctp, with small socket buffers and packet loss") {
   const Change loss = netem("loss 1%");
@@ -39,9 +41,13 @@ TEST_CASE("sctp: the faults that production stacks shipped are survived") {
   check_known_faults_in_guest(Backend::sctp, {"workload.size=256KiB"});
 }
 
-TEST_CASE("sctp: a third process joins two running ones, asks and leaves") { check_monitor_joins("sctp"); }
+TEST_CASE("sctp: a third process joins two running ones, asks and leaves" * doctest::test_suite("brief")) {
+  check_monitor_joins("sctp");
+}
 
-TEST_CASE("sctp: recordings replay exactly") { check_recordings_on(Backend::sctp); }
+TEST_CASE("sctp: recordings replay exactly" * doctest::test_suite("brief")) {
+  check_recordings_on(Backend::sctp);
+}
 
 TEST_CASE("sctp: a receiver that computes while many send to it loses no association") {
   std::string script =

@@ -36,7 +36,9 @@ constexpr const char* over_the_link = R"(rails.first.device={"ranks": {"0": "rxe
 
 } // namespace
 
-TEST_CASE("conformance: verbs, with rings by immediate") { check_clauses(contract({RailKind::verbs}, rdma)); }
+TEST_CASE("conformance: verbs, with rings by immediate" * doctest::test_suite("brief")) {
+  check_clauses(contract({RailKind::verbs}, rdma));
+}
 
 TEST_CASE("conformance: verbs, with rings by stamp") {
   check_clauses(contract({RailKind::verbs, {.verbs = {.ring_notice = backends::RingNotice::stamp}}}, rdma));
@@ -54,9 +56,13 @@ TEST_CASE("verbs: the faults that production stacks shipped are survived") {
   check_known_faults_in_guest(Backend::verbs, {"ranks=13", "workload.size=512KiB"});
 }
 
-TEST_CASE("verbs: a third process joins two running ones, asks and leaves") { check_monitor_joins("verbs"); }
+TEST_CASE("verbs: a third process joins two running ones, asks and leaves" * doctest::test_suite("brief")) {
+  check_monitor_joins("verbs");
+}
 
-TEST_CASE("verbs: recordings replay exactly") { check_recordings_on(Backend::verbs); }
+TEST_CASE("verbs: recordings replay exactly" * doctest::test_suite("brief")) {
+  check_recordings_on(Backend::verbs);
+}
 
 TEST_CASE("verbs: stamps are polled only on request, since Soft-RoCE promises no order") {
   const auto file = source_path("tests/regression/early-stamp.json");
@@ -77,7 +83,7 @@ TEST_CASE("verbs: writes, reads and sends above the adapter's 8 MiB are split") 
   CHECK(passing(run_text(text, {"protocol.single_copy=false"}, Backend::verbs)).counters.puts == 0);
 }
 
-TEST_CASE("verbs: registrations are reused") {
+TEST_CASE("verbs: registrations are reused" * doctest::test_suite("brief")) {
   const Result result =
       passing(run_text(R"({"workload": {"pattern": "stream", "size": "100KiB", "count": 100, "window": 2}})",
                        {}, Backend::verbs));
@@ -147,7 +153,8 @@ TEST_CASE("verbs: a completion error on the only rail is the end of the peer") {
   CHECK(diagnosis_of(result) == Containing{"cannot be reached on rail first"});
 }
 
-TEST_CASE("a mixed run has shm within a node, and between nodes verbs that fails over to SCTP") {
+TEST_CASE("a mixed run has shm within a node, and between nodes verbs that fails over to SCTP" *
+          doctest::test_suite("brief")) {
   constexpr std::string_view text = R"({"ranks": 4, "ranks_per_node": 2,
       "rails": [{"name": "first", "kind": "verbs"}, {"name": "standby", "kind": "sctp"}],
       "workload": {"pattern": "ring", "size": "128KiB", "count": 100}})";

@@ -68,7 +68,8 @@ TEST_CASE("package: the example builds through pkg-config, and each public heade
   check_halo(folder);
 }
 
-// This is also the build with a recent Clang, and the one without the optional parts.
+// This is also the build with a recent Clang, without the optional parts, and with each file compiled by
+// itself.
 TEST_CASE("package: the example project builds through FetchContent from a git URL") {
   const Elsewhere folder;
   folder.run(R"(mkdir origin; tar -C "$source" --exclude=./build --exclude=./.git -c . | tar -C origin -x
@@ -76,7 +77,7 @@ TEST_CASE("package: the example project builds through FetchContent from a git U
       git -C origin -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -q -m "All"
       cp -r origin/examples project
       cmake -S project -B built -G Ninja -DTWINRAIL_GIT="file://$PWD/origin" -DCMAKE_CXX_COMPILER=clang++-19 \
-        -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24 \
+        -DCMAKE_COMPILE_WARNING_AS_ERROR=ON -DTWINRAIL_UNITY=OFF \
         -DTWINRAIL_{VERBS,SCTP,OFI,PMIX}=OFF
       cmake --build built --target halo --parallel 2)");
   check_halo(folder);
