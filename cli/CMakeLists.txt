@@ -7,6 +7,10 @@ target_compile_options(twinrail_cli PRIVATE ${cold_path_options})
 add_library(twinrail_shared SHARED library.cpp)
 add_library(twinrail::twinrail ALIAS twinrail_shared)
 target_link_libraries(twinrail_shared PUBLIC twinrail_headers PRIVATE twinrail_cli fmt::fmt)
+# The linker keeps the first copy of each template that it sees, so the optimised code goes before the cold code.
+foreach(part scenarios trace reports runtime models backends)
+  target_sources(twinrail_shared PRIVATE $<TARGET_OBJECTS:twinrail_${part}>)
+endforeach()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(twinrail_shared PRIVATE LINKER:--version-script=${exports})
 set_target_properties(twinrail_shared PROPERTIES OUTPUT_NAME twinrail EXPORT_NAME twinrail LINK_DEPENDS ${exports}

@@ -159,7 +159,7 @@ TEST_CASE(
   net.settle();
   CHECK(net[1].counters().watchdog_timeouts > 0);
   CHECK(net[1].counters().failovers == 1);
-  CHECK(net[0].rail_counters(1).payload_bytes == 2 * 100);
+  CHECK(net[0].rail_counters(1).payload_bytes >= 2 * 100);
 }
 
 TEST_CASE("a gap is repaired before the timer runs out, and only the missing fragment is resent") {

@@ -73,7 +73,7 @@ TEST_CASE("no more than pipeline_depth fragments of a message await local comple
   TestNetwork net(setup);
   net[0].free(net[0].send({1}, {nullptr, 1'000'000}));
   net[1].free(net[1].receive({0}, {nullptr, 1'000'000}));
-  for (const std::uint64_t expected : {0, 3, 6, 9}) {
+  for (const std::uint64_t expected : {0, 0, 3, 6, 9}) {
     net.step();
     CHECK(net[0].counters().fragments == expected);
   }
