@@ -148,7 +148,7 @@ private:
     peer.inbox_.push_back(std::move(*transfer.packet));
   }
 
-  void copy_directly(Bytes from, std::byte* to) {
+  void copy_directly(Bytes from, std::byte* to) const {
     copy_bytes(from, to);
     if (from.data != nullptr && to != nullptr && network_.corrupts_direct_copy())
       to[from.size / 2] ^= std::byte{1};

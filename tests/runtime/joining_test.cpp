@@ -105,8 +105,8 @@ TEST_CASE("joining: a connection's faults strike both of its ends, and its trace
     CHECK(answers_of(result).at(0) == 1275);
     const std::map<std::string, double> expected{
         {"accepted", 1}, {"messages", 100}, {"retransmits", 2}, {"faults.0.fired", 1}, {"faults.1.fired", 1}};
-    for (const auto& [key, value] : expected)
-      CHECK_MESSAGE(result.numbers.at("connections." + key) == value, key);
+    for (const auto& entry : expected)
+      CHECK_MESSAGE(result.numbers.at("connections." + entry.first) == entry.second, entry.first);
     CHECK(result.numbers.at("counters.retransmits") == 0);
 
     const std::vector<std::string> arguments{TWINRAIL_PROGRAM, scratch / "traces/rank0-1.trace"};
