@@ -40,6 +40,13 @@ struct Counters {
   std::uint64_t unexpected_messages = 0;
   std::uint64_t header_only_sends = 0;
   std::uint64_t unexpected_peak_bytes = 0;
+  std::uint64_t probes = 0;
+  std::uint64_t written_off = 0;
+  std::uint64_t late_frames = 0;
+  std::uint64_t window_cuts = 0;
+  std::uint64_t congestion_stalls = 0;
+  std::uint64_t recuts = 0;
+  std::uint64_t outages = 0;
 };
 
 struct CounterInfo {
@@ -50,7 +57,7 @@ struct CounterInfo {
 };
 
 inline constexpr auto counter_table = std::to_array<CounterInfo>({
-    {"retransmits", &Counters::retransmits, "Frames sent again"},
+    {"retransmits", &Counters::retransmits, "Frames sent again; one that is recut counts once"},
     {"ack_timeouts", &Counters::ack_timeouts, "Expiries of the ack timer"},
     {"watchdog_timeouts", &Counters::watchdog_timeouts, "Expiries of the wait for a local completion"},
     {"duplicates", &Counters::duplicates, "Frames that had arrived before"},
@@ -82,6 +89,14 @@ inline constexpr auto counter_table = std::to_array<CounterInfo>({
     {"header_only_sends", &Counters::header_only_sends, "Messages whose bytes unexpected_limit held back"},
     {"unexpected_peak_bytes", &Counters::unexpected_peak_bytes,
      "Most bytes that one rank held for unmatched messages", true},
+    {"probes", &Counters::probes, "Probes sent behind the data, to find out what was lost"},
+    {"written_off", &Counters::written_off,
+     "Frames that a receiver found missing, and whose credits it returned"},
+    {"late_frames", &Counters::late_frames, "Frames that arrived after they had been written off"},
+    {"window_cuts", &Counters::window_cuts, "Times a loss shrank a congestion window"},
+    {"congestion_stalls", &Counters::congestion_stalls, "Times a sender waited for its congestion window"},
+    {"recuts", &Counters::recuts, "Lost fragments that were sent again in smaller pieces"},
+    {"outages", &Counters::outages, "Times every rail to a peer was down"},
 });
 
 static_assert(counter_table.size() * sizeof(std::uint64_t) == sizeof(Counters), "a counter has no row");

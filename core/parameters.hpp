@@ -14,6 +14,7 @@ namespace twinrail::core {
 /// Which end moves a fragment's bytes when they bypass the frame.
 enum class Transfer : std::uint8_t { put, get, alternate };
 
+enum class CongestionControlKind : std::uint8_t { aimd, none };
 enum class TimeoutAction : std::uint8_t { ask, resend };
 
 // The second value of each of these is a design that real stacks have shipped and that can fail. It is kept
@@ -40,6 +41,7 @@ struct RailParameters {
 
   std::optional<Time> ack_timeout;
   std::optional<Time> watchdog_timeout;
+  std::optional<Time> failover_timeout;
   Time ack_delay = std::chrono::microseconds(20);
   std::uint32_t ack_batch = 16;
 };
@@ -50,6 +52,7 @@ struct Parameters {
   bool checksum = true;
   std::uint32_t ack_window = 1024;
   TimeoutAction on_ack_timeout = TimeoutAction::ask;
+  CongestionControlKind congestion_control = CongestionControlKind::aimd;
   std::uint32_t max_retries = 5;
   Time peer_timeout = std::chrono::seconds(30);
 

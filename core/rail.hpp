@@ -8,11 +8,13 @@
 
 namespace twinrail::core {
 
-/// The two ways a frame reaches a peer. Each has its own credits.
+/// The ways in which a frame reaches a peer. Frames are counted on each by their position.
 enum class Path : std::uint8_t {
-  queue, ///< Into a receive buffer that the peer has posted.
-  ring,  ///< Into a slot of the peer's eager ring.
+  queue,   ///< Into a receive buffer that the peer has posted. It spends a credit.
+  ring,    ///< Into a slot of the peer's eager ring. It spends a ring credit.
+  control, ///< Beside the ack frames. It needs no credit, and never waits behind data.
 };
+inline constexpr std::size_t path_count = 3;
 
 /// A rail's answer to a request to move bytes.
 enum class Posted : std::uint8_t {
@@ -49,6 +51,13 @@ struct Route {
   bool can_put = false;
   bool can_get = false;
   Lane lanes = 0; ///< For messages. With none, every frame is on lane 0.
+  /// Whether the network drops frames when it is congested. Such a route offers no get.
+  bool is_lossy = false;
+  /// Whether a fragment should always fit one packet, and not only under congestion.
+  bool prefers_single_packets = false;
+  std::uint32_t packet_size = 0; ///< The largest frame that travels as one packet, if that is known.
+  std::uint32_t window =
+      0; ///< The most bytes that the peer can buffer from this rank, if credits do not ensure that.
 };
 
 /// The buffers that a rail must provide; it is built with these.
@@ -77,22 +86,34 @@ struct Inbound {
   bool damaged = false; ///< Stands for a failed data checksum where no bytes are stored.
 };
 
+/// A frame that the host received and threw away, so that its buffer is free.
+struct Discarded {
+  Rank peer = 0;
+  Epoch epoch = 0;
+  Path path{};
+  Sequence position = 0;
+};
+
 /// Called only from within `Rail::poll`. Of the rail's methods, it may call all but `poll` and `reopen`.
 class RailListener {
 public:
   virtual ~RailListener() = default;
 
   virtual void on_frame(const Inbound& frame) = 0;
-  /// A buffer or slot is empty again: once for each, after its frame and all that were sent before it on the
-  /// path have been handed over or lost.
-  virtual void on_freed(Rank peer, Path path) = 0;
+  virtual void on_discarded(const Discarded& frame) = 0;
   virtual void on_sent(Rank peer, TransferId id) = 0;
   virtual void on_got(Rank peer, TransferId id) = 0;
   virtual void on_room(Rank peer) = 0;
+  /// The rail cannot reach the peer. It may be able to again later.
   virtual void on_failure(Rank peer) = 0;
+  /// The peer's process has ended, and all that it sent on this rail has been handed over.
+  virtual void on_peer_gone(Rank peer) = 0;
 };
 
 /// One rank's attachment to one fabric. A rail moves bytes; the core decides what moves when.
+///
+/// Any frame may vanish, and nobody is told. Frames on one path and lane otherwise keep their order. A
+/// frame's buffer is free once the poll that handed it over returns.
 class Rail {
 public:
   virtual ~Rail() = default;
@@ -110,6 +131,16 @@ public:
   /// Sends a header through reserved buffers: it needs no credit and never waits behind data. It is also how
   /// a failed connection is probed, so it fails again for as long as that lasts.
   virtual Posted try_ack(Rank peer, Bytes header) = 0;
+  /// Sends a numbered frame as `try_ack` does.
+  virtual Posted try_control(Rank peer, Bytes header) { return try_ack(peer, header); }
+  /// As `try_ack`, but the header is handed over only after each earlier frame to the peer has been, or has
+  /// vanished. A later probe may replace it.
+  virtual Posted try_probe(Rank peer, Bytes header) = 0;
+
+  /// A rail that gathers frames into batches says so, and is then flushed at the end of each call to the
+  /// endpoint.
+  virtual bool sends_in_batches() const { return false; }
+  virtual void flush() {}
 
   virtual void poll(RailListener& listener) = 0;
 

@@ -22,6 +22,12 @@ enum class State : std::uint8_t {
   epoch_adopted,
   no_rail_up,
   silence_excused,
+  written_off_by_probe,
+  late_frame_accepted,
+  late_fragment_discarded,
+  congestion_ended,
+  ack_on_another_rail,
+  received_on_down_link,
 };
 
 struct StateInfo {
@@ -45,9 +51,15 @@ inline constexpr auto state_table = std::to_array<StateInfo>({
     {"epoch_adopted", "A rank followed its peer into a rail's new epoch"},
     {"no_rail_up", "Every rail to a peer was down"},
     {"silence_excused", "A peer's silence did not count, since it was alive and not polling"},
+    {"written_off_by_probe", "Only a probe showed that a frame was missing"},
+    {"late_frame_accepted", "A frame that had been written off arrived before its resend, and was used"},
+    {"late_fragment_discarded", "Such a fragment was discarded, because its sender may have recut it"},
+    {"congestion_ended", "A congestion window grew until it was unlimited again"},
+    {"ack_on_another_rail", "An ack frame about one rail arrived on another"},
+    {"received_on_down_link", "Data arrived on a rail that this end had given up for sending"},
 });
 
-static_assert(state_table.size() == static_cast<std::size_t>(State::silence_excused) + 1);
+static_assert(state_table.size() == static_cast<std::size_t>(State::received_on_down_link) + 1);
 
 /// A bit for each State.
 using States = std::uint32_t;

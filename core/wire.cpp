@@ -30,7 +30,7 @@ bool is_well_formed(const Frame& frame) {
     return is_bare_list(offsetof(ClearToSendBody, keys), sizeof(ClearToSendBody));
   case FrameType::fragment: return fragment_is_well_formed(frame);
   case FrameType::ack:
-    return !frame.prefix.has(flag::numbered) && is_bare_list(offsetof(AckBody, masks), sizeof(AckBody));
+    return !frame.prefix.has(flag::numbered) && is_bare_list(offsetof(AckBody, spent), sizeof(AckBody));
   }
   return false;
 }

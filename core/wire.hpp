@@ -4,26 +4,38 @@
 
 #include <array>
 #include <bit>
+#include <memory>
 #include <optional>
 #include <type_traits>
 
 #include "core/rail.hpp"
-#include <memory>
 
 namespace twinrail::core {
 
 static_assert(std::endian::native == std::endian::little, "headers are copied to the wire as they are");
 
 /// Ranks compare it before they exchange a frame.
-inline constexpr int wire_version = 1;
+inline constexpr int wire_version = 2;
+/// It changes whenever the protocol's decisions do. Only a trace of this revision can replay exactly.
+inline constexpr std::uint32_t protocol_revision = 2;
 
 enum class FrameType : std::uint8_t { eager = 1, rendezvous, clear_to_send, fragment, ack };
 
+/// An ack frame and the other types give some bits different meanings.
 namespace flag {
 inline constexpr std::uint8_t numbered = 0x01; ///< `number` is set, and the frame wants an ack.
-inline constexpr std::uint8_t ack_now = 0x02;  ///< The sender will be blocked until it gets one.
 inline constexpr std::uint8_t gapless = 0x04;  ///< Nothing past `next_expected` has arrived.
-// Why an ack frame was sent:
+// In any frame but an ack frame:
+inline constexpr std::uint8_t ack_now = 0x02; ///< The sender will be blocked until it gets one.
+inline constexpr std::uint8_t share_used_up =
+    0x08; ///< The sender's share of `unexpected_limit` had no room for the data.
+inline constexpr std::uint8_t in_ring = 0x10;
+inline constexpr std::uint8_t recuttable =
+    0x20; ///< If it is written off, its bytes may come again in smaller pieces.
+// In an ack frame:
+inline constexpr std::uint8_t everywhere =
+    0x02;                                   ///< Answer on every rail, since answers on this one may be lost.
+inline constexpr std::uint8_t probe = 0x08; ///< It followed the data, and `spent` is set.
 inline constexpr std::uint8_t ack = 0x10;
 inline constexpr std::uint8_t credit = 0x20;
 inline constexpr std::uint8_t ask = 0x40;
@@ -36,12 +48,27 @@ struct Prefix {
   std::uint8_t flags = 0;
   Epoch epoch = 0;
   Sequence number = 0;
-  Sequence next_expected = 0;      ///< Acks every number before it.
-  std::array<Sequence, 2> freed{}; ///< By Path: buffers and slots freed on this rail, in total.
-  Sequence eager_released = 0;     ///< Bytes of first frames no longer held, in total.
+  Sequence next_expected = 0; ///< Acks every number before it.
+  std::array<Sequence, 2>
+      freed{}; ///< The first open position on the queue and on the ring. These totals return credits.
+  Sequence position = 0; ///< How many frames went before it on its link and path. A resend takes a new one.
   std::uint32_t data_crc = 0;
 
   bool has(std::uint8_t flags_wanted) const { return (flags & flags_wanted) != 0; }
+  bool is_ack_frame_with(std::uint8_t flags_wanted) const {
+    return type == FrameType::ack && has(flags_wanted);
+  }
+  Path path() const {
+    return type == FrameType::clear_to_send ? Path::control : has(flag::in_ring) ? Path::ring : Path::queue;
+  }
+
+  // An ack frame has no number or position, and uses those fields for two more running totals.
+  Sequence control_freed() const { return number; }
+  Sequence eager_granted() const { return position; }
+  void set_ack_totals(Sequence control_freed, Sequence eager_granted) {
+    number = control_freed;
+    position = eager_granted;
+  }
 };
 
 struct EagerBody {
@@ -81,16 +108,21 @@ struct FragmentBody {
 inline constexpr std::size_t group_size = 64;
 inline constexpr std::size_t max_groups = 64;
 
+/// Only as much of it is sent as is not zero.
 struct AckBody {
   Key ring = 0; ///< A ring on offer.
-  /// Which frames have arrived, from the group that holds `next_expected` on. Masks at the end that are zero
-  /// are not sent.
+  /// In a probe: the next position on each path. Every earlier frame has arrived or is lost.
+  std::array<Sequence, path_count> spent{};
+  /// One more than the rail that the frame is about, if it travels on another.
+  std::uint32_t about_rail = 0;
+  /// Which frames have arrived, from the group that holds `next_expected` on.
   std::array<std::uint64_t, max_groups> masks{};
 };
 
 template <class Body>
 concept WireStruct = std::has_unique_object_representations_v<Body>;
 
+inline constexpr std::uint32_t fragment_header_size = sizeof(Prefix) + offsetof(FragmentBody, source);
 inline constexpr std::size_t max_data_header = sizeof(Prefix) + sizeof(ClearToSendBody);
 inline constexpr std::size_t max_header = sizeof(Prefix) + sizeof(AckBody);
 
@@ -141,6 +173,12 @@ struct Frame {
       std::memcpy(static_cast<void*>(&body), body_bytes.data, body_bytes.size);
     }
     return body;
+  }
+
+  /// Of an ack frame.
+  std::size_t mask_count() const {
+    return (std::max(body_bytes.size, offsetof(AckBody, masks)) - offsetof(AckBody, masks)) /
+           sizeof(std::uint64_t);
   }
 };
 

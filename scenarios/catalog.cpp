@@ -48,8 +48,11 @@ Catalog::Catalog(Registry registry) : Catalog() {
     require_registrable("application", name, application.function != nullptr, {});
   for (const auto& [name, factory] : registry.schedulers)
     require_registrable("scheduler", name, factory != nullptr, schedulers());
+  // Programs were free to call a rail "udp" before one was built in, so theirs takes its place.
+  Names reserved = backends();
+  std::erase(reserved, "udp");
   for (const auto& [name, rail] : registry.rails)
-    require_registrable("rail", name, rail.open != nullptr, backends());
+    require_registrable("rail", name, rail.open != nullptr, reserved);
   registry.schedulers.merge(core::built_in_schedulers());
   registry_ = std::make_shared<Registry>(std::move(registry));
 }
@@ -59,7 +62,14 @@ Catalog::Names Catalog::applications() const { return names_in(registry_->applic
 Catalog::Names Catalog::schedulers() const { return names_in(registry_->schedulers); }
 
 Catalog::Names Catalog::rail_kinds() const {
-  return names_in(registry_->rails, {"shm", "verbs", "sctp", "ofi"});
+  Names built_in{"shm", "verbs", "sctp", "ofi"};
+  if (!registry_->rails.contains("udp")) built_in.emplace_back("udp");
+  return names_in(registry_->rails, built_in);
+}
+
+RailKind Catalog::resolve(RailKind kind) const {
+  kind.is_replaced = name_of(kind) == name_of(RailKind::udp) && registry_->rails.contains("udp");
+  return kind;
 }
 
 Catalog::Names Catalog::backends() const {

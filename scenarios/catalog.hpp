@@ -13,7 +13,7 @@ using backends::RailKind;
 /// `sim`, `real`, or a kind, which makes every rail that kind.
 struct Backend : backends::ShortName {
   using ShortName::ShortName;
-  static const Backend shm, verbs, sctp, ofi, sim, real;
+  static const Backend shm, verbs, sctp, ofi, udp, sim, real;
 
   std::optional<RailKind> kind() const {
     return *this != sim && *this != real ? std::optional(RailKind(name_of(*this))) : std::nullopt;
@@ -24,6 +24,7 @@ inline constexpr Backend Backend::shm{"shm"};
 inline constexpr Backend Backend::verbs{"verbs"};
 inline constexpr Backend Backend::sctp{"sctp"};
 inline constexpr Backend Backend::ofi{"ofi"};
+inline constexpr Backend Backend::udp{"udp"};
 inline constexpr Backend Backend::sim{"sim"};
 inline constexpr Backend Backend::real{"real"};
 
@@ -42,6 +43,9 @@ public:
   Names schedulers() const;
   Names rail_kinds() const;
   Names backends() const;
+
+  /// The same kind, marked if the program has registered a rail of that name.
+  RailKind resolve(RailKind kind) const;
 
   // These throw InputError for an unknown name.
   const Application& application(const std::string& name) const;

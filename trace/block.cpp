@@ -80,13 +80,19 @@ std::string first_block(const Opening& opening) {
                                              {"streams", opening.streams},
                                              {"scenario", json::parse(opening.scenario)},
                                              {"platform", opening.platform},
-                                             {"workload", opening.workload}});
+                                             {"workload", opening.workload},
+                                             {"protocol_revision", opening.protocol_revision}});
 }
 
 Opening opening_from(const std::string& contents) {
   return read_json(contents, [](const json& read) {
-    return Opening{read.at("written_by"),      read.at("backend"),  read.at("streams"),
-                   read.at("scenario").dump(), read.at("platform"), read.value("workload", "")};
+    return Opening{read.at("written_by"),
+                   read.at("backend"),
+                   read.at("streams"),
+                   read.at("scenario").dump(),
+                   read.at("platform"),
+                   read.value("workload", ""),
+                   read.value("protocol_revision", 1U)};
   });
 }
 

@@ -13,7 +13,6 @@ struct ZSTD_CCtx_s;
 
 namespace twinrail::trace {
 
-inline constexpr std::uint32_t format_version = 1;
 /// The file begins with this, the version in decimal, and a line feed.
 inline constexpr std::string_view signature = "twinrail trace ";
 
@@ -42,6 +41,7 @@ struct Opening {
   std::string scenario; ///< Resolved, as JSON.
   std::string platform; ///< The text of the file that it names, if any.
   std::string workload; ///< The same.
+  std::uint32_t protocol_revision = core::protocol_revision;
 };
 
 /// What is known after it.

@@ -3,11 +3,13 @@
 namespace twinrail::trace {
 namespace {
 
-// The bits of a connect's answer. The number of lanes is above them.
+// The bits of a connect's answer. The number of lanes takes 16 of them.
 constexpr std::int64_t reaches = 1;
 constexpr std::int64_t can_put = 2;
 constexpr std::int64_t can_get = 4;
 constexpr std::int64_t lane = 8;
+constexpr std::int64_t is_lossy = lane << 16U;
+constexpr std::int64_t prefers_single_packets = 2 * is_lossy;
 
 } // namespace
 
@@ -19,9 +21,9 @@ bool Event::agrees_with(const Event& other, std::size_t fields) const {
 }
 
 std::int64_t abilities_of(const std::optional<core::Route>& route) {
-  return route
-             ? reaches + (route->can_put ? can_put : 0) + (route->can_get ? can_get : 0) + route->lanes * lane
-             : 0;
+  if (!route) return 0;
+  return reaches + (route->can_put ? can_put : 0) + (route->can_get ? can_get : 0) + route->lanes * lane +
+         (route->is_lossy ? is_lossy : 0) + (route->prefers_single_packets ? prefers_single_packets : 0);
 }
 
 std::optional<core::Route> route_of(const Event& connect) {
@@ -32,7 +34,11 @@ std::optional<core::Route> route_of(const Event& connect) {
                      connect.as<core::Time>(Field::jitter),
                      (abilities & can_put) != 0,
                      (abilities & can_get) != 0,
-                     static_cast<core::Lane>(abilities / lane)};
+                     static_cast<core::Lane>(abilities / lane),
+                     (abilities & is_lossy) != 0,
+                     (abilities & prefers_single_packets) != 0,
+                     connect.as<std::uint32_t>(Field::packet_size),
+                     connect.as<std::uint32_t>(Field::window)};
 }
 
 } // namespace twinrail::trace

@@ -46,6 +46,9 @@ enum class Kind : std::uint8_t {
   compute,
   pacing,
   lag,
+  flush,
+  discard,
+  gone,
 };
 
 /// What replay does with an event. Every kind states its own in `layouts`.
@@ -85,15 +88,28 @@ enum class Field : std::uint8_t {
   jitter,
   bandwidth,
   duration,
+  packet_size,
+  window,
+  position,
 };
 
 inline constexpr auto field_names = std::to_array<std::string_view>(
-    {"rank",    "time",    "overdue", "rail",   "peer",    "tag",    "context",   "size",    "mode",
-     "request", "ordinal", "error",   "path",   "lane",    "slot",   "token",     "key",     "access",
-     "epoch",   "part",    "change",  "answer", "latency", "jitter", "bandwidth", "duration"});
+    {"rank",      "time",     "overdue",     "rail",   "peer",    "tag",    "context", "size",
+     "mode",      "request",  "ordinal",     "error",  "path",    "lane",   "slot",    "token",
+     "key",       "access",   "epoch",       "part",   "change",  "answer", "latency", "jitter",
+     "bandwidth", "duration", "packet_size", "window", "position"});
 
-/// A transmit's `path`. The first two values are those of core::Path.
-enum class Way : std::uint8_t { queue, ring, put, ack };
+/// A transmit's `path`.
+enum class Way : std::uint8_t { queue, ring, put, ack, control, probe };
+
+/// Whether a frame that goes this way spends a credit or a ring credit.
+constexpr bool spends_credit(Way way) { return way <= Way::put; }
+constexpr Way way_of(core::Path path) {
+  return path == core::Path::control ? Way::control : path == core::Path::ring ? Way::ring : Way::queue;
+}
+constexpr core::Path path_of(Way way) {
+  return !spends_credit(way) ? core::Path::control : way == Way::ring ? core::Path::ring : core::Path::queue;
+}
 
 struct Layout {
   static constexpr std::size_t most_fields = 8;
@@ -127,13 +143,13 @@ inline constexpr auto layouts = [] {
       {"probe", call, {}, {request, peer, tag, context}},
       {"complete", decision, {request, peer, tag, context, size, ordinal, error}, {}},
       {"arrive", news, {}, {rail, peer, size}, true},
-      {"freed", news, {}, {rail, peer, path}},
+      {"freed", remark, {}, {rail, peer, path}}, // Only in format 1.
       {"sent", news, {}, {rail, peer, token}},
       {"got", news, {}, {rail, peer, token}},
       {"room", news, {}, {rail, peer}},
       {"failure", news, {}, {rail, peer}},
       {"bad_sum", checksum, {}, {part}},
-      {"connect", decision, {rail, peer}, {answer, latency, jitter, bandwidth}},
+      {"connect", decision, {rail, peer}, {answer, latency, jitter, bandwidth, packet_size, window}},
       {"transmit", decision, {rail, peer, path, lane, slot, size}, {token, answer}, true},
       {"get", decision, {rail, peer, size, token}, {answer}},
       {"make_ring", decision, {rail, peer}, {key}},
@@ -146,11 +162,14 @@ inline constexpr auto layouts = [] {
       {"compute", remark, {}, {duration}},
       {"pacing", remark, {}, {}},
       {"lag", remark, {}, {duration}},
+      {"flush", call, {}, {}},
+      {"discard", news, {}, {rail, peer, epoch, path, position}},
+      {"gone", news, {}, {rail, peer}},
   });
 }();
 
-static_assert(layouts.size() == static_cast<std::size_t>(Kind::lag) + 1);
-static_assert(field_names.size() == static_cast<std::size_t>(Field::duration) + 1);
+static_assert(layouts.size() == static_cast<std::size_t>(Kind::gone) + 1);
+static_assert(field_names.size() == static_cast<std::size_t>(Field::position) + 1);
 
 constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::size_t>(kind)]; }
 constexpr Category category_of(Kind kind) { return layout_of(kind).category; }

@@ -59,7 +59,8 @@ void EventCodec::decode(core::Bytes& bytes, Event& event) {
   const auto kind = std::to_integer<std::size_t>(*take(bytes, 1).data);
   if (kind >= layouts.size()) throw BadTrace("an event is of no known kind");
   event.kind = static_cast<Kind>(kind);
-  for (std::uint64_t* last = last_values_[kind].data(); const Field field : layouts[kind].fields())
+  for (std::uint64_t* last = last_values_[kind].data();
+       const Field field : stored_fields(event.kind, version_))
     event[field] = static_cast<std::int64_t>(*last++ += decode_number(bytes));
   if (layouts[kind].has_header) {
     const std::uint64_t size = decode_number(bytes);
@@ -71,6 +72,7 @@ void EventCodec::decode(core::Bytes& bytes, Event& event) {
     }
     event.header.assign({reinterpret_cast<const std::byte*>(words.data()), size});
   }
+  if (version_ == 1) upgrade_from_format_1(event);
   if (!sets_the_time(event.kind)) return;
   event.rank = event.as<core::Rank>(Field::rank);
   event.at = event.as<core::Time>(Field::time);

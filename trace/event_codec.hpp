@@ -1,12 +1,12 @@
 #pragma once
 
-#include "trace/event.hpp"
+#include "trace/old_formats.hpp"
 
 namespace twinrail::trace {
 
-/// The most words that `jot` writes.
+/// The most words that `stage` writes.
 inline constexpr std::size_t largest_staged_event = 1 + Layout::most_fields + BareHeader::Words().size();
-/// The most that encoding makes of one jotted word.
+/// The most that encoding makes of one staged word.
 inline constexpr std::size_t most_bytes_of_word = 10;
 
 /// Notes an event in plain words, to be encoded when no frame is waiting. Takes the values in the order of
@@ -25,6 +25,9 @@ template <Kind K> std::uint64_t* stage(std::uint64_t* to, core::Bytes header, au
 /// faster.
 class EventCodec {
 public:
+  /// Only today's version can be written.
+  explicit EventCodec(std::uint32_t version = format_version) : version_(version) {}
+
   /// Returns the end of what it wrote.
   std::byte* encode(std::span<const std::uint64_t> staged_words, std::byte* to);
 
@@ -35,6 +38,7 @@ public:
 private:
   BareHeader::Words& last_header(Kind kind) { return last_headers_[kind == Kind::arrive ? 0 : 1]; }
 
+  std::uint32_t version_;
   std::array<std::array<std::uint64_t, Layout::most_fields>, layouts.size()> last_values_{};
   std::array<BareHeader::Words, 2> last_headers_{};
 };

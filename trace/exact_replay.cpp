@@ -94,6 +94,10 @@ public:
     return transmit(frame, Way::put, 0);
   }
   Posted try_ack(Rank peer, core::Bytes header) override { return transmit({peer, header}, Way::ack, 0); }
+  Posted try_control(Rank peer, core::Bytes header) override {
+    return transmit({peer, header}, Way::control, 0);
+  }
+  Posted try_probe(Rank peer, core::Bytes header) override { return transmit({peer, header}, Way::probe, 0); }
   Posted try_get(Rank peer, core::RemoteAddress /*from*/, core::MutableBytes to,
                  core::TransferId id) override {
     const Posted answer = answer_in(decide<Kind::get>(peer, to.size, id));
@@ -136,21 +140,25 @@ private:
                                                            slot, frame.payload.size);
     const Posted answer = answer_in(event);
     require(answer != Posted::refused || way == Way::put, "a frame was refused");
+    require(answer != Posted::started || spends_credit(way), "a header was borrowed");
     // Tokens are the core's own business, and need not be those of the recording.
-    if (answer == Posted::started && way != Way::ack) borrowed_[{frame.peer, event[Field::token]}] = frame.id;
+    if (answer == Posted::started) borrowed_[{frame.peer, event[Field::token]}] = frame.id;
     return answer;
   }
 
   void tell(const Event& event, core::RailListener& listener) {
     require(event[Field::peer] >= 0 && event[Field::peer] < ranks_, "a peer is no rank");
     const auto peer = event.as<Rank>(Field::peer);
-    static_assert(kinds_in(Category::news) == 6);
+    static_assert(kinds_in(Category::news) == 7);
     switch (event.kind) {
     case Kind::arrive:
       require(event[Field::size] >= 0 && event[Field::size] <= INT32_MAX, "a frame is too large");
       return listener.on_frame({peer, event.header.bytes(), {nullptr, event.as<std::uint64_t>(Field::size)}});
-    case Kind::freed:
-      return listener.on_freed(peer, event[Field::path] == 0 ? core::Path::queue : core::Path::ring);
+    case Kind::discard:
+      return listener.on_discarded({peer, event.as<core::Epoch>(Field::epoch),
+                                    path_of(event.as<Way>(Field::path)),
+                                    event.as<core::Sequence>(Field::position)});
+    case Kind::gone: return listener.on_peer_gone(peer);
     case Kind::sent: {
       const auto borrowed = borrowed_.extract({peer, event[Field::token]});
       require(!borrowed.empty(), "a frame left that was never sent");
@@ -222,7 +230,7 @@ private:
 
   void play_call() {
     const Kind kind = recording_.peek()->kind;
-    static_assert(kinds_in(Category::call) == 3);
+    static_assert(kinds_in(Category::call) == 4);
     if (category_of(kind) != Category::call) throw Diverged{};
     const Event& call = recording_.take();
     const auto size = call.as<std::uint64_t>(Field::size);
@@ -231,6 +239,7 @@ private:
       endpoint_.send(call.envelope(), {nullptr, size}, call.as<core::SendMode>(Field::mode), request);
     if (kind == Kind::receive) endpoint_.receive(call.envelope(), {nullptr, size}, request);
     if (kind == Kind::probe) endpoint_.probe(call.envelope(), request);
+    if (kind == Kind::flush) endpoint_.flush_acks();
     collect();
   }
 

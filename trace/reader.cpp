@@ -29,13 +29,12 @@ void Trace::read_signature() {
     throw BadTrace("it does not begin as a trace does; `twinrail run --record` makes one");
   if (text.ends_with('\r'))
     throw BadTrace("its line ends have been changed; in git, mark traces `binary` in .gitattributes");
-  std::uint32_t version = 0;
-  const auto [end, error] = std::from_chars(text.begin() + signature.size(), text.end(), version);
-  if (!file_->good() || error != std::errc() || end != text.end() || version == 0)
+  const auto [end, error] = std::from_chars(text.begin() + signature.size(), text.end(), version_);
+  if (!file_->good() || error != std::errc() || end != text.end() || version_ == 0)
     throw BadTrace("its first line is damaged");
-  if (version > format_version) {
+  if (version_ > format_version) {
     throw BadTrace(fmt::format("it has format version {}, and this twinrail reads up to {}; upgrade twinrail",
-                               version, format_version));
+                               version_, format_version));
   }
 }
 
@@ -126,7 +125,7 @@ void Cursor::advance() {
   for (; unread_.size == 0 && !blocks_left_.empty(); blocks_left_ = blocks_left_.subspan(1)) {
     trace_.read_block(blocks_left_.front(), largest_event_block, block_);
     unread_ = core::bytes_in(block_);
-    codec_ = {};
+    codec_ = EventCodec(trace_.version_);
   }
   at_end_ = unread_.size == 0;
   if (!at_end_) codec_.decode(unread_, event_);

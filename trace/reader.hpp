@@ -39,6 +39,7 @@ private:
 
   std::unique_ptr<std::istream> file_;
   std::uint64_t size_ = 0;
+  std::uint32_t version_ = 0;
   Opening opening_;
   std::optional<Ending> ending_;
   std::map<std::uint32_t, Stream> streams_;

@@ -18,7 +18,7 @@ public:
     const auto answer = inner_.connect(peer);
     const core::Route route = answer.value_or(core::Route());
     add<Kind::connect>(peer, abilities_of(answer), route.latency.count(), route.jitter.count(),
-                       std::bit_cast<std::int64_t>(route.bandwidth));
+                       std::bit_cast<std::int64_t>(route.bandwidth), route.packet_size, route.window);
     return answer;
   }
   Posted try_send(const core::Outbound& frame) override {
@@ -33,6 +33,14 @@ public:
   Posted try_ack(Rank peer, core::Bytes header) override {
     return transmitted({peer, header}, Way::ack, 0, inner_.try_ack(peer, header));
   }
+  Posted try_control(Rank peer, core::Bytes header) override {
+    return transmitted({peer, header}, Way::control, 0, inner_.try_control(peer, header));
+  }
+  Posted try_probe(Rank peer, core::Bytes header) override {
+    return transmitted({peer, header}, Way::probe, 0, inner_.try_probe(peer, header));
+  }
+  bool sends_in_batches() const override { return inner_.sends_in_batches(); }
+  void flush() override { inner_.flush(); }
   Posted try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) override {
     return answered<Kind::get>(inner_.try_get(peer, from, to, id), peer, to.size, id);
   }
@@ -64,8 +72,9 @@ private:
     recorder_.add<Kind::arrive>(frame.header, index_, frame.peer, frame.payload.size);
     listener_->on_frame(frame);
   }
-  void on_freed(Rank peer, core::Path path) override {
-    pass_on<Kind::freed>(&RailListener::on_freed, peer, path);
+  void on_discarded(const core::Discarded& frame) override {
+    add<Kind::discard>(frame.peer, frame.epoch, way_of(frame.path), frame.position);
+    listener_->on_discarded(frame);
   }
   void on_sent(Rank peer, core::TransferId id) override {
     pass_on<Kind::sent>(&RailListener::on_sent, peer, id);
@@ -75,6 +84,7 @@ private:
   }
   void on_room(Rank peer) override { pass_on<Kind::room>(&RailListener::on_room, peer); }
   void on_failure(Rank peer) override { pass_on<Kind::failure>(&RailListener::on_failure, peer); }
+  void on_peer_gone(Rank peer) override { pass_on<Kind::gone>(&RailListener::on_peer_gone, peer); }
 
   template <Kind K> void add(auto... values) { recorder_.add<K>({}, index_, values...); }
 

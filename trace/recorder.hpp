@@ -56,6 +56,10 @@ public:
     time_the_call();
     add<Kind::compute>({}, duration.count());
   }
+  [[gnu::noinline]] void on_flush() {
+    time_the_call();
+    add<Kind::flush>({});
+  }
   void on_rail_event(const core::RailEvent& event) {
     add<Kind::announce>({}, event.rail, event.peer, event.type);
   }

@@ -18,7 +18,7 @@ void StreamWriter::write(BlockHead::Type type) {
   const auto sequence = static_cast<std::uint32_t>(page_.counts() / Page::block);
   append_(compressor_.block({.type = type, .stream = number_, .sequence = sequence}, page_.encoded()));
   page_.state = (sequence + 1) * Page::block;
-  codec_ = {};
+  codec_ = EventCodec();
 }
 
 void StreamWriter::flush() {
@@ -28,7 +28,7 @@ void StreamWriter::flush() {
 
 void StreamWriter::close() {
   // The process has taken its codec with it, and reading the block brings a new one to the same state.
-  codec_ = {};
+  codec_ = EventCodec();
   Event event;
   for (core::Bytes unread = page_.encoded(); unread.size > 0;) codec_.decode(unread, event);
   encode_in_place();

@@ -33,11 +33,6 @@ void RailEvents::on_frame(const core::Inbound& frame) {
   on_news();
 }
 
-void RailEvents::on_freed(Rank /*peer*/, core::Path path) {
-  ++freed[static_cast<std::size_t>(path)];
-  on_news();
-}
-
 void Rig::poll_all() {
   let_time_pass();
   for (Rank rank = 0; rank < ranks; ++rank) {

@@ -26,19 +26,20 @@ struct RailEvents final : core::RailListener {
   };
 
   void on_frame(const core::Inbound& frame) override;
-  void on_freed(core::Rank /*peer*/, core::Path path) override;
+  void on_discarded(const core::Discarded& /*frame*/) override { expect(false, "no frame to be discarded"); }
   void on_sent(core::Rank /*peer*/, core::TransferId id) override { sent.push_back(id); }
   void on_got(core::Rank /*peer*/, core::TransferId id) override { got.push_back(id); }
   void on_room(core::Rank /*peer*/) override { ++rooms; }
   void on_failure(core::Rank peer) override { failures.push_back(peer); }
+  void on_peer_gone(core::Rank peer) override { gone.push_back(peer); }
 
   std::vector<Frame> frames;
-  std::array<std::size_t, 2> freed{}; ///< By core::Path.
   std::vector<core::TransferId> sent;
   std::vector<core::TransferId> got;
   std::size_t rooms = 0;
   std::vector<core::Rank> failures;
-  /// Called after each frame and each freed buffer has been noted.
+  std::vector<core::Rank> gone;
+  /// Called after each frame has been noted.
   std::function<void()> on_news = [] {};
 };
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "backends/factory/network_rails.hpp"
 #include "backends/posix/child_process.hpp"
 #include "core/wire.hpp"
@@ -15,9 +13,6 @@ namespace {
 using core::Access;
 using core::Posted;
 using core::Rank;
-
-constexpr std::size_t queue = 0;
-constexpr std::size_t ring = 1;
 
 void expect_taken(Posted posted, int line = __builtin_LINE()) {
   expect(posted == Posted::done || posted == Posted::started, "the rail to take a frame, and it failed",
@@ -48,14 +43,13 @@ void send_ack(Rig& rig, Rank from, Rank to, const Data& header) {
 
 void frames_arrive_whole(Rig& rig, Abilities /*abilities*/) {
   RailEvents& heard = rig.heard(1);
-  heard.on_news = [&] { EXPECT(heard.freed[queue] <= heard.frames.size()); };
   std::size_t count = 0;
   for (const std::size_t header_size : {std::size_t{1}, std::size_t{44}, core::max_data_header}) {
     for (const std::uint32_t wanted : {0U, 1U, 63U, 200U, 4097U, 70'000U, UINT32_MAX}) {
       const std::size_t size = std::min(wanted, rig.needs.buffer_payload);
       try {
         send(rig, pattern(header_size, count), pattern(size, ~count));
-        rig.until([&] { return heard.freed[queue] > count; });
+        rig.until([&] { return heard.frames.size() > count; });
         expect(heard.frames.size() == count + 1 && heard.frames[count].peer == 0,
                "one copy, from its sender");
         expect(heard.frames[count].header == pattern(header_size, count) &&
@@ -68,7 +62,7 @@ void frames_arrive_whole(Rig& rig, Abilities /*abilities*/) {
     }
   }
   rig.settle();
-  EXPECT(heard.frames.size() == count && heard.freed == std::array<std::size_t, 2>{count, 0});
+  EXPECT(heard.frames.size() == count);
   EXPECT(rig.heard(2).frames.empty() && rig.heard(0).failures.empty());
 }
 
@@ -89,56 +83,84 @@ void a_ring_goes_round(Rig& rig, Abilities /*abilities*/) {
   };
   constexpr std::size_t frames = 100;
   for (std::size_t i = 0; i < frames; ++i) {
-    rig.until([&] { return i - heard.freed[ring] < rig.needs.ring_slots; });
+    rig.until([&] { return i - heard.frames.size() < rig.needs.ring_slots; });
     deliver(rig, pattern(core::max_data_header - i, i), pattern(size_of(i), ~i),
             [&](const core::Outbound& frame) {
               return rig.rail(0).try_write(frame, key, static_cast<std::uint32_t>(i % rig.needs.ring_slots));
             });
   }
-  rig.until([&] { return heard.freed[ring] == frames; });
+  rig.until([&] { return heard.frames.size() == frames; });
   rig.settle();
-  EXPECT(heard.frames.size() == frames && heard.freed[queue] == 0);
+  EXPECT(heard.frames.size() == frames);
   for (std::size_t i = 0; i < frames; ++i)
     EXPECT(heard.frames[i].header == pattern(core::max_data_header - i, i) &&
            heard.frames[i].payload == pattern(size_of(i), ~i));
 }
 
+/// A lossy rail may drop what its receiver has no room for, so it is given little at a time.
+std::size_t frames_at_once(const Rig& rig, Abilities abilities) {
+  return abilities.lossy ? 2 : rig.needs.receive_buffers;
+}
+
 /// Large and small frames, on as many lanes as there are, with every credit in use.
 void each_lane_keeps_its_order(Rig& rig, Abilities abilities) {
   RailEvents& heard = rig.heard(1);
-  std::set<std::size_t> arrived;
-  heard.on_news = [&] {
-    arrived.insert(std::to_integer<std::size_t>(heard.frames.back().header[0]));
-    EXPECT(heard.freed[queue] == 0 || arrived.contains(heard.freed[queue] - 1));
-  };
   const auto lane_of = [&](std::size_t i) { return static_cast<core::Lane>(i % (abilities.lanes + 1U)); };
   const std::array<Data, 2> payloads{pattern(rig.needs.buffer_payload, 1),
                                      pattern(std::min(16U, rig.needs.buffer_payload), 2)};
   constexpr std::size_t frames = 60;
   for (std::size_t i = 0; i < frames; ++i) {
-    rig.until([&] { return i - heard.freed[queue] < rig.needs.receive_buffers; });
+    rig.until([&] { return i - heard.frames.size() < frames_at_once(rig, abilities); });
     const Data header{static_cast<std::byte>(i)};
     expect_taken(rig.post(0, [&] {
       return rig.rail(0).try_send({1, view(header), view(payloads[i % 2]), 0, lane_of(i)});
     }));
   }
-  rig.until([&] { return heard.freed[queue] == frames; });
-  EXPECT(heard.frames.size() == frames);
+  rig.until([&] { return heard.frames.size() == frames; });
   std::vector<std::size_t> last(abilities.lanes + 1U);
   for (const RailEvents::Frame& frame : heard.frames) {
     const auto i = std::to_integer<std::size_t>(frame.header[0]);
     EXPECT(frame.payload == payloads[i % 2]);
-    EXPECT(abilities.lanes == 0 || std::exchange(last[lane_of(i)], i) <= i);
+    EXPECT(std::exchange(last[lane_of(i)], i) <= i);
   }
 }
 
-void acks_need_no_credit(Rig& rig, Abilities /*abilities*/) {
+/// The core takes a frame for lost if a later probe comes first.
+void a_probe_follows_the_data(Rig& rig, Abilities abilities) {
+  const RailEvents& heard = rig.heard(1);
+  const core::Key ring = rig.rail(1).make_ring(0);
+  const Data header = pattern(44, 0);
+  const Data payload = pattern(rig.needs.buffer_payload, 1);
+  const Data probe = pattern(56, 2);
+  for (std::uint32_t round = 0; round < 8; ++round) {
+    std::size_t expected = heard.frames.size();
+    const auto post = [&](const std::function<Posted()>& attempt) {
+      expect_taken(rig.post(0, attempt));
+      ++expected;
+    };
+    for (std::size_t i = 0; i < frames_at_once(rig, abilities); ++i)
+      post([&] { return rig.rail(0).try_send({1, view(header), view(payload), 0, abilities.lanes}); });
+    post([&] {
+      return rig.rail(0).try_write({1, view(header), {}, 0, abilities.lanes}, ring,
+                                   round % rig.needs.ring_slots);
+    });
+    post([&] { return rig.rail(0).try_probe(1, view(probe)); });
+    rig.until([&] { return heard.frames.size() == expected; });
+    EXPECT(heard.frames.back().header == probe);
+  }
+}
+
+void acks_need_no_credit(Rig& rig, Abilities abilities) {
   constexpr std::size_t acks = 1000;
-  for (std::size_t i = 0; i < acks; ++i) send_ack(rig, 0, 1, pattern(core::max_header - i % 500, i));
+  constexpr std::size_t most_unread_if_lossy = 32;
+  for (std::size_t i = 0; i < acks; ++i) {
+    rig.until([&] { return !abilities.lossy || i - rig.heard(1).frames.size() < most_unread_if_lossy; });
+    send_ack(rig, 0, 1, pattern(core::max_header - i % 500, i));
+  }
   rig.until([&] { return rig.heard(1).frames.size() == acks; });
   for (std::size_t i = 0; i < acks; ++i)
     EXPECT(rig.heard(1).frames[i].header == pattern(core::max_header - i % 500, i));
-  EXPECT(rig.heard(1).freed == std::array<std::size_t, 2>{} && rig.heard(0).sent.empty());
+  EXPECT(rig.heard(0).sent.empty());
 }
 
 void both_ends_may_start_at_once(Rig& rig, Abilities /*abilities*/) {
@@ -149,7 +171,7 @@ void both_ends_may_start_at_once(Rig& rig, Abilities /*abilities*/) {
     if (first_tries[static_cast<std::size_t>(rank)] == Posted::full)
       expect_taken(rig.post(rank, [&] { return send_from(rank); }));
   }
-  rig.until([&] { return rig.heard(0).freed[queue] == 1 && rig.heard(1).freed[queue] == 1; });
+  rig.until([&] { return !rig.heard(0).frames.empty() && !rig.heard(1).frames.empty(); });
   rig.settle();
   EXPECT(rig.heard(0).frames.size() == 1 && rig.heard(0).failures.empty() && rig.heard(1).failures.empty());
 }
@@ -167,7 +189,7 @@ void a_put_lands_before_its_frame(Rig& rig, Abilities abilities) {
     return rig.rail(0).try_put(frame, {key, address_of(target) + 1234});
   };
   deliver(rig, pattern(56, 0), payload, put);
-  rig.until([&] { return rig.heard(1).freed[queue] == 1; });
+  rig.until([&] { return !rig.heard(1).frames.empty(); });
   EXPECT(rig.heard(1).frames[0].header == pattern(56, 0) && rig.heard(1).frames[0].payload_size == 0);
 
   rig.rail(1).revoke(key);
@@ -202,7 +224,7 @@ void a_get_reads_only_what_is_exposed(Rig& rig, Abilities abilities) {
   EXPECT(target == expected && rig.heard(1).got.empty());
 }
 
-void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
+void an_epoch_starts_afresh(Rig& rig, Abilities abilities) {
   RailEvents& heard = rig.heard(1);
   const auto write_first_slot = [&](std::uint64_t seed) {
     const core::Key key = rig.rail(1).make_ring(0);
@@ -210,13 +232,13 @@ void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
             [&](const core::Outbound& frame) { return rig.rail(0).try_write(frame, key, 0); });
   };
   write_first_slot(1);
-  rig.until([&] { return heard.freed[ring] == 1; });
+  rig.until([&] { return heard.frames.size() == 1; });
 
   // These are with the sender, on their way or waiting at the receiver when both ends give up.
   rig.set_away(1, true);
   const Data header = pattern(44, 2);
   Data payload = pattern(rig.needs.buffer_payload, 2);
-  for (std::uint32_t i = 0; i < rig.needs.receive_buffers; ++i)
+  for (std::uint32_t i = 0; i < frames_at_once(rig, abilities); ++i)
     rig.rail(0).try_send({1, view(header), view(payload), i});
   rig.rail(0).reopen(1, 1);
   rig.rail(1).reopen(0, 1);
@@ -227,12 +249,12 @@ void an_epoch_starts_afresh(Rig& rig, Abilities /*abilities*/) {
   rig.until([&] { return heard.frames.size() == 2; });
   rig.settle();
   EXPECT(heard.frames.size() == 2 && heard.frames[1].header == pattern(40, 3));
-  EXPECT(heard.freed[queue] == 0 && rig.heard(0).sent.empty());
+  EXPECT(rig.heard(0).sent.empty());
 
   send(rig, pattern(44, 4), pattern(rig.needs.buffer_payload, 4));
-  rig.until([&] { return heard.freed[queue] == 1; });
+  rig.until([&] { return heard.frames.size() == 3; });
   write_first_slot(5);
-  rig.until([&] { return heard.freed[ring] == 2; });
+  rig.until([&] { return heard.frames.size() == 4; });
   EXPECT(heard.frames.size() == 4 && heard.frames[2].payload == pattern(rig.needs.buffer_payload, 4) &&
          heard.frames[3].header == pattern(44, 5));
 }
@@ -248,15 +270,15 @@ void acks_pass_between_epochs(Rig& rig, Abilities /*abilities*/) {
 
 void a_death_is_reported(Rig& rig, Abilities /*abilities*/) {
   send(rig, pattern(44, 0), {});
-  rig.until([&] { return rig.heard(1).freed[queue] == 1; });
+  rig.until([&] { return !rig.heard(1).frames.empty(); });
   rig.kill(1);
-  rig.until([&] { return !rig.heard(0).failures.empty(); });
+  rig.until([&] { return !rig.heard(0).gone.empty(); });
   rig.settle();
   const Data header = pattern(40, 1);
   EXPECT(rig.rail(0).try_ack(1, view(header)) == Posted::failed && !rig.rail(0).peer_is_busy(1));
   send_ack(rig, 0, 2, header);
   rig.until([&] { return rig.heard(2).frames.size() == 1; });
-  EXPECT(std::ranges::count(rig.heard(0).failures, 2) == 0);
+  EXPECT(std::ranges::count(rig.heard(0).failures, 2) == 0 && rig.heard(0).gone == std::vector<Rank>{1});
 }
 
 void a_peer_that_does_not_poll_is_busy(Rig& rig, Abilities /*abilities*/) {
@@ -307,7 +329,7 @@ void a_stranger_is_refused(RealRig& rig, const Subject& subject) {
     return rig.real_rail(1).counters().refused > 0;
   });
   send(rig, pattern(44, 1), {});
-  rig.until([&] { return rig.heard(1).freed[queue] == 1; });
+  rig.until([&] { return !rig.heard(1).frames.empty(); });
   EXPECT(rig.heard(1).frames.size() == 1 && rig.heard(1).frames[0].header == pattern(44, 1));
   EXPECT(rig.heard(1).failures.empty());
 }
@@ -346,8 +368,11 @@ void a_packet_wakes_its_receiver(RealRig& rig) {
 
 void connect_all(Rig& rig, Abilities abilities) {
   for (Rank rank = 0; rank < Rig::ranks; ++rank) {
-    for (Rank peer = 0; peer < Rig::ranks; ++peer)
-      EXPECT(peer == rank || rig.rail(rank).connect(peer)->lanes == abilities.lanes);
+    for (Rank peer = 0; peer < Rig::ranks; ++peer) {
+      if (peer == rank) continue;
+      const auto route = rig.rail(rank).connect(peer);
+      EXPECT(route && route->lanes == abilities.lanes && route->is_lossy == abilities.lossy);
+    }
   }
 }
 
@@ -365,6 +390,7 @@ std::vector<Clause> contract(const std::function<std::unique_ptr<Rig>()>& make_r
           clause("a payload that is not stored keeps its size", a_payload_that_is_not_stored_keeps_its_size),
           clause("a ring goes round", a_ring_goes_round),
           clause("each lane keeps its order", each_lane_keeps_its_order),
+          clause("a probe follows the data", a_probe_follows_the_data),
           clause("reports need no credit", acks_need_no_credit),
           clause("both ends may start at once", both_ends_may_start_at_once),
           clause(abilities.put ? "a put lands before its frame" : "it offers no put",
@@ -388,7 +414,7 @@ std::vector<Clause> contract(const Subject& subject, Abilities abilities) {
                        }});
   };
   add("a race makes one connection", a_race_makes_one_connection);
-  add("a peer that vanishes is noticed", a_peer_that_vanishes_is_noticed);
+  if (!abilities.lossy) add("a peer that vanishes is noticed", a_peer_that_vanishes_is_noticed);
   add("a stranger is refused", [subject](RealRig& rig) { a_stranger_is_refused(rig, subject); });
   if (!subject.kind.is_own()) return clauses;
   add("a full transport loses nothing", a_full_transport_loses_nothing);

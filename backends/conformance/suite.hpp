@@ -9,6 +9,7 @@ struct Abilities {
   bool put = false;
   bool get = false;
   core::Lane lanes = 0;
+  bool lossy = false;
 };
 
 struct Clause {

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "backends/transport/transport_rail.hpp"
+#include "backends/udp/udp_rail.hpp"
 #include "twinrail/errors.hpp"
 
 #ifdef TWINRAIL_VERBS
@@ -32,6 +33,7 @@ template <class Rail> Network network_of() {
 
 Network network_of(RailKind kind) {
   if (kind.is_own()) return network_of<TransportRail>();
+  if (kind == RailKind::udp) return network_of<udp::UdpRail>();
 #ifdef TWINRAIL_VERBS
   if (kind == RailKind::verbs) return network_of<verbs::VerbsRail>();
 #endif

@@ -1,10 +1,14 @@
 #include "backends/host/devices.hpp"
 
 #include <fmt/format.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
+#include <memory>
 
 #include "twinrail/errors.hpp"
 
@@ -33,6 +37,24 @@ std::size_t first_fitting(std::span<const Device> devices, auto fits, std::strin
 std::string Device::describe() const {
   if (!address) return detail.empty() ? name : fmt::format("{} ({})", name, detail);
   return fmt::format("{} ({}{}{})", name, address->text(), detail.empty() ? "" : ", ", detail);
+}
+
+std::vector<Device> list_interfaces() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0)
+    throw Unavailable(fmt::format("cannot list interfaces ({})", std::strerror(errno)));
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+
+  // The kernel lists IPv4 first. A link-local address would mean nothing to a peer without its scope.
+  std::vector<Device> devices;
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    const auto address = IpAddress::of(each->ifa_addr);
+    if (!address || address->is_link_local()) continue;
+    const bool is_up = (each->ifa_flags & IFF_RUNNING) != 0;
+    devices.push_back({each->ifa_name, address, "",
+                       is_up ? "" : "is down; check its cable, or bring it up with `ip link`"});
+  }
+  return devices;
 }
 
 std::vector<std::string> names_of_usable(std::span<const Device> devices) {

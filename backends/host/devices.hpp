@@ -38,6 +38,9 @@ struct DefaultDevice {
 std::size_t choose_device(std::span<const Device> devices, const DeviceWish& wish,
                           const DefaultDevice& otherwise);
 
+/// This machine's network interfaces, once for each address. Throws Unavailable.
+std::vector<Device> list_interfaces();
+
 /// The working devices that lead off this machine, each once.
 std::vector<std::string> names_of_usable(std::span<const Device> devices);
 

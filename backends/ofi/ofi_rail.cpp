@@ -16,7 +16,7 @@ using core::Rank;
 // answered first, and this rail would be taken for dead. Credits bound the queue, so this limit matters only
 // for a flood from outside the job.
 constexpr int completions_per_poll = 4096;
-constexpr std::uint32_t most_reports_under_way = 8;
+constexpr std::uint32_t most_acks_under_way = 8;
 constexpr core::Time time_between_tries = 250ms;
 // How long a rank blocks for a receive that it cannot cancel.
 constexpr core::Time wait_for_stuck_get = 2s;
@@ -55,7 +55,7 @@ OfiRail::Transfer& OfiRail::start(Transfer::Role role, Rank peer, std::uint64_t 
 
 void OfiRail::finish(Transfer& transfer) {
   if (std::exchange(transfer.role, Transfer::Role::free) == Transfer::Role::ack) {
-    --peers_[transfer.peer].reports_under_way;
+    --peers_[transfer.peer].acks_under_way;
     report_room(transfer.peer);
   }
   transfers_.release(transfer);
@@ -63,17 +63,18 @@ void OfiRail::finish(Transfer& transfer) {
 
 // Sending
 
-Posted OfiRail::try_ack(Rank peer, Bytes header) {
+Posted OfiRail::post_control(RailHeader::Kind kind, const core::Outbound& frame) {
+  const Rank peer = frame.peer;
   // Credits bound the other frames.
   const bool must_wait =
-      peers_[peer].reports_under_way == most_reports_under_way && nic_.is_open() && !is_reported_dead(peer);
-  return must_wait ? turn_away(peer) : send(RailHeader::Kind::ack, {peer, header});
+      peers_[peer].acks_under_way == most_acks_under_way && nic_.is_open() && !is_reported_dead(peer);
+  return must_wait ? turn_away(peer) : send(kind, frame);
 }
 
 Posted OfiRail::send(RailHeader::Kind kind, const core::Outbound& frame) {
   if (!nic_.is_open() || is_reported_dead(frame.peer)) return Posted::failed;
-  const bool is_ack = kind == RailHeader::Kind::ack;
-  if (is_ack) ++peers_[frame.peer].reports_under_way;
+  const bool is_ack = is_control(kind);
+  if (is_ack) ++peers_[frame.peer].acks_under_way;
   enqueue(start(is_ack ? Transfer::Role::ack : Transfer::Role::frame, frame.peer, frame_tag),
           std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
   return Posted::done;
@@ -86,12 +87,12 @@ void OfiRail::enqueue(Transfer& transfer, std::span<const Bytes> parts) {
   const Rank rank = transfer.peer;
   std::deque<Transfer*>& waiting = peers_[rank].waiting;
   waiting.push_back(&transfer);
-  if (waiting.size() == 1 && !flush(rank) && std::ranges::count(with_waiting_, rank) == 0)
+  if (waiting.size() == 1 && !send_waiting(rank) && std::ranges::count(with_waiting_, rank) == 0)
     with_waiting_.push_back(rank);
 }
 
 /// Says whether nothing is left waiting.
-bool OfiRail::flush(Rank rank) {
+bool OfiRail::send_waiting(Rank rank) {
   Peer& peer = peers_[rank];
   if (!peer.address) peer.address = nic_.add_peer(address_of(rank));
   for (; !peer.waiting.empty(); peer.waiting.pop_front(), peer.retries = {}) {
@@ -165,7 +166,7 @@ void OfiRail::post_receives() {
 }
 
 void OfiRail::poll_network(core::RailListener& listener) {
-  std::erase_if(with_waiting_, [&](Rank rank) { return flush(rank); });
+  std::erase_if(with_waiting_, [&](Rank rank) { return send_waiting(rank); });
   for (; !set_aside_.empty(); set_aside_.pop_front()) on_completion(set_aside_.front(), listener);
   for (int count = 0; count < completions_per_poll; ++count) {
     post_receives();

@@ -26,7 +26,6 @@ public:
   }
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
                        core::TransferId id) override;
-  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
 
   /// A ring's frames are messages like any other, so there is nothing to make.
   core::Key make_ring(core::Rank /*peer*/) override { return 1; }
@@ -61,12 +60,13 @@ private:
     std::optional<fi_addr_t> address;
     /// Sends that the provider has not taken yet, as while it connects.
     std::deque<Transfer*> waiting;
-    std::uint32_t reports_under_way = 0;
+    std::uint32_t acks_under_way = 0;
     bool has_answered = false;
     core::Time next_try{};
     RetryBudget retries;
   };
 
+  core::Posted post_control(RailHeader::Kind kind, const core::Outbound& frame) override;
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
   void on_own_message(core::Rank sender, core::Bytes message) override;
@@ -75,7 +75,7 @@ private:
   void finish(Transfer& transfer);
   core::Posted send(RailHeader::Kind kind, const core::Outbound& frame);
   void enqueue(Transfer& transfer, std::span<const core::Bytes> parts);
-  bool flush(core::Rank rank);
+  bool send_waiting(core::Rank rank);
 
   void post_receives();
   void on_completion(const Nic::Completion& completion, core::RailListener& listener);

@@ -42,6 +42,12 @@ std::string IpAddress::text() const {
                    buffer.size());
 }
 
+SocketAddress SocketAddress::of(const IpAddress& ip, in_port_t port) {
+  SocketAddress address{.v6 = {AF_INET6, port, 0, std::bit_cast<in6_addr>(ip.bytes), 0}};
+  if (ip.is_v4()) address.v4 = {AF_INET, port, {address.v6.sin6_addr.s6_addr32[3]}, {}};
+  return address;
+}
+
 std::optional<Subnet> Subnet::parse(const std::string& text) {
   const std::size_t slash = text.find('/');
   if (slash == std::string::npos) return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -22,6 +23,16 @@ struct IpAddress {
   /// Lower for the address that is likelier to lead to another node.
   int preference() const { return is_link_local() ? 2 : is_v4() ? 0 : 1; }
   std::string text() const;
+};
+
+/// An address and a port, as the socket calls take them. The port is in the same place in both families.
+union SocketAddress {
+  sockaddr any;
+  sockaddr_in v4;
+  sockaddr_in6 v6;
+
+  static SocketAddress of(const IpAddress& ip, in_port_t port);
+  socklen_t size() const { return any.sa_family == AF_INET ? sizeof(v4) : sizeof(v6); }
 };
 
 struct Subnet {

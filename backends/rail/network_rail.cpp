@@ -38,7 +38,10 @@ Bytes NetworkRail::address_of(Rank peer) const {
 }
 
 std::optional<core::Route> NetworkRail::connect(Rank peer) {
-  return get_to_know(peer) ? std::optional(route_) : std::nullopt;
+  if (!get_to_know(peer)) return std::nullopt;
+  core::Route route = route_;
+  complete_route(peer, route);
+  return route;
 }
 
 void NetworkRail::poll(core::RailListener& listener) {
@@ -53,7 +56,7 @@ void NetworkRail::reopen(Rank peer, core::Epoch epoch) {
   Peer& state = peers_[peer];
   state.epoch = epoch;
   state.sent = {};
-  state.received = {};
+  state.arrivals = {};
   std::erase(failures_, peer);
   restart(peer);
 }
@@ -79,12 +82,13 @@ RailHeader NetworkRail::label_for(RailHeader::Kind kind, const core::Outbound& f
   Peer& peer = peers_[frame.peer];
   RailHeader rail_header{.job_key = board().key(),
                          .sender = config().rank,
+                         .sent_before = peer.sent,
                          .payload_size = static_cast<std::uint32_t>(frame.payload.size),
                          .header_size = static_cast<std::uint16_t>(frame.header.size),
                          .epoch = peer.epoch,
                          .kind = kind,
                          .stores_payload = frame.payload.data != nullptr};
-  if (rail_header.spends_credit()) rail_header.position = peer.sent[static_cast<std::size_t>(kind)]++;
+  if (rail_header.spends_credit()) ++peer.sent[static_cast<std::size_t>(kind)];
   return rail_header;
 }
 
@@ -108,15 +112,17 @@ void NetworkRail::hand_over(const RailHeader& rail_header, const std::byte* cont
   if (rail_header.kind == RailHeader::Kind::own)
     return on_own_message(rail_header.sender, {contents, rail_header.header_size});
   Peer& peer = peers_[rail_header.sender];
-  if (rail_header.spends_credit() && rail_header.epoch != peer.epoch) return;
-  listener.on_frame({rail_header.sender,
-                     {contents, rail_header.header_size},
-                     {rail_header.stores_payload != 0 ? contents + rail_header.header_size : nullptr,
-                      rail_header.payload_size}});
-  if (!rail_header.spends_credit()) return;
-  core::SendOrder& order = peer.received[static_cast<std::size_t>(rail_header.kind)];
-  for (auto left = order.on_handed_over(rail_header.position); left > 0; --left)
-    listener.on_freed(rail_header.sender, static_cast<core::Path>(rail_header.kind));
+  const bool is_current = rail_header.epoch == peer.epoch;
+  if (rail_header.spends_credit() && !is_current) return;
+  const core::Inbound frame{rail_header.sender,
+                            {contents, rail_header.header_size},
+                            {rail_header.stores_payload != 0 ? contents + rail_header.header_size : nullptr,
+                             rail_header.payload_size}};
+  // On a lossy rail nothing may wait for an earlier frame, which might never come.
+  if (route_.is_lossy || !is_current || rail_header.kind == RailHeader::Kind::ack)
+    return listener.on_frame(frame);
+  rail_header.spends_credit() ? peer.arrivals.on_data(rail_header, frame, route_.lanes > 0, listener)
+                              : peer.arrivals.on_probe(rail_header, frame, listener);
 }
 
 std::optional<Rank> NetworkRail::assemble(std::vector<std::byte>& earlier, Bytes piece,

@@ -2,9 +2,8 @@
 
 #include <unordered_map>
 
-#include "backends/rail/rail_header.hpp"
+#include "backends/rail/arrival_order.hpp"
 #include "backends/rail/real_rail.hpp"
-#include "core/send_order.hpp"
 
 namespace twinrail::backends {
 
@@ -28,6 +27,12 @@ private:
 class NetworkRail : public RealRail {
 public:
   std::optional<core::Route> connect(core::Rank peer) final;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) final {
+    return post_control(RailHeader::Kind::ack, {peer, header});
+  }
+  core::Posted try_probe(core::Rank peer, core::Bytes header) final {
+    return post_control(RailHeader::Kind::probe, {peer, header});
+  }
   void poll(core::RailListener& listener) final;
   void reopen(core::Rank peer, core::Epoch epoch) final;
   bool peer_is_busy(core::Rank peer) final;
@@ -48,6 +53,10 @@ protected:
   /// `abilities` need not have a latency, bandwidth or jitter.
   NetworkRail(const JobBoard& board, RailConfig config, const core::Route& abilities);
 
+  /// Sends a header that needs no credit. These keep their order among themselves.
+  virtual core::Posted post_control(RailHeader::Kind kind, const core::Outbound& frame) = 0;
+  /// Adds what depends on the peer.
+  virtual void complete_route(core::Rank /*peer*/, core::Route& /*route*/) {}
   virtual void poll_network(core::RailListener& listener) = 0;
   /// The transport's own part of `reopen`.
   virtual void restart(core::Rank peer) = 0;
@@ -80,9 +89,8 @@ protected:
 private:
   struct Peer {
     core::Epoch epoch = 0;
-    // By core::Path.
-    std::array<core::Sequence, 2> sent{};
-    std::array<core::SendOrder, 2> received;
+    std::array<core::Sequence, 2> sent{}; ///< By core::Path.
+    ArrivalOrder arrivals;
     bool was_turned_away = false;
     std::uint64_t polls_seen = 0;
   };

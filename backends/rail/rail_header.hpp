@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <vector>
+
 #include "core/wire.hpp"
 
 namespace twinrail::backends {
@@ -18,17 +21,18 @@ template <core::WireStruct T> T read_as(const std::byte* bytes) {
 /// What a network rail adds to a frame: whose it is, and how to take it apart.
 struct RailHeader {
   /// The first two are core::Path's. The last is from one end of a rail to the other, and not for the core.
-  enum class Kind : std::uint8_t { queue, ring, ack, own };
+  enum class Kind : std::uint8_t { queue, ring, ack, probe, own };
 
   std::uint64_t job_key = 0;
   core::Rank sender = 0;
-  core::Sequence position = 0; ///< Among the frames of its path and epoch.
+  /// How many frames the rail had taken before it, on the queue and on the ring, in its epoch.
+  std::array<core::Sequence, 2> sent_before{};
   std::uint32_t payload_size = 0;
   std::uint16_t header_size = 0;
   core::Epoch epoch = 0;
   Kind kind{};
   std::uint8_t stores_payload = 0;
-  std::array<std::uint8_t, 5> unused{};
+  std::uint8_t unused = 0;
   /// It is never zero and comes last, so in a ring slot it shows that the rest of the frame has landed.
   std::uint8_t stamp = 1;
 
@@ -40,11 +44,23 @@ struct RailHeader {
 
 static_assert(core::WireStruct<RailHeader> && sizeof(RailHeader) == 32);
 
+constexpr bool is_control(RailHeader::Kind kind) {
+  return kind == RailHeader::Kind::ack || kind == RailHeader::Kind::probe;
+}
+
 /// The bytes of a payload that travel.
 inline core::Bytes stored(core::Bytes payload) { return payload.data != nullptr ? payload : core::Bytes{}; }
 
 inline void append(std::vector<std::byte>& to, core::Bytes bytes) {
   to.insert(to.end(), bytes.data, bytes.data + bytes.size);
+}
+
+/// The bytes of `part` that fall between `start` and `end` of a whole, in which it lies at `offset`.
+inline core::Bytes overlap(core::Bytes part, std::size_t offset, std::size_t start, std::size_t end) {
+  const auto within = [&](std::size_t at) {
+    return std::clamp<std::size_t>(at, offset, offset + part.size) - offset;
+  };
+  return part.slice(within(start), within(end) - within(start));
 }
 
 inline std::size_t size_of(std::span<const core::Bytes> parts) {

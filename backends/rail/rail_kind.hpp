@@ -20,15 +20,22 @@ private:
 
 struct RailKind : ShortName {
   using ShortName::ShortName;
-  static const RailKind shm, verbs, sctp, ofi;
+  static const RailKind shm, verbs, sctp, ofi, udp;
 
+  /// A user's program has registered a rail under this built-in name, and gets its own.
+  bool is_replaced = false;
+
+  bool operator==(const RailKind&) const = default;
   /// Whether it is one that a user's program has registered.
-  bool is_own() const { return *this != shm && *this != verbs && *this != sctp && *this != ofi; }
+  bool is_own() const {
+    return *this != shm && *this != verbs && *this != sctp && *this != ofi && *this != udp;
+  }
 };
 
 inline constexpr RailKind RailKind::shm{"shm"};
 inline constexpr RailKind RailKind::verbs{"verbs"};
 inline constexpr RailKind RailKind::sctp{"sctp"};
 inline constexpr RailKind RailKind::ofi{"ofi"};
+inline constexpr RailKind RailKind::udp{"udp"};
 
 } // namespace twinrail::backends

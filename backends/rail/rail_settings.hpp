@@ -47,6 +47,13 @@ struct OfiSettings {
   bool operator==(const OfiSettings&) const = default;
 };
 
+struct UdpSettings {
+  std::optional<std::uint32_t> mtu;
+  std::uint32_t socket_buffer = 4U << 20U;
+
+  bool operator==(const UdpSettings&) const = default;
+};
+
 /// For a kind that a user's program has registered.
 struct OwnSettings {
   Arguments arguments;
@@ -58,6 +65,7 @@ struct RailSettings {
   VerbsSettings verbs;
   SctpSettings sctp;
   OfiSettings ofi;
+  UdpSettings udp;
   OwnSettings own;
 };
 

@@ -16,7 +16,7 @@ void RealRail::report_deaths(std::uint32_t deaths, core::RailListener& listener)
     if (!is_known || !board_.seat(rank).dead) continue;
     is_known = false;
     ++activity_;
-    listener.on_failure(rank);
+    listener.on_peer_gone(rank);
   }
 }
 

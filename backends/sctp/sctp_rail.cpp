@@ -81,12 +81,13 @@ Posted SctpRail::send_message(Peer& peer, core::Lane stream, std::span<const Byt
   return posted;
 }
 
-Posted SctpRail::try_ack(Rank peer, Bytes header) {
+Posted SctpRail::post_control(RailHeader::Kind kind, const core::Outbound& frame) {
+  const Rank peer = frame.peer;
   if (is_reported_dead(peer)) return Posted::failed;
   // Credits bound the backlog of other frames. An ack frame is not queued, because the core will send a newer
   // one when there is room.
   if (find_queue(peer, control_stream) != nullptr) return turn_away(peer);
-  return post(RailHeader::Kind::ack, {peer, header});
+  return post(kind, frame);
 }
 
 Posted SctpRail::post(RailHeader::Kind kind, const core::Outbound& frame) {
@@ -138,15 +139,10 @@ Posted SctpRail::send_piece(SendQueue& queue, core::RailListener& listener) {
   Waiting& frame = queue.frames.front();
   const std::size_t size = frame.own.size() + frame.borrowed.size;
   const std::size_t end = std::min(size, frame.sent + largest_message(peer));
-  const auto overlap = [&](Bytes part, std::size_t offset) {
-    const auto within = [&](std::size_t at) {
-      return std::clamp<std::size_t>(at, offset, offset + part.size) - offset;
-    };
-    return part.slice(within(frame.sent), within(end) - within(frame.sent));
-  };
-  const Posted posted = send_message(peer, queue.stream,
-                                     std::array{overlap({frame.own.data(), frame.own.size()}, 0),
-                                                overlap(frame.borrowed, frame.own.size())});
+  const Posted posted =
+      send_message(peer, queue.stream,
+                   std::array{overlap({frame.own.data(), frame.own.size()}, 0, frame.sent, end),
+                              overlap(frame.borrowed, frame.own.size(), frame.sent, end)});
   if (posted != Posted::done) return posted;
   note_activity();
   frame.sent = end;

@@ -21,7 +21,6 @@ public:
   core::Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t /*slot*/) override {
     return post(RailHeader::Kind::ring, frame);
   }
-  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   /// A ring's frames are messages like any other, so there is nothing to make.
   core::Key make_ring(core::Rank /*peer*/) override { return 1; }
 
@@ -49,6 +48,7 @@ private:
     std::deque<Waiting> frames;
   };
 
+  core::Posted post_control(RailHeader::Kind kind, const core::Outbound& frame) override;
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
   void on_own_message(core::Rank sender, core::Bytes message) override;

@@ -1,10 +1,6 @@
 #include "backends/sctp/socket.hpp"
 
 #include <fmt/core.h>
-#include <ifaddrs.h>
-#include <net/if.h>
-
-#include <memory>
 
 #include "backends/rail/rail_header.hpp"
 #include "twinrail/errors.hpp"
@@ -30,39 +26,11 @@ std::uint32_t milliseconds(core::Time time) {
   return static_cast<std::uint32_t>(std::chrono::ceil<std::chrono::milliseconds>(time).count());
 }
 
-union SocketAddress {
-  sockaddr any;
-  sockaddr_in v4;
-  sockaddr_in6 v6;
-
-  socklen_t size() const { return any.sa_family == AF_INET ? sizeof(v4) : sizeof(v6); }
-};
-
-SocketAddress socket_address(const IpAddress& ip, in_port_t port) {
-  SocketAddress address{.v6 = {AF_INET6, port, 0, std::bit_cast<in6_addr>(ip.bytes), 0}};
-  if (ip.is_v4()) address.v4 = {AF_INET, port, {address.v6.sin6_addr.s6_addr32[3]}, {}};
-  return address;
-}
-
 } // namespace
 
 std::vector<Device> Socket::list_devices() {
   open_socket(AF_INET);
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0)
-    throw Unavailable(fmt::format("cannot list interfaces ({})", std::strerror(errno)));
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
-
-  // The kernel lists IPv4 first. A link-local address would mean nothing to a peer without its scope.
-  std::vector<Device> devices;
-  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-    const auto address = IpAddress::of(each->ifa_addr);
-    if (!address || address->is_link_local()) continue;
-    const bool is_up = (each->ifa_flags & IFF_RUNNING) != 0;
-    devices.push_back({each->ifa_name, address, "",
-                       is_up ? "" : "is down; check its cable, or bring it up with `ip link`"});
-  }
-  return devices;
+  return list_interfaces();
 }
 
 Socket::Socket(std::span<const Device> devices, const SctpSettings& settings) : buffer_(largest_read) {
@@ -119,12 +87,12 @@ std::size_t Socket::buffer_size() const {
 void Socket::bind(std::span<const Device> devices) {
   in_port_t port = 0;
   for (const Device& device : devices) {
-    SocketAddress address = socket_address(*device.address, port);
+    SocketAddress address = SocketAddress::of(*device.address, port);
     if (sctp_bindx(descriptor(), &address.any, 1, SCTP_BINDX_ADD_ADDR) != 0) {
       throw Unavailable(fmt::format(R"(cannot bind to {} ({}); check the rail's "device")", device.describe(),
                                     std::strerror(errno)));
     }
-    // The kernel has chosen the port, which is in the same place in both families.
+    // The kernel has chosen the port.
     SocketAddress bound{};
     socklen_t size = sizeof(bound);
     getsockname(descriptor(), &bound.any, &size);

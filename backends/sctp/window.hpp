@@ -35,16 +35,17 @@ public:
 
   /// Returns the total read, when it is time to tell the peer.
   std::optional<core::Sequence> on_read(std::size_t bytes, bool ends_message) {
-    read_.freed += static_cast<core::Sequence>(bytes + (ends_message ? message_overhead : 0));
-    if (read_.freed - read_.announced < here_ / 2) return std::nullopt;
-    return read_.announced = read_.freed;
+    read_ += static_cast<core::Sequence>(bytes + (ends_message ? message_overhead : 0));
+    if (read_ - announced_ < here_ / 2) return std::nullopt;
+    return announced_ = read_;
   }
 
 private:
   static constexpr std::size_t message_overhead = 512;
 
   core::CreditBalance sending_;
-  core::CreditLedger read_;
+  core::Sequence read_ = 0;
+  core::Sequence announced_ = 0;
   std::uint32_t here_ = 0;
 };
 

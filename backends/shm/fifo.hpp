@@ -22,6 +22,7 @@ public:
     std::uint16_t header_size;
     core::Epoch epoch;
     bool stores_payload;
+    bool is_probe;
 
     std::byte* contents() { return reinterpret_cast<std::byte*>(this + 1); }
     core::Inbound frame() {
@@ -45,7 +46,7 @@ public:
 
   /// Returns the frame's position, or nothing if the queue is full.
   std::optional<std::uint64_t> push(core::Rank sender, core::Epoch epoch, core::Bytes header,
-                                    core::Bytes payload) const {
+                                    core::Bytes payload, bool is_probe = false) const {
     std::uint64_t position = tail().load(std::memory_order_relaxed);
     do {
       if (!is_free(position)) return std::nullopt;
@@ -57,6 +58,7 @@ public:
     claimed.sender = sender;
     claimed.epoch = epoch;
     claimed.stores_payload = payload.data != nullptr;
+    claimed.is_probe = is_probe;
     claimed.header_size = static_cast<std::uint16_t>(header.size);
     claimed.payload_size = static_cast<std::uint32_t>(payload.size);
     claimed.turn.store(free_turn(position) + 1, std::memory_order_release);
@@ -69,6 +71,9 @@ public:
   bool was_read(std::uint64_t position) const { return is_free(position + mask_ + 1); }
 
   // For the reader.
+  /// How many frames have been pushed, or are being pushed.
+  std::uint64_t claimed() const { return tail().load(std::memory_order_relaxed); }
+  std::uint64_t popped() const { return head_; }
   Slot* front() const {
     return head_slot_->turn.load(std::memory_order_acquire) == head_turn_ ? head_slot_ : nullptr;
   }

@@ -78,10 +78,10 @@ Posted ShmRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
   return segment_.exposure(peer, from.key).read(peer_at(peer).seat->pid, from, to);
 }
 
-Posted ShmRail::try_ack(Rank peer, core::Bytes header) {
+Posted ShmRail::post_control(Rank peer, core::Bytes header, bool is_probe) {
   Peer& state = peer_at(peer);
   if (is_reported_dead(peer)) return Posted::failed;
-  const auto position = state.acks.push(config().rank, state.epoch, header, {});
+  const auto position = state.acks.push(config().rank, state.epoch, header, {}, is_probe);
   if (!position) return turn_away(peer, state.acks_were_full);
   state.last_ack = position;
   state.seat->doorbell.ring();
@@ -95,8 +95,8 @@ void ShmRail::poll(core::RailListener& listener) {
     for (Ring& ring : rings_) {
       if (ring.has_frame()) poll_ring(ring, listener);
     }
-    if (frames_.front() != nullptr) poll_fifo(frames_, false, listener);
-    if (acks_.front() != nullptr) poll_fifo(acks_, true, listener);
+    if (frames_.front() != nullptr) poll_frames(listener);
+    if (acks_.front() != nullptr) poll_acks(listener);
     if (!awaiting_room_.empty()) poll_room(listener);
   });
 }
@@ -113,21 +113,40 @@ void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
     if (count > 0) __builtin_prefetch(&ring.memory.slots[slot_ahead(ring.next_slot, read_ahead)]);
     note_activity();
     listener.on_frame(frame);
-    listener.on_freed(ring.writer, core::Path::ring);
   }
 }
 
-void ShmRail::poll_fifo(Fifo& fifo, bool holds_acks, core::RailListener& listener) {
-  for (int count = 0; count < frames_per_poll; ++count) {
-    Fifo::Slot* slot = fifo.front();
+void ShmRail::poll_frames(core::RailListener& listener) {
+  for (int count = 0; count < frames_per_poll; ++count, frames_.pop()) {
+    Fifo::Slot* slot = frames_.front();
     if (slot == nullptr) return;
     note_activity();
-    const Rank sender = slot->sender;
-    const bool is_current = holds_acks || slot->epoch == peer_at(sender).epoch;
-    if (is_current) listener.on_frame(slot->frame());
-    fifo.pop();
-    if (is_current && !holds_acks) listener.on_freed(sender, core::Path::queue);
+    if (slot->epoch == peer_at(slot->sender).epoch) listener.on_frame(slot->frame());
   }
+}
+
+void ShmRail::poll_acks(core::RailListener& listener) {
+  for (int count = 0; count < frames_per_poll; ++count, acks_.pop()) {
+    Fifo::Slot* slot = acks_.front();
+    if (slot == nullptr || (slot->is_probe && !catch_up_with_probe(slot->sender, listener))) return;
+    note_activity();
+    listener.on_frame(slot->frame());
+  }
+}
+
+/// Hands over all that was sent before a probe. False if some of it lies behind a slot that another rank is
+/// still writing.
+bool ShmRail::catch_up_with_probe(Rank sender, core::RailListener& listener) {
+  if (!frames_before_probe_) frames_before_probe_ = frames_.claimed();
+  while (frames_.popped() < *frames_before_probe_) {
+    if (frames_.front() == nullptr) return false;
+    poll_frames(listener);
+  }
+  frames_before_probe_.reset();
+  // The sender gets no ring credit back during a poll, so this ends.
+  const auto ring = std::ranges::find(rings_, sender, &Ring::writer);
+  while (ring != rings_.end() && ring->has_frame()) poll_ring(*ring, listener);
+  return true;
 }
 
 void ShmRail::poll_room(core::RailListener& listener) {

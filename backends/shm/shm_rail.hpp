@@ -16,7 +16,12 @@ public:
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
                        core::TransferId id) override;
-  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override {
+    return post_control(peer, header, false);
+  }
+  core::Posted try_probe(core::Rank peer, core::Bytes header) override {
+    return post_control(peer, header, true);
+  }
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override;
   core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;
@@ -56,14 +61,19 @@ private:
                                                    : std::min(slot + distance - segment_.ring_slots(), slot);
   }
   core::Posted turn_away(core::Rank peer, bool& was_full);
+  core::Posted post_control(core::Rank peer, core::Bytes header, bool is_probe);
   Ring ring_at_start(core::Rank writer, std::size_t index);
   [[gnu::noinline]] void poll_ring(Ring& ring, core::RailListener& listener);
-  [[gnu::noinline]] void poll_fifo(Fifo& fifo, bool holds_acks, core::RailListener& listener);
+  [[gnu::noinline]] void poll_frames(core::RailListener& listener);
+  [[gnu::noinline]] void poll_acks(core::RailListener& listener);
+  [[gnu::cold]] bool catch_up_with_probe(core::Rank sender, core::RailListener& listener);
   [[gnu::noinline]] void poll_room(core::RailListener& listener);
 
   const Segment& segment_;
   Fifo frames_;
   Fifo acks_;
+  /// While a probe is at the front of `acks_`: how many of `frames_` must be handed over before it.
+  std::optional<std::uint64_t> frames_before_probe_;
   std::vector<Peer> peers_;
   std::vector<Ring> rings_;
   std::vector<core::Rank> awaiting_room_;

@@ -18,11 +18,11 @@ TransportRail::TransportRail(const JobBoard& board, const RailConfig& config)
   publish(core::bytes_in(transport_->address()));
 }
 
-core::Posted TransportRail::try_ack(core::Rank peer, core::Bytes header) {
+core::Posted TransportRail::post_control(RailHeader::Kind kind, const core::Outbound& frame) {
   // An ack frame is not queued, because the core will send a newer one when there is room.
-  const auto backlog = backlogs_.find(peer);
-  if (backlog != backlogs_.end() && backlog->second.starts_with_ack) return turn_away(peer);
-  return post(RailHeader::Kind::ack, {peer, header});
+  const auto backlog = backlogs_.find(frame.peer);
+  if (backlog != backlogs_.end() && backlog->second.starts_with_ack) return turn_away(frame.peer);
+  return post(kind, frame);
 }
 
 core::Posted TransportRail::post(RailHeader::Kind kind, const core::Outbound& frame) {
@@ -32,7 +32,7 @@ core::Posted TransportRail::post(RailHeader::Kind kind, const core::Outbound& fr
   for (const core::Bytes part : {bytes_of(rail_header), frame.header, stored(frame.payload)})
     append(outgoing_, part);
 
-  const bool is_ack = kind == RailHeader::Kind::ack;
+  const bool is_ack = is_control(kind);
   const bool has_turn = is_ack || !backlogs_.contains(frame.peer);
   if (const auto sent = has_turn ? offer(frame.peer, outgoing_) : Transport::Sent::full;
       sent != Transport::Sent::full)

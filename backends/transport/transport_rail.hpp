@@ -18,7 +18,6 @@ public:
   core::Posted try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t /*slot*/) override {
     return post(RailHeader::Kind::ring, frame);
   }
-  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
   core::Key make_ring(core::Rank /*peer*/) override { return 1; }
 
   Rest prepare_to_rest(std::vector<pollfd>& wake_on) override;
@@ -33,6 +32,7 @@ private:
     bool starts_with_ack = false;
   };
 
+  core::Posted post_control(RailHeader::Kind kind, const core::Outbound& frame) override;
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
 

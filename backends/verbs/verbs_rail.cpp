@@ -40,7 +40,8 @@ NetworkCounters VerbsRail::counters() const {
 
 // Sending
 
-Posted VerbsRail::on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action) {
+Posted VerbsRail::post_when_ready(Purpose purpose, const core::Outbound& frame, std::size_t put_size,
+                                  auto action) {
   if (!port_.is_up() || is_reported_dead(frame.peer)) return Posted::failed;
   QpConnection& connection = manager_.want(frame.peer, purpose);
   if (connection.state == QpConnection::State::failed) return Posted::failed;
@@ -56,15 +57,15 @@ Posted VerbsRail::on_line(Purpose purpose, const core::Outbound& frame, std::siz
 }
 
 Posted VerbsRail::send(RailHeader::Kind kind, const core::Outbound& frame) {
-  return on_line(kind == RailHeader::Kind::ack ? Purpose::acks : Purpose::data, frame, 0,
-                 [&](QueuePair& queue_pair) {
-                   return queue_pair.send(
-                       std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
-                 });
+  return post_when_ready(is_control(kind) ? Purpose::acks : Purpose::data, frame, 0,
+                         [&](QueuePair& queue_pair) {
+                           return queue_pair.send(std::array{bytes_of(label_for(kind, frame)), frame.header,
+                                                             stored(frame.payload)});
+                         });
 }
 
 Posted VerbsRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
-  return on_line(Purpose::data, frame, 0, [&](QueuePair& queue_pair) {
+  return post_when_ready(Purpose::data, frame, 0, [&](QueuePair& queue_pair) {
     const RailHeader rail_header = label_for(RailHeader::Kind::ring, frame);
     const std::uint64_t start =
         (slot + std::uint64_t{1}) * slot_size() - sizeof(rail_header) - rail_header.contents_size();
@@ -77,7 +78,7 @@ Posted VerbsRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
   Registration registration = registrations_.for_transfer(frame.payload, core::Access::read);
   if (!registration) return Posted::refused;
   const core::Outbound notice{frame.peer, frame.header};
-  return on_line(Purpose::data, notice, frame.payload.size, [&](QueuePair& queue_pair) {
+  return post_when_ready(Purpose::data, notice, frame.payload.size, [&](QueuePair& queue_pair) {
     return queue_pair.put(frame.payload, to, {false, frame.id, std::move(registration)},
                           std::array{bytes_of(label_for(RailHeader::Kind::queue, notice)), notice.header});
   });

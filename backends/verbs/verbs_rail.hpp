@@ -17,9 +17,6 @@ public:
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
                        core::TransferId id) override;
-  core::Posted try_ack(core::Rank peer, core::Bytes header) override {
-    return send(RailHeader::Kind::ack, {peer, header});
-  }
 
   core::Key make_ring(core::Rank peer) override;
   core::Key expose(core::Rank /*peer*/, core::Bytes range, core::Access access) override {
@@ -43,6 +40,9 @@ private:
     std::size_t next = 0;
   };
 
+  core::Posted post_control(RailHeader::Kind kind, const core::Outbound& frame) override {
+    return send(kind, frame);
+  }
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank peer) override;
   void on_ready(const QpConnection& connection) override;
@@ -53,7 +53,8 @@ private:
     return round_up(size_with_headers(config().needs.slot_payload), cache_line);
   }
   /// Posts a frame by `action`, if its connection is ready and has room.
-  core::Posted on_line(Purpose purpose, const core::Outbound& frame, std::size_t put_size, auto action);
+  core::Posted post_when_ready(Purpose purpose, const core::Outbound& frame, std::size_t put_size,
+                               auto action);
   core::Posted send(RailHeader::Kind kind, const core::Outbound& frame);
   void on_completion(const ibv_wc& completion, core::RailListener& listener);
   bool take_slot(Ring& ring, core::RailListener& listener);

@@ -1,16 +1,6 @@
 #include "core/channel/channel.hpp"
 
 namespace twinrail::core {
-namespace {
-
-std::uint32_t share_of_unexpected_limit(const Environment& env) {
-  // A larger share would make the 32-bit running totals ambiguous.
-  constexpr std::uint64_t largest_share = std::uint64_t{1} << 30U;
-  const auto peers = static_cast<std::uint64_t>(std::max(1, env.ranks - 1));
-  return static_cast<std::uint32_t>(std::min(env.parameters.unexpected_limit / peers, largest_share));
-}
-
-} // namespace
 
 RailOption LinkView::as_option(std::uint32_t fragment_size) const {
   return {.rail = rail(),
@@ -25,8 +15,7 @@ RailOption LinkView::as_option(std::uint32_t fragment_size) const {
 Channel::Channel(Environment& env, Rank peer, ChannelClient& client)
     : env_(env), client_(client), entry_(*this, peer), links_(env, entry_), frames_(env.pool, client),
       recovery_(env, entry_, links_, frames_, client), receiver_(env, peer, links_, client),
-      eager_allowance_(share_of_unexpected_limit(env), env.parameters.first_sequence),
-      eager_released_(env.parameters.first_sequence) {
+      eager_share_(env) {
   if (links_.size() == 0) liveness_.declare_dead();
 }
 
@@ -48,7 +37,7 @@ bool Channel::may_send() {
 std::span<const LinkView> Channel::links_for_fragments(std::array<LinkView, max_rails>& views) {
   std::size_t count = 0;
   for (Link& link : links_) {
-    if (link.carries_fragments) views[count++] = LinkView(&link);
+    if (link.carries_traffic) views[count++] = LinkView(&link);
   }
   return std::span(views).first(count);
 }
@@ -72,6 +61,13 @@ void Channel::send_fragment(LinkView link, OutgoingFrame& frame) {
   send(link, frame);
 }
 
+void Channel::pass_over(LinkView skipped, LinkView chosen) {
+  const double in_step = static_cast<double>(chosen.link_->assigned_bytes) * skipped.route().bandwidth /
+                         chosen.route().bandwidth;
+  skipped.link_->assigned_bytes =
+      std::max(skipped.link_->assigned_bytes, static_cast<std::uint64_t>(std::min(in_step, 0x1p62)));
+}
+
 void Channel::send_clear_to_send(const ClearToSendBody& clear_to_send) {
   OutgoingFrame& frame = env_.pool.acquire_reserved();
   frame.header.set(FrameType::clear_to_send, clear_to_send,
@@ -91,7 +87,7 @@ void Channel::follow_up(LinkView link) {
 RailKeys Channel::expose_for_put(Bytes range) const {
   RailKeys keys{};
   for (const Link& link : links_) {
-    if (link.carries_fragments && link.parameters().single_copy && (link.route.can_put || link.route.can_get))
+    if (link.carries_traffic && link.parameters().single_copy && (link.route.can_put || link.route.can_get))
       keys[link.index()] = link.device().expose(peer(), range, Access::write);
   }
   return keys;
@@ -116,6 +112,7 @@ void Channel::service() {
   needs_service_ = has_backlog_ || env_.parameters.reliability || recovery_.span() > 0;
   for (Link& link : links_) {
     if (const std::uint8_t reasons = link.in.ack_frame_due(); reasons != 0) send_ack_frame(link, reasons);
+    if (link.out.probe_due != 0) send_probe(link);
     if (env_.parameters.reliability) set_timers(link);
   }
 }
@@ -126,7 +123,7 @@ void Channel::send_waiting_frames() {
 
 void Channel::send_clear_to_sends() {
   while (!clear_to_sends_.empty() && recovery_.span() < max_ack_window) {
-    Link* link = links_.next_for_first_frame();
+    Link* link = links_.for_control();
     if (link == nullptr) {
       env_.reach(State::clear_to_send_awaits_credit);
       return;
@@ -153,6 +150,7 @@ void Channel::transmit(Link& link, OutgoingFrame& frame) {
   OutgoingFrame::State& state = frame.state;
   if (state.rail != link.index()) state.losses = 0;
   state.rail = link.index();
+  link.out.address(frame);
   stamp(link, frame.header.prefix());
   if (env_.parameters.checksum) frame.header.seal();
 
@@ -163,6 +161,7 @@ void Channel::transmit(Link& link, OutgoingFrame& frame) {
     return;
   }
   link.in.on_acks_sent(frame.header.prefix(), posted == Posted::done || !may_be_slow);
+  if (state.path != Path::control) links_.note_sent(link, frame.size());
   state.resent = std::exchange(state.sent, true);
   if (state.resent) ++env_.counters.retransmits;
   if (state.movement == Movement::put) ++env_.counters.puts;
@@ -178,43 +177,10 @@ void Channel::on_turned_away(Link& link, OutgoingFrame& frame, Posted answer) {
     mark_ready();
   } else if (answer == Posted::failed) {
     links_.on_rail_error(link);
+  } else if (frame.state.path == Path::control) {
+    env_.reach(State::clear_to_send_awaits_credit);
   }
   recovery_.put_back(frame);
-}
-
-void Channel::send_ack_frame(Link& link, std::uint8_t reasons) {
-  AckBody ack;
-  ack.ring = link.in.ring_on_offer();
-  const auto masks = receiver_.to_ack().masks();
-  if (masks.size() > 1) env_.reach(State::gap_across_groups);
-  std::copy(masks.begin(), masks.end(), ack.masks.begin());
-
-  Header<max_header> header;
-  header.set(FrameType::ack, ack, offsetof(AckBody, masks) + masks.size_bytes());
-  header.prefix().flags = reasons;
-  stamp(link, header.prefix());
-  if (env_.parameters.checksum) header.seal();
-
-  const Posted posted = link.device().try_ack(peer(), header.bytes());
-  if (posted == Posted::full) return; // It stays due, and `on_room` brings the channel back.
-  link.in.on_acks_sent(header.prefix(), true);
-  if (posted == Posted::failed) {
-    links_.on_rail_error(link);
-    return;
-  }
-  ++link.rail->counters.frames;
-  if ((reasons & flag::ack) != 0) ++env_.counters.ack_frames;
-  if ((reasons & flag::credit) != 0) ++env_.counters.credit_frames;
-}
-
-/// Writes the acks and credits that every frame carries.
-void Channel::stamp(const Link& link, Prefix& prefix) const {
-  const ReceiveWindow& received = receiver_.to_ack();
-  prefix.flags = (prefix.flags & ~flag::gapless) | (received.gapless() ? flag::gapless : 0);
-  prefix.epoch = link.epoch;
-  prefix.next_expected = received.next_expected();
-  prefix.freed = {link.in.grant(Path::queue), link.in.grant(Path::ring)};
-  prefix.eager_released = eager_released_;
 }
 
 } // namespace twinrail::core

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/channel/eager_share.hpp"
 #include "core/channel/frame_receiver.hpp"
 #include "core/channel/loss_recovery.hpp"
 #include "core/channel/peer_liveness.hpp"
@@ -16,6 +17,10 @@ public:
   RailIndex rail() const { return link_->index(); }
   const RailParameters& parameters() const { return link_->parameters(); }
   const Route& route() const { return link_->route; }
+  std::uint32_t fragment_limit() const { return link_->out.fragment_limit(); }
+  Time time_to_ack(Time now) const {
+    return link_->time_to_arrive(now, fragment_header_size) + route().latency;
+  }
   /// What a scheduler is told, if the next fragment on this link would have that size.
   RailOption as_option(std::uint32_t fragment_size) const;
 
@@ -45,8 +50,8 @@ public:
 
   /// Whether the ack window and the pool allow another data frame. If not, `produce` is called when they do.
   bool may_send();
-  /// One of the lowest-latency links, if any has room.
-  LinkView link_for_first_frame() { return LinkView(links_.next_for_first_frame()); }
+  /// The link on which a message of this size should start, if it has room.
+  LinkView link_for_first_frame(std::uint64_t size) { return LinkView(links_.for_first_frame(size)); }
   /// Fills `views` with the links that carry fragments, and returns that part of it.
   std::span<const LinkView> links_for_fragments(std::array<LinkView, max_rails>& views);
   std::size_t link_count() const { return links_.size(); }
@@ -57,6 +62,9 @@ public:
   /// Takes the frame over. The link must have room.
   void send(LinkView link, OutgoingFrame& frame) { send(*link.link_, frame); }
   void send_fragment(LinkView link, OutgoingFrame& frame);
+  /// The scheduler was not offered `skipped`. This keeps it from giving that link a burst to catch up with
+  /// `chosen` later.
+  static void pass_over(LinkView skipped, LinkView chosen);
   void send_clear_to_send(const ClearToSendBody& clear_to_send);
   /// A cheaper `service`, for when all that has happened since the last one is a single `send` on this link.
   void follow_up(LinkView link);
@@ -71,9 +79,20 @@ public:
   /// may keep them for reuse.
   [[gnu::noinline]] void withdraw(const RailKeys& keys, bool may_be_under_way) const;
 
-  /// This end's share of the peer's `unexpected_limit`.
-  CreditBalance& eager_allowance() { return eager_allowance_; }
-  void release_eager_bytes(std::uint64_t bytes) { eager_released_ += static_cast<Sequence>(bytes); }
+  /// What is left of this end's share of the peer's `unexpected_limit`.
+  std::uint32_t eager_allowance() const { return eager_share_.available(); }
+  void spend_eager_bytes(std::uint32_t bytes) { eager_share_.spend(bytes); }
+  /// A first frame has come with this many bytes. If the peer's share `was_used_up`, that is how many it
+  /// wanted to send.
+  void note_eager_demand(std::uint64_t bytes, bool was_used_up) {
+    eager_share_.on_demand(env_, bytes);
+    // The last grant may have been lost.
+    if (was_used_up && eager_share_.has_share()) owe_eager_grant();
+  }
+  void release_eager_bytes(std::uint64_t bytes) {
+    eager_share_.release(bytes);
+    if (eager_share_.is_grant_due()) owe_eager_grant();
+  }
   void on_rendezvous_matched(Sequence number) { receiver_.on_rendezvous_matched(number); }
 
   /// While requests wait on the peer, its silence is noticed even with nothing in flight.
@@ -86,12 +105,15 @@ public:
   // For the endpoint.
 
   void on_frame(RailIndex rail, const Inbound& inbound);
-  void on_freed(RailIndex rail, Path path);
+  [[gnu::cold]] void on_discarded(RailIndex rail, const Discarded& frame);
   void on_sent(RailIndex rail, TransferId id);
   void on_got(RailIndex rail, TransferId id);
   void on_room(RailIndex rail);
   [[gnu::cold]] void on_failure(RailIndex rail);
+  [[gnu::cold]] void on_peer_gone(RailIndex rail);
   void on_alarm();
+  /// Makes the acks due that are waiting to be piggybacked.
+  void end_ack_delays();
   /// Sends all that is due, and sets the timers.
   void service();
 
@@ -112,8 +134,13 @@ private:
   void transmit(Link& link, OutgoingFrame& frame);
   [[gnu::cold]] void on_turned_away(Link& link, OutgoingFrame& frame, Posted answer);
   [[gnu::noinline]] void send_ack_frame(Link& link, std::uint8_t reasons);
+  [[gnu::cold]] void send_probe(Link& link);
+  /// Sends what `link` has to tell over `carrier`. Returns the prefix, unless the rail had no room.
+  std::optional<Prefix> post_ack_frame(const Link& link, Link& carrier, std::uint8_t flags);
+  [[gnu::noinline]] void owe_eager_grant();
   void stamp(const Link& link, Prefix& prefix) const;
-  [[gnu::noinline]] void on_ack_frame(Link& link, const Frame& frame);
+  [[gnu::noinline]] void on_ack_frame(Link& carrier, const Frame& frame);
+  bool take_prefix(Link& link, const Prefix& prefix, bool is_direct);
 
   void set_timers(Link& link);
   bool needs_peer() const;
@@ -131,8 +158,7 @@ private:
   PeerLiveness liveness_;
 
   IntrusiveList<OutgoingFrame> clear_to_sends_; ///< Those that have not been sent yet.
-  CreditBalance eager_allowance_;
-  Sequence eager_released_;
+  EagerShare eager_share_;
   std::uint32_t waiting_requests_ = 0;
   bool window_stalled_ = false;
   bool has_backlog_ = false;

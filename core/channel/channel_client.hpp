@@ -15,6 +15,8 @@ public:
   virtual void on_left_pipeline(OutgoingFrame& frame) = 0;
   /// A get was announced and not carried out.
   virtual void on_get_lost(const OutgoingFrame& frame) = 0;
+  /// A lost fragment has been shortened. These bytes of its message are to be sent again, as new fragments.
+  virtual void on_recut(const OutgoingFrame& frame, std::uint64_t offset, std::uint32_t length) = 0;
   /// The frame no longer needs its request's buffer.
   virtual void on_retired(const OutgoingFrame& frame) = 0;
 

@@ -11,41 +11,34 @@ void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
   if (failed() || link == nullptr) return;
   if (needs_service_) mark_ready();
 
+  // A frame with a bad header could be any, so it counts as silently lost.
   Frame frame;
-  if (!receiver_.verify(inbound, frame)) {
-    // The totals in an immediate ack show the sender which frame it was.
-    if (env_.parameters.reliability) link->in.owe_ack_frame(flag::ack);
-    return;
-  }
+  if (!receiver_.verify_header(inbound, frame)) return;
   const Prefix& prefix = frame.prefix;
-  if (!links_.admits(*link, prefix.epoch)) return;
-  liveness_.on_heard();
-  links_.on_heard(*link);
-  link->out.take_grant(prefix);
-  eager_allowance_.take_total(prefix.eager_released);
-
-  if (prefix.type != FrameType::eager) mark_ready();
   if (prefix.type == FrameType::ack) return on_ack_frame(*link, frame);
+  const bool is_intact = receiver_.verify_data(frame);
+  if (!take_prefix(*link, prefix, true)) return;
   if (recovery_.span() > 0) recovery_.on_ack(*link, prefix, {}, prefix.has(flag::gapless));
-  receiver_.receive(*link, frame);
+
+  if (is_intact) {
+    receiver_.receive(*link, frame);
+  } else {
+    // The totals in an immediate ack show the sender which frame it was.
+    link->in.on_arrival(prefix.path(), prefix.position);
+    if (env_.parameters.reliability) link->in.owe_ack_frame(flag::ack);
+  }
+  if (link->health.is_down()) {
+    env_.reach(State::received_on_down_link);
+    link->in.spread_next_ack();
+  }
+  if (prefix.type != FrameType::eager || link->in.ack_frame_due() != 0) mark_ready();
 }
 
-void Channel::on_ack_frame(Link& link, const Frame& frame) {
-  const Prefix& prefix = frame.prefix;
-  const auto ack = frame.body<AckBody>();
-  const std::size_t groups = (frame.body_bytes.size - offsetof(AckBody, masks)) / sizeof(std::uint64_t);
-  recovery_.on_ack(link, prefix, std::span(ack.masks).first(groups), true);
-  if (ack.ring != 0) link.out.attach_ring(ack.ring);
-  if (prefix.has(flag::answer)) link.health.on_worked(env_.now);
-  if (prefix.has(flag::ask))
-    link.in.owe_ack_frame(flag::answer | (prefix.flags & (flag::ack | flag::credit)));
-}
-
-void Channel::on_freed(RailIndex rail, Path path) {
+void Channel::on_discarded(RailIndex rail, const Discarded& frame) {
   Link* link = links_.find(rail);
-  if (link == nullptr) return;
-  link->in.on_freed(path);
-  if (link->in.ack_frame_due() != 0) mark_ready();
+  if (failed() || link == nullptr || frame.epoch != link->epoch) return;
+  link->in.on_arrival(frame.path, frame.position);
+  mark_ready();
 }
 
 void Channel::on_sent(RailIndex rail, TransferId id) {
@@ -77,6 +70,10 @@ void Channel::on_failure(RailIndex rail) {
   if (Link* link = links_.find(rail)) links_.on_rail_error(*link);
 }
 
+void Channel::on_peer_gone(RailIndex rail) {
+  if (Link* link = links_.find(rail)) links_.on_peer_gone(*link);
+}
+
 // Timers
 
 void Channel::set_timers(Link& link) {
@@ -94,6 +91,7 @@ void Channel::set_timers(Link& link) {
     out.watchdog.start(env_.now, out.watchdog_timeout(), PeerLiveness::check_interval(env_.parameters));
   }
 
+  if (link.in.ack_deadline() != never) env_.agenda.note_delayed_ack(entry_);
   if (!awaits_peer && !awaits_rail) {
     link.health.on_worked(env_.now);
   } else if (!liveness_.is_watching() && needs_peer()) {
@@ -111,7 +109,7 @@ void Channel::on_alarm() {
     const bool ack_expired = link.out.ack_timer.expire(env_.now);
     const bool watchdog_expired = link.out.watchdog.expire(env_.now);
     if (link.health.is_down()) {
-      if (ack_expired) link.in.owe_ack_frame(flag::ask | flag::ack);
+      if (ack_expired) links_.ask(link);
       continue;
     }
     if (watchdog_expired) ++env_.counters.watchdog_timeouts;
@@ -143,7 +141,7 @@ void Channel::check_peer() {
   switch (liveness_.check(needs_peer(), is_busy)) {
   case PeerLiveness::Verdict::alive: break;
   case PeerLiveness::Verdict::busy: env_.reach(State::silence_excused); break;
-  case PeerLiveness::Verdict::silent: links_.probe_all(); break;
+  case PeerLiveness::Verdict::silent: links_.ask_everywhere(); break;
   case PeerLiveness::Verdict::dead: return fail(env_.now - env_.parameters.peer_timeout);
   }
   if (needs_peer()) watch_peer();
@@ -169,7 +167,7 @@ void Channel::check_invariants(InvariantCheck& check) const {
 
   check.require(data_frames == frames_.count(),
                 "a channel's count of frames differs from those that it holds");
-  check.require(eager_allowance_.available() <= eager_allowance_.capacity(),
+  check.require(eager_share_.available() <= INT32_MAX || !env_.parameters.checksum,
                 "a sender has overrun its share of unexpected_limit");
   links_.check_invariants(check);
   recovery_.check_invariants(check);

@@ -10,14 +10,18 @@ FrameReceiver::FrameReceiver(Environment& env, Rank peer, LinkSet& links, Channe
     matched_ = std::make_unique<ReceiveWindow>(received_);
 }
 
-bool FrameReceiver::verify(const Inbound& inbound, Frame& frame) {
+bool FrameReceiver::verify_header(const Inbound& inbound, Frame& frame) {
   const bool summed = env_.parameters.checksum;
   if (summed && !env_.checksum_holds(Part::header, header_checksum_holds(inbound.header))) return false;
   if (!decode(inbound, frame)) {
     ++env_.counters.invalid_frames;
     return false;
   }
-  const bool has_data_sum = summed && frame.payload.size > 0;
+  return true;
+}
+
+bool FrameReceiver::verify_data(const Frame& frame) {
+  const bool has_data_sum = env_.parameters.checksum && frame.payload.size > 0;
   return !has_data_sum ||
          env_.checksum_holds(Part::data, !frame.damaged && checksum(frame.payload) == frame.prefix.data_crc);
 }
@@ -50,14 +54,23 @@ bool FrameReceiver::is_new_out_of_order(Link& link, Sequence number) {
   return true;
 }
 
+/// A frame has come after it was written off, and before its resend.
+bool FrameReceiver::accepts_late(const Prefix& prefix) {
+  ++env_.counters.late_frames;
+  // Its pieces would otherwise write the same bytes a second time.
+  const bool may_be_recut = prefix.has(flag::recuttable);
+  env_.reach(may_be_recut ? State::late_fragment_discarded : State::late_frame_accepted);
+  return !may_be_recut;
+}
+
 void FrameReceiver::deliver(Link& link, const Frame& frame) {
   const Prefix& prefix = frame.prefix;
   if (prefix.type == FrameType::fragment) {
     deliver_fragment(link, frame);
     return;
   }
-  link.in.on_small_frame();
   const bool is_clear_to_send = prefix.type == FrameType::clear_to_send;
+  if (!is_clear_to_send) link.in.on_small_frame();
   record_receipt(link, prefix,
                  is_clear_to_send ? client_.on_clear_to_send(frame.body<ClearToSendBody>())
                                   : client_.on_first_frame(frame));
@@ -83,9 +96,11 @@ void FrameReceiver::start_get(Link& link, const Frame& frame) {
     record_receipt(link, prefix, false);
     return;
   }
-  const Posted posted = link.route.can_get
-                            ? link.device().try_get(peer_, fragment.source, *place, prefix.number)
-                            : Posted::refused;
+  // A get's request travels towards the peer, so it needs a link that works that way.
+  const Posted posted = !link.route.can_get ? Posted::refused
+                        : !link.health.is_up()
+                            ? Posted::full
+                            : link.device().try_get(peer_, fragment.source, *place, prefix.number);
   if (posted == Posted::done || posted == Posted::started) ++env_.counters.gets;
   switch (posted) {
   case Posted::done: verify_in_place(link, prefix, fragment, frame.damaged); break;

@@ -12,11 +12,17 @@ class FrameReceiver {
 public:
   FrameReceiver(Environment& env, Rank peer, LinkSet& links, ChannelClient& client);
 
-  /// Decodes the frame. False if it is malformed or a checksum is wrong.
-  bool verify(const Inbound& inbound, Frame& frame);
+  /// Decodes the frame. False if its header is malformed or fails its checksum.
+  bool verify_header(const Inbound& inbound, Frame& frame);
+  bool verify_data(const Frame& frame);
   /// Takes a verified frame of any type but an ack frame.
   void receive(Link& link, const Frame& frame) {
-    if (!frame.prefix.has(flag::numbered) || is_new(link, frame.prefix.number)) deliver(link, frame);
+    const Prefix& prefix = frame.prefix;
+    if (!prefix.has(flag::numbered) ||
+        (is_new(link, prefix.number) &&
+         (!link.in.is_closed(prefix.path(), prefix.position) || accepts_late(prefix))))
+      deliver(link, frame);
+    link.in.on_arrival(prefix.path(), prefix.position);
   }
   void on_got(Link& link, Sequence number);
   void on_rendezvous_matched(Sequence number);
@@ -27,6 +33,7 @@ public:
 private:
   bool is_new(Link& link, Sequence number);
   [[gnu::noinline]] bool is_new_out_of_order(Link& link, Sequence number);
+  [[gnu::cold]] bool accepts_late(const Prefix& prefix);
   void deliver(Link& link, const Frame& frame);
   [[gnu::noinline]] void deliver_fragment(Link& link, const Frame& frame);
   void start_get(Link& link, const Frame& frame);

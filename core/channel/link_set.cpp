@@ -7,23 +7,55 @@ LinkSet::LinkSet(Environment& env, Agenda::Entry& entry) : env_(env), entry_(ent
     if (const auto route = rail.device->connect(entry.peer()))
       links_.emplace_back(env, rail, entry.peer(), *route);
   }
-  last_for_first_frame_ = links_.data();
   assign_roles();
 }
 
 // Choosing links
 
-Link* LinkSet::next_for_first_frame() {
-  Link* link = last_for_first_frame_;
-  do {
-    if (++link == links_.data() + links_.size()) link = links_.data();
-    if (link->carries_first_frames && link->out.has_room(true)) return last_for_first_frame_ = link;
-  } while (link != last_for_first_frame_);
+Link* LinkSet::choose_for_first_frame(std::uint64_t size) {
+  std::array<Time, max_rails> times{};
+  Time best = never;
+  Time acceptable = never;
+  for (std::size_t i = 0; i < links_.size(); ++i) {
+    const Link& link = links_[i];
+    times[i] = link.carries_traffic
+                   ? link.time_to_arrive(env_.now, sizeof(Prefix) + std::min<std::uint64_t>(
+                                                                        size, link.parameters().eager_limit))
+                   : never;
+    if (times[i] >= best) continue;
+    best = times[i];
+    // If the best link is out of credits, more are about one latency away. A slower link is worth taking only
+    // within that time.
+    acceptable = best + link.route.latency;
+  }
 
-  for (Link& blocked : links_) {
-    if (blocked.carries_first_frames) blocked.out.note_blocked(true);
+  // Equal links take turns.
+  std::optional<std::size_t> chosen;
+  for (std::size_t turn = 1; turn <= links_.size(); ++turn) {
+    const std::size_t i = (last_for_first_frame_ + turn) % links_.size();
+    if (links_[i].carries_traffic && times[i] <= acceptable && links_[i].out.has_room(true) &&
+        (!chosen || times[i] < times[*chosen]))
+      chosen = i;
+  }
+  if (chosen) return &links_[last_for_first_frame_ = *chosen];
+
+  for (std::size_t i = 0; i < links_.size(); ++i) {
+    if (links_[i].carries_traffic && times[i] <= acceptable) links_[i].out.note_blocked(true);
   }
   return nullptr;
+}
+
+Link* LinkSet::for_control(bool needs_room) {
+  const auto time_on = [](const Link& link) {
+    return link.route.latency + transfer_time(max_data_header, link.route.bandwidth);
+  };
+  Link* quickest = sole_carrier_;
+  for (Link& link : links_) {
+    if (sole_carrier_ == nullptr && link.carries_traffic &&
+        (quickest == nullptr || time_on(link) < time_on(*quickest)))
+      quickest = &link;
+  }
+  return quickest != nullptr && (!needs_room || quickest->out.has_room_for_control()) ? quickest : nullptr;
 }
 
 void LinkSet::assign_roles() {
@@ -31,14 +63,11 @@ void LinkSet::assign_roles() {
   for (const Link& link : links_) {
     if (link.health.is_up()) highest = std::max(highest, link.rail->exclusivity);
   }
-
-  Time lowest_latency = never;
+  std::size_t carriers = 0;
+  sole_carrier_ = nullptr;
   for (Link& link : links_) {
-    link.carries_fragments = link.health.is_up() && link.rail->exclusivity == highest;
-    if (link.carries_fragments) lowest_latency = std::min(lowest_latency, link.route.latency);
-  }
-  for (Link& link : links_) {
-    link.carries_first_frames = link.carries_fragments && link.route.latency == lowest_latency;
+    link.carries_traffic = link.health.is_up() && link.rail->exclusivity == highest;
+    if (link.carries_traffic) sole_carrier_ = ++carriers == 1 ? &link : nullptr;
     link.assigned_bytes = link.assigned_fragments = 0;
   }
 }
@@ -59,23 +88,41 @@ void LinkSet::on_heard(const Link& link) {
   }
 }
 
-/// Probes every link, because only an answer on another one tells a dead rail from a busy peer.
 void LinkSet::on_timeout(Link& link) {
-  if (link.health.on_timeout()) {
-    if (link.health.missed_probes() >= env_.parameters.max_retries && has_spare_for(link)) condemn(link);
-    // Back-off is there to spare a busy peer, and this peer is answering.
-    link.out.ack_timer.back_off(0);
-    link.out.watchdog.back_off(0);
+  // A probe waits behind the data, so it cannot tell a slow link from a dead one. An ask does not wait. It
+  // goes on the other links too, because only an answer there tells a dead rail from a busy peer.
+  if (links_.size() > 1 || link.out.probe_due == 0) ask(link);
+  for (Link& other : links_) {
+    if (&other != &link && !other.health.is_down() && other.take_spare_capacity(env_.now)) ask(other);
   }
-  probe_all();
+
+  if (!link.health.on_timeout(env_.now)) return;
+  const std::uint32_t missed = link.health.missed_probes();
+  const bool is_silent_for_long = env_.now - link.health.silent_since() >= link.out.failover_timeout();
+  if (missed >= env_.parameters.max_retries && is_silent_for_long && has_spare_for(link)) condemn(link);
+  // Back-off is there to spare a busy peer, and this peer is answering.
+  if (missed > env_.parameters.max_retries) return;
+  link.out.ack_timer.back_off(0);
+  link.out.watchdog.back_off(0);
 }
 
-void LinkSet::probe_all() {
+void LinkSet::ask(Link& link) const {
+  const bool is_about_credit = ((link.in.ack_frame_due() | link.out.probe_due) & flag::credit) != 0;
+  link.in.owe_ack_frame(flag::ask | (is_about_credit ? flag::credit : flag::ack) |
+                        (doubts_answers() ? flag::everywhere : 0));
+}
+
+void LinkSet::ask_everywhere() {
   for (Link& link : links_) {
-    if (link.health.is_down()) continue;
-    const bool is_about_credit = (link.in.ack_frame_due() & flag::credit) != 0;
-    link.in.owe_ack_frame(flag::ask | (is_about_credit ? 0 : flag::ack));
+    if (!link.health.is_down())
+      link.in.owe_ack_frame(flag::ask | flag::ack | (links_.size() > 1 ? flag::everywhere : 0));
   }
+}
+
+bool LinkSet::doubts_answers() const {
+  return links_.size() > 1 && std::ranges::any_of(links_, [](const Link& link) {
+           return link.health.has_unanswered_probe() || link.health.is_down();
+         });
 }
 
 bool LinkSet::has_spare_for(const Link& link) const {
@@ -84,18 +131,20 @@ bool LinkSet::has_spare_for(const Link& link) const {
          });
 }
 
+void LinkSet::on_peer_gone(Link& link) {
+  link.is_peer_gone = true;
+  on_rail_error(link);
+}
+
 void LinkSet::on_rail_error(Link& link) {
-  link.health.on_rail_error();
-  stop_using(link);
+  link.has_error = true;
+  condemn(link);
 }
 
 void LinkSet::condemn(Link& link) {
-  link.health.condemn();
-  stop_using(link);
-}
-
-void LinkSet::stop_using(Link& link) {
-  link.carries_fragments = link.carries_first_frames = false;
+  link.health.fail();
+  link.carries_traffic = false;
+  if (sole_carrier_ == &link) sole_carrier_ = nullptr;
   needs_repair_ = true;
   env_.agenda.mark_ready(entry_);
 }
@@ -104,29 +153,27 @@ void LinkSet::stop_using(Link& link) {
 
 bool LinkSet::repair(Owner& owner) {
   needs_repair_ = false;
-  for (Link& link : links_) {
-    if (const auto epoch = std::exchange(link.epoch_to_adopt, std::nullopt)) {
-      env_.reach(State::epoch_adopted);
-      restart(link, *epoch, owner);
-      bring_up(link);
-      link.in.owe_ack_frame(flag::answer | flag::ack);
-    }
-  }
   if (is_peer_unreachable()) return false;
   for (Link& link : links_) {
+    if (link.epoch_to_adopt) adopt_epoch(link, owner);
     if (link.health.is_failing()) fail_over(link, owner);
   }
   assign_roles();
   return true;
 }
 
-/// With several rails, one that only timed out or that failed a while ago may work by now. So the peer is
-/// unreachable only if each has reported a failure since the last of them went down.
+/// A rail that has failed may work again, so with reliability only the end of the peer's process is final.
+/// Each rail reports that after the peer's last frames.
 bool LinkSet::is_peer_unreachable() const {
-  if (!env_.parameters.reliability || links_.size() == 1)
-    return std::ranges::any_of(links_, [](const Link& link) { return link.health.has_error(); });
-  return std::ranges::all_of(
-      links_, [](const Link& link) { return link.health.state() == LinkHealth::State::down_errored; });
+  return env_.parameters.reliability ? std::ranges::all_of(links_, &Link::is_peer_gone)
+                                     : std::ranges::any_of(links_, &Link::has_error);
+}
+
+void LinkSet::adopt_epoch(Link& link, Owner& owner) {
+  env_.reach(State::epoch_adopted);
+  restart(link, *std::exchange(link.epoch_to_adopt, std::nullopt), owner);
+  if (std::exchange(link.owes_answer, false)) link.in.owe_ack_frame(flag::answer | flag::ack);
+  if (link.health.is_down()) ask(link);
 }
 
 void LinkSet::fail_over(Link& link, Owner& owner) {
@@ -139,13 +186,13 @@ void LinkSet::fail_over(Link& link, Owner& owner) {
   // A rail that answers probes and still loses frames is probed less often each time.
   const std::uint32_t earlier_outages = link.health.take_down();
   link.out.ack_timer.back_off(earlier_outages);
-  if (earlier_outages == 0) link.in.owe_ack_frame(flag::ask | flag::ack);
+  if (earlier_outages == 0) ask(link);
 
   if (!std::ranges::all_of(links_, [](const Link& other) { return other.health.is_down(); })) return;
   env_.reach(State::no_rail_up);
+  ++env_.counters.outages;
   for (Link& other : links_) {
-    other.health.forget_error();
-    other.in.owe_ack_frame(flag::ask | flag::ack);
+    if (&other != &link) ask(other);
   }
 }
 
@@ -155,38 +202,41 @@ const Link& LinkSet::last_to_work() const {
   });
 }
 
-bool LinkSet::admits_other(Link& link, Epoch epoch) {
-  const auto ahead = static_cast<std::int16_t>(epoch - link.epoch);
-  if (ahead < 0 || !env_.parameters.reliability) {
-    ++env_.counters.stale_frames;
-    return false;
-  }
-  if (ahead > 0) {
-    // The peer has given the link up, and this frame shows that it works again. The rail cannot be reopened
-    // from within its poll.
-    link.epoch_to_adopt = epoch;
+void LinkSet::on_other_epoch(Link& link, Epoch epoch, bool is_direct) {
+  const bool is_newer = static_cast<std::int16_t>(epoch - link.epoch) > 0;
+  if (is_newer && env_.parameters.reliability) {
+    // The peer has given the link up. The rail cannot be reopened from within its poll.
+    link.owes_answer = is_direct || (link.owes_answer && link.epoch_to_adopt == epoch);
+    if (!link.epoch_to_adopt || static_cast<std::int16_t>(epoch - *link.epoch_to_adopt) > 0)
+      link.epoch_to_adopt = epoch;
     needs_repair_ = true;
-    return false;
+  } else {
+    ++env_.counters.stale_frames;
+    if (!is_direct || !link.health.is_down()) return;
+    // The link works towards this rank, but the peer has not heard of the new epoch. It must be told by
+    // another way.
+    link.in.owe_ack_frame(flag::ack);
+    link.in.spread_next_ack();
   }
-  bring_up(link);
-  return true;
+  env_.agenda.mark_ready(entry_);
 }
 
-void LinkSet::bring_up(Link& link) {
-  const bool was_down = link.health.is_down();
-  link.health.bring_up();
-  if (!was_down) return;
-  ++env_.counters.rails_restored;
-  env_.announce(RailEvent::Type::rail_restored, entry_.peer(), link.index(), link.health.last_worked_at());
+void LinkSet::on_answer(Link& link) {
+  if (link.health.is_down()) {
+    link.health.bring_up();
+    ++env_.counters.rails_restored;
+    env_.announce(RailEvent::Type::rail_restored, entry_.peer(), link.index(), link.health.last_worked_at());
+    link.out.ack_timer.reset();
+    assign_roles();
+  }
   link.health.on_worked(env_.now);
-  assign_roles();
 }
 
 void LinkSet::restart(Link& link, Epoch epoch, Owner& owner) {
   link.device().reopen(entry_.peer(), epoch);
   owner.reclaim_frames(link);
   link.out = LinkSender(env_, *link.rail, entry_.peer(), link.route);
-  link.in.restart();
+  link.in.restart(link.route);
   link.epoch = epoch;
 }
 
@@ -195,14 +245,14 @@ void LinkSet::check_invariants(InvariantCheck& check) const {
     link.out.check_invariants(check);
     check.require(!link.health.is_failing() && !link.epoch_to_adopt,
                   "a link was marked for repair and left so");
-    check.require(link.health.is_up() || (!link.carries_fragments && link.out.any_in_flight() == nullptr),
+    check.require(link.health.is_up() || (!link.carries_traffic && link.out.any_in_flight() == nullptr),
                   "a link that is down carries frames");
     for (const Path path : {Path::queue, Path::ring})
       check.require(!precedes(link.in.freed(path), link.in.total(path)),
                     "a link returns credits for buffers that it has not freed");
   }
   const bool has_link_up = std::ranges::any_of(links_, [](const Link& link) { return link.health.is_up(); });
-  check.require(!has_link_up || std::ranges::any_of(links_, &Link::carries_first_frames),
+  check.require(!has_link_up || std::ranges::any_of(links_, &Link::carries_traffic),
                 "a link is up, and none carries messages");
 }
 

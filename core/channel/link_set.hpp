@@ -33,19 +33,43 @@ public:
     return nullptr;
   }
 
-  /// The next of the lowest-latency links that has room.
-  Link* next_for_first_frame();
+  /// The link on which a first frame of this size would arrive soonest, or one nearly as good. Null if none
+  /// of those has room.
+  Link* for_first_frame(std::uint64_t size) {
+    if (sole_carrier_ == nullptr) return choose_for_first_frame(size);
+    if (sole_carrier_->out.has_room(true)) return sole_carrier_;
+    sole_carrier_->out.note_blocked(true);
+    return nullptr;
+  }
+  /// The quickest link that carries traffic, and has room for a control frame if that `needs_room`. Null if
+  /// there is none.
+  Link* for_control(bool needs_room = true);
+  void note_sent(Link& link, std::uint64_t size) const {
+    if (sole_carrier_ == nullptr)
+      link.rail->busy_until =
+          std::max(link.rail->busy_until, env_.now) + transfer_time(size, link.route.bandwidth);
+  }
   [[gnu::cold]] void refuse_single_copy(Link& link);
 
-  /// Whether a frame of this epoch may be used. One that may also shows that the link works.
-  bool admits(Link& link, Epoch epoch) {
-    return (epoch == link.epoch && !link.health.is_down()) || admits_other(link, epoch);
+  /// Whether a frame about `link` is of its present epoch. `is_direct` says that the frame also travelled on
+  /// that link.
+  bool admits(Link& link, Epoch epoch, bool is_direct) {
+    if (epoch == link.epoch) return true;
+    on_other_epoch(link, epoch, is_direct);
+    return false;
   }
+  /// The peer has answered a probe that went over this link.
+  void on_answer(Link& link);
   void on_heard(const Link& link);
   [[gnu::cold]] void on_timeout(Link& link);
   [[gnu::cold]] void on_rail_error(Link& link);
-  /// Makes a probe due on each link that is not down.
-  void probe_all();
+  /// Makes an ack frame due that asks for an answer, and does not wait behind data.
+  void ask(Link& link) const;
+  [[gnu::cold]] void on_peer_gone(Link& link);
+  /// Asks for an answer on each link that is not down.
+  void ask_everywhere();
+  /// Whether answers may be getting lost on some link, so that they should come on all.
+  bool doubts_answers() const;
   bool has_spare_for(const Link& link) const;
   [[gnu::cold]] void condemn(Link& link);
 
@@ -58,18 +82,19 @@ public:
   void check_invariants(InvariantCheck& check) const;
 
 private:
-  [[gnu::cold]] bool admits_other(Link& link, Epoch epoch);
-  void stop_using(Link& link);
+  [[gnu::noinline]] Link* choose_for_first_frame(std::uint64_t size);
+  [[gnu::cold]] void on_other_epoch(Link& link, Epoch epoch, bool is_direct);
+  void adopt_epoch(Link& link, Owner& owner);
   bool is_peer_unreachable() const;
   void fail_over(Link& link, Owner& owner);
-  void bring_up(Link& link);
   void restart(Link& link, Epoch epoch, Owner& owner);
   void assign_roles();
 
   Environment& env_;
   Agenda::Entry& entry_;
   std::vector<Link> links_;
-  Link* last_for_first_frame_ = nullptr;
+  Link* sole_carrier_ = nullptr; ///< Set while exactly one link carries traffic.
+  std::size_t last_for_first_frame_ = 0;
   bool needs_repair_ = false;
 };
 

@@ -26,7 +26,7 @@ void LossRecovery::on_ack(Link& link, const Prefix& prefix, std::span<const std:
                           bool is_complete) {
   unacked_.acknowledge(prefix.next_expected, masks, [&](OutgoingFrame& frame) { on_acked(frame, prefix); });
   if (!is_complete) return;
-  // The peer has freed the buffer that such a frame was sent to, and still does not have the frame.
+  // The peer has closed such a frame's position, and still does not have the frame.
   while (OutgoingFrame* frame = link.out.find_lost(prefix)) on_lost(link, *frame);
 }
 
@@ -34,7 +34,7 @@ void LossRecovery::on_acked(OutgoingFrame& frame, const Prefix& ack) {
   frame.state.unacked = false;
   if (frame.state.place == Place::waiting) {
     env_.reach(State::acked_while_awaiting_resend);
-    waiting_.remove(frame);
+    queue_for(frame).remove(frame);
     frames_.retire(frame);
     return;
   }
@@ -55,6 +55,20 @@ void LossRecovery::on_lost(Link& link, OutgoingFrame& frame) {
   std::uint8_t& losses = frame.state.losses;
   if (losses < UINT8_MAX) ++losses;
   if (frame.state.resent) env_.reach(State::resend_lost);
+  link.out.on_lost(frame);
+
+  // On a lossy route, congestion can take one frame any number of times. There it counts only once nothing
+  // has got through for long.
+  const Time losing_for = link.health.on_frame_lost(env_.now);
+  const bool may_be_congestion = link.route.is_lossy && losing_for < link.out.failover_timeout();
+  if (!may_be_congestion) on_repeated_loss(link, losses);
+
+  if (frame.state.movement == Movement::get) client_.on_get_lost(frame);
+  link.out.ack_timer.reset();
+  requeue(link, frame, true);
+}
+
+void LossRecovery::on_repeated_loss(Link& link, std::uint32_t losses) {
   if (losses > env_.parameters.max_retries && links_.has_spare_for(link)) {
     links_.condemn(link);
   } else if (losses > prompt_resends && held_until_ == never) {
@@ -63,32 +77,32 @@ void LossRecovery::on_lost(Link& link, OutgoingFrame& frame) {
     env_.agenda.wake_by(entry_, held_until_);
     env_.reach(State::resends_backed_off);
   }
-  if (frame.state.movement == Movement::get) client_.on_get_lost(frame);
-  link.out.ack_timer.reset();
-  requeue(link, frame);
 }
 
 void LossRecovery::on_ack_timeout(Link& link) {
   if (link.out.asks_for_credit()) {
     ++env_.counters.credit_requests;
-    link.in.owe_ack_frame(flag::credit);
+    link.out.probe_due |= flag::credit;
   }
   if (!link.out.awaits_ack()) return;
   ++env_.counters.ack_timeouts;
   link.out.on_ack_timeout();
-  link.in.owe_ack_frame(flag::ack);
+  link.out.probe_due |= flag::ack;
   // Without totals, no answer could show which frames are lost.
   if (env_.parameters.on_ack_timeout == TimeoutAction::resend ||
       env_.parameters.credit_encoding != CreditEncoding::totals) {
-    while (OutgoingFrame* frame = link.out.any_on_wire()) requeue(link, *frame);
+    while (OutgoingFrame* frame = link.out.any_on_wire()) {
+      link.out.on_lost(*frame);
+      requeue(link, *frame, false);
+    }
   }
 }
 
 void LossRecovery::reclaim_frames(Link& link) {
-  while (OutgoingFrame* frame = link.out.any_in_flight()) requeue(link, *frame);
+  while (OutgoingFrame* frame = link.out.any_in_flight()) requeue(link, *frame, false);
 }
 
-void LossRecovery::requeue(Link& link, OutgoingFrame& frame) {
+void LossRecovery::requeue(Link& link, OutgoingFrame& frame, bool is_written_off) {
   link.out.remove(frame);
   if (!frame.state.unacked) {
     frames_.retire(frame);
@@ -97,20 +111,25 @@ void LossRecovery::requeue(Link& link, OutgoingFrame& frame) {
   frames_.leave_pipeline(frame);
   frame.header.prefix().flags |= flag::ack_now;
   frame.state.place = Place::waiting;
-  waiting_.push_back(frame);
+  frame.state.must_stay_whole = frame.state.must_stay_whole || !is_written_off;
+  queue_for(frame).push_back(frame);
 }
 
 // Resending
 
 void LossRecovery::put_back(OutgoingFrame& frame) {
   frame.state.place = Place::waiting;
-  waiting_.push_front(frame);
+  queue_for(frame).push_front(frame);
 }
 
 std::optional<LossRecovery::Resend> LossRecovery::take_resend() {
-  Link* link = held_until_ == never && has_waiting() ? link_for(*waiting_.front()) : nullptr;
+  if (held_until_ != never) return std::nullopt;
+  Link* link = waiting_control_.empty() ? nullptr : link_for(*waiting_control_.front());
+  IntrusiveList<OutgoingFrame>& queue = link != nullptr ? waiting_control_ : waiting_;
+  if (link == nullptr && !waiting_.empty()) link = link_for(*waiting_.front());
   if (link == nullptr) return std::nullopt;
-  OutgoingFrame& frame = *waiting_.pop_front();
+
+  OutgoingFrame& frame = *queue.pop_front();
   frame.state.place = Place::nowhere;
   // A second put could land after the receive has completed, and a key is valid on one rail only.
   const bool may_bypass_frame = !frame.state.sent && link->index() == frame.state.rail;
@@ -118,16 +137,35 @@ std::optional<LossRecovery::Resend> LossRecovery::take_resend() {
     frame.carry_bytes_in_frame();
     env_.reach(State::single_copy_resent_in_frame);
   }
+  if (frame.state.sent && !frame.state.must_stay_whole &&
+      frame.state.payload.size > link->out.fragment_limit())
+    recut(frame, link->out.fragment_limit());
   if (link->index() != frame.state.rail) env_.reach(State::resend_on_another_rail);
   return Resend{frame, *link};
 }
 
+/// The first piece keeps the frame's number. That is safe because the peer discards any late copy of the
+/// whole.
+void LossRecovery::recut(OutgoingFrame& frame, std::uint32_t size) {
+  ++env_.counters.recuts;
+  auto fragment = frame.header.body<FragmentBody>();
+  client_.on_recut(frame, fragment.offset + size, fragment.length - size);
+  fragment.length = size;
+  frame.header.set(FrameType::fragment, fragment, offsetof(FragmentBody, source));
+  frame.state.payload.size = size;
+  if (env_.parameters.checksum) frame.header.prefix().data_crc = checksum(frame.state.payload);
+}
+
 /// A frame stays on its rail while that carries traffic, so that repeated losses count against one rail.
 Link* LossRecovery::link_for(const OutgoingFrame& frame) {
-  const Link* previous = links_.find(frame.state.rail);
+  Link* previous = links_.find(frame.state.rail);
+  if (frame.type() == FrameType::clear_to_send) {
+    if (!previous->carries_traffic) return links_.for_control();
+    return previous->out.has_room_for_control() ? previous : nullptr;
+  }
   Link* blocked = nullptr;
   for (Link& link : links_) {
-    if (!link.carries_fragments || (previous->carries_fragments && &link != previous)) continue;
+    if (!link.carries_traffic || (previous->carries_traffic && &link != previous)) continue;
     if (link.out.has_room(fits_ring(frame, link.parameters()))) return &link;
     blocked = &link;
   }
@@ -142,7 +180,9 @@ void LossRecovery::drop_all() {
       env_.pool.release(*frame);
     }
   }
-  while (OutgoingFrame* frame = waiting_.pop_front()) env_.pool.release(*frame);
+  for (auto* queue : {&waiting_, &waiting_control_}) {
+    while (OutgoingFrame* frame = queue->pop_front()) env_.pool.release(*frame);
+  }
   unacked_ = SendWindow(unacked_.next());
 }
 

@@ -27,7 +27,7 @@ public:
 
   // The frames that wait to be sent again: the lost ones, and those that a rail turned away.
 
-  bool has_waiting() const { return !waiting_.empty(); }
+  bool has_waiting() const { return !waiting_.empty() || !waiting_control_.empty(); }
   void put_back(OutgoingFrame& frame);
   struct Resend {
     OutgoingFrame& frame;
@@ -45,6 +45,7 @@ public:
   void drop_all();
 
   void for_each_frame(auto visit) const {
+    waiting_control_.for_each(visit);
     waiting_.for_each(visit);
     for (const Link& link : links_) link.out.for_each_in_flight(visit);
   }
@@ -56,8 +57,14 @@ private:
 
   void on_acked(OutgoingFrame& frame, const Prefix& ack);
   [[gnu::cold]] void on_lost(Link& link, OutgoingFrame& frame);
-  [[gnu::cold]] void requeue(Link& link, OutgoingFrame& frame);
+  void on_repeated_loss(Link& link, std::uint32_t losses);
+  /// A frame that `is_written_off` is known not to have arrived. Any other still may.
+  [[gnu::cold]] void requeue(Link& link, OutgoingFrame& frame, bool is_written_off);
+  IntrusiveList<OutgoingFrame>& queue_for(const OutgoingFrame& frame) {
+    return frame.type() == FrameType::clear_to_send ? waiting_control_ : waiting_;
+  }
   Link* link_for(const OutgoingFrame& frame);
+  void recut(OutgoingFrame& frame, std::uint32_t size);
 
   Environment& env_;
   Agenda::Entry& entry_;
@@ -66,6 +73,7 @@ private:
   ChannelClient& client_;
   SendWindow unacked_;
   IntrusiveList<OutgoingFrame> waiting_;
+  IntrusiveList<OutgoingFrame> waiting_control_; ///< Apart, so that they never wait behind data.
   Time held_until_ = never;
 };
 

@@ -54,11 +54,15 @@ struct Endpoint::Parts final : RailListener {
       : env(config.self, config.ranks, std::move(config.parameters)), scheduler(std::move(config.scheduler)) {
     require(!config.rails.empty() && config.rails.size() <= max_rails, "an endpoint takes 1 to 8 rails");
     require(scheduler != nullptr, "an endpoint needs a scheduler");
+    env.plans_stripes = dynamic_cast<const WeightedScheduler*>(scheduler.get()) != nullptr;
+    env.eager_reserve = EagerShare::initial_reserve(env);
+    env.random_state = mix(mix(config.seed) + static_cast<std::uint64_t>(env.self));
     env.observer = config.observer;
     env.checksum_hook = config.checksum_hook;
     for (const RailBinding& rail : config.rails) {
       env.rails.push_back({rail, static_cast<RailIndex>(env.rails.size())});
       env.least_eager_limit = std::min(env.least_eager_limit, rail.parameters.eager_limit);
+      has_batching_rail = has_batching_rail || rail.device->sends_in_batches();
     }
   }
 
@@ -80,11 +84,12 @@ struct Endpoint::Parts final : RailListener {
   Channel& channel(Rank rank) { return peer_of(rank).channel; }
 
   void on_frame(const Inbound& frame) override { channel(frame.peer).on_frame(polled, frame); }
-  void on_freed(Rank peer, Path path) override { channel(peer).on_freed(polled, path); }
+  void on_discarded(const Discarded& frame) override { channel(frame.peer).on_discarded(polled, frame); }
   void on_sent(Rank peer, TransferId id) override { channel(peer).on_sent(polled, id); }
   void on_got(Rank peer, TransferId id) override { channel(peer).on_got(polled, id); }
   void on_room(Rank peer) override { channel(peer).on_room(polled); }
   void on_failure(Rank peer) override { channel(peer).on_failure(polled); }
+  void on_peer_gone(Rank peer) override { channel(peer).on_peer_gone(polled); }
 
   void check_source(const Envelope& from) const {
     require(from.peer >= any_source && from.peer < env.ranks, "the source is not a rank");
@@ -135,6 +140,8 @@ struct Endpoint::Parts final : RailListener {
 
   void serve_channels() {
     if (env.agenda.has_work()) serve_agenda();
+    if (!has_batching_rail) return;
+    for (const LocalRail& rail : env.rails) rail.device->flush();
   }
 
   [[gnu::noinline]] void serve_agenda() {
@@ -163,6 +170,7 @@ struct Endpoint::Parts final : RailListener {
   Peer* recent = nullptr;
   Ordinals sent_to_self;
   RailIndex polled = 0;
+  bool has_batching_rail = false;
 };
 
 Endpoint::Endpoint(EndpointConfig config) : parts_(std::make_unique<Parts>(config)) {}
@@ -246,6 +254,13 @@ void Endpoint::progress(Time now) {
     rail.device->poll(*parts_);
   }
   while (Channel* due = env.agenda.take_due(now)) due->on_alarm();
+  parts_->serve_channels();
+}
+
+bool Endpoint::may_owe_acks() const { return parts_->env.agenda.has_delayed_acks(); }
+
+void Endpoint::flush_acks() {
+  while (Channel* channel = parts_->env.agenda.take_delaying_acks()) channel->end_ack_delays();
   parts_->serve_channels();
 }
 

@@ -20,6 +20,7 @@ struct EndpointConfig {
   std::unique_ptr<Scheduler> scheduler;
   Observer* observer = nullptr;
   ChecksumHook* checksum_hook = nullptr;
+  std::uint64_t seed = 0; ///< For the jitter of timers.
 };
 
 /// An endpoint's open requests and credit totals, for checks and diagnoses from outside.
@@ -104,6 +105,10 @@ public:
 
   void progress(Time now);
   Time next_deadline() const;
+  /// Sends the acks that are waiting to be piggybacked. Call it before a long time without `progress`.
+  void flush_acks();
+  /// If not, `flush_acks` would do nothing.
+  bool may_owe_acks() const;
   /// Whether every send has finished and every frame been acked. Peers may still need this endpoint.
   bool settled() const;
 

@@ -19,8 +19,7 @@ public:
   Sequence spent() const { return spent_; }
   Sequence returned() const { return returned_; }
 
-  /// Returns the total that the peer will report once it has freed this.
-  Sequence spend(std::uint32_t amount = 1) { return spent_ += amount; }
+  void spend(std::uint32_t amount = 1) { spent_ += amount; }
 
   /// Whether the total was news. One that is old, or more than was spent, is ignored.
   bool take_total(Sequence total) {
@@ -47,11 +46,5 @@ inline void take_grant(CreditBalance& balance, const Prefix& prefix, Path path,
     balance.take_increment(grant);
   }
 }
-
-/// The receiver's side: what it has freed, and how much of that the sender has been told.
-struct CreditLedger {
-  Sequence freed = 0;
-  Sequence announced = 0;
-};
 
 } // namespace twinrail::core

@@ -10,11 +10,28 @@ namespace twinrail::core {
 struct Link {
   Link(Environment& env, LocalRail& local_rail, Rank peer, const Route& rail_route)
       : rail(&local_rail), route(rail_route), out(env, local_rail, peer, rail_route),
-        in(env, local_rail, peer) {}
+        in(env, local_rail, peer, rail_route) {}
 
   RailIndex index() const { return rail->index; }
   Rail& device() const { return *rail->device; }
   const RailParameters& parameters() const { return rail->parameters; }
+
+  /// How long from `now` until a frame of this size would arrive, at the declared speeds.
+  Time time_to_arrive(Time now, std::uint64_t size) const {
+    const Time backlog =
+        std::max(rail->busy_until - now, transfer_time(out.bytes_with_rail(), route.bandwidth));
+    return backlog + transfer_time(size, route.bandwidth) + route.latency;
+  }
+
+  /// Whether it may carry an ack frame for another link's sake. A fast link's timers would otherwise flood a
+  /// slow one.
+  bool take_spare_capacity(Time now) {
+    constexpr std::size_t frame_size = sizeof(Prefix) + offsetof(AckBody, masks);
+    const Time spacing = 4 * transfer_time(frame_size, route.bandwidth);
+    if (spare_used_until > now + static_cast<int>(max_rails) * spacing) return false;
+    spare_used_until = std::max(spare_used_until, now) + spacing;
+    return true;
+  }
 
   LocalRail* rail;
   Route route;
@@ -24,8 +41,11 @@ struct Link {
 
   Epoch epoch = 0;
   std::optional<Epoch> epoch_to_adopt; ///< The peer has moved on to it.
-  bool carries_fragments = false;
-  bool carries_first_frames = false;
+  bool owes_answer = false;            ///< For the new epoch, which the peer announced on this very link.
+  bool has_error = false;              ///< The rail has reported a failure.
+  bool is_peer_gone = false;           ///< The rail has reported that the peer's process has ended.
+  bool carries_traffic = false;
+  Time spare_used_until{};
   // What the scheduler has given it since the set of working links last changed.
   std::uint64_t assigned_bytes = 0;
   std::uint64_t assigned_fragments = 0;

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "core/types.hpp"
 
 namespace twinrail::core {
 
-/// Whether one rail to one peer works, and the evidence against it. docs/protocol.md has the state diagram.
+/// Whether one rail carries this rank's frames to one peer, and the evidence against it. It says nothing of
+/// the other direction. docs/protocol.md has the state diagram.
 ///
 /// A rail cannot be reopened from within its own poll. So a link that fails is first marked, and is taken
 /// down when its channel is next serviced.
@@ -14,31 +16,24 @@ class LinkHealth {
 public:
   enum class State : std::uint8_t {
     up,
-    condemned,    ///< Timeouts or losses show that it does not work.
-    errored,      ///< The rail has reported a failure.
-    down,         ///< It is probed, and carries nothing else.
-    down_errored, ///< The same, and the rail has reported a failure since the link last worked.
+    failing, ///< Timeouts, losses or the rail itself show that it does not work.
+    down,    ///< It is probed, and carries nothing else.
   };
 
-  State state() const { return state_; }
   bool is_up() const { return state_ == State::up; }
-  bool is_failing() const { return state_ == State::condemned || state_ == State::errored; }
-  bool is_down() const { return state_ == State::down || state_ == State::down_errored; }
-  bool has_error() const { return state_ == State::errored || state_ == State::down_errored; }
+  bool is_failing() const { return state_ == State::failing; }
+  bool is_down() const { return state_ == State::down; }
 
   // Transitions.
 
-  void condemn() {
-    if (is_up()) state_ = State::condemned;
+  void fail() {
+    if (is_up()) state_ = State::failing;
   }
-  void on_rail_error() { state_ = is_down() ? State::down_errored : State::errored; }
   /// Returns how often it has gone down before, since it last delivered a frame.
   std::uint32_t take_down() {
-    state_ = has_error() ? State::down_errored : State::down;
+    state_ = State::down;
+    losing_since_ = never;
     return outages_++;
-  }
-  void forget_error() {
-    if (state_ == State::down_errored) state_ = State::down;
   }
   void bring_up() { state_ = State::up; }
 
@@ -46,7 +41,8 @@ public:
 
   /// A timer has expired, and the link is probed again. Says whether the last probe went unanswered although
   /// the peer was heard on another link.
-  bool on_timeout() {
+  bool on_timeout(Time now) {
+    if (probe_ == Probe::none) silent_since_ = now;
     const bool is_at_fault = std::exchange(probe_, Probe::unanswered) == Probe::peer_heard_elsewhere;
     if (is_at_fault) ++missed_probes_;
     return is_at_fault;
@@ -60,11 +56,21 @@ public:
     missed_probes_ = 0;
     last_worked_at_ = now;
   }
+  /// Returns for how long the link has been losing frames without delivering any.
+  Time on_frame_lost(Time now) {
+    losing_since_ = std::min(losing_since_, now);
+    return now - losing_since_;
+  }
   void on_frame_acked(Time now) {
     on_worked(now);
     outages_ = 0;
+    losing_since_ = never;
   }
+
+  bool has_unanswered_probe() const { return probe_ != Probe::none; }
   std::uint32_t missed_probes() const { return missed_probes_; }
+  /// When the first of the unanswered probes was sent.
+  Time silent_since() const { return silent_since_; }
   Time last_worked_at() const { return last_worked_at_; }
 
 private:
@@ -74,6 +80,8 @@ private:
   Probe probe_ = Probe::none;
   std::uint32_t missed_probes_ = 0;
   std::uint32_t outages_ = 0;
+  Time silent_since_{};
+  Time losing_since_ = never;
   Time last_worked_at_{};
 };
 

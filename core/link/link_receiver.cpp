@@ -6,26 +6,65 @@ namespace {
 // An offer is not acked. It is repeated this often until the first write shows that it arrived.
 constexpr std::uint32_t frames_between_offers = 16;
 
-std::uint32_t credit_batch(std::uint32_t capacity, const RailParameters& parameters) {
-  return std::max(1U, std::min(capacity, parameters.credit_batch.value_or(capacity / 4)));
+std::uint32_t credit_batch(const Environment& env, const RailParameters& parameters, std::uint32_t capacity) {
+  if (env.parameters.credit_return == CreditReturn::piggyback_only) return UINT32_MAX;
+  return std::max(1U, std::min(capacity, env.ack_policy->credit_batch(parameters, capacity)));
 }
 
 } // namespace
 
-LinkReceiver::LinkReceiver(Environment& env, LocalRail& rail, Rank peer)
-    : env_(&env), rail_(&rail),
-      peer_(peer), batch_{credit_batch(rail.parameters.receive_credits, rail.parameters),
-                          credit_batch(rail.parameters.ring_slots, rail.parameters)},
+LinkReceiver::LinkReceiver(Environment& env, LocalRail& rail, Rank peer, const Route& route)
+    : env_(&env), rail_(&rail), peer_(peer),
+      has_lanes_(route.lanes > 0), batch_{credit_batch(env, rail.parameters, rail.parameters.receive_credits),
+                                          credit_batch(env, rail.parameters, rail.parameters.ring_slots)},
       frames_until_offer_(std::max(1U, rail.parameters.ring_threshold)) {
-  ledgers_.fill({env.parameters.first_sequence, env.parameters.first_sequence});
-  if (env.parameters.credit_return == CreditReturn::piggyback_only) batch_.fill(UINT32_MAX);
+  for (PositionSet& positions : positions_) positions = PositionSet(env.parameters.first_sequence);
+  announced_.fill(env.parameters.first_sequence);
 }
 
-void LinkReceiver::restart() {
+void LinkReceiver::restart(const Route& route) {
   const bool ring_counted = ring_counted_;
-  *this = LinkReceiver(*env_, *rail_, peer_);
+  *this = LinkReceiver(*env_, *rail_, peer_, route);
   ring_counted_ = ring_counted;
 }
+
+// Positions
+
+/// Without checksums a header may hold anything, and a wild position would close those of frames that are
+/// still to come.
+bool LinkReceiver::is_possible_end(Path path, Sequence end) const {
+  const bool is_bounded = path != Path::control && env_->parameters.credit_encoding == CreditEncoding::totals;
+  const std::uint32_t capacity =
+      path == Path::ring ? rail_->parameters.ring_slots : rail_->parameters.receive_credits;
+  return end - freed(path) <= (is_bounded ? capacity : 1U << 24U);
+}
+
+void LinkReceiver::on_arrival_out_of_order(Path path, Sequence position) {
+  if (!is_possible_end(path, position + 1)) return;
+  ring_in_use_ = ring_in_use_ || path == Path::ring;
+  // Lanes overtake each other, so there only a probe shows that a frame is missing. Control has one lane.
+  if (!has_lanes_ || path == Path::control) write_off(path, position);
+  positions_[index_of(path)].close(position);
+}
+
+void LinkReceiver::on_probe(const std::array<Sequence, path_count>& spent) {
+  for (const Path path : {Path::queue, Path::ring, Path::control}) {
+    const Sequence end = spent[index_of(path)];
+    if (is_possible_end(path, end) && write_off(path, end)) env_->reach(State::written_off_by_probe);
+  }
+}
+
+bool LinkReceiver::write_off(Path path, Sequence end) {
+  const std::uint32_t holes = positions_[index_of(path)].close_before(end);
+  if (holes == 0) return false;
+  env_->counters.written_off += holes;
+  // Only an ack frame has the control path's total. Marking it as one for credits keeps a data frame from
+  // standing in for it.
+  if (env_->parameters.reliability) reasons_ |= path == Path::control ? flag::ack | flag::credit : flag::ack;
+  return true;
+}
+
+// Acks, credits and the ring
 
 void LinkReceiver::offer_ring() {
   frames_until_offer_ = frames_between_offers;
@@ -41,10 +80,11 @@ void LinkReceiver::offer_ring() {
 }
 
 void LinkReceiver::owe_ack(bool urgent) {
-  if (++unacked_frames_ >= rail_->parameters.ack_batch || urgent) {
+  const Time delay = env_->ack_policy->ack_delay(rail_->parameters, ++unacked_frames_, urgent);
+  if (delay <= Time()) {
     reasons_ |= flag::ack;
-  } else if (ack_deadline_ == never) {
-    ack_deadline_ = env_->now + rail_->parameters.ack_delay;
+  } else {
+    ack_deadline_ = std::min(ack_deadline_, env_->now + delay);
   }
 }
 
@@ -60,8 +100,8 @@ void LinkReceiver::on_acks_sent(const Prefix& prefix, bool promptly) {
   // Acks and credits must not wait behind data. If they were piggybacked on a frame that may be slow, they
   // are still owed.
   if (grants && (promptly || is_increment)) {
-    for (std::size_t path = 0; path < ledgers_.size(); ++path) {
-      ledgers_[path].announced = prefix.freed[path] + (is_increment ? ledgers_[path].announced : 0);
+    for (std::size_t path = 0; path < announced_.size(); ++path) {
+      announced_[path] = prefix.freed[path] + (is_increment ? announced_[path] : 0);
     }
   }
   if (!promptly) return;

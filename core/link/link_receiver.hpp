@@ -1,11 +1,13 @@
 #pragma once
 
 #include "core/link/credits.hpp"
+#include "core/position_set.hpp"
 #include "core/resources/environment.hpp"
 
 namespace twinrail::core {
 
-/// The receiving half: the credits and acks that the peer is owed, and the ring that it is offered.
+/// The receiving half: the positions that are closed, the credits and acks that the peer is owed, and the
+/// ring that it is offered.
 class LinkReceiver {
 public:
   /// A fragment whose bytes this end is still fetching.
@@ -16,18 +18,28 @@ public:
     bool damaged = false;
   };
 
-  LinkReceiver(Environment& env, LocalRail& rail, Rank peer);
+  LinkReceiver(Environment& env, LocalRail& rail, Rank peer, const Route& route);
 
-  void on_freed(Path path) {
-    ++ledgers_[static_cast<std::size_t>(path)].freed;
+  /// Whether a frame with this position has come before, or has been written off.
+  bool is_closed(Path path, Sequence position) const { return positions(path).contains(position); }
+  /// Frees the frame's buffer. On a path that keeps order, any earlier frame that is missing is written off.
+  void on_arrival(Path path, Sequence position) {
+    if (position != freed(path)) return on_arrival_out_of_order(path, position);
+    positions_[index_of(path)].close(position);
     ring_in_use_ = ring_in_use_ || path == Path::ring;
   }
+  /// Writes off every frame that was sent before the probe and has not come.
+  void on_probe(const std::array<Sequence, path_count>& spent);
+
   void on_small_frame() {
     if (!ring_in_use_ && --frames_until_offer_ == 0) offer_ring();
   }
 
   void owe_ack(bool urgent);
   void owe_ack_frame(std::uint8_t reasons) { reasons_ |= reasons; }
+  /// The next ack frame also goes on the other links, because this one may work in one direction only.
+  void spread_next_ack() { is_to_spread_ = true; }
+  bool take_spread() { return std::exchange(is_to_spread_, false); }
   Time ack_deadline() const { return ack_deadline_; }
   void on_ack_deadline();
 
@@ -45,7 +57,7 @@ public:
     if (path == Path::queue && !gets_.empty()) return gets_.front().freed_before;
     return freed(path);
   }
-  Sequence freed(Path path) const { return ledgers_[static_cast<std::size_t>(path)].freed; }
+  Sequence freed(Path path) const { return positions(path).first_open(); }
   /// The credit field of a frame that leaves now.
   Sequence grant(Path path) const {
     return env_->parameters.credit_encoding == CreditEncoding::totals ? total(path) : owed(path);
@@ -60,22 +72,28 @@ public:
 
   /// Starts a new epoch. The rail keeps the ring's memory for this peer, so the ring still counts against
   /// `ring_peers`.
-  void restart();
+  void restart(const Route& route);
 
 private:
-  std::uint32_t owed(Path path) const {
-    return total(path) - ledgers_[static_cast<std::size_t>(path)].announced;
-  }
+  static constexpr std::size_t index_of(Path path) { return static_cast<std::size_t>(path); }
+  const PositionSet& positions(Path path) const { return positions_[index_of(path)]; }
+  std::uint32_t owed(Path path) const { return total(path) - announced_[index_of(path)]; }
+  bool is_possible_end(Path path, Sequence end) const;
+  [[gnu::noinline]] void on_arrival_out_of_order(Path path, Sequence position);
+  bool write_off(Path path, Sequence end);
   [[gnu::cold]] void offer_ring();
 
   Environment* env_;
   LocalRail* rail_;
   Rank peer_;
-  std::array<CreditLedger, 2> ledgers_;
+  bool has_lanes_;
+  std::array<PositionSet, path_count> positions_;
+  std::array<Sequence, 2> announced_; ///< The totals that the peer has been told.
   std::array<std::uint32_t, 2> batch_;
   std::uint32_t unacked_frames_ = 0;
   std::uint32_t frames_until_offer_;
   std::uint8_t reasons_ = 0;
+  bool is_to_spread_ = false;
   bool ring_in_use_ = false;
   bool ring_counted_ = false;
   Time ack_deadline_ = never;

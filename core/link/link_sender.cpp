@@ -4,24 +4,30 @@ namespace twinrail::core {
 
 using Place = OutgoingFrame::Place;
 
-// Keeps the timers moving on a route with no latency at all.
-constexpr Time shortest_wait = std::chrono::microseconds(1);
-
 LinkSender::LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route& route)
     : env_(&env), rail_(&rail), peer_(peer),
       route_(route), balances_{CreditBalance(rail.parameters.receive_credits, env.parameters.first_sequence),
-                               CreditBalance(0, env.parameters.first_sequence)} {}
+                               CreditBalance(0, env.parameters.first_sequence)},
+      control_sent_(env.parameters.first_sequence) {
+  apply_window();
+}
+
+// Credits and the window
 
 void LinkSender::note_blocked(bool small) {
+  if (rail_full_) return;
+  if (has_credit(small)) {
+    if (!std::exchange(is_window_full_, true)) ++env_->counters.congestion_stalls;
+    return;
+  }
   starved_small_ = small;
-  if (!rail_full_ && !std::exchange(starved_, true)) ++env_->counters.credit_stalls;
+  if (!std::exchange(starved_, true)) ++env_->counters.credit_stalls;
 }
 
 void LinkSender::take_grant(const Prefix& prefix) {
   for (const Path path : {Path::queue, Path::ring})
     core::take_grant(balance(path), prefix, path, env_->parameters);
-  if (starved_ && (balance(Path::queue).available() > 0 || (starved_small_ && has_ring_credit())))
-    end_starvation();
+  if (starved_ && has_credit(starved_small_)) end_starvation();
 }
 
 void LinkSender::end_starvation() {
@@ -35,56 +41,107 @@ void LinkSender::attach_ring(Key ring) {
   balance(Path::ring) = CreditBalance(rail_->parameters.ring_slots, env_->parameters.first_sequence);
 }
 
+void LinkSender::apply_window() {
+  constexpr double no_limit = 0x1p62;
+  window_ = static_cast<std::uint64_t>(
+      std::clamp(congestion_.window, 1.0, route_.window > 0 ? route_.window : no_limit));
+}
+
+std::uint32_t LinkSender::fragment_limit() const {
+  std::uint32_t limit =
+      congestion_.is_limited() ? env_->congestion_control->fragment_limit(congestion_, facts()) : UINT32_MAX;
+  if (route_.prefers_single_packets && route_.packet_size > fragment_header_size)
+    limit = std::min(limit, route_.packet_size - fragment_header_size);
+  return std::max(limit, 1U);
+}
+
+void LinkSender::on_lost(const OutgoingFrame& frame) {
+  // A get that the peer could not start looks like a loss too. Frames sent before the last cut have been
+  // accounted for.
+  if (frame.state.path == Path::control || frame.state.movement == Movement::get ||
+      frame.state.cuts_before != cuts_)
+    return;
+  ++cuts_;
+  const double before = congestion_.window;
+  env_->congestion_control->on_loss(congestion_, facts());
+  if (congestion_.window < before) ++env_->counters.window_cuts;
+  apply_window();
+}
+
+// Sending
+
+void LinkSender::address(OutgoingFrame& frame) const {
+  OutgoingFrame::State& state = frame.state;
+  Prefix& prefix = frame.header.prefix();
+  state.path = frame.type() == FrameType::clear_to_send                   ? Path::control
+               : has_ring_credit() && fits_ring(frame, rail_->parameters) ? Path::ring
+                                                                          : Path::queue;
+  prefix.position = next_position(state.path);
+  prefix.flags =
+      (prefix.flags & ~(flag::in_ring | flag::recuttable)) | (state.path == Path::ring ? flag::in_ring : 0);
+  if (!state.unacked) return;
+
+  // A small window opens only with acks, so they must not be delayed.
+  if (congestion_.is_limited() || size_in_flight_ + frame.size() >= window_ / 2)
+    prefix.flags |= flag::ack_now;
+  const bool is_recuttable = route_.is_lossy && frame.type() == FrameType::fragment &&
+                             !state.must_stay_whole &&
+                             state.payload.size > env_->congestion_control->least_fragment_limit(facts());
+  if (is_recuttable) prefix.flags |= flag::recuttable;
+}
+
 Posted LinkSender::post(OutgoingFrame& frame) {
   OutgoingFrame::State& state = frame.state;
-  const bool suits_ring = ring_ != 0 && fits_ring(frame, rail_->parameters);
-  const Path path = suits_ring && has_ring_credit() ? Path::ring : Path::queue;
-
-  const Posted posted = offer(frame, path);
+  const Posted posted = offer(frame);
   if (posted == Posted::full) {
-    rail_full_ = true;
+    (state.path == Path::control ? control_full_ : rail_full_) = true;
     ++env_->counters.rail_full;
   }
   if (posted != Posted::done && posted != Posted::started) return posted;
 
-  if (path == Path::ring) {
-    if (++next_slot_ == rail_->parameters.ring_slots) next_slot_ = 0;
-    ++env_->counters.ring_writes;
-  } else if (suits_ring) {
-    ++env_->counters.ring_fallbacks;
-  }
+  spend_position(frame);
   ++rail_->counters.frames;
   rail_->counters.payload_bytes += state.payload.size;
-  state.path = path;
-  state.freed_total = balance(path).spend();
-  if (with_rail_ == 0) watchdog.reset();
+  if (with_rail_ == 0 && !rail_full_) watchdog.reset();
   if (posted == Posted::done && !state.unacked) return posted;
 
   if (bytes_in_flight_ == 0) rate_.resume(env_->now);
-  in_flight_[index_of(path)].push_back(frame);
+  in_flight_[index_of(state.path)].push_back(frame);
   bytes_in_flight_ += state.payload.size;
+  size_in_flight_ += frame.size();
+  state.cuts_before = cuts_;
+  state.must_stay_whole = !frame.header.prefix().has(flag::recuttable);
+  is_window_full_ = false;
   if (posted == Posted::started) {
     state.place = Place::with_rail;
     ++with_rail_;
+    bytes_with_rail_ += state.payload.size;
   } else {
     put_on_wire(frame);
   }
   return posted;
 }
 
-Lane LinkSender::lane_for(const OutgoingFrame& frame) const {
-  if (route_.lanes == 0 || frame.type() == FrameType::clear_to_send) return 0;
-  return static_cast<Lane>(1 + frame.state.topic % route_.lanes);
+Posted LinkSender::offer(const OutgoingFrame& frame) {
+  Rail& rail = *rail_->device;
+  const OutgoingFrame::State& state = frame.state;
+  if (state.path == Path::control) return rail.try_control(peer_, frame.header.bytes());
+  const auto lane = static_cast<Lane>(route_.lanes == 0 ? 0 : 1 + state.topic % route_.lanes);
+  const Outbound outbound{peer_, frame.header.bytes(),
+                          state.movement == Movement::get ? Bytes{} : state.payload, frame.index, lane};
+  if (state.path == Path::ring) return rail.try_write(outbound, ring_, next_slot_);
+  return state.movement == Movement::put ? rail.try_put(outbound, frame.put_target) : rail.try_send(outbound);
 }
 
-Posted LinkSender::offer(const OutgoingFrame& frame, Path path) {
-  Rail& rail = *rail_->device;
-  const Movement movement = frame.state.movement;
-  const Outbound outbound{peer_, frame.header.bytes(),
-                          movement == Movement::get ? Bytes{} : frame.state.payload, frame.index,
-                          lane_for(frame)};
-  if (path == Path::ring) return rail.try_write(outbound, ring_, next_slot_);
-  return movement == Movement::put ? rail.try_put(outbound, frame.put_target) : rail.try_send(outbound);
+void LinkSender::spend_position(const OutgoingFrame& frame) {
+  const Path path = frame.state.path;
+  path == Path::control ? void(++control_sent_) : balance(path).spend();
+  if (path == Path::ring) {
+    if (++next_slot_ == rail_->parameters.ring_slots) next_slot_ = 0;
+    ++env_->counters.ring_writes;
+  } else if (path == Path::queue && ring_ != 0 && fits_ring(frame, rail_->parameters)) {
+    ++env_->counters.ring_fallbacks;
+  }
 }
 
 void LinkSender::put_on_wire(OutgoingFrame& frame) {
@@ -96,37 +153,36 @@ void LinkSender::put_on_wire(OutgoingFrame& frame) {
 void LinkSender::on_sent(OutgoingFrame& frame) {
   watchdog.reset();
   --with_rail_;
+  bytes_with_rail_ -= frame.state.payload.size;
   put_on_wire(frame);
 }
 
+// Acks
+
 void LinkSender::on_acked(OutgoingFrame& frame, const Prefix& ack) {
   // Take one sample for each run of the timer. Skip resent frames, whose ack may be for either copy (Karn's
-  // rule).
-  if (ack_timer.running() && frame.state.place == Place::on_wire && !frame.state.resent) {
-    sample_round_trip(frame.left_at, ack);
+  // rule), and acks that had to be asked for, which measure a loss or a busy peer and not the route.
+  if (ack_timer.running() && frame.state.place == Place::on_wire && !frame.state.resent &&
+      !ack.has(flag::ask | flag::answer)) {
+    const bool timed_out = timed_out_at_ > frame.left_at;
+    if (!timed_out || ack.type == FrameType::ack)
+      env_->retransmit_timer->on_round_trip(round_trip_, facts(), env_->now - frame.left_at, timed_out);
   }
   if (frame.type() == FrameType::fragment) rate_.add(frame.state.payload.size, env_->now);
   ack_timer.reset();
-}
-
-void LinkSender::sample_round_trip(Time left_at, const Prefix& ack) {
-  // An ack that had to be asked for measures a loss or a busy peer, and not the route.
-  if (ack.has(flag::ask | flag::answer)) return;
-  const Time sample = env_->now - left_at;
-  if (timed_out_at_ <= left_at) {
-    round_trip_.add(sample);
-  } else if (ack.type == FrameType::ack) {
-    // The timer expired first, so the route may be longer than the rail declared. The sample is capped,
-    // because otherwise each back-off would lengthen the next timeout.
-    constexpr int most_underestimated = 32;
-    round_trip_.add(std::min({sample, 2 * expected_round_trip(), most_underestimated * least_round_trip()}));
-  }
+  is_acked_since_timeout_ = true;
+  if (!congestion_.is_limited()) return;
+  env_->congestion_control->on_acked(congestion_, facts(), frame.size());
+  if (!congestion_.is_limited()) env_->reach(State::congestion_ended);
+  apply_window();
 }
 
 void LinkSender::remove(OutgoingFrame& frame) {
   OutgoingFrame::State& state = frame.state;
   in_flight_[index_of(state.path)].remove(frame);
   bytes_in_flight_ -= state.payload.size;
+  size_in_flight_ -= frame.size();
+  if (state.place == Place::with_rail) bytes_with_rail_ -= state.payload.size;
   --(state.place == Place::with_rail ? with_rail_ : on_wire_);
   state.place = Place::nowhere;
 }
@@ -136,13 +192,19 @@ OutgoingFrame* LinkSender::find_lost(const Prefix& prefix) const {
   for (const auto& frames : in_flight_) {
     OutgoingFrame* oldest = frames.front();
     if (oldest == nullptr || oldest->state.place != Place::on_wire) continue;
-    if (!precedes(prefix.freed[index_of(oldest->state.path)], oldest->state.freed_total)) return oldest;
+    const Path path = oldest->state.path;
+    if (path == Path::control && prefix.type != FrameType::ack) continue;
+    const Sequence first_open = path == Path::control ? prefix.control_freed() : prefix.freed[index_of(path)];
+    if (precedes(oldest->header.prefix().position, first_open)) return oldest;
   }
   return nullptr;
 }
 
 OutgoingFrame* LinkSender::any_in_flight() const {
-  return in_flight_[0].empty() ? in_flight_[1].front() : in_flight_[0].front();
+  for (const auto& frames : in_flight_) {
+    if (!frames.empty()) return frames.front();
+  }
+  return nullptr;
 }
 
 OutgoingFrame* LinkSender::any_on_wire() const {
@@ -152,59 +214,53 @@ OutgoingFrame* LinkSender::any_on_wire() const {
   return nullptr;
 }
 
-Time LinkSender::least_round_trip() const {
-  return 2 * route_.latency + 2 * rail_->parameters.ack_delay + route_.jitter + shortest_wait;
-}
-
-Time LinkSender::expected_round_trip() const {
-  return round_trip_.measured() ? std::max(least_round_trip(), round_trip_.upper_bound())
-                                : 2 * least_round_trip();
-}
+// Estimates
 
 double LinkSender::measured_rate() const {
   // A rail that was found slow gets no traffic, and so would never be found fast again.
   constexpr int trusted_round_trips = 32;
-  const bool is_stale =
-      bytes_in_flight_ == 0 && env_->now - rate_.updated_at() > trusted_round_trips * expected_round_trip();
+  const bool is_stale = bytes_in_flight_ == 0 &&
+                        env_->now - rate_.updated_at() >
+                            trusted_round_trips * env_->retransmit_timer->round_trip(round_trip_, facts());
   return rate_.measured() && !is_stale ? rate_.bytes_per_second() : route_.bandwidth;
 }
 
 Time LinkSender::ack_timeout() const {
-  if (rail_->parameters.ack_timeout) return *rail_->parameters.ack_timeout;
-  return expected_round_trip() + transfer_time(bytes_in_flight_, route_.bandwidth);
+  const Time timeout = env_->retransmit_timer->ack_timeout(round_trip_, facts());
+  return congestion_.is_limited() ? timeout + from_seconds(to_seconds(timeout) * env_->random_fraction() / 2)
+                                  : timeout;
 }
 
-Time LinkSender::watchdog_timeout() const {
-  if (rail_->parameters.watchdog_timeout) return *rail_->parameters.watchdog_timeout;
-  // Other senders may share the route, so allow several times what these bytes need alone.
-  constexpr int sharing = 4;
-  return sharing * expected_round_trip() + transfer_time(sharing * bytes_in_flight_, route_.bandwidth);
+Time LinkSender::failover_timeout() const {
+  // The other rails must be tried well before the peer is given up.
+  return std::min(env_->retransmit_timer->failover_timeout(round_trip_, facts()),
+                  env_->parameters.peer_timeout / 4);
 }
 
 void LinkSender::check_invariants(InvariantCheck& check) const {
   std::uint32_t with_rail = 0;
   std::uint32_t on_wire = 0;
-  std::uint64_t bytes = 0;
-  for (const Path path : {Path::queue, Path::ring}) {
-    const CreditBalance& credits = balance(path);
+  std::uint64_t size = 0;
+  for (const Path path : {Path::queue, Path::ring, Path::control}) {
     // Increments can forge credits by design, which the check across both ends reports.
-    check.require(credits.available() <= credits.capacity() ||
-                      env_->parameters.credit_encoding != CreditEncoding::totals,
-                  "a link has spent more credits than it was granted");
+    if (path != Path::control && env_->parameters.credit_encoding == CreditEncoding::totals)
+      check.require(balance(path).available() <= balance(path).capacity(),
+                    "a link has spent more credits than it was granted");
     const OutgoingFrame* previous = nullptr;
     in_flight_[index_of(path)].for_each([&](const OutgoingFrame& frame) {
       const OutgoingFrame::State& state = frame.state;
       check.require(state.path == path && state.rail == rail_->index,
                     "a frame is in flight on a link that is not its own");
-      check.require(previous == nullptr || precedes(previous->state.freed_total, state.freed_total),
-                    "frames in flight are not in the order of their credits");
+      check.require(previous == nullptr ||
+                        precedes(previous->header.prefix().position, frame.header.prefix().position),
+                    "frames in flight are not in the order of their positions");
       check.require(state.place == Place::with_rail || state.unacked, "an acked frame is still on the wire");
       ++(state.place == Place::with_rail ? with_rail : on_wire);
-      bytes += state.payload.size;
+      size += frame.size();
       previous = &frame;
     });
   }
-  check.require(with_rail == with_rail_ && on_wire == on_wire_ && bytes == bytes_in_flight_,
+  check.require(with_rail == with_rail_ && on_wire == on_wire_ && size == size_in_flight_,
                 "a link's counts differ from its frames in flight");
   check.require(balance(Path::queue).capacity() <= rail_->parameters.receive_credits &&
                     balance(Path::ring).capacity() <= (ring_ != 0 ? rail_->parameters.ring_slots : 0),

@@ -11,30 +11,41 @@ inline bool fits_ring(const OutgoingFrame& frame, const RailParameters& paramete
   return frame.type() != FrameType::fragment && frame.state.payload.size <= parameters.eager_limit;
 }
 
-/// The sending half of one rail to one peer: credits, the frames in flight, and the timers on them.
+/// The sending half of one rail to one peer: credits, the congestion window, the frames in flight, and the
+/// timers on them.
 class LinkSender {
 public:
   LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route& route);
 
-  /// Whether a frame could be posted now. Only small frames may use the ring.
-  bool has_room(bool small) const {
-    return !rail_full_ && (balance(Path::queue).available() > 0 || (small && has_ring_credit()));
-  }
+  /// Whether a data frame could be posted now. Only small frames may use the ring.
+  bool has_room(bool small) const { return !rail_full_ && has_credit(small) && size_in_flight_ < window_; }
+  bool has_room_for_control() const { return !control_full_; }
   /// Called when there is something to send and `has_room` is false.
   [[gnu::cold]] void note_blocked(bool small);
-  void on_room() { rail_full_ = false; }
+  void on_room() { rail_full_ = control_full_ = false; }
+  /// The largest payload that the route and the congestion window allow a fragment now.
+  std::uint32_t fragment_limit() const;
 
-  /// Hands a stamped frame to the rail, spending a credit if it is taken.
+  /// Chooses the frame's path, and writes its position and the flags that depend on the link.
+  void address(OutgoingFrame& frame) const;
+  /// Hands an addressed frame to the rail, spending a credit if it is taken.
   Posted post(OutgoingFrame& frame);
   void on_sent(OutgoingFrame& frame);
   void on_acked(OutgoingFrame& frame, const Prefix& ack);
-  void on_ack_timeout() { timed_out_at_ = env_->now; }
+  [[gnu::cold]] void on_lost(const OutgoingFrame& frame);
+  void on_ack_timeout() {
+    timed_out_at_ = env_->now;
+    is_acked_since_timeout_ = false;
+  }
   void remove(OutgoingFrame& frame);
 
   void take_grant(const Prefix& prefix);
   void attach_ring(Key ring);
+  Sequence next_position(Path path) const {
+    return path == Path::control ? control_sent_ : balance(path).spent();
+  }
 
-  /// The oldest unacked frame whose buffer the peer has freed, according to the totals in `prefix`.
+  /// The oldest unacked frame whose position the peer has closed, according to the totals in `prefix`.
   OutgoingFrame* find_lost(const Prefix& prefix) const;
   OutgoingFrame* any_in_flight() const;
   OutgoingFrame* any_on_wire() const;
@@ -45,11 +56,16 @@ public:
   bool asks_for_credit() const {
     return awaits_credit() && env_->parameters.credit_return == CreditReturn::alone_if_needed;
   }
-  bool awaits_rail() const { return with_rail_ > 0 || rail_full_; }
+  bool awaits_rail() const { return with_rail_ > 0 || rail_full_ || control_full_; }
+  /// Under congestion it is lengthened at random, so that senders do not stay in step.
   Time ack_timeout() const;
-  Time watchdog_timeout() const;
+  Time watchdog_timeout() const { return env_->retransmit_timer->watchdog_timeout(round_trip_, facts()); }
+  Time failover_timeout() const;
+
   std::uint64_t bytes_in_flight() const { return bytes_in_flight_; }
+  std::uint64_t bytes_with_rail() const { return bytes_with_rail_; }
   double measured_rate() const;
+  /// Not for the control path.
   const CreditBalance& balance(Path path) const { return balances_[index_of(path)]; }
 
   void for_each_in_flight(auto visit) const {
@@ -59,18 +75,24 @@ public:
 
   BackoffTimer ack_timer;
   BackoffTimer watchdog;
+  std::uint8_t probe_due = 0; ///< The flags of the probe that is to follow the data, or zero.
 
 private:
   static constexpr std::size_t index_of(Path path) { return static_cast<std::size_t>(path); }
   CreditBalance& balance(Path path) { return balances_[index_of(path)]; }
   bool has_ring_credit() const { return balance(Path::ring).available() > 0; }
-  Lane lane_for(const OutgoingFrame& frame) const;
-  Posted offer(const OutgoingFrame& frame, Path path);
+  bool has_credit(bool small) const {
+    return balance(Path::queue).available() > 0 || (small && has_ring_credit());
+  }
+  LinkFacts facts() const {
+    return {rail_->parameters, route_, size_in_flight_, round_trip_.upper_bound(),
+            congestion_.is_limited() && is_acked_since_timeout_};
+  }
+  Posted offer(const OutgoingFrame& frame);
+  void spend_position(const OutgoingFrame& frame);
   void put_on_wire(OutgoingFrame& frame);
   void end_starvation();
-  void sample_round_trip(Time left_at, const Prefix& ack);
-  Time least_round_trip() const;
-  Time expected_round_trip() const;
+  void apply_window();
 
   Environment* env_;
   LocalRail* rail_;
@@ -78,15 +100,26 @@ private:
   Route route_;
 
   std::array<CreditBalance, 2> balances_;
-  std::array<IntrusiveList<OutgoingFrame>, 2> in_flight_;
+  Sequence control_sent_;
+  std::array<IntrusiveList<OutgoingFrame>, path_count> in_flight_;
   Key ring_ = 0;
   std::uint32_t next_slot_ = 0;
   std::uint32_t with_rail_ = 0;
   std::uint32_t on_wire_ = 0;
   bool rail_full_ = false;
+  bool control_full_ = false;
   bool starved_ = false;
   bool starved_small_ = false; ///< A ring credit would do.
-  std::uint64_t bytes_in_flight_ = 0;
+  bool is_window_full_ = false;
+  bool is_acked_since_timeout_ = false;
+
+  std::uint64_t bytes_in_flight_ = 0; ///< Payload only.
+  std::uint64_t bytes_with_rail_ = 0;
+  std::uint64_t size_in_flight_ = 0; ///< With headers.
+  std::uint64_t window_ = 0;         ///< The lesser of the congestion window and the route's.
+  CongestionState congestion_;
+  std::uint32_t cuts_ = 0;
+
   RoundTripEstimate round_trip_;
   Time timed_out_at_{};
   RateEstimate rate_;

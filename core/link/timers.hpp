@@ -38,27 +38,6 @@ private:
   std::uint32_t expiries_ = 0;
 };
 
-/// The smoothed round trip and its variation, with the gains of RFC 6298.
-class RoundTripEstimate {
-public:
-  bool measured() const { return smoothed_ > Time::zero(); }
-  Time upper_bound() const { return smoothed_ + 4 * variation_; }
-
-  void add(Time sample) {
-    if (!measured()) {
-      smoothed_ = sample;
-      variation_ = sample / 2;
-      return;
-    }
-    variation_ += (std::chrono::abs(smoothed_ - sample) - variation_) / 4;
-    smoothed_ += (sample - smoothed_) / 8;
-  }
-
-private:
-  Time smoothed_{};
-  Time variation_{};
-};
-
 /// Bytes acked over the time that some were in flight, weighted towards the last megabyte.
 class RateEstimate {
 public:

@@ -93,6 +93,10 @@ void Inbox::send_to_self(SendRequest& send) {
   if (precedes(body.order, expected)) return false;
   message.ordinal = next + (body.order - expected);
 
+  const bool was_used_up = frame.prefix.has(flag::share_used_up);
+  from.channel.note_eager_demand(was_used_up ? std::min<std::uint64_t>(message.length, env_.least_eager_limit)
+                                             : frame.payload.size,
+                                 was_used_up);
   if (message.ordinal != next) return keep_early(message, key);
   ++next;
   if (!offer(message)) hold_unexpected(keep(message));

@@ -1,6 +1,6 @@
 #include "core/messages/outbox.hpp"
 
-#include <stdexcept>
+#include "core/messages/fragmenter.hpp"
 
 namespace twinrail::core {
 namespace {
@@ -16,8 +16,26 @@ void attach(OutgoingFrame& frame, SendRequest& request, std::uint64_t offset, st
   ++request.open_frames;
 }
 
-std::uint64_t bytes_left(const SendRequest& request) {
-  return request.rendezvous.accepted - request.rendezvous.next_offset;
+using Range = SendRequest::Rendezvous::Range;
+
+/// The bytes to send next. It is empty if none are left.
+Range next_range(const SendRequest& request) {
+  const SendRequest::Rendezvous& rendezvous = request.rendezvous;
+  return !rendezvous.cut_off.empty()
+             ? rendezvous.cut_off.back()
+             : Range{rendezvous.next_offset, rendezvous.accepted - rendezvous.next_offset};
+}
+
+bool has_bytes_left(const SendRequest& request) { return next_range(request).length > 0; }
+
+void take_from_next_range(SendRequest::Rendezvous& rendezvous, std::uint32_t bytes) {
+  if (rendezvous.cut_off.empty()) {
+    rendezvous.next_offset += bytes;
+    return;
+  }
+  Range& range = rendezvous.cut_off.back();
+  range = {range.offset + bytes, range.length - bytes};
+  if (range.length == 0) rendezvous.cut_off.pop_back();
 }
 
 } // namespace
@@ -27,17 +45,17 @@ void Outbox::start(SendRequest& request) {
     requests_.complete(request, Error::peer_failed);
     return;
   }
-  const LinkView link = link_with_room_now();
+  const LinkView link = link_with_room_now(request.buffer.size());
   link ? send_first_frame(link, request) : unannounced_.push_back(request);
   channel_.service();
 }
 
 bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal) {
   const bool is_allowed = bytes.size <= env_.least_eager_limit && is_copied(bytes.size) &&
-                          bytes.size <= channel_.eager_allowance().available();
-  const LinkView link = is_allowed && !channel_.failed() ? link_with_room_now() : LinkView();
+                          bytes.size <= channel_.eager_allowance();
+  const LinkView link = is_allowed && !channel_.failed() ? link_with_room_now(bytes.size) : LinkView();
   if (!link) return false;
-  channel_.eager_allowance().spend(static_cast<std::uint32_t>(bytes.size));
+  channel_.spend_eager_bytes(static_cast<std::uint32_t>(bytes.size));
   ordinal = take_ordinal(to);
   OutgoingFrame& frame = new_eager_frame(to, ordinal);
   frame.state.payload = frame.copy.assign(bytes);
@@ -47,8 +65,8 @@ bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal) {
 }
 
 /// A message may go at once only if none is queued before it.
-LinkView Outbox::link_with_room_now() {
-  return unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame() : LinkView();
+LinkView Outbox::link_with_room_now(std::uint64_t size) {
+  return unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame(size) : LinkView();
 }
 
 /// With reliability every eager message is copied, for its resend. Without it, only tiny ones are, where a
@@ -60,7 +78,7 @@ bool Outbox::is_copied(std::uint64_t eager_size) const {
 
 bool Outbox::produce() {
   while (!unannounced_.empty() && channel_.may_send()) {
-    const LinkView link = channel_.link_for_first_frame();
+    const LinkView link = channel_.link_for_first_frame(unannounced_.front()->buffer.size());
     if (!link) break;
     send_first_frame(link, *unannounced_.pop_front());
   }
@@ -76,8 +94,8 @@ void Outbox::send_first_frame(LinkView link, SendRequest& request) {
       eager ? length : std::min<std::uint64_t>({length, limits.first_fragment_size, limits.eager_limit}));
   request.open_frames = 0;
 
-  if (first_bytes <= channel_.eager_allowance().available()) {
-    channel_.eager_allowance().spend(first_bytes);
+  if (first_bytes <= channel_.eager_allowance()) {
+    channel_.spend_eager_bytes(first_bytes);
     eager ? send_eager(link, request) : send_rendezvous(link, request, first_bytes);
     return;
   }
@@ -90,7 +108,7 @@ void Outbox::send_first_frame(LinkView link, SendRequest& request) {
   if (hold_here) env_.reach(State::send_held_at_sender);
   SendRequest& carrier = hold_here ? requests_.take_over(request) : request;
   carrier.open_frames = 0;
-  send_rendezvous(link, carrier, 0);
+  send_rendezvous(link, carrier, 0, flag::share_used_up);
 }
 
 EagerBody Outbox::describe(const Envelope& to, std::uint64_t ordinal) const {
@@ -118,7 +136,8 @@ void Outbox::send_eager(LinkView link, SendRequest& request) {
   channel_.send(link, frame);
 }
 
-void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes) {
+void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes,
+                             std::uint8_t flags) {
   ++env_.counters.rendezvous_sends;
   request.phase = SendPhase::awaiting_match;
   request.rendezvous = {.next_offset = first_bytes};
@@ -126,6 +145,7 @@ void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t 
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   frame.header.set(FrameType::rendezvous, RendezvousBody{describe(request.envelope, request.status.ordinal),
                                                          request.index, request.buffer.size()});
+  frame.header.prefix().flags = flags;
   attach(frame, request, 0, first_bytes);
   channel_.send(link, frame);
 }
@@ -144,18 +164,17 @@ bool Outbox::on_clear_to_send(const ClearToSendBody& clear_to_send) {
   rendezvous.receive_handle = clear_to_send.receive_handle;
   rendezvous.remote_address = clear_to_send.address;
   rendezvous.remote_keys = clear_to_send.keys;
-  if (bytes_left(*request) > 0) streaming_.push_back(*request);
+  if (has_bytes_left(*request)) streaming_.push_back(*request);
   finish_if_done(*request);
   return true;
 }
 
 bool Outbox::send_next_fragment(SendRequest& request) {
-  std::array<LinkView, max_rails> views;
-  const auto links = channel_.links_for_fragments(views);
-  if (links.empty()) return false;
-  const LinkView link = choose_link(links, request);
-  const RailIndex rail = link.rail();
   SendRequest::Rendezvous& rendezvous = request.rendezvous;
+  const Range next = next_range(request);
+  const auto [link, size] = choose_fragment(env_, scheduler_, channel_, rendezvous, next.length);
+  if (!link) return false;
+  const RailIndex rail = link.rail();
   if (rendezvous.in_pipeline[rail] >= link.parameters().pipeline_depth) {
     streaming_.remove(request);
     return true;
@@ -163,8 +182,8 @@ bool Outbox::send_next_fragment(SendRequest& request) {
   if (!Channel::has_room_for_fragment(link)) return false;
 
   FragmentBody fragment{.receive_handle = rendezvous.receive_handle,
-                        .length = fragment_size(link, links, request),
-                        .offset = rendezvous.next_offset,
+                        .length = size,
+                        .offset = next.offset,
                         .movement = choose_movement(link, request)};
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   attach(frame, request, fragment.offset, fragment.length);
@@ -177,41 +196,13 @@ bool Outbox::send_next_fragment(SendRequest& request) {
 
   ++env_.counters.fragments;
   ++rendezvous.in_pipeline[rail];
-  rendezvous.next_offset += fragment.length;
-  if (bytes_left(request) == 0) streaming_.remove(request);
+  take_from_next_range(rendezvous, size);
+  if (!has_bytes_left(request)) streaming_.remove(request);
   // The send completes with the last ack on each rail, so the peer should not delay those.
   const std::uint64_t tail = (channel_.link_count() - 1) * std::uint64_t{link.parameters().fragment_size};
-  if (bytes_left(request) <= tail) frame.header.prefix().flags = flag::ack_now;
+  if (next.length - size <= tail) frame.header.prefix().flags = flag::ack_now;
   channel_.send_fragment(link, frame);
   return true;
-}
-
-LinkView Outbox::choose_link(std::span<const LinkView> links, const SendRequest& request) {
-  if (links.size() == 1) return links.front();
-  std::array<RailOption, max_rails> options;
-  for (std::size_t i = 0; i < links.size(); ++i)
-    options[i] = links[i].as_option(fragment_size(links[i], links, request));
-  const std::size_t choice = scheduler_.choose(channel_.peer(), std::span(options).first(links.size()));
-  if (choice >= links.size()) throw std::out_of_range("the scheduler's answer is no index into its options");
-  return links[choice];
-}
-
-/// A message too short to give every rail a full fragment is cut in proportion to their bandwidths, and in
-/// two where both ends copy, but never into pieces below the least size.
-std::uint32_t Outbox::fragment_size(LinkView link, std::span<const LinkView> links,
-                                    const SendRequest& request) {
-  double total_bandwidth = 0;
-  for (const LinkView other : links) total_bandwidth += other.route().bandwidth;
-  const RailParameters& limits = link.parameters();
-  const std::uint64_t left = bytes_left(request);
-  const bool both_ends_copy =
-      limits.transfer == Transfer::alternate && request.rendezvous.remote_keys[link.rail()] != 0;
-  const double fraction = link.route().bandwidth / total_bandwidth / (both_ends_copy ? 2 : 1);
-  const double share =
-      std::min<double>(static_cast<double>(request.rendezvous.accepted) * fraction + 1, limits.fragment_size);
-  std::uint64_t size = std::max<std::uint64_t>(static_cast<std::uint64_t>(share), limits.min_fragment_size);
-  if (left < size + limits.min_fragment_size) size = left;
-  return static_cast<std::uint32_t>(std::min<std::uint64_t>(size, limits.fragment_size));
 }
 
 Movement Outbox::choose_movement(LinkView link, SendRequest& request) {
@@ -237,11 +228,17 @@ void Outbox::on_left_pipeline(OutgoingFrame& frame) {
   SendRequest& request = *frame.state.request;
   --request.rendezvous.in_pipeline[*std::exchange(frame.state.pipeline, std::nullopt)];
   // The request goes to the front, so that messages finish one after another and not all at the end.
-  if (bytes_left(request) > 0 && !request.hook.linked) streaming_.push_front(request);
+  if (has_bytes_left(request) && !request.hook.linked) streaming_.push_front(request);
 }
 
 void Outbox::on_get_lost(const OutgoingFrame& frame) {
   frame.state.request->rendezvous.remote_keys[frame.state.rail] = 0;
+}
+
+void Outbox::on_recut(const OutgoingFrame& frame, std::uint64_t offset, std::uint32_t length) {
+  SendRequest& request = *frame.state.request;
+  request.rendezvous.cut_off.push_back({offset, length});
+  if (!request.hook.linked) streaming_.push_front(request);
 }
 
 void Outbox::on_retired(const OutgoingFrame& frame) {
@@ -253,7 +250,7 @@ void Outbox::on_retired(const OutgoingFrame& frame) {
 void Outbox::finish_if_done(SendRequest& request) {
   if (request.open_frames > 0) return;
   if (request.phase == SendPhase::eager ||
-      (request.phase == SendPhase::cleared && bytes_left(request) == 0)) {
+      (request.phase == SendPhase::cleared && !has_bytes_left(request))) {
     finish(request, Error::none);
   }
 }

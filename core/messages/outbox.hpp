@@ -25,21 +25,20 @@ public:
   bool on_clear_to_send(const ClearToSendBody& clear_to_send);
   void on_left_pipeline(OutgoingFrame& frame);
   static void on_get_lost(const OutgoingFrame& frame);
+  void on_recut(const OutgoingFrame& frame, std::uint64_t offset, std::uint32_t length);
   void on_retired(const OutgoingFrame& frame);
   void on_peer_failed();
 
 private:
   void send_first_frame(LinkView link, SendRequest& request);
-  LinkView link_with_room_now();
+  LinkView link_with_room_now(std::uint64_t size);
   bool is_copied(std::uint64_t eager_size) const;
   OutgoingFrame& new_eager_frame(const Envelope& to, std::uint64_t ordinal);
   void send_eager(LinkView link, SendRequest& request);
-  void send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes);
+  void send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes,
+                       std::uint8_t flags = 0);
   /// False if no other request could send either.
   bool send_next_fragment(SendRequest& request);
-  LinkView choose_link(std::span<const LinkView> links, const SendRequest& request);
-  static std::uint32_t fragment_size(LinkView link, std::span<const LinkView> links,
-                                     const SendRequest& request);
   Movement choose_movement(LinkView link, SendRequest& request);
   EagerBody describe(const Envelope& to, std::uint64_t ordinal) const;
   void finish_if_done(SendRequest& request);

@@ -19,6 +19,9 @@ private:
   bool produce() override { return outbox.produce(); }
   void on_left_pipeline(OutgoingFrame& frame) override { outbox.on_left_pipeline(frame); }
   void on_get_lost(const OutgoingFrame& frame) override { Outbox::on_get_lost(frame); }
+  void on_recut(const OutgoingFrame& frame, std::uint64_t offset, std::uint32_t length) override {
+    outbox.on_recut(frame, offset, length);
+  }
   void on_retired(const OutgoingFrame& frame) override { outbox.on_retired(frame); }
   bool on_clear_to_send(const ClearToSendBody& clear_to_send) override {
     return outbox.on_clear_to_send(clear_to_send);

@@ -42,6 +42,12 @@ struct SendRequest : Request {
     RailKeys local_keys{};
     std::array<std::uint16_t, max_rails> in_pipeline{};
     std::bitset<max_rails> last_was_get;
+    /// What was cut off lost fragments. It is sent before the bytes from `next_offset` on.
+    struct Range {
+      std::uint64_t offset = 0;
+      std::uint64_t length = 0;
+    };
+    std::vector<Range> cut_off;
   };
 
   SendMode mode = SendMode::standard;

@@ -27,8 +27,12 @@ double turns_taken(const RailOption& option) { return static_cast<double>(option
 
 } // namespace
 
+std::size_t WeightedScheduler::choose(Rank peer, std::span<const RailOption> options) {
+  return Cheapest<declared_finish_time>().choose(peer, options);
+}
+
 std::map<std::string, SchedulerFactory> built_in_schedulers() {
-  return {{"weighted", [] { return std::make_unique<Cheapest<declared_finish_time>>(); }},
+  return {{"weighted", [] { return std::make_unique<WeightedScheduler>(); }},
           {"adaptive", [] { return std::make_unique<Cheapest<measured_finish_time>>(); }},
           {"round_robin", [] { return std::make_unique<Cheapest<turns_taken>>(); }}};
 }

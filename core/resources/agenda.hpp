@@ -31,6 +31,7 @@ public:
 
     ListHook<Entry> ready_hook_;
     ListHook<Entry> pool_hook_;
+    ListHook<Entry> ack_hook_;
   };
 
   bool has_work() const { return !ready_.empty() || pool_waiter_count_ > 0; }
@@ -52,6 +53,13 @@ public:
     --pool_waiter_count_;
     return pool_waiters_.pop_front()->owner_;
   }
+
+  /// A channel stays on this list until it is taken, even if its acks have left meanwhile.
+  void note_delayed_ack(Entry& entry) {
+    if (!entry.ack_hook_.linked) delaying_acks_.push_back(entry);
+  }
+  bool has_delayed_acks() const { return !delaying_acks_.empty(); }
+  Channel* take_delaying_acks() { return owner_of(delaying_acks_.pop_front()); }
 
   /// An alarm only ever moves earlier. One that goes off needlessly is cheaper than moving it for each ack.
   void wake_by(Entry& entry, Time deadline) {
@@ -77,6 +85,7 @@ private:
 
   IntrusiveList<Entry, &Entry::ready_hook_> ready_;
   IntrusiveList<Entry, &Entry::pool_hook_> pool_waiters_;
+  IntrusiveList<Entry, &Entry::ack_hook_> delaying_acks_;
   std::size_t pool_waiter_count_ = 0;
   // A heap in arrays of its own: with many peers, their channels are not in the cache.
   std::vector<Alarm> alarms_;

@@ -35,7 +35,9 @@ struct OutgoingFrame {
     std::optional<RailIndex> pipeline; ///< The rail whose pipeline depth it counts against.
     std::uint8_t losses = 0;           ///< On its present rail.
     std::uint32_t topic = 0;           ///< From its message's tag and context; it chooses the lane.
-    Sequence freed_total = 0; ///< What the peer's total on `path` is once this frame is out of the rail.
+    /// An earlier transmission may still be accepted, so the frame must keep its size.
+    bool must_stay_whole = false;
+    std::uint32_t cuts_before = 0; ///< How often its link had reacted to a loss when it was sent.
   };
 
   std::uint32_t index = 0;
@@ -47,6 +49,9 @@ struct OutgoingFrame {
   PayloadCopy copy;
 
   FrameType type() const { return header.prefix().type; }
+
+  /// As a window counts it. The bytes of a get or put count, though they travel apart from the header.
+  std::uint64_t size() const { return header.bytes().size + state.payload.size; }
 
   /// Turns a get or a put into a fragment that carries its bytes.
   void carry_bytes_in_frame() {

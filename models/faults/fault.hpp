@@ -10,6 +10,7 @@ namespace twinrail::models {
 
 enum class FaultAction : std::uint8_t {
   drop,
+  lose,
   duplicate,
   corrupt,
   delay,
@@ -20,8 +21,9 @@ enum class FaultAction : std::uint8_t {
   pause
 };
 
-inline constexpr auto fault_action_names = std::to_array<std::string_view>(
-    {"drop", "duplicate", "corrupt", "delay", "rail_down", "rail_slow", "rail_stall", "kill", "pause"});
+inline constexpr auto fault_action_names =
+    std::to_array<std::string_view>({"drop", "lose", "duplicate", "corrupt", "delay", "rail_down",
+                                     "rail_slow", "rail_stall", "kill", "pause"});
 
 constexpr bool acts_on_frames(FaultAction action) { return action <= FaultAction::delay; }
 constexpr bool acts_on_rank(FaultAction action) { return action >= FaultAction::kill; }

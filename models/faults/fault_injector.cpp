@@ -115,6 +115,7 @@ void FaultInjector::strike_frame(Watch& watch, FrameFate& fate) {
   Random details(salt_, "frame", watch.seen);
   switch (fault.action) {
   case FaultAction::drop: fate.dropped = true; break;
+  case FaultAction::lose: fate.lost = true; break;
   case FaultAction::duplicate: ++fate.copies; break;
   case FaultAction::corrupt:
     fate.corrupted = fault.part.value_or(FramePart::data);

@@ -12,7 +12,8 @@ namespace twinrail::models {
 
 /// What is to happen to one received frame.
 struct FrameFate {
-  bool dropped = false;
+  bool dropped = false; ///< By the receiving host, which knows.
+  bool lost = false;    ///< On the wire.
   std::uint32_t copies = 1;
   core::Time delay{};
   std::optional<FramePart> corrupted;

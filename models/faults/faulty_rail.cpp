@@ -11,14 +11,6 @@ using core::Posted;
 using core::Rank;
 using core::Time;
 
-// A frame that a dead rail swallows has spent a credit, and perhaps a ring slot that must not stay a hole.
-// So it travels as one byte, which the other end frees and otherwise ignores.
-constexpr std::byte ghost_byte{};
-
-core::Outbound ghost_of(const core::Outbound& frame) {
-  return {frame.peer, {&ghost_byte, 1}, {}, frame.id, frame.lane};
-}
-
 constexpr unsigned bit(FrameKind kind) { return 1U << static_cast<unsigned>(kind); }
 
 unsigned kinds_of(const core::Prefix& prefix) {
@@ -39,20 +31,6 @@ void flip_bit(std::vector<std::byte>& bytes, std::uint64_t dice) {
 
 } // namespace
 
-FaultyRail::FrameCopy::FrameCopy(const core::Inbound& frame)
-    : peer(frame.peer), header(frame.header.data, frame.header.data + frame.header.size),
-      payload_size(frame.payload.size), damaged(frame.damaged) {
-  if (frame.payload.data != nullptr)
-    payload.assign(frame.payload.data, frame.payload.data + frame.payload.size);
-}
-
-core::Inbound FaultyRail::FrameCopy::view() const {
-  return {peer,
-          {header.data(), header.size()},
-          {payload.empty() ? nullptr : payload.data(), payload_size},
-          damaged};
-}
-
 // Outwards
 
 std::optional<core::Route> FaultyRail::connect(Rank peer) {
@@ -70,26 +48,39 @@ Posted FaultyRail::turn_away(Rank peer) {
 
 Posted FaultyRail::try_send(const core::Outbound& frame) {
   if (is_stalled()) return turn_away(frame.peer);
-  return inner_.try_send(is_down() ? ghost_of(frame) : frame);
+  return is_down() ? Posted::done : inner_.try_send(frame);
 }
 
-Posted FaultyRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
-  if (is_stalled()) return turn_away(frame.peer);
-  return inner_.try_write(is_down() ? ghost_of(frame) : frame, ring, slot);
+Posted FaultyRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t /*slot*/) {
+  if (is_stalled() || is_down()) return try_send(frame);
+  std::uint32_t& slot = next_slot_[frame.peer];
+  const Posted posted = inner_.try_write(frame, ring, slot);
+  if (posted == Posted::done || posted == Posted::started) slot = (slot + 1) % ring_slots_;
+  return posted;
 }
 
 Posted FaultyRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
   return is_stalled() || is_down() ? try_send(frame) : inner_.try_put(frame, to);
 }
 
-Posted FaultyRail::try_ack(Rank peer, core::Bytes header) {
+Posted FaultyRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
+  const Posted posted = inner_.try_get(peer, from, to, id);
+  if (posted != Posted::done || injector_.now() >= usable_at()) return posted;
+  held_gets_.emplace_back(peer, id);
+  return Posted::started;
+}
+
+Posted FaultyRail::post_header(Posted (Rail::*post)(Rank, core::Bytes), Rank peer, core::Bytes header) {
   if (is_stalled()) return turn_away(peer);
-  if (!is_down()) return inner_.try_ack(peer, header);
+  if (!is_down()) return (inner_.*post)(peer, header);
   return reports_failure_ ? Posted::failed : Posted::done;
 }
 
 void FaultyRail::reopen(Rank peer, core::Epoch epoch) {
-  std::erase_if(held_, [peer](const Held& held) { return held.peer == peer; });
+  std::erase_if(held_,
+                [peer](const Held& held) { return held.peer == peer && held.kind != Held::Kind::peer_gone; });
+  std::erase_if(held_gets_, [peer](const auto& get) { return get.first == peer; });
+  next_slot_.erase(peer);
   inner_.reopen(peer, epoch);
 }
 
@@ -111,23 +102,27 @@ void FaultyRail::on_frame(const core::Inbound& frame) {
   core::Frame decoded;
   if (is_down() || !decode(frame, decoded)) return;
   const FrameFate fate = injector_.on_frame(index_, frame.peer, kinds_of(decoded.prefix));
-  const bool is_ack = decoded.prefix.type == core::FrameType::ack;
-  const std::uint64_t data_size = decoded.prefix.type == core::FrameType::fragment
+  const core::Prefix& prefix = decoded.prefix;
+  const std::uint64_t data_size = prefix.type == core::FrameType::fragment
                                       ? decoded.body<core::FragmentBody>().length
                                       : frame.payload.size;
+  const bool is_ack = prefix.type == core::FrameType::ack;
+  const bool overtakes_data = is_ack ? !prefix.has(core::flag::probe) : prefix.path() == core::Path::control;
 
-  if (!fate.dropped && !is_down()) {
-    std::optional<FrameCopy> corrupted;
+  const bool reaches_host = !fate.lost && !is_down();
+  if (reaches_host && fate.dropped && !is_ack)
+    on_discarded({frame.peer, prefix.epoch, prefix.path(), prefix.position});
+  if (reaches_host && !fate.dropped) {
+    std::optional<core::InboundCopy> corrupted;
     if (fate.corrupted) corrupt(corrupted.emplace(frame), fate, data_size > 0);
     const core::Inbound arriving = corrupted ? corrupted->view() : frame;
-    for (std::uint32_t copy = 0; copy < fate.copies; ++copy) {
-      pass_on(arriving, is_ack ? std::nullopt : std::optional(data_size), fate.delay);
-    }
+    for (std::uint32_t copy = 0; copy < fate.copies; ++copy)
+      pass_on(arriving, overtakes_data ? std::nullopt : std::optional(data_size), fate.delay);
   }
   injector_.after_frame();
 }
 
-void FaultyRail::corrupt(FrameCopy& frame, const FrameFate& fate, bool has_data) {
+void FaultyRail::corrupt(core::InboundCopy& frame, const FrameFate& fate, bool has_data) {
   if (fate.corrupted == FramePart::header || !has_data) {
     flip_bit(frame.header, fate.dice);
   } else if (!frame.payload.empty()) {
@@ -138,7 +133,7 @@ void FaultyRail::corrupt(FrameCopy& frame, const FrameFate& fate, bool has_data)
   }
 }
 
-/// `data_size` is absent for an ack frame, which overtakes data on a slow rail as on any other.
+/// `data_size` is absent for a frame that overtakes data on a slow rail as on any other.
 void FaultyRail::pass_on(const core::Inbound& frame, std::optional<std::uint64_t> data_size, Time delay) {
   const bool must_queue = data_size && (!held_.empty() || condition().slowdown(injector_.now()) > 1);
   if (!must_queue && !is_stalled()) {
@@ -153,7 +148,7 @@ void FaultyRail::pass_on(const core::Inbound& frame, std::optional<std::uint64_t
                                                                     bandwidth_to_[frame.peer])
                                               : Time(),
                    .delay = delay,
-                   .frame = FrameCopy(frame)});
+                   .frame = core::InboundCopy(frame)});
 }
 
 void FaultyRail::deliver(const core::Inbound& frame, Time delay) {
@@ -168,8 +163,7 @@ Time FaultyRail::ready_at(const Held& held) const {
          core::from_seconds(core::to_seconds(held.at_full_speed) * slowdown);
 }
 
-void FaultyRail::on_freed(Rank peer, core::Path path) {
-  const Held news{.kind = Held::Kind::freed, .peer = peer, .path = path};
+void FaultyRail::tell_in_order(const Held& news) {
   is_stalled() || !held_.empty() ? held_.push_back(news) : hand_over(news);
 }
 
@@ -178,17 +172,17 @@ void FaultyRail::on_sent(Rank peer, core::TransferId id) {
   is_stalled() ? held_.push_back(news) : hand_over(news);
 }
 
+/// An adapter repeats a get's request until it is answered, so an outage delays it.
 void FaultyRail::on_got(Rank peer, core::TransferId id) {
-  const Held news{.kind = Held::Kind::got, .peer = peer, .id = id};
-  is_stalled() ? held_.push_back(news) : hand_over(news);
+  injector_.now() < usable_at() ? void(held_gets_.emplace_back(peer, id)) : listener_->on_got(peer, id);
 }
 
 void FaultyRail::hand_over(const Held& held) {
   switch (held.kind) {
   case Held::Kind::frame: deliver(held.frame->view(), held.delay); break;
-  case Held::Kind::freed: listener_->on_freed(held.peer, held.path); break;
+  case Held::Kind::discarded: listener_->on_discarded(held.discarded); break;
   case Held::Kind::sent: listener_->on_sent(held.peer, held.id); break;
-  case Held::Kind::got: listener_->on_got(held.peer, held.id); break;
+  case Held::Kind::peer_gone: listener_->on_peer_gone(held.peer); break;
   }
 }
 
@@ -196,6 +190,9 @@ void FaultyRail::release_what_is_due() {
   if (is_stalled()) return;
   const Time now = injector_.now();
   for (const Rank peer : std::exchange(turned_away_, {})) listener_->on_room(peer);
+  if (now >= usable_at()) {
+    for (const auto& [peer, id] : std::exchange(held_gets_, {})) listener_->on_got(peer, id);
+  }
   for (; !held_.empty() && ready_at(held_.front()) <= now; held_.pop_front()) {
     slow_link_free_at_ = std::max(slow_link_free_at_, ready_at(held_.front()));
     hand_over(held_.front());
@@ -214,6 +211,7 @@ Time FaultyRail::next_release() const {
     next = std::min(
         {next, ready_at(held_.front()), next_to_end != spells.end() ? next_to_end->first : core::never});
   }
+  if (!held_gets_.empty()) next = std::min(next, usable_at());
   if (!delayed_.empty()) next = std::min(next, delayed_.begin()->first);
   return std::max({next, condition().stalled_until, injector_.now()});
 }

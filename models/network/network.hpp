@@ -62,11 +62,13 @@ public:
 
   /// The frame's last byte has left. Returns the size of the next frame, or zero to go idle.
   virtual std::uint64_t on_transmitted() = 0;
-  /// Only where `Network::delivers`: the oldest frame that has left is at its end, or would have been.
-  virtual void on_delivered(bool is_whole) = 0;
+  /// Only where `Network::delivers`: a frame that has left is at its end, or has lost a packet. Frames are
+  /// numbered from 0 as they leave.
+  virtual void on_delivered(std::uint32_t transmission, bool is_whole) = 0;
 
 private:
   friend class FlowNetwork;
+  friend class QueueNetwork;
 
   void on_end_alone();
 
@@ -75,6 +77,7 @@ private:
   class FlowNetwork* network_ = nullptr;
   void* action_ = nullptr;
   Time alone_until_ = Time::min();
+  std::uint32_t trains_sent_ = 0; ///< The queue model's.
 };
 
 class Network {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/containers/slab.hpp"
+#include "models/engine/random.hpp"
 #include "models/network/network.hpp"
 #include "models/network/rail_model.hpp"
 
@@ -12,7 +13,8 @@ namespace twinrail::models {
 /// than it came. A lone frame thus takes the same time as in the flow model.
 class QueueNetwork final : public Network {
 public:
-  QueueNetwork(EventQueue& events, const Queues& settings) : events_(events), settings_(settings) {}
+  QueueNetwork(EventQueue& events, const Queues& settings, Random random)
+      : events_(events), settings_(settings), random_(random) {}
 
   void transmit(Flow& flow, std::uint64_t bytes) override;
   bool delivers() const override { return true; }
@@ -24,10 +26,13 @@ private:
     QueueNetwork* network = nullptr;
     Flow* flow = nullptr;
     std::uint64_t unsent = 0;
+    std::uint32_t transmission = 0;
+    std::uint32_t holds =
+        1; ///< One for each packet in the network, and one until the last has left its host.
     bool is_whole = true;
 
     void on_packet_left();
-    void on_last_packet_arrived();
+    void let_go();
   };
 
   struct Packet {
@@ -43,6 +48,7 @@ private:
   };
 
   void send_packet(Train& train);
+  bool overflows(const Packet& packet, const NetworkLink& link);
   void forward(Packet& packet);
   /// Returns when its head starts on the link.
   Time enter(Packet& packet, NetworkLink& link);
@@ -50,6 +56,7 @@ private:
 
   EventQueue& events_;
   Queues settings_;
+  Random random_;
   core::Slab<Train> trains_;
   core::Slab<Packet> packets_;
 };

@@ -76,9 +76,17 @@ enum class LinkModel : std::uint8_t { flow, queue };
 struct Queues {
   std::uint32_t packet_size = 4096;
   std::optional<std::uint64_t> buffer; ///< Before each link. Without one, nothing is dropped.
+  std::uint32_t link_header = 0;       ///< What the link adds to each packet, beyond `packet_size`.
 };
 
-struct RailModel : HostCosts, Queues {
+/// What a simulated adapter answers, other than that it has started a transfer.
+struct AdapterLimits {
+  std::optional<std::uint32_t> inline_size; ///< A transfer of up to this size is done when the call returns.
+  std::optional<std::uint32_t> send_queue;  ///< The transfers to one peer that it takes before it is full.
+  bool refuses_single_copy = false;
+};
+
+struct RailModel : HostCosts, Queues, AdapterLimits {
   LinkModel link_model = LinkModel::flow;
   double bandwidth = 12.5e9; ///< Bytes per second.
   core::Time latency = std::chrono::microseconds(1);
@@ -88,6 +96,11 @@ struct RailModel : HostCosts, Queues {
   core::Lane lanes = 0;
   double loss = 0; ///< The chance of each packet.
   LossRecovery recovery;
+  /// Each packet is a datagram with a header of this size, and the transport does not resend one that is
+  /// lost.
+  std::optional<std::uint32_t> datagram_header;
+
+  std::uint32_t frame_bytes_in_packet() const { return packet_size - datagram_header.value_or(0); }
 };
 
 /// A platform that cannot carry the scenario.

@@ -6,8 +6,8 @@ namespace twinrail::models {
 
 void PacketLoss::carry(SimFrame& sim_frame, Time sent_at) {
   const LossRecovery& recovery = fabric_.model.recovery;
-  // Ack frames never wait behind data, so on a rail without lanes they get a lane of their own.
-  const bool is_apart = sim_frame.state.kind == SimFrame::Kind::ack && fabric_.model.lanes == 0;
+  // Ack and control frames never wait behind data, so on a rail without lanes they get a lane of their own.
+  const bool is_apart = sim_frame.ignores_epochs() && fabric_.model.lanes == 0;
   Transit& transit = lanes_[is_apart ? 1 : sim_frame.state.lane].emplace_back(Transit{&sim_frame});
 
   std::uint32_t most_losses = 0;

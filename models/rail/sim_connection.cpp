@@ -1,6 +1,5 @@
 #include "models/rail/sim_connection.hpp"
 
-#include "core/link/timers.hpp"
 #include "models/rail/sim_rail.hpp"
 
 namespace twinrail::models {
@@ -20,8 +19,7 @@ NetworkPath path_within_node(const SimFabric& fabric, core::Rank from, core::Ran
 } // namespace
 
 void SimFrame::arrive() { state.connection->on_arrival(*this); }
-void SimFrame::reach_rank() { state.connection->to().on_arrival(*this); }
-void SimFrame::depart() { state.connection->send_as_delay(*this); }
+void SimFrame::reach_rank() { state.connection->on_reaching_rank(*this); }
 
 SimConnection::SimConnection(SimFabric& fabric, SimRail& from, SimRail& to)
     : Flow(from.node() == to.node() ? path_within_node(fabric, from.rank(), to.rank())
@@ -29,12 +27,29 @@ SimConnection::SimConnection(SimFabric& fabric, SimRail& from, SimRail& to)
       fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()) {
   if (fabric.model.loss == 0 || within_node_) return;
   const auto pair = static_cast<std::uint64_t>(from.rank()) << 32U | static_cast<std::uint64_t>(to.rank());
-  loss_ = std::make_unique<PacketLoss>(fabric, path().latency,
-                                       Random(fabric.seed, "loss", pair * core::max_rails + fabric.index));
+  const Random random(fabric.seed, "loss", pair * core::max_rails + fabric.index);
+  if (fabric.model.datagram_header)
+    datagram_loss_ = random;
+  else
+    loss_ = std::make_unique<PacketLoss>(fabric, path().latency, random);
+}
+
+void SimConnection::admit(SimFrame& sim_frame) {
+  sim_frame.state.connection = this;
+  sim_frame.state.serial = sim_frame.has_serial() ? next_serial_++ : next_serial_;
+}
+
+std::uint64_t SimConnection::size_on_links(const SimFrame& sim_frame) const {
+  const RailModel& model = fabric_.model;
+  const std::uint64_t size = sim_frame.wire_size();
+  if (!model.datagram_header || within_node_) return size;
+  const std::uint64_t packets = 1 + (size - 1) / model.frame_bytes_in_packet();
+  return size + packets * (*model.datagram_header + model.link_header);
 }
 
 void SimConnection::enqueue(SimFrame& sim_frame) {
-  sim_frame.state.connection = this;
+  admit(sim_frame);
+  ++backlog_;
   const bool was_idle = queue_.empty();
   was_idle || fabric_.model.lanes == 0 ? queue_.push_back(sim_frame) : take_turn(sim_frame);
   if (was_idle) start_next();
@@ -51,8 +66,16 @@ void SimConnection::take_turn(SimFrame& sim_frame) {
   queue_.insert_after(*before, sim_frame);
 }
 
+bool SimConnection::loses_a_datagram(const SimFrame& sim_frame) {
+  if (!datagram_loss_ || sim_frame.state.kind == SimFrame::Kind::death) return false;
+  const std::uint64_t before = fabric_.packets_lost;
+  for (std::uint64_t sent = 0; sent < sim_frame.wire_size(); sent += fabric_.model.frame_bytes_in_packet())
+    fabric_.packets_lost += datagram_loss_->chance(fabric_.model.loss) ? 1 : 0;
+  return fabric_.packets_lost > before;
+}
+
 void SimConnection::put_on_wire(SimFrame& sim_frame, Time sent_at) {
-  if (loss_ && sim_frame.state.kind != SimFrame::Kind::failure) {
+  if (loss_ && sim_frame.state.kind != SimFrame::Kind::death) {
     loss_->carry(sim_frame, sent_at);
   } else {
     fabric_.events.schedule<&SimFrame::arrive>(sent_at + path().latency, sim_frame);
@@ -60,30 +83,42 @@ void SimConnection::put_on_wire(SimFrame& sim_frame, Time sent_at) {
 }
 
 void SimConnection::send_as_delay(SimFrame& sim_frame) {
-  sim_frame.state.connection = this;
-  last_delay_ends_ = std::max(last_delay_ends_, sim_frame.state.departs_at) +
-                     core::transfer_time(sim_frame.header.bytes().size, path().bandwidth);
+  admit(sim_frame);
+  const std::uint64_t size =
+      fabric_.model.datagram_header ? size_on_links(sim_frame) : sim_frame.header.bytes().size;
+  last_delay_ends_ =
+      std::max(last_delay_ends_, sim_frame.state.departs_at) + core::transfer_time(size, path().bandwidth);
   put_on_wire(sim_frame, last_delay_ends_);
 }
 
 void SimConnection::on_arrival(SimFrame& sim_frame) {
-  const FrameCosts* costs = fabric_.sized_costs_of(sim_frame.state.kind);
-  if (costs == nullptr || sim_frame.state.kind == SimFrame::Kind::get_request) return sim_frame.reach_rank();
+  if (loses_a_datagram(sim_frame)) return discard(sim_frame);
+  const SimFrame::Kind kind = sim_frame.state.kind;
+  const FrameCosts* costs = fabric_.sized_costs_of(kind);
+  if (costs == nullptr || kind == SimFrame::Kind::get_request) return on_reaching_rank(sim_frame);
+  Time arrival = fabric_.events.now() + costs->delay.at(sim_frame.state.payload.size);
   // A small frame's shorter delay must not let it overtake.
-  last_arrival_ =
-      std::max(last_arrival_, fabric_.events.now() + costs->delay.at(sim_frame.state.payload.size));
-  fabric_.events.schedule<&SimFrame::reach_rank>(last_arrival_, sim_frame);
+  if (kind != SimFrame::Kind::control) arrival = last_arrival_ = std::max(last_arrival_, arrival);
+  fabric_.events.schedule<&SimFrame::reach_rank>(arrival, sim_frame);
 }
 
-void SimConnection::repeat_get(SimFrame& reply) {
-  const Time round_trip = 2 * path().latency + core::transfer_time(reply.wire_size(), path().bandwidth);
-  SimFrame::State& state = reply.state;
-  state.kind = SimFrame::Kind::get_request;
-  state.is_lost = false;
-  state.connection = this;
-  state.departs_at =
-      fabric_.events.now() + core::backed_off(round_trip + Time(1), state.losses++, std::chrono::seconds(1));
-  fabric_.events.schedule<&SimFrame::depart>(state.departs_at, reply);
+void SimConnection::on_reaching_rank(SimFrame& sim_frame) {
+  if (sim_frame.has_serial()) settled_.close(sim_frame.state.serial);
+  sim_frame.follows_data() ? followers_.push_back(sim_frame) : to_.on_arrival(sim_frame);
+  release_followers();
+}
+
+void SimConnection::release_followers() {
+  while (!followers_.empty() && !core::precedes(settled_.first_open(), followers_.front()->state.serial))
+    to_.on_arrival(*followers_.pop_front());
+}
+
+void SimConnection::discard(SimFrame& sim_frame) {
+  const SimFrame::State& state = sim_frame.state;
+  if (sim_frame.has_serial()) settled_.close(state.serial);
+  if (sim_frame.holds_credit() && state.epoch == epoch) --occupied[static_cast<std::size_t>(state.path)];
+  fabric_.release(sim_frame);
+  release_followers();
 }
 
 void SimConnection::cancel_queued() {
@@ -92,7 +127,8 @@ void SimConnection::cancel_queued() {
   queue_.front()->state.cancelled = true;
   while (SimFrame* waiting = queue_.front()->hook.next) {
     queue_.remove(*waiting);
-    fabric_.release(*waiting);
+    --backlog_;
+    discard(*waiting);
   }
 }
 
@@ -105,7 +141,7 @@ void SimConnection::start_next() {
     const Time end = from_.reserve_memory_bus(core::transfer_time(head.wire_size(), path().bandwidth));
     events.schedule<&SimConnection::on_copied_within_node>(end, *this);
   } else {
-    fabric_.network.transmit(*this, head.wire_size());
+    fabric_.network.transmit(*this, size_on_links(head));
   }
 }
 
@@ -113,7 +149,7 @@ std::uint64_t SimConnection::on_transmitted() {
   finish_head();
   const SimFrame* next = queue_.front();
   if (next == nullptr) return 0;
-  if (next->state.departs_at <= fabric_.events.now()) return next->wire_size();
+  if (next->state.departs_at <= fabric_.events.now()) return size_on_links(*next);
   start_next();
   return 0;
 }
@@ -125,12 +161,15 @@ void SimConnection::on_copied_within_node() {
 
 void SimConnection::finish_head() {
   SimFrame& sim_frame = *queue_.pop_front();
+  --backlog_;
   sim_frame.state.cancelled = sim_frame.state.cancelled || !from_.on_transmitted(sim_frame);
-  if (fabric_.counts_flows_on_links) count_on_links(sim_frame.wire_size());
+  if (owes_room) from_.report_room(*this);
+  if (fabric_.counts_flows_on_links) count_on_links(size_on_links(sim_frame));
   if (!within_node_ && fabric_.network.delivers()) {
+    sim_frame.state.transmission = transmissions_++;
     in_network_.push_back(sim_frame);
   } else if (sim_frame.state.cancelled) {
-    fabric_.release(sim_frame);
+    discard(sim_frame);
   } else {
     put_on_wire(sim_frame, fabric_.events.now());
   }
@@ -143,11 +182,14 @@ void SimConnection::count_on_links(std::uint64_t bytes) {
   }
 }
 
-void SimConnection::on_delivered(bool is_whole) {
-  SimFrame& sim_frame = *in_network_.pop_front();
-  sim_frame.state.is_lost = !is_whole;
-  if (sim_frame.state.cancelled) {
-    fabric_.release(sim_frame);
+void SimConnection::on_delivered(std::uint32_t transmission, bool is_whole) {
+  // A frame can be dropped before earlier ones have arrived.
+  SimFrame* found = in_network_.front();
+  while (found->state.transmission != transmission) found = found->hook.next;
+  SimFrame& sim_frame = *found;
+  in_network_.remove(sim_frame);
+  if (sim_frame.state.cancelled || !is_whole) {
+    discard(sim_frame);
   } else if (loss_) {
     loss_->carry(sim_frame, fabric_.events.now() - path().latency);
   } else {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/send_order.hpp"
+#include "core/position_set.hpp"
 #include "models/rail/packet_loss.hpp"
 
 namespace twinrail::models {
@@ -14,14 +14,18 @@ public:
   SimRail& from() const { return from_; }
   SimRail& to() const { return to_; }
 
+  /// Whether frames can vanish on it without a fault.
+  bool is_lossy() const { return !within_node_ && (fabric_.model.buffer || fabric_.model.datagram_header); }
+  /// The frames that have not left yet.
+  std::uint32_t backlog() const { return backlog_; }
+
   void enqueue(SimFrame& sim_frame);
   /// For a frame too small to matter to other traffic: it only takes its time.
   void send_as_delay(SimFrame& sim_frame);
   /// The frame is off the links.
   void on_arrival(SimFrame& sim_frame);
-  /// The protocol waits for a get for as long as the peer lives, so the adapter has to ask again for a lost
-  /// reply.
-  void repeat_get(SimFrame& reply);
+  /// The frame is at the receiver's adapter.
+  void on_reaching_rank(SimFrame& sim_frame);
   /// Drops all that has not left yet.
   void cancel_queued();
 
@@ -29,14 +33,19 @@ public:
   core::Epoch epoch = 0;
   std::array<std::uint32_t, 2> occupied{};
   std::uint32_t next_slot = 0;
-  std::array<core::Sequence, 2> sent{};
-  /// Of the frames that come the other way, by core::Path. Only a rail with lanes needs it.
-  std::unique_ptr<std::array<core::SendOrder, 2>> arrivals;
+  std::uint32_t open_gets = 0;
+  bool owes_room = false;  ///< The sender has been turned away.
   bool has_failed = false; ///< The sender has learnt that the receiver is dead.
 
 private:
   std::uint64_t on_transmitted() override;
-  void on_delivered(bool is_whole) override;
+  void on_delivered(std::uint32_t transmission, bool is_whole) override;
+  void admit(SimFrame& sim_frame);
+  std::uint64_t size_on_links(const SimFrame& sim_frame) const;
+  bool loses_a_datagram(const SimFrame& sim_frame);
+  /// The frame will never arrive.
+  void discard(SimFrame& sim_frame);
+  void release_followers();
   void take_turn(SimFrame& sim_frame);
   void put_on_wire(SimFrame& sim_frame, Time sent_at);
   void start_next();
@@ -51,9 +60,15 @@ private:
 
   core::IntrusiveList<SimFrame> queue_;
   core::IntrusiveList<SimFrame> in_network_; ///< Only where the network delivers.
+  core::IntrusiveList<SimFrame> followers_;  ///< They have arrived before the frames that they must follow.
+  core::PositionSet settled_;                ///< The serials of the frames that have arrived or vanished.
+  core::Sequence next_serial_ = 0;
+  std::uint32_t transmissions_ = 0;
+  std::uint32_t backlog_ = 0;
   Time last_delay_ends_{};
   Time last_arrival_{};
   std::unique_ptr<PacketLoss> loss_;
+  std::optional<Random> datagram_loss_;
 };
 
 } // namespace twinrail::models

@@ -19,6 +19,8 @@ public:
 
   /// A rail has news to be polled.
   virtual void wake() = 0;
+  /// Until then a fault keeps the adapter from serving gets.
+  virtual Time outage_ends(std::size_t /*rail*/) { return {}; }
 
   /// Runs ahead of the simulation by the host costs that the present turn has run up.
   Time clock{};
@@ -28,19 +30,32 @@ public:
 
 /// Something on its way through a simulated rail, or waiting to be polled.
 struct SimFrame {
-  enum class Kind : std::uint8_t { frame, put, ack, get_request, get_reply, sent, failure };
+  enum class Kind : std::uint8_t {
+    frame,
+    put,
+    control,
+    ack,
+    probe,
+    death,
+    get_request,
+    get_reply,
+    sent,
+    room
+  };
 
   struct State {
     Kind kind{};
     core::Path path{};
     core::Epoch epoch = 0;
     bool cancelled = false;
-    bool is_lost = false; ///< To a full queue. It still arrives, to free its buffer.
+    bool is_borrowed = false; ///< Its sender waits to be told that it has left.
     core::TransferId id = 0;
     core::Lane lane = 0;
-    core::Sequence position = 0; ///< Among the frames of its path and epoch.
-    std::uint32_t losses = 0;    ///< Of a get.
-    std::uint64_t round = 0;     ///< Of the turns that lanes take in leaving.
+    /// Of a numbered frame: its place among those of its connection. Of a probe or a death: how many it must
+    /// follow.
+    core::Sequence serial = 0;
+    std::uint32_t transmission = 0; ///< As Flow::on_delivered counts them.
+    std::uint64_t round = 0;        ///< Of the turns that lanes take in leaving.
     SimConnection* connection = nullptr;
     Time departs_at{};
     core::Bytes payload;        ///< Borrowed until it has been transmitted, then in `copy`.
@@ -54,9 +69,13 @@ struct SimFrame {
   core::PayloadCopy header;
   core::PayloadCopy copy;
 
-  void depart();
   void arrive();
   void reach_rank();
+  bool holds_credit() const { return state.kind <= Kind::put; }
+  bool has_serial() const { return state.kind <= Kind::control; }
+  bool follows_data() const { return state.kind == Kind::probe || state.kind == Kind::death; }
+  /// Whether it passes between ends that are in different epochs.
+  bool ignores_epochs() const { return state.kind >= Kind::control && state.kind <= Kind::death; }
   // SimGrid never starts a transfer of no bytes.
   std::uint64_t wire_size() const {
     return std::max<std::uint64_t>(1, header.bytes().size + state.payload.size);
@@ -88,24 +107,20 @@ struct SimFabric {
   /// Null for a frame that has none. Its size is its payload's.
   const FrameCosts* sized_costs_of(SimFrame::Kind kind) const {
     using enum SimFrame::Kind;
-    if (!has_sized_costs || kind == ack || kind == failure) return nullptr;
-    return kind == frame ? &model.costs.copied : &model.costs.direct;
+    if (!has_sized_costs || kind == ack || kind == probe || kind == death) return nullptr;
+    return kind == frame || kind == control ? &model.costs.copied : &model.costs.direct;
   }
 
   SimFrame& new_frame(const SimFrame::State& state) {
     SimFrame& sim_frame = frames.acquire();
     sim_frame.state = state;
-    if (holds_credit(sim_frame)) ++frames_under_way;
+    if (sim_frame.holds_credit()) ++frames_under_way;
     return sim_frame;
   }
 
   void release(SimFrame& sim_frame) {
-    if (holds_credit(sim_frame)) --frames_under_way;
+    if (sim_frame.holds_credit()) --frames_under_way;
     frames.release(sim_frame);
-  }
-
-  static bool holds_credit(const SimFrame& sim_frame) {
-    return sim_frame.state.kind == SimFrame::Kind::frame || sim_frame.state.kind == SimFrame::Kind::put;
   }
 };
 

@@ -25,7 +25,8 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
   SimRail& other = rail_of(peer);
   if (std::holds_alternative<WithinNode>(model.topology) && other.node() != node()) return std::nullopt;
   if (other.dead_) other.report_death_to(*this);
-  const NetworkPath& path = connection_to(peer).path();
+  const SimConnection& connection = connection_to(peer);
+  const NetworkPath& path = connection.path();
   // A peer may work through all its buffers before it answers.
   const std::uint64_t largest = fabric_.needs.buffer_payload;
   const Time per_frame = model.send_overhead + model.receive_overhead + model.gap +
@@ -35,8 +36,11 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
                      .jitter =
                          core::from_seconds(core::to_seconds(per_frame) * fabric_.needs.receive_buffers),
                      .can_put = model.can_put,
-                     .can_get = model.can_get,
-                     .lanes = model.lanes};
+                     .can_get = model.can_get && !connection.is_lossy(),
+                     .lanes = model.lanes,
+                     .is_lossy = connection.is_lossy(),
+                     .prefers_single_packets = connection.is_lossy() && model.datagram_header,
+                     .packet_size = connection.is_lossy() ? model.frame_bytes_in_packet() : 0};
 }
 
 // Sending
@@ -67,8 +71,23 @@ void SimRail::spend_on_receiving(Kind kind, std::uint64_t bytes) {
   if (kind == Kind::frame) spend_on_copying(bytes);
 }
 
+bool SimRail::turns_away(SimConnection& connection) const {
+  const bool is_full =
+      connection.backlog() + connection.open_gets >= fabric_.model.send_queue.value_or(UINT32_MAX);
+  connection.owes_room = connection.owes_room || is_full;
+  return is_full;
+}
+
+void SimRail::report_room(SimConnection& connection) {
+  connection.owes_room = false;
+  if (dead_) return;
+  news_.push_back(fabric_.new_frame({.kind = Kind::room, .connection = &connection}));
+  host_.wake();
+}
+
 Posted SimRail::post(const core::Outbound& frame, SimFrame::State state) {
   SimConnection& connection = connection_to(frame.peer);
+  if (turns_away(connection)) return Posted::full;
   const bool is_ring = state.path == core::Path::ring;
   if (++connection.occupied[is_ring ? 1 : 0] >
       (is_ring ? fabric_.needs.ring_slots : fabric_.needs.receive_buffers)) {
@@ -82,13 +101,14 @@ Posted SimRail::post(const core::Outbound& frame, SimFrame::State state) {
   state.epoch = connection.epoch;
   state.id = frame.id;
   state.lane = frame.lane;
-  state.position = connection.sent[is_ring ? 1 : 0]++;
+  state.is_borrowed = !(frame.payload.size <= fabric_.model.inline_size);
   state.payload = frame.payload;
   state.departs_at = spend_on_sending(state.kind, frame.payload.size);
   SimFrame& sim_frame = fabric_.new_frame(state);
   sim_frame.header.assign(frame.header);
+  if (!state.is_borrowed) sim_frame.state.payload = sim_frame.copy.assign(frame.payload);
   connection.enqueue(sim_frame);
-  return Posted::started;
+  return state.is_borrowed ? Posted::started : Posted::done;
 }
 
 void SimRail::note_overrun(Rank peer, std::string_view what) {
@@ -98,18 +118,25 @@ void SimRail::note_overrun(Rank peer, std::string_view what) {
 Posted SimRail::try_send(const core::Outbound& frame) { return post(frame, {.kind = Kind::frame}); }
 
 Posted SimRail::try_write(const core::Outbound& frame, core::Key /*ring*/, std::uint32_t slot) {
+  const Posted posted = post(frame, {.kind = Kind::frame, .path = core::Path::ring});
+  if (posted == Posted::full) return posted;
   std::uint32_t& expected = connection_to(frame.peer).next_slot;
   if (slot != expected) note_overrun(frame.peer, "wrote to a ring slot out of turn");
   if (++expected == fabric_.needs.ring_slots) expected = 0;
-  return post(frame, {.kind = Kind::frame, .path = core::Path::ring});
+  return posted;
 }
 
 Posted SimRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
-  return post(frame, {.kind = Kind::put, .remote = to});
+  return fabric_.model.refuses_single_copy ? Posted::refused : post(frame, {.kind = Kind::put, .remote = to});
 }
 
 Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
   SimConnection& connection = connection_to(peer);
+  if (fabric_.model.refuses_single_copy) return Posted::refused;
+  if (turns_away(connection)) return Posted::full;
+  if (to.size <= fabric_.model.inline_size && rail_of(peer).node() == node())
+    return get_at_once(peer, from, to);
+  ++connection.open_gets;
   SimFrame& request = fabric_.new_frame({.kind = Kind::get_request,
                                          .epoch = connection.epoch,
                                          .id = id,
@@ -122,11 +149,26 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
   return Posted::started;
 }
 
-Posted SimRail::try_ack(Rank peer, Bytes header) {
-  if (connection_to(peer).has_failed) return Posted::failed;
-  SimFrame& ack = fabric_.new_frame({.kind = Kind::ack, .departs_at = spend_on_sending(Kind::ack, 0)});
-  ack.header.assign(header);
-  connection_to(peer).send_as_delay(ack);
+/// Only within a node can a get be done at once. The caller's processor then waits for the bytes.
+Posted SimRail::get_at_once(Rank peer, core::RemoteAddress from, core::MutableBytes to) {
+  const auto source = rail_of(peer).find_exposed(from, to.size);
+  if (!source || rail_of(peer).dead_) return Posted::failed;
+  const NetworkPath& path = connection_to(peer).path();
+  const Time asked_at = spend_on_sending(Kind::get_request, to.size);
+  const Time copied_at = rail_of(peer).reserve_memory_bus(core::transfer_time(to.size, path.bandwidth));
+  host_.clock = std::max(asked_at, copied_at) + 2 * path.latency;
+  copy_bytes(as_const(*source), to.data);
+  return Posted::done;
+}
+
+Posted SimRail::post_header(Kind kind, Rank peer, Bytes header) {
+  SimConnection& connection = connection_to(peer);
+  if (connection.has_failed) return Posted::failed;
+  SimFrame& sim_frame = fabric_.new_frame({.kind = kind, .departs_at = spend_on_sending(kind, 0)});
+  sim_frame.header.assign(header);
+  // Where queues overflow, a probe waits in them behind the data, and may be dropped like it.
+  kind == Kind::probe&& connection.is_lossy() ? connection.enqueue(sim_frame)
+                                              : connection.send_as_delay(sim_frame);
   return Posted::done;
 }
 
@@ -141,6 +183,7 @@ bool SimRail::on_transmitted(SimFrame& sim_frame) {
     if (source) state.payload = sim_frame.copy.assign(as_const(*source));
     return source.has_value();
   }
+  if (!state.is_borrowed) return true;
   state.payload = sim_frame.copy.assign(state.payload);
   news_.push_back(fabric_.new_frame(
       {.kind = Kind::sent, .epoch = state.epoch, .id = state.id, .connection = state.connection}));
@@ -152,20 +195,10 @@ bool SimRail::on_transmitted(SimFrame& sim_frame) {
 
 void SimRail::on_arrival(SimFrame& sim_frame) {
   SimConnection* back = dead_ ? nullptr : &connection_to(sim_frame.state.connection->from().rank_);
-  const Kind kind = sim_frame.state.kind;
-  const bool is_current =
-      back != nullptr && (kind == Kind::ack || kind == Kind::failure || sim_frame.state.epoch == back->epoch);
-  if (!is_current) {
+  if (back == nullptr || (!sim_frame.ignores_epochs() && sim_frame.state.epoch != back->epoch)) {
     fabric_.release(sim_frame);
-  } else if (kind == Kind::get_request) {
-    // The adapter serves it, with no turn of this rank's.
-    if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
-      host_.busy_until = std::max(host_.busy_until, fabric_.events.now()) +
-                         costs->processor.at(sim_frame.state.payload.size);
-    sim_frame.state.kind = Kind::get_reply;
-    back->enqueue(sim_frame);
-  } else if (kind == Kind::get_reply && sim_frame.state.is_lost) {
-    back->repeat_get(sim_frame);
+  } else if (sim_frame.state.kind == Kind::get_request) {
+    serve_get(sim_frame, *back);
   } else {
     land(sim_frame);
     news_.push_back(sim_frame);
@@ -173,10 +206,22 @@ void SimRail::on_arrival(SimFrame& sim_frame) {
   }
 }
 
+/// The adapter does it, with no turn of this rank's. During an outage the peer's adapter keeps asking.
+void SimRail::serve_get(SimFrame& request, SimConnection& back) {
+  const Time now = fabric_.events.now();
+  if (const Time usable_at = host_.outage_ends(fabric_.index); usable_at > now)
+    return usable_at == core::never ? fabric_.release(request)
+                                    : fabric_.events.schedule<&SimFrame::reach_rank>(usable_at, request);
+  if (const FrameCosts* costs = fabric_.sized_costs_of(Kind::get_request))
+    host_.busy_until = std::max(host_.busy_until, now) + costs->processor.at(request.state.payload.size);
+  request.state.kind = Kind::get_reply;
+  back.enqueue(request);
+}
+
 void SimRail::land(const SimFrame& sim_frame) {
   const SimFrame::State& state = sim_frame.state;
   if (state.kind == Kind::get_reply) copy_bytes(state.payload, state.get_into);
-  if (state.kind != Kind::put || state.is_lost) return;
+  if (state.kind != Kind::put) return;
   if (const auto target = find_exposed(state.remote, state.payload.size))
     copy_bytes(state.payload, target->data);
 }
@@ -195,33 +240,24 @@ void SimRail::hand_over(const SimFrame& sim_frame, core::RailListener& listener)
     if (state.epoch == connection.epoch) listener.on_sent(connection.to().rank_, state.id);
     return;
   }
+  if (state.kind == Kind::room) return listener.on_room(connection.to().rank_);
   const Rank peer = connection.from().rank_;
-  if (state.kind == Kind::failure) {
-    connection_to(peer).has_failed = true;
-    listener.on_failure(peer);
-    return;
+  SimConnection& back = connection_to(peer);
+  if (state.kind == Kind::death) {
+    back.has_failed = true;
+    return listener.on_peer_gone(peer);
   }
-  if (state.kind != Kind::ack && state.epoch != connection_to(peer).epoch) return;
+  if (!sim_frame.ignores_epochs() && state.epoch != back.epoch) return;
   if (state.kind == Kind::get_reply) {
-    listener.on_got(peer, state.id);
-    return;
+    --back.open_gets;
+    if (back.owes_room) report_room(back);
+    return listener.on_got(peer, state.id);
   }
 
-  if (!state.is_lost) {
-    const Bytes payload = state.kind == Kind::frame ? state.payload : Bytes{};
-    spend_on_receiving(state.kind, state.payload.size);
-    listener.on_frame({peer, sim_frame.header.bytes(), payload});
-  }
-  if (state.kind == Kind::ack) return;
-  if (state.epoch == connection.epoch) --connection.occupied[state.path == core::Path::ring ? 1 : 0];
-  for (auto left = buffers_freed_by(sim_frame, peer); left > 0; --left) listener.on_freed(peer, state.path);
-}
-
-std::uint32_t SimRail::buffers_freed_by(const SimFrame& sim_frame, Rank peer) {
-  if (fabric_.model.lanes == 0) return 1;
-  auto& arrivals = connection_to(peer).arrivals;
-  if (!arrivals) arrivals = std::make_unique<std::array<core::SendOrder, 2>>();
-  return (*arrivals)[static_cast<std::size_t>(sim_frame.state.path)].on_handed_over(sim_frame.state.position);
+  spend_on_receiving(state.kind, state.payload.size);
+  listener.on_frame({peer, sim_frame.header.bytes(), state.kind == Kind::frame ? state.payload : Bytes{}});
+  if (sim_frame.holds_credit() && state.epoch == connection.epoch)
+    --connection.occupied[static_cast<std::size_t>(state.path)];
 }
 
 // Memory
@@ -251,9 +287,9 @@ void SimRail::reopen(Rank peer, core::Epoch epoch) {
   connection.cancel_queued();
   connection.epoch = epoch;
   connection.occupied = {};
-  connection.sent = {};
-  connection.arrivals.reset();
+  connection.open_gets = 0;
   connection.next_slot = 0;
+  if (connection.owes_room) report_room(connection);
 }
 
 bool SimRail::peer_is_busy(Rank peer) { return !rail_of(peer).news_.empty(); }
@@ -268,7 +304,7 @@ void SimRail::kill() {
 }
 
 void SimRail::report_death_to(SimRail& peer) {
-  SimFrame& notice = fabric_.new_frame({.kind = Kind::failure, .departs_at = fabric_.events.now()});
+  SimFrame& notice = fabric_.new_frame({.kind = Kind::death, .departs_at = fabric_.events.now()});
   notice.header.assign({});
   connection_to(peer.rank_).send_as_delay(notice);
 }

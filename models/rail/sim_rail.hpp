@@ -19,7 +19,15 @@ public:
   core::Posted try_put(const core::Outbound& frame, core::RemoteAddress to) override;
   core::Posted try_get(core::Rank peer, core::RemoteAddress from, core::MutableBytes to,
                        core::TransferId id) override;
-  core::Posted try_ack(core::Rank peer, core::Bytes header) override;
+  core::Posted try_ack(core::Rank peer, core::Bytes header) override {
+    return post_header(SimFrame::Kind::ack, peer, header);
+  }
+  core::Posted try_control(core::Rank peer, core::Bytes header) override {
+    return post_header(SimFrame::Kind::control, peer, header);
+  }
+  core::Posted try_probe(core::Rank peer, core::Bytes header) override {
+    return post_header(SimFrame::Kind::probe, peer, header);
+  }
   void poll(core::RailListener& listener) override;
   core::Key make_ring(core::Rank peer) override;
   core::Key expose(core::Rank peer, core::Bytes range, core::Access access) override;
@@ -38,6 +46,7 @@ public:
   /// False if the frame is to be dropped.
   bool on_transmitted(SimFrame& sim_frame);
   void on_arrival(SimFrame& sim_frame);
+  void report_room(SimConnection& connection);
 
 private:
   SimConnection& connection_to(core::Rank peer);
@@ -47,11 +56,15 @@ private:
   void spend_on_receiving(SimFrame::Kind kind, std::uint64_t bytes);
   void spend_on_copying(std::uint64_t bytes);
   core::Posted post(const core::Outbound& frame, SimFrame::State state);
+  core::Posted post_header(SimFrame::Kind kind, core::Rank peer, core::Bytes header);
+  /// Says whether the send queue is full. If so, the sender is told when it has room.
+  bool turns_away(SimConnection& connection) const;
+  core::Posted get_at_once(core::Rank peer, core::RemoteAddress from, core::MutableBytes to);
+  void serve_get(SimFrame& request, SimConnection& back);
   void note_overrun(core::Rank peer, std::string_view what);
   void report_death_to(SimRail& peer);
   void land(const SimFrame& sim_frame);
   void hand_over(const SimFrame& sim_frame, core::RailListener& listener);
-  std::uint32_t buffers_freed_by(const SimFrame& sim_frame, core::Rank peer);
   std::optional<core::MutableBytes> find_exposed(core::RemoteAddress at, std::uint64_t size);
 
   SimFabric& fabric_;

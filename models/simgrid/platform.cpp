@@ -88,14 +88,15 @@ struct Platform::Engine {
     std::deque<std::pair<const sg::Link*, NetworkLink>> links;
   };
 
-  Engine(EventQueue& queue, std::span<const RailModel> models, std::uint32_t nodes)
+  Engine(EventQueue& queue, std::span<const RailModel> models, std::uint32_t nodes, std::uint64_t seed)
       : events(queue), simgrid(start_simgrid()), rails(models.size()),
         alarm(std::make_shared<AlarmModel>(queue)) {
     std::vector<Hosts> hosts = build_zones(simgrid, models, nodes);
     flows.emplace(events);
     for (std::size_t rail = 0; rail < rails.size(); ++rail) {
       rails[rail].hosts = std::move(hosts[rail]);
-      if (models[rail].link_model == LinkModel::queue) rails[rail].queues.emplace(events, models[rail]);
+      if (models[rail].link_model == LinkModel::queue)
+        rails[rail].queues.emplace(events, models[rail], Random(seed, "queues", rail));
     }
     simgrid.add_model(alarm);
     sg::Engine::on_time_advance_cb([this](double step) { on_step(step); });
@@ -136,8 +137,9 @@ struct Platform::Engine {
   std::vector<sg::Link*> route;
 };
 
-Platform::Platform(EventQueue& events, std::span<const RailModel> rails, std::uint32_t nodes)
-    : engine_(std::make_unique<Engine>(events, rails, nodes)) {}
+Platform::Platform(EventQueue& events, std::span<const RailModel> rails, std::uint32_t nodes,
+                   std::uint64_t seed)
+    : engine_(std::make_unique<Engine>(events, rails, nodes, seed)) {}
 
 Platform::~Platform() = default;
 

@@ -15,7 +15,7 @@ namespace twinrail::models {
 class Platform {
 public:
   /// Throws PlatformError, as do `path` and `run`.
-  Platform(EventQueue& events, std::span<const RailModel> rails, std::uint32_t nodes);
+  Platform(EventQueue& events, std::span<const RailModel> rails, std::uint32_t nodes, std::uint64_t seed = 0);
   Platform(const Platform&) = delete;
   Platform& operator=(const Platform&) = delete;
   ~Platform();

@@ -11,13 +11,19 @@ using core::FrameType;
 using trace::Event;
 using trace::Field;
 
-constexpr std::array<std::pair<std::uint8_t, std::string_view>, 6> flag_names{
-    {{core::flag::ack_now, "ack_now"},
-     {core::flag::gapless, "gapless"},
-     {core::flag::ack, "ack"},
-     {core::flag::credit, "credit"},
-     {core::flag::ask, "ask"},
-     {core::flag::answer, "answer"}}};
+using FlagName = std::pair<std::uint8_t, std::string_view>;
+constexpr auto data_flag_names = std::to_array<FlagName>({{core::flag::ack_now, "ack_now"},
+                                                          {core::flag::gapless, "gapless"},
+                                                          {core::flag::share_used_up, "share_used_up"},
+                                                          {core::flag::in_ring, "in_ring"},
+                                                          {core::flag::recuttable, "recuttable"}});
+constexpr auto ack_flag_names = std::to_array<FlagName>({{core::flag::everywhere, "everywhere"},
+                                                         {core::flag::gapless, "gapless"},
+                                                         {core::flag::probe, "probe"},
+                                                         {core::flag::ack, "ack"},
+                                                         {core::flag::credit, "credit"},
+                                                         {core::flag::ask, "ask"},
+                                                         {core::flag::answer, "answer"}});
 
 /// A value that has no name stays a number.
 Json named(std::int64_t value, std::initializer_list<std::string_view> names) {
@@ -36,6 +42,8 @@ void add_route(const Event& event, Json& json) {
                {"can_put", route->can_put},
                {"can_get", route->can_get},
                {"lanes", route->lanes}});
+  if (route->is_lossy)
+    json.update({{"lossy", true}, {"packet_size", route->packet_size}, {"window", route->window}});
 }
 
 void add_field(const Event& event, Field field, const Setting& setting, Json& json) {
@@ -53,7 +61,7 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
   case Field::tag: return add(value == core::any_source ? Json("any") : Json(value));
   case Field::mode: return add(named(value, {"standard", "synchronous", "buffered", "ready"}));
   case Field::error: return add(named(value, {"none", "truncated", "peer_failed", "cancelled"}));
-  case Field::path: return add(named(value, {"queue", "ring", "put", "report"}));
+  case Field::path: return add(named(value, {"queue", "ring", "put", "report", "control", "probe"}));
   case Field::access: return add(named(value, {"read", "write"}));
   case Field::part: return add(named(value, {"header", "data"}));
   case Field::change:
@@ -70,21 +78,22 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
   case Field::time:
   case Field::latency:
   case Field::jitter:
+  case Field::packet_size:
+  case Field::window:
   case Field::bandwidth: return;
   default: return add(value);
   }
 }
 
 void add_body(const core::Frame& frame, Json& json) {
-  const auto words = [&](auto& all, std::size_t offset) {
-    return std::vector(all.begin(), all.begin() + (frame.body_bytes.size - offset) / sizeof(all[0]));
-  };
   if (frame.prefix.type == FrameType::clear_to_send) {
     const auto body = frame.body<core::ClearToSendBody>();
+    const std::size_t rails =
+        (frame.body_bytes.size - offsetof(core::ClearToSendBody, keys)) / sizeof(core::Key);
     json.update({{"send_handle", body.send_handle},
                  {"receive_handle", body.receive_handle},
                  {"accepted", body.accepted},
-                 {"keys", words(body.keys, offsetof(core::ClearToSendBody, keys))}});
+                 {"keys", std::vector(body.keys.begin(), body.keys.begin() + rails)}});
   } else if (frame.prefix.type == FrameType::fragment) {
     const auto body = frame.body<core::FragmentBody>();
     json.update({{"receive_handle", body.receive_handle},
@@ -95,7 +104,9 @@ void add_body(const core::Frame& frame, Json& json) {
   } else if (frame.prefix.type == FrameType::ack) {
     const auto body = frame.body<core::AckBody>();
     if (body.ring != 0) json["offers_ring"] = body.ring;
-    for (const std::uint64_t mask : words(body.masks, offsetof(core::AckBody, masks)))
+    if (body.about_rail != 0) json["about_rail"] = body.about_rail - 1;
+    if (frame.prefix.has(core::flag::probe)) json["spent"] = body.spent;
+    for (const std::uint64_t mask : std::span(body.masks).first(frame.mask_count()))
       json["masks"].push_back(fmt::format("{:016x}", mask));
   } else {
     const auto body = frame.body<core::RendezvousBody>();
@@ -106,15 +117,18 @@ void add_body(const core::Frame& frame, Json& json) {
   }
 }
 
-void add_frame(const core::Frame& frame, Json& json) {
+void add_frame(const core::Frame& frame, const Setting& setting, Json& json) {
   const core::Prefix& prefix = frame.prefix;
+  const bool is_ack = prefix.type == FrameType::ack;
+  const bool has_positions = setting.protocol_revision > 1;
   if (prefix.has(core::flag::numbered)) json["number"] = prefix.number;
+  if (has_positions && !is_ack) json["position"] = prefix.position;
   add_body(frame, json);
-  json.update({{"next_expected", prefix.next_expected},
-               {"freed", prefix.freed},
-               {"released", prefix.eager_released},
-               {"epoch", prefix.epoch}});
-  for (const auto& [flag, name] : flag_names) {
+  json.update({{"next_expected", prefix.next_expected}, {"freed", prefix.freed}});
+  if (has_positions && is_ack) json["control_freed"] = prefix.control_freed();
+  if (!has_positions || is_ack) json["released"] = prefix.eager_granted();
+  json["epoch"] = prefix.epoch;
+  for (const auto& [flag, name] : is_ack ? std::span<const FlagName>(ack_flag_names) : data_flag_names) {
     if (prefix.has(flag)) json["flags"].push_back(name);
   }
 }
@@ -127,7 +141,7 @@ Json details_of(const Event& event, const Setting& setting) {
   if (layout.has_header)
     json["frame"] = frame ? frame_names[static_cast<std::size_t>(frame->prefix.type)] : "malformed";
   for (const Field field : layout.fields()) add_field(event, field, setting, json);
-  if (frame) add_frame(*frame, json);
+  if (frame) add_frame(*frame, setting, json);
   return json;
 }
 
@@ -199,8 +213,8 @@ bool is_of_kind(const Event& event, std::string_view kind_name) {
   if (layout_of(event.kind).name == kind_name) return true;
   const auto frame = frame_of(event);
   return frame && (frame_names[static_cast<std::size_t>(frame->prefix.type)] == kind_name ||
-                   (kind_name == "ack" && frame->prefix.has(core::flag::ack)) ||
-                   (kind_name == "credit" && frame->prefix.has(core::flag::credit)));
+                   (kind_name == "ack" && frame->prefix.is_ack_frame_with(core::flag::ack)) ||
+                   (kind_name == "credit" && frame->prefix.is_ack_frame_with(core::flag::credit)));
 }
 
 } // namespace twinrail::reports::listing

@@ -12,6 +12,7 @@ inline constexpr std::array<std::string_view, 6> frame_names{
 struct Setting {
   std::vector<std::string> rail_names;
   core::Parameters parameters;
+  std::uint32_t protocol_revision = core::protocol_revision;
 };
 
 // Each is one line, without its end.

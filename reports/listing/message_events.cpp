@@ -87,7 +87,7 @@ std::optional<MessageName> MessageResolver::message_of(const Event& event) {
 
   const auto frame = frame_of(event);
   const auto message = frame ? message_in(event, *frame) : std::nullopt;
-  if (message && event.kind == Kind::transmit)
+  if (message && event.kind == Kind::transmit && event.as<trace::Way>(Field::path) != trace::Way::control)
     aliases_[{Handle::transfer, self, self, peer, event[Field::token]}] = *message;
   return message;
 }

@@ -68,6 +68,7 @@ std::string summarize(const Replay& replay) {
   text += row_of("trace", fmt::format("{}, {} on {}", replay.scenario,
                                       replay.recorded_outcome ? name_of(*replay.recorded_outcome) : "run",
                                       replay.backend));
+  if (!replay.note.empty()) text += row_of("note", replay.note);
   if (replay.difference) text += rows_of(*replay.difference, replay.setting, "expected", "actual");
   for (const std::string& sentence : replay.diagnosis) text += row_of("diagnosis", sentence);
   return text + (replay.passed() ? "  passed\n" : "  FAILED\n");
@@ -82,6 +83,7 @@ std::string to_json(const Replay& replay) {
             {"passed", replay.passed()},
             {"events", replay.events}};
   if (replay.recorded_outcome) json["outcome"] = name_of(*replay.recorded_outcome);
+  if (!replay.note.empty()) json["note"] = replay.note;
   if (!replay.diagnosis.empty()) json["diagnosis"] = replay.diagnosis;
   return text_of(json, replay.difference, replay.setting);
 }

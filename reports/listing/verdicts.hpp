@@ -25,6 +25,7 @@ struct Replay {
   Verdict verdict{};
   std::uint64_t events = 0;
   std::optional<Difference> difference;
+  std::string note; ///< Why it was checked by its outcome, if that was not asked for.
   /// Why it was cut short, or how the outcome differs.
   std::vector<std::string> diagnosis;
 

@@ -35,6 +35,8 @@ public:
 
   std::string of_buffers() const {
     const core::Counters& counters = result_.counters;
+    if (counters.congestion_stalls > counters.pool_stalls + counters.window_stalls)
+      return "protocol.congestion_control";
     if (counters.pool_stalls + counters.window_stalls == 0)
       return rail_parameter("pipeline_depth", &core::RailParameters::pipeline_depth);
     return counters.pool_stalls > counters.window_stalls ? "protocol.fragment_pool" : "protocol.ack_window";

@@ -67,7 +67,7 @@ void trim_to(History& history, Span window) {
   const auto misses = [&](Time from, Time until) { return until < window.from || from >= window.until; };
   std::erase_if(history.flights, [&](const Flight& flight) {
     const Time gone = flight.fate == Flight::Fate::lost ? flight.left : flight.landed;
-    return misses(flight.sent, flight.way == trace::Way::ack ? gone : std::max(gone, flight.credit_back));
+    return misses(flight.sent, !spends_credit(flight.way) ? gone : std::max(gone, flight.credit_back));
   });
   std::erase_if(history.computations,
                 [&](const Activity& activity) { return misses(activity.span.from, activity.span.until); });

@@ -48,7 +48,7 @@ public:
     }
     if (is_remark(event.kind)) return take_remark(event);
     if (event.kind == Kind::bad_sum) return take_bad_sum();
-    if (event.kind == Kind::revoke || event.kind == Kind::release) return;
+    if (event.kind == Kind::revoke || event.kind == Kind::release || event.kind == Kind::flush) return;
 
     const bool may_be_any =
         event.kind == Kind::receive || event.kind == Kind::probe || event.kind == Kind::complete;
@@ -181,14 +181,12 @@ private:
     if (!frame || (answer != core::Posted::done && answer != core::Posted::started)) return;
     const auto way = event.as<trace::Way>(Field::path);
     const Index index = is_kept() ? add_flight(event, *frame) : none;
-    if (frame->prefix.type != FrameType::ack)
-      credits_.on_spent(outward(rail_), way == trace::Way::ring ? core::Path::ring : core::Path::queue,
-                        index);
+    if (spends_credit(way)) credits_.on_spent(outward(rail_), path_of(way), index);
     if (index == none) return;
 
     if (answer == core::Posted::started) with_rail_[outward(event.as<std::uint64_t>(Field::token))] = index;
     // A question goes out on every rail.
-    if (frame->prefix.has(core::flag::ask) && std::exchange(asked_in_turn_, peer_) != peer_)
+    if (frame->prefix.is_ack_frame_with(core::flag::ask) && std::exchange(asked_in_turn_, peer_) != peer_)
       history_.marks.push_back(mark(Mark::Type::timeout));
 
     const std::uint64_t key = fingerprint(outward(rail_), event);
@@ -235,9 +233,15 @@ private:
     return index;
   }
 
+  core::RailIndex rail_described_by(const core::Frame& frame) const {
+    const std::uint32_t about =
+        frame.prefix.type == FrameType::ack ? frame.body<core::AckBody>().about_rail : 0;
+    return about != 0 ? static_cast<core::RailIndex>(about - 1) : rail_;
+  }
+
   void take_arrival(const Event& event, bool is_refused) {
     const auto frame = listing::frame_of(event);
-    if (frame && !is_refused) credits_.on_grant(outward(rail_), frame->prefix, now_);
+    if (frame && !is_refused) credits_.on_grant(outward(rail_described_by(*frame)), frame->prefix, now_);
     state().last_landed = none;
     state().last_arrival = mark(Mark::Type::bad_checksum);
     if (!is_kept()) return;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "reports/units.hpp"
 
 namespace twinrail::runtime {
@@ -84,6 +86,12 @@ Findings describe_waits(const scenarios::Scenario& scenario, core::Rank rank, co
                               describe(message.envelope)));
   }
   return sentences.about(rank);
+}
+
+std::vector<core::Rank> peers_awaited(const Audit& audit) {
+  std::set<core::Rank> peers;
+  for (const Audit::OpenRequest& request : audit.requests) peers.insert(request.envelope.peer);
+  return {peers.begin(), peers.end()};
 }
 
 } // namespace twinrail::runtime

@@ -14,4 +14,7 @@ std::string describe(const core::Envelope& envelope);
 Findings describe_waits(const scenarios::Scenario& scenario, core::Rank rank, const core::Audit& audit,
                         const std::function<std::string(const core::Audit::OpenRequest&)>& place_of);
 
+/// The peers of the open requests, sorted and each once.
+std::vector<core::Rank> peers_awaited(const core::Audit& audit);
+
 } // namespace twinrail::runtime

@@ -51,11 +51,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
 namespace twinrail::runtime {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, rank, died, finished_at, messages, digest, answer, counters,
-                                   rails, events, errors, violations, waits, unmatched, traffic, contents,
-                                   connections, links, leftovers, states, faults, holds_buffers, posted,
-                                   completed, cores, host, devices, networks, unavailable, ending, crashed)
+                                   rails, events, errors, violations, waits, awaited, unmatched, traffic,
+                                   contents, connections, links, leftovers, states, faults, holds_buffers,
+                                   posted, completed, cores, host, devices, networks, unavailable, ending,
+                                   crashed)
 
 void Findings::add(std::string sentence) {
+  if (std::ranges::count(kept, sentence) > 0) return;
   ++total;
   if (kept.size() < most_kept) kept.push_back(std::move(sentence));
 }

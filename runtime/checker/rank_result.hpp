@@ -40,12 +40,13 @@ struct ContentSums {
   Tally received; ///< Only of those that arrived whole.
 };
 
-/// Sentences of which only the first few are kept, so that a fault in every message stays readable.
+/// Sentences of which only the first few are kept, each once, so that a fault in every message stays
+/// readable.
 struct Findings {
   static constexpr std::size_t most_kept = 12;
 
   std::vector<std::string> kept;
-  std::uint64_t total = 0;
+  std::uint64_t total = 0; ///< Without repeats of those that are kept.
 
   void add(std::string sentence);
   void add(const Findings& more);
@@ -74,7 +75,8 @@ struct RankResult {
 
   Findings errors;
   Findings violations;
-  Findings waits; ///< What the rank was still waiting for.
+  Findings waits;                  ///< What the rank was still waiting for.
+  std::vector<core::Rank> awaited; ///< The peers of its open requests, sorted. It may hold any_source.
   std::vector<core::Audit::UnmatchedMessage> unmatched;
   std::vector<Traffic> traffic;              ///< Sorted by peer.
   std::vector<ContentSums> contents;         ///< Sorted by peer and bucket.

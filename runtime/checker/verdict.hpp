@@ -29,6 +29,7 @@ struct RunRecord {
   /// Set if the run was ended before every live rank had finished: when, from the common start.
   std::optional<core::Time> cut_short_at;
   std::string stall;
+  bool ran_out_of_time = false; ///< It was ended by its time limit, and might have gone on.
   std::vector<std::string> crashes;
   std::vector<std::string> violations;
 };

@@ -164,6 +164,9 @@ void RealRank::upkeep() {
   seat_.polls.store(seat_.polls.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   seat_.delivered.store(session_.delivered(), std::memory_order_relaxed);
   excuse_until(runner_->excused_until());
+  // With every rail to a peer down, the protocol needs `peer_timeout` to find out whether that will last.
+  if (std::exchange(outages_, session_.outages()) < session_.outages())
+    excuse_until(now_ + session_.scenario().protocol.peer_timeout * 9 / 8);
   if (trace_ != nullptr) trace_->flush_if_stale(now_);
   if (waiter_.step(now_)) now_ = board_.now();
 }

@@ -58,6 +58,7 @@ private:
 
   core::Time now_;
   int turns_until_upkeep_ = 1;
+  std::uint64_t outages_ = 0;
   bool stopping_ = false;
 };
 

@@ -45,6 +45,7 @@ public:
   SimRank(Simulation& simulation, Rank rank);
 
   void wake() override;
+  Time outage_ends(std::size_t rail) override;
   Time now() override { return clock; }
   void start(Time common_start);
   bool has_finished() const { return dead_ || runner_->has_finished(); }
@@ -80,7 +81,7 @@ public:
       : scenario(given), programs(given), trace(trace_stream), delivered_(delivered_counter),
         node_of_rank_(given.node_of_each_rank()), position_in_node_(positions_in_nodes(node_of_rank_)),
         platform_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
-                  given.nodes()),
+                  given.nodes(), given.seed),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
     for (const scenarios::RailSpec& rail : scenario.rails) {
       fabrics.push_back({events, platform_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_,
@@ -177,6 +178,7 @@ private:
     // Ranks that have finished in time may still be waiting for acks.
     if (std::all_of(ranks_.begin(), ranks_.end(), [](const SimRank& rank) { return rank.has_finished(); }))
       return;
+    record_.ran_out_of_time = true;
     cut_short(events.now(), scenario.time_limit
                                 ? time_limit_sentence(*scenario.time_limit)
                                 : "25 days have passed, which is the most that a simulation can last.");
@@ -233,6 +235,12 @@ RankResult SimRank::result() {
 void SimRank::wake() {
   if (std::exchange(turn_scheduled_, true)) return;
   simulation_.events.schedule<&SimRank::take_turn>(std::max(clock, simulation_.events.now()), *this);
+}
+
+Time SimRank::outage_ends(std::size_t rail) {
+  return session_.faults() != nullptr
+             ? session_.faults()->condition(static_cast<core::RailIndex>(rail)).down_until
+             : Time();
 }
 
 void SimRank::take_turn() {

@@ -186,6 +186,7 @@ void Supervisor::watch(const ProgressListener& on_progress) {
   const auto start = board.start();
   const Time timeout = board.passed(Barrier::published) ? stall_timeout_ : longest_opening;
   if (start && scenario.time_limit && !all_finished && now > *start + *scenario.time_limit) {
+    record_.ran_out_of_time = true;
     stop(time_limit_sentence(*scenario.time_limit), now);
   } else if (now > last_progress_ + timeout && !board.passed(Barrier::end)) {
     stop(stall_sentence(timeout), last_progress_);

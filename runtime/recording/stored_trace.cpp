@@ -74,7 +74,9 @@ std::string without_paths(const std::string& resolved_json) {
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
                          const std::vector<std::string>& settings, const scenarios::Catalog& catalog)
     : trace(std::move(file)),
-      scenario(scenario_in(trace, name, settings, catalog)), setting{{}, scenario.protocol} {
+      scenario(scenario_in(trace, name, settings, catalog)), setting{{},
+                                                                     scenario.protocol,
+                                                                     trace.opening().protocol_revision} {
   for (const scenarios::RailSpec& rail : scenario.rails) setting.rail_names.push_back(rail.name);
   if (const auto& ending = trace.ending()) {
     result = reports::parse_result(ending->result);

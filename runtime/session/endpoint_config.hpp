@@ -10,7 +10,8 @@ inline core::EndpointConfig endpoint_config(const scenarios::Scenario& scenario,
   core::EndpointConfig config{.self = rank,
                               .ranks = scenario.ranks,
                               .parameters = scenario.protocol,
-                              .scheduler = scenario.catalog.make_scheduler(scenario.protocol.scheduler)};
+                              .scheduler = scenario.catalog.make_scheduler(scenario.protocol.scheduler),
+                              .seed = scenario.seed};
   for (const scenarios::RailSpec& rail : scenario.rails)
     config.rails.push_back({nullptr, rail.protocol, rail.exclusivity});
   return config;

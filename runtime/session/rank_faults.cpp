@@ -8,8 +8,9 @@ namespace twinrail::runtime {
 
 RankFaults::RankFaults(const scenarios::Scenario& scenario, core::Rank rank, std::vector<core::Rail*>& rails)
     : FaultInjector(scenario.faults, rank, rails.size(), scenario.seed), scenario_(scenario) {
-  for (core::Rail*& rail : rails)
-    rail = &rails_.emplace_back(*rail, *this, static_cast<core::RailIndex>(rails_.size()));
+  for (std::size_t index = 0; index < rails.size(); ++index)
+    rails[index] = &rails_.emplace_back(*rails[index], *this, static_cast<core::RailIndex>(index),
+                                        scenario.rails[index].protocol.ring_slots);
 }
 
 core::Time RankFaults::next_release() const {

@@ -152,6 +152,12 @@ Session::Request& Session::post_probe(const Operation& probe) {
 
 void Session::note_compute(core::Time duration) {
   ++progress_count_;
+  // The peer would otherwise wait for them until the computation has ended.
+  if (duration > core::Time() && endpoint_->may_owe_acks()) {
+    if (recorder_) recorder_->on_flush();
+    endpoint_->flush_acks();
+    collect();
+  }
   if (recorder_) recorder_->on_compute(duration);
 }
 
@@ -309,6 +315,7 @@ RankResult Session::result() {
                     .violations = violations_,
                     .waits =
                         describe_waits(scenario_, rank_, audit, std::bind_front(&Session::line_of, this)),
+                    .awaited = peers_awaited(audit),
                     .unmatched = std::move(audit.unmatched),
                     .links = std::move(audit.links),
                     .leftovers = static_cast<std::size_t>(std::ranges::count_if(audit.requests, is_leak)) +

@@ -117,6 +117,7 @@ public:
   models::FaultInjector* faults() const { return faults_.get(); }
   /// Grows whenever an operation completes or new bytes arrive.
   std::uint64_t progress_count() const { return progress_count_; }
+  std::uint64_t outages() const { return endpoint_->counters().outages; }
   std::uint64_t delivered() const { return messages_.delivered; }
 
   RankResult result();

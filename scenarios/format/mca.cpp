@@ -93,7 +93,8 @@ std::optional<std::uint64_t> credits_in(const std::string& queues) {
 
 /// Writes one rail's parameters, and takes them out of `unwritten`.
 std::string lines_for(const RailSpec& rail, Json& unwritten, std::set<std::string>& names) {
-  if (rail.kind.is_own()) return fmt::format("# Open MPI has no component for {}.\n", name_of(rail.kind));
+  if (components_of(rail.kind).empty())
+    return fmt::format("# Open MPI has no component for {}.\n", name_of(rail.kind));
   const RailParameters& own = rail.protocol;
   std::string lines;
   const auto write = [&](std::string_view pattern, std::string_view key, const auto& value) {

@@ -17,9 +17,10 @@ template <class Owner> Table<Owner> rail_keys() {
   Table<Owner> table;
   table
       .add("eager_limit", &RailParameters::eager_limit, size(0, 8 * mib),
-           "Largest message sent without waiting for its receive (4KiB on shm, 64KiB on sctp, 32KiB on ofi)")
+           "Largest message sent without waiting for its receive (4KiB on shm and udp, 64KiB on sctp, 32KiB "
+           "on ofi)")
       .add("first_fragment_size", &RailParameters::first_fragment_size, size(0, 8 * mib),
-           "Bytes that travel with a rendezvous; at most eager_limit is used (none on shm)")
+           "Bytes that travel with a rendezvous; at most eager_limit is used (none on shm, 1KiB on udp)")
       .add("min_fragment_size", &RailParameters::min_fragment_size, size(1, 256 * mib),
            "Least piece into which a message is cut to spread it over rails")
       .add("fragment_size", &RailParameters::fragment_size, size(1, 256 * mib),
@@ -43,6 +44,9 @@ template <class Owner> Table<Owner> rail_keys() {
            "Wait for an ack; auto follows the route, the bytes queued and measured round trips")
       .add("watchdog_timeout", &RailParameters::watchdog_timeout, or_auto(duration(shortest_timeout)),
            "Wait for a local completion; auto is four times an automatic ack timeout")
+      .add("failover_timeout", &RailParameters::failover_timeout, or_auto(duration()),
+           "Least silence before a rail is given up; auto is two round trips, and 50ms or more on a lossy "
+           "rail")
       .add("ack_delay", &RailParameters::ack_delay, duration(),
            "Longest that an ack waits to be piggybacked on outgoing data")
       .add("ack_batch", &RailParameters::ack_batch, count(1, core::max_ack_window),
@@ -76,6 +80,9 @@ Table<Protocol> all_keys() {
            "Most frames to one peer, from the oldest unacked to the newest")
       .add("on_ack_timeout", &Parameters::on_ack_timeout, choice<core::TimeoutAction>({"ask", "resend"}),
            "Ask the peer and resend only what it lacks, or resend all that is unacked at once")
+      .add("congestion_control", &Parameters::congestion_control,
+           choice<core::CongestionControlKind>({"aimd", "none"}),
+           "How a link slows down after a loss; aimd changes nothing until there is one")
       .add("max_retries", &Parameters::max_retries, count(1, 200),
            "Timeouts in a row before a rail is given up, provided that the peer answers on another")
       .add("peer_timeout", &Parameters::peer_timeout, duration(std::chrono::microseconds(1)),
@@ -86,7 +93,7 @@ Table<Protocol> all_keys() {
       .add("fragment_pool_step", &Parameters::fragment_pool_step, count(1, 65536),
            "Fragment buffers added at a time")
       .add("unexpected_limit", &Parameters::unexpected_limit, size<std::uint64_t>(0, tib),
-           "Most bytes of data that a rank holds for unmatched messages; its peers share it equally")
+           "Most bytes of data that a rank holds for unmatched messages; each peer has a share")
       .add("send_buffer_limit", &Parameters::send_buffer_limit, size<std::uint64_t>(0, tib),
            "Most bytes of small messages that a sender keeps so as not to wait, once its share is used up")
       .add("first_sequence", &Parameters::first_sequence, sequence_start(),
@@ -118,6 +125,11 @@ RailParameters default_parameters(RailKind kind) {
   }
   if (kind == RailKind::sctp) parameters.eager_limit = 64 * kib;
   if (kind == RailKind::ofi) parameters.eager_limit = 32 * kib;
+  if (kind == RailKind::udp) {
+    parameters.eager_limit = 4 * kib;
+    parameters.first_fragment_size = 1 * kib;
+    parameters.receive_credits = 256;
+  }
   return parameters;
 }
 

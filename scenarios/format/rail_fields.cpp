@@ -23,11 +23,18 @@ Table<RailSpec> make_rail_table() {
           .add("model", &RailSpec::link_model, choice<models::LinkModel>({"flow", "queue"}),
                "Links are shared fairly among frames, or are queues of packets")
           .add("packet_size", &RailSpec::packet_size, size(16, 256U << 20U),
-               "With the queue model: what frames are cut into")
+               "With the queue model, what frames are cut into; on a simulated udp rail, the MTU (1500)")
           .add("buffer", &RailSpec::buffer,
                or_word<std::optional<std::uint64_t>>(
                    "lossless", std::nullopt, optional(size<std::uint64_t>(0, std::uint64_t{1} << 40U))),
                "With the queue model: the bytes that may wait for a link before packets are dropped")
+          .add("inline_size", &RailSpec::inline_size, optional(size(0, 256U << 20U)),
+               "A simulated transfer of up to this size is done as soon as it is posted; a get only within a "
+               "node")
+          .add("send_queue", &RailSpec::send_queue, optional(count(1, 1U << 20U)),
+               "The transfers to one peer that a simulated rail takes before it is full")
+          .add("refuses_single_copy", &RailSpec::refuses_single_copy, flag(),
+               "A simulated rail offers gets and puts, and then refuses them")
           .add("send_overhead", &RailSpec::send_overhead, duration(), "Processor time to send a frame")
           .add("receive_overhead", &RailSpec::receive_overhead, duration(),
                "Processor time to receive a frame")
@@ -39,10 +46,10 @@ Table<RailSpec> make_rail_table() {
           .add("profile", handled_elsewhere<RailSpec>(file_path().schema),
                "A file from calibrate, for the kind, latency, bandwidth and costs that are not stated")
           .add("loss", &RailSpec::loss, real(0, 0.5),
-               "The chance that a simulated packet is lost; the transport resends it by itself")
+               "The chance that a simulated packet is lost; every transport but udp resends it by itself")
           .add("exclusivity", &RailSpec::exclusivity, count(0, UINT32_MAX),
                "Only the highest working rails to a peer carry traffic (65536 on shm, 512 on ofi, 100 on "
-               "sctp)")
+               "sctp and udp)")
           .add("protocol", handled_elsewhere<RailSpec>(rail_protocol_table().schema()),
                "Sizes, credits and timers for this rail alone")
           .add("device", &RailSpec::device, device_codec(),
@@ -59,11 +66,13 @@ const Table<RailSpec>& rail_table() {
 }
 
 RailSpec default_rail(std::string name, RailKind kind) {
-
   RailSpec rail;
   rail.name = std::move(name);
   rail.kind = kind;
-  rail.exclusivity = kind == RailKind::sctp ? 100 : kind == RailKind::ofi ? 512 : 1024;
+  rail.exclusivity = kind == RailKind::sctp || kind == RailKind::udp ? 100
+                     : kind == RailKind::ofi                         ? 512
+                                                                     : 1024;
+  if (kind == RailKind::udp) rail.packet_size = 1500;
   if (kind == RailKind::shm) {
     rail.exclusivity = 65536;
     rail.bandwidth = 10e9;
@@ -93,23 +102,23 @@ void lay_under(const Node& node, const Profile& profile, RailSpec& rail, std::ve
 
   std::vector<std::string_view> stated{"latency", "bandwidth", "costs"};
   std::erase_if(stated, [&](std::string_view key) { return !node.has(key); });
-  if (rail.kind != profile.kind) stated.emplace_back("kind");
+  if (name_of(rail.kind) != name_of(profile.kind)) stated.emplace_back("kind");
   if (!stated.empty())
     notes.push_back(
         fmt::format("rail {} has its own {}, and not its profile's", rail.name, fmt::join(stated, " and ")));
 }
 
-RailSpec read_rail(const Node& node, std::size_t index, const Profiles& profiles,
-                   std::vector<std::string>& notes) {
+RailSpec read_rail(const Node& node, std::size_t index, const Profiles& profiles, Scenario& scenario) {
   const auto profile = profiles.find(index);
   RailKind kind = node["name"].json() == "shm" ? RailKind::shm
                   : profile != profiles.end()  ? profile->second.kind
                                                : RailKind::verbs;
   if (node.has("kind")) kind_codec().read(node["kind"], kind);
 
-  RailSpec rail = default_rail(default_rail_name(index), kind);
+  RailSpec rail = default_rail(default_rail_name(index), scenario.catalog.resolve(kind));
   rail_table().read(node, rail);
-  if (profile != profiles.end()) lay_under(node, profile->second, rail, notes);
+  rail.kind = scenario.catalog.resolve(rail.kind);
+  if (profile != profiles.end()) lay_under(node, profile->second, rail, scenario.notes);
   check_transport(node, rail);
   if (rail.buffer && rail.link_model != models::LinkModel::queue)
     node["buffer"].fail(R"(only queues have buffers; set "model" to "queue", or remove it)");
@@ -148,7 +157,7 @@ void read_rails(const Node& root, const Profiles& profiles, Scenario& scenario) 
     scenario.rails.push_back(default_rail(default_rail_name(0), RailKind::verbs));
   }
   for (std::size_t i = 0; i < list.json().size() && i <= core::max_rails; ++i) {
-    RailSpec rail = read_rail(list[i], i, profiles, scenario.notes);
+    RailSpec rail = read_rail(list[i], i, profiles, scenario);
     check_rail(list[i], rail, scenario);
     scenario.rails.push_back(std::move(rail));
   }
@@ -198,7 +207,7 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
   }
   for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
     RailSpec& rail = scenario.rails[i];
-    rail.kind = scenario.backend.kind().value_or(rail.kind);
+    rail.kind = scenario.catalog.resolve(scenario.backend.kind().value_or(rail.kind));
     fit_model_to_transport(rail);
     if (rail.is_within_node()) rail.topology = models::WithinNode{scenario.node};
 

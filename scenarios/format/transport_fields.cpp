@@ -1,3 +1,4 @@
+#include "backends/rail/rail_header.hpp"
 #include "scenarios/format/tables.hpp"
 
 namespace twinrail::scenarios {
@@ -7,7 +8,11 @@ using namespace std::chrono_literals;
 using backends::OfiSettings;
 using backends::RailSettings;
 using backends::SctpSettings;
+using backends::UdpSettings;
 using backends::VerbsSettings;
+
+/// What every IPv4 host must accept.
+constexpr std::uint32_t least_mtu = 576;
 
 Table<VerbsSettings> verbs_table() {
   return Table<VerbsSettings>()
@@ -62,6 +67,14 @@ Table<OfiSettings> ofi_table() {
            "Receives kept posted for frames, for all peers together");
 }
 
+Table<UdpSettings> udp_table() {
+  return Table<UdpSettings>()
+      .add("mtu", &UdpSettings::mtu, or_auto(size(least_mtu, UINT16_MAX)),
+           "The largest IP packet; auto takes the device's")
+      .add("socket_buffer", &UdpSettings::socket_buffer, size(8U << 10U, 512U << 20U),
+           "For sending and for receiving; the kernel caps it at net.core.wmem_max and rmem_max");
+}
+
 /// A transport's settings are saved if it is the rail's kind, or if they differ from the defaults.
 template <class Settings>
 Codec<RailSpec> settings_codec(RailKind kind, Settings RailSettings::*member, const Table<Settings>& table) {
@@ -92,6 +105,8 @@ void add_transport_keys(Table<RailSpec>& table) {
            "Settings for when the rail is sctp")
       .add("ofi", settings_codec(RailKind::ofi, &RailSettings::ofi, ofi_table()),
            "Settings for when the rail is ofi")
+      .add("udp", settings_codec(RailKind::udp, &RailSettings::udp, udp_table()),
+           "Settings for when the rail is udp")
       .add("arguments", own_arguments_codec(),
            "Settings for when it is of a kind that your program registers");
 }
@@ -100,7 +115,9 @@ void check_transport(const Node& node, const RailSpec& rail) {
   const SctpSettings& sctp = rail.settings.sctp;
   if (sctp.rto_min > sctp.rto_max) node["sctp"].fail("rto_min is above rto_max; lower it, or raise rto_max");
   if (rail.kind == RailKind::shm && rail.loss > 0)
-    node["loss"].fail(R"(shared memory has no packets to lose; remove it, or use a "drop" fault)");
+    node["loss"].fail(R"(shared memory has no packets to lose; remove it, or use a "lose" fault)");
+  if (rail.kind == RailKind::udp && rail.packet_size < least_mtu)
+    node["packet_size"].fail("is the MTU of a udp rail, which is at least 576 bytes; raise it");
 }
 
 void fit_model_to_transport(RailSpec& rail) {
@@ -113,6 +130,12 @@ void fit_model_to_transport(RailSpec& rail) {
     rail.can_put = rail.can_get = false;
     rail.lanes = sctp.streams;
     rail.recovery = {1452, 3, sctp.rto_min, sctp.rto_max};
+  } else if (rail.kind == RailKind::udp) {
+    constexpr std::uint32_t ip_and_udp_headers = 28;
+    constexpr std::uint32_t ethernet_header = 14;
+    rail.can_put = rail.can_get = false;
+    rail.datagram_header = ip_and_udp_headers + sizeof(backends::RailHeader);
+    rail.link_header = ethernet_header;
   } else {
     rail.can_put = false;
     rail.can_get = rail.kind == RailKind::ofi;

@@ -61,7 +61,7 @@ timeline::RunSetup setup_of(const StoredTrace& stored) {
   const auto rail_with_platform = stored.rail_with_platform();
   for (std::size_t index = 0; const RailSpec& rail : scenario.rails) {
     const bool has_platform = rail_with_platform == index++;
-    setup.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0,
+    setup.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0 && !rail.datagram_header,
                            has_platform ? "platform" : "latency", costs_of(rail, has_platform)});
   }
   for (const models::Fault& fault : scenario.faults) setup.faults.push_back(setup_of(fault, scenario));

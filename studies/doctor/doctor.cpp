@@ -85,7 +85,8 @@ void check_contract(const scenarios::LoadOptions& options,
     subject.needs.buffer_payload = scenario.needs_of(rail).buffer_payload;
     subject.needs.slot_payload = std::min(subject.needs.slot_payload, subject.needs.buffer_payload);
   }
-  for (const conformance::Clause& clause : contract(subject, {rail.can_put, rail.can_get, rail.lanes}))
+  for (const conformance::Clause& clause :
+       contract(subject, {rail.can_put, rail.can_get, rail.lanes, rail.kind == scenarios::RailKind::udp}))
     tell({clause.name, conformance::problem_with(clause.check, subject.time_limit)});
 }
 

@@ -20,7 +20,7 @@ constexpr std::uint64_t most_frames_for_pairs = 48;
 /// Varied limits find most bugs sooner than a sweep does, so some seeds come first.
 constexpr std::uint64_t early_seeds = 500;
 
-constexpr std::array<FaultAction, 4> frame_actions{FaultAction::drop, FaultAction::duplicate,
+constexpr std::array<FaultAction, 4> frame_actions{FaultAction::lose, FaultAction::duplicate,
                                                    FaultAction::corrupt, FaultAction::delay};
 
 /// One thing done to the nth frame that a rank receives.

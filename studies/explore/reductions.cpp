@@ -188,8 +188,15 @@ std::vector<Reduction> less_work(const Scenario& scenario) {
 
 std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scenario) {
   std::vector<Reduction> reductions;
-  for (const std::string& setting : differences(original, scenario)) {
+  const std::vector<std::string> settings = differences(original, scenario);
+  for (const std::string& setting : settings) {
     if (!setting.starts_with("protocol.") && !setting.starts_with("rails.")) continue;
+    // A queue's model cannot be put back before its buffer has been.
+    const std::string its_buffer = setting.substr(0, setting.rfind('.')) + ".buffer=";
+    if (setting.ends_with(".model=flow") && std::ranges::any_of(settings, [&](const std::string& other) {
+          return other.starts_with(its_buffer);
+        }))
+      continue;
     reductions.emplace_back([=](Scenario& plainer) {
       Scenario changed = scenarios::parse_scenario(
           resolved_json(plainer),

@@ -70,6 +70,22 @@ public:
     }
   }
 
+  /// Gives each rail some of the limits of a real one.
+  void limit_rails() {
+    for (RailSpec& rail : scenario_.rails) {
+      if (random_.chance(0.2) && !rail.inline_size) rail.inline_size = pick({0U, 64U, 1U << 20U});
+      if (random_.chance(0.2) && !rail.send_queue) rail.send_queue = pick({1U, 2U, 8U});
+      if (random_.chance(0.05)) rail.refuses_single_copy = true;
+      if (random_.chance(0.15) && may_overflow(rail)) {
+        rail.link_model = models::LinkModel::queue;
+        rail.packet_size = std::max<std::uint32_t>(
+            rail.datagram_header ? rail.packet_size : 512,
+            static_cast<std::uint32_t>(std::min<std::uint64_t>(mean_size_ / 64, 1U << 20U)));
+        rail.buffer = pick({2U, 4U, 16U}) * std::uint64_t{rail.packet_size};
+      }
+    }
+  }
+
   /// The watch on a silent peer also restarts whatever a lost wake-up has left lying, seconds late. So some
   /// runs get at most one fault, and must recover without it. False if this is not one of them.
   bool demand_prompt_recovery() {
@@ -91,22 +107,8 @@ public:
   }
 
   void add_faults() {
-    // A reported failure of the last rail rightly ends a job, so one is added only where another is sure to
-    // be left.
-    const auto is_network = [](const RailSpec& rail) {
-      return !std::holds_alternative<models::WithinNode>(rail.topology);
-    };
-    bool may_report = scenario_.faults.empty() &&
-                      std::count_if(scenario_.rails.begin(), scenario_.rails.end(), is_network) > 1;
     for (std::uint64_t left = random_.below(5); left > 0; --left) scenario_.faults.push_back(frame_fault());
-    for (std::uint64_t left = pick({0, 0, 1, 1, 2}); left > 0; --left) {
-      Fault fault = outage();
-      if (fault.action == FaultAction::rail_down && may_report && random_.chance(0.4)) {
-        fault.reported = true;
-        may_report = false;
-      }
-      scenario_.faults.push_back(fault);
-    }
+    for (std::uint64_t left = pick({0, 0, 1, 1, 2}); left > 0; --left) scenario_.faults.push_back(outage());
   }
 
 private:
@@ -122,6 +124,13 @@ private:
     if (!is_free(key, chance)) return;
     scenario_.protocol.*member = static_cast<Member>(value);
     for (RailSpec& rail : scenario_.rails) rail.protocol.*member = static_cast<Member>(value);
+  }
+
+  /// A queue that drops is harmless only where the protocol recovers, and where the user has not chosen the
+  /// model.
+  bool may_overflow(const RailSpec& rail) const {
+    return !rail.buffer && !rail.is_within_node() && !rail.has_platform() && scenario_.protocol.reliability &&
+           scenario_.protocol.congestion_control == core::CongestionControlKind::aimd;
   }
 
   Time typical_latency() const {
@@ -148,7 +157,7 @@ private:
 
   Fault frame_fault() {
     using enum FaultAction;
-    Fault fault{.action = pick({drop, drop, duplicate, corrupt, delay}), .optional = true};
+    Fault fault{.action = pick({lose, lose, lose, drop, duplicate, corrupt, delay}), .optional = true};
     if (fault.action == delay) fault.by = fault_duration(0.5, 500);
     if (fault.action == corrupt && random_.chance(0.4)) fault.part = models::FramePart::header;
     if (random_.chance(0.5)) fault.frame = static_cast<models::FrameKind>(random_.below(6));
@@ -166,7 +175,9 @@ private:
 
   Fault outage() {
     using enum FaultAction;
-    Fault fault{.action = pick({rail_down, rail_down, rail_stall, rail_slow, pause}), .optional = true};
+    Fault fault{.action = pick({rail_down, rail_down, lose, rail_stall, rail_slow, pause}),
+                .optional = true}; // With `lose`, a rail fails in one direction.
+    if (fault.action == rail_down && random_.chance(0.4)) fault.reported = true;
     fault.to = any_rank();
     fault.after_frames = random_.below(frames_per_rank_);
     // Now and then for seconds, which is when silence starts to count against a peer.
@@ -227,6 +238,7 @@ Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t 
   Variation variation(scenario, baseline, seed);
   variation.shrink_limits();
   variation.shift_timing();
+  variation.limit_rails();
   if (!variation.demand_prompt_recovery()) variation.add_faults();
   return scenario;
 }

@@ -32,6 +32,10 @@ std::uint64_t count_events(const trace::Trace& trace) {
   return events;
 }
 
+bool is_of_another_revision(const StoredTrace& stored) {
+  return stored.trace.opening().protocol_revision != core::protocol_revision;
+}
+
 struct ExactReplay {
   std::uint64_t events = 0;
   std::optional<reports::listing::Difference> difference; ///< The earliest.
@@ -72,7 +76,7 @@ std::vector<std::string> changes_in_outcome(const Scenario& scenario, const repo
 
 /// Refuses a --set that cannot affect this kind of replay, which would otherwise pass as if the setting had
 /// been tried.
-void require_settings_to_matter(const StoredTrace& stored, ReplayMode mode) {
+void require_settings_to_matter(const StoredTrace& stored, bool is_exact) {
   for (const std::string& change : stored.changes) {
     const std::string key = change.substr(0, change.find('='));
     if (key == "faults")
@@ -81,7 +85,7 @@ void require_settings_to_matter(const StoredTrace& stored, ReplayMode mode) {
                       stored.scenario.source));
     const bool reaches_the_core =
         key.find("protocol") != std::string::npos || key == "contexts" || key.ends_with(".exclusivity");
-    if (mode != ReplayMode::outcome && !reaches_the_core)
+    if (is_exact && !reaches_the_core)
       throw InputError(
           fmt::format("{}: --set {}: only the protocol's keys affect an exact replay; use --outcome",
                       stored.scenario.source, key));
@@ -130,7 +134,12 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
     else
       scenario.faults[i].optional = true;
   }
-  pin_faults(scenario, then);
+  // Another revision sends other frames. Neither the frames that were hit nor the bounds on counters and
+  // times mean the same there.
+  if (is_of_another_revision(stored))
+    then.passed = false;
+  else
+    pin_faults(scenario, then);
 
   const reports::Result now = runtime::run_scenario(scenario).result;
   std::vector<std::string> changes = faults_lost(scenario, now);
@@ -144,12 +153,19 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
 reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
                                 const std::vector<std::string>& settings, const scenarios::Catalog& catalog) {
   const auto judge = [&](const StoredTrace& stored) {
-    require_settings_to_matter(stored, mode);
+    const bool can_be_exact = mode != ReplayMode::outcome && !is_of_another_revision(stored);
+    require_settings_to_matter(stored, can_be_exact);
     reports::listing::Replay replay{
         file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
     if (stored.result) replay.recorded_outcome = stored.result->outcome;
-    const ExactReplay exact = mode == ReplayMode::outcome ? ExactReplay() : replay_exactly(stored);
-    replay.events = mode == ReplayMode::exact || (mode == ReplayMode::update && !exact.difference)
+    const ExactReplay exact = can_be_exact ? replay_exactly(stored) : ExactReplay();
+    if (!can_be_exact && mode != ReplayMode::outcome) {
+      replay.note = fmt::format("It was recorded with revision {} of the protocol and this is revision {}, "
+                                "so only its outcome is checked.{}",
+                                stored.trace.opening().protocol_revision, core::protocol_revision,
+                                mode == ReplayMode::exact ? " --update records it afresh." : "");
+    }
+    replay.events = can_be_exact && (mode == ReplayMode::exact || !exact.difference)
                         ? exact.events
                         : count_events(stored.trace);
 
@@ -160,7 +176,7 @@ reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
       replay.difference = exact.difference;
     } else if (!why_cut_short.empty()) {
       replay.verdict = Verdict::cut_short;
-    } else if (mode == ReplayMode::outcome || exact.difference) {
+    } else if (!can_be_exact || exact.difference) {
       const bool renews = mode == ReplayMode::update;
       replay.diagnosis = check_outcome(stored, settings, renews ? std::optional(file) : std::nullopt);
       replay.verdict = !replay.diagnosis.empty() ? Verdict::outcome_differs

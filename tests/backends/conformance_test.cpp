@@ -46,6 +46,8 @@ TEST_CASE("conformance: each simulated kind, with and without packet loss") {
   };
   check({"rails.net.kind=shm"}, {.put = true, .get = true});
   check({"rails.net.model=queue"}, {.put = true, .get = true});
+  check({"rails.net.kind=udp"}, {.lossy = true});
+  check({"rails.net.inline_size=64KiB", "rails.net.send_queue=2"}, {.put = true, .get = true});
   for (const char* loss : {"rails.net.loss=0", "rails.net.loss=0.05"}) {
     check({"rails.net.kind=verbs", loss}, {.put = true, .get = true});
     check({"rails.net.kind=sctp", loss}, {.lanes = 10});
@@ -55,6 +57,14 @@ TEST_CASE("conformance: each simulated kind, with and without packet loss") {
 
 TEST_CASE("conformance: shm") {
   check_clauses(contract({backends::RailKind::shm}, {.put = true, .get = true}));
+}
+
+TEST_CASE("conformance: udp, with loopback's MTU and with Ethernet's") {
+  Subject subject{backends::RailKind::udp};
+  check_clauses(contract(subject, {.lossy = true}));
+  subject.settings.udp.mtu = 1500;
+  subject.needs.buffer_payload = 30'000;
+  check_clauses(contract(subject, {.lossy = true}));
 }
 
 TEST_CASE("conformance: ofi") { check_clauses(contract({backends::RailKind::ofi}, {.get = true})); }

@@ -6,6 +6,10 @@ TEST_CASE("ofi: every example has its digest, with and without faults") {
   check_examples_on(Backend::ofi, 32e6);
 }
 
+TEST_CASE("ofi: every pattern keeps its digest under silent loss") {
+  check_patterns_under_loss_on(Backend::ofi);
+}
+
 TEST_CASE("ofi: the faults that production stacks shipped are survived") {
   check_known_faults_on(Backend::ofi);
 }

@@ -34,6 +34,10 @@ TEST_CASE("sctp: every example has its digest, with and without faults") {
   check_examples_on(Backend::sctp, 8e6);
 }
 
+TEST_CASE("sctp: every pattern keeps its digest under silent loss") {
+  check_patterns_under_loss_on(Backend::sctp, "100KiB");
+}
+
 TEST_CASE("sctp: the faults that production stacks shipped are survived") {
   // As the manual advises for larger jobs; one of these has 25 ranks.
   const Change buffers("sysctl net.core.rmem_max=4194304 net.core.wmem_max=4194304",
@@ -86,9 +90,9 @@ TEST_CASE("sctp: an association survives the loss of one of two addresses, and i
   const auto run_on = [](const std::string& device) {
     const Change rules("ip rule add pref 20 lookup local; ip rule delete pref 0",
                        "ip rule add pref 0 lookup local; ip rule delete pref 20; ip rule delete pref 10");
-    return run_disturbed(stream, {"rails.net.device=" + device, "rails.net.sctp.rto_max=200ms"},
-                         Backend::sctp,
-                         {{8, "ip rule add pref 10 to 198.18.0.1 blackhole; ip route flush cache"}});
+    return run_disturbed(
+        stream, {"rails.net.device=" + device, "rails.net.sctp.rto_max=200ms", "protocol.peer_timeout=8s"},
+        Backend::sctp, {{8, "ip rule add pref 10 to 198.18.0.1 blackhole; ip route flush cache"}});
   };
   const Result multihomed = passing(run_on(R"(["lab0", "lab1"])"));
   CHECK(multihomed.rails[0].connections == 2);

@@ -52,6 +52,10 @@ TEST_CASE("verbs: every example has its digest, with and without faults") {
   check_examples_on(Backend::verbs, 8e6);
 }
 
+TEST_CASE("verbs: every pattern keeps its digest under silent loss") {
+  check_patterns_under_loss_on(Backend::verbs, "100KiB");
+}
+
 TEST_CASE("verbs: the faults that production stacks shipped are survived") {
   check_known_faults_in_guest(Backend::verbs, {"ranks=13", "workload.size=512KiB"});
 }
@@ -145,10 +149,11 @@ TEST_CASE("verbs: a link that goes down or silently loses everything is left, wi
   }
 }
 
-TEST_CASE("verbs: a completion error on the only rail is the end of the peer") {
+TEST_CASE("verbs: completion errors on the only rail that last for peer_timeout are the end of the peer") {
   const Change devices = joined_devices();
-  const Result result = run_disturbed(two_rails, {R"(rails=[{"name": "first"}])", over_the_link},
-                                      Backend::verbs, {{8, "tc qdisc add dev near root netem loss 100%"}});
+  const Result result =
+      run_disturbed(two_rails, {R"(rails=[{"name": "first"}])", over_the_link, "protocol.peer_timeout=4s"},
+                    Backend::verbs, {{8, "tc qdisc add dev near root netem loss 100%"}});
   CHECK(result.outcome == Outcome::failed);
   CHECK(diagnosis_of(result) == Containing{"cannot be reached on rail first"});
 }

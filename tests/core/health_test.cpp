@@ -8,34 +8,29 @@
 namespace twinrail::core {
 
 TEST_CASE("a link's health follows its state diagram") {
-  using enum LinkHealth::State;
   LinkHealth health;
-  health.condemn();
-  CHECK(health.state() == condemned);
+  health.fail();
+  CHECK(health.is_failing());
   CHECK(health.take_down() == 0);
-  CHECK(health.state() == down);
-  health.condemn();
-  CHECK(health.state() == down);
-  health.on_rail_error();
-  CHECK(health.state() == down_errored);
-  health.forget_error();
-  CHECK(health.state() == down);
+  health.fail();
+  CHECK(health.is_down());
   health.bring_up();
-  health.on_rail_error();
-  health.condemn();
-  CHECK(health.state() == errored);
+  CHECK(health.is_up());
+  // It has delivered nothing since, so this outage counts as a repeat.
   CHECK(health.take_down() == 1);
-  CHECK(health.state() == down_errored);
+  health.on_frame_acked({});
+  CHECK(health.take_down() == 0);
 }
 
 TEST_CASE("a timeout counts against a link only if the peer was heard elsewhere since the last probe") {
   LinkHealth health;
   health.on_peer_heard_elsewhere();
-  CHECK_FALSE(health.on_timeout());
-  CHECK_FALSE(health.on_timeout());
+  CHECK_FALSE(health.on_timeout(Time(1)));
+  CHECK_FALSE(health.on_timeout(Time(2)));
   health.on_peer_heard_elsewhere();
-  CHECK(health.on_timeout());
+  CHECK(health.on_timeout(Time(3)));
   CHECK(health.missed_probes() == 1);
+  CHECK(health.silent_since() == Time(1));
   health.on_worked({});
   CHECK(health.missed_probes() == 0);
 }

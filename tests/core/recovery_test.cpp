@@ -97,8 +97,8 @@ TEST_CASE("each frame of each kind can be lost, repeated, overtaken or corrupted
       Setup setup = tight(transfer);
       setup.rails[0].borrows = borrows;
       for (const FrameKind kind : every_kind) {
-        for (const Fate fate :
-             {Fate::lose, Fate::repeat, Fate::delay, Fate::corrupt_header, Fate::corrupt_payload}) {
+        for (const Fate fate : {Fate::lose, Fate::discard, Fate::repeat, Fate::delay, Fate::corrupt_header,
+                                Fate::corrupt_payload}) {
           strike_each_frame_in_turn(setup, kind, fate);
         }
       }
@@ -335,7 +335,8 @@ TEST_CASE("a rail that is cut at any frame is given up, and is used again when i
   }
 }
 
-TEST_CASE("a failure that a rail reports counts at once") {
+TEST_CASE(
+    "a failure that a rail reports counts at once, and the peer is given up only if all rails stay down") {
   TestNetwork net({.rails = {{}, {}}});
   net.transfer(0, 1, 8);
   const RequestId receive = net[0].receive({1}, {});
@@ -343,10 +344,40 @@ TEST_CASE("a failure that a rail reports counts at once") {
   net.report_failure(0, 0, 1);
   net.step();
   CHECK(net.count(&Counters::failovers) == 1);
-  CHECK_FALSE(net[0].collect(receive));
   net.report_failure(0, 1, 1);
-  net.step();
-  CHECK(net[0].collect(receive)->error == Error::peer_failed);
+  net.run_for(1s);
+  CHECK(net[0].counters().outages == 1);
+  CHECK_FALSE(net[0].collect(receive));
+
+  SUBCASE("one comes back") {
+    net.fate = [](const Packet& /*packet*/) { return Fate::deliver; };
+    net.mend(0, 1);
+    net[1].free(net[1].send({0}, {}));
+    CHECK(net.wait(0, receive).error == Error::none);
+  }
+  SUBCASE("none does") {
+    CHECK(net.wait(0, receive).error == Error::peer_failed);
+    CHECK(net.now() >= 30s);
+  }
+  SUBCASE("each reports that the peer has ended") {
+    net.report_death(0, 0, 1);
+    net.step();
+    CHECK_FALSE(net[0].collect(receive));
+    net.report_death(0, 1, 1);
+    net.step();
+    CHECK(net[0].collect(receive).value().error == Error::peer_failed);
+  }
+}
+
+TEST_CASE("each direction finds the rail that works for it") {
+  TestNetwork net({.rails = {{}, {}}});
+  net.fate = [](const Packet& packet) { return packet.rail == packet.from ? Fate::lose : Fate::deliver; };
+  for (const std::size_t size : {8, 200'000}) {
+    net.transfer(0, 1, size);
+    net.transfer(1, 0, size);
+  }
+  CHECK(net.now() < 50ms);
+  CHECK(net.count(&Counters::peers_failed) == 0);
 }
 
 } // namespace twinrail::test

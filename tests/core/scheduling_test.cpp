@@ -26,25 +26,33 @@ Split split_of(const Setup& setup, std::size_t size) {
 
 TEST_CASE("fragments are striped by weight, or in turn") {
   Setup setup = fast_and_slow();
-  CHECK(split_of(setup, 100'000) == Split(80'000, 20'000));
+  // The slow rail's acks return 2 us sooner, in which the fast one would carry 8,000 bytes.
+  CHECK(split_of(setup, 100'000).second == doctest::Approx(108'000 / 5).epsilon(0.1));
   setup.scheduler = "round_robin";
   CHECK(split_of(setup, 100'000) == Split(50'000, 50'000));
 }
 
-TEST_CASE("first frames take the rail with the lowest latency, and equals take turns") {
+TEST_CASE("first frames take the rail on which they arrive soonest, and equals take turns") {
   Setup setup = fast_and_slow();
   CHECK(split_of(setup, 100) == Split(0, 100));
-  setup.rails[0].route.latency = 1us;
+  for (RailSetup& rail : setup.rails) rail.parameters.eager_limit = 2000;
+  CHECK(split_of(setup, 2000) == Split(2000, 0));
+  setup.rails[0].route = setup.rails[1].route;
   TestNetwork net(setup);
   for (int i = 0; i < 4; ++i) net.transfer(0, 1, 100);
   CHECK(net[0].rail_counters(0).payload_bytes == 200);
 }
 
 TEST_CASE("a short message is cut by weight, but not below the least fragment") {
-  const Split split = split_of(fast_and_slow(), 1200);
+  Setup setup = fast_and_slow();
+  setup.rails[0].route.latency = 1us;
+  const Split split = split_of(setup, 1200);
   CHECK(split.first + split.second == 1200);
-  CHECK(split.second == doctest::Approx(240).epsilon(0.01));
-  CHECK(split_of(fast_and_slow(), 390) == Split(390, 0));
+  // With its header of 56 bytes, each part takes the same time.
+  CHECK(split.first + 56 == doctest::Approx(4 * (split.second + 56)).epsilon(0.01));
+  CHECK(split_of(setup, 390) == Split(390, 0));
+  // It is over before an ack could return on the rail that is further away.
+  CHECK(split_of(fast_and_slow(), 1200) == Split(0, 1200));
 }
 
 TEST_CASE("a higher exclusivity shuts the other rails out") {
@@ -73,7 +81,7 @@ TEST_CASE("no more than pipeline_depth fragments of a message await local comple
   TestNetwork net(setup);
   net[0].free(net[0].send({1}, {nullptr, 1'000'000}));
   net[1].free(net[1].receive({0}, {nullptr, 1'000'000}));
-  for (const std::uint64_t expected : {0, 0, 3, 6, 9}) {
+  for (const std::uint64_t expected : {0, 3, 6, 9}) {
     net.step();
     CHECK(net[0].counters().fragments == expected);
   }

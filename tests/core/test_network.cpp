@@ -26,7 +26,8 @@ public:
       : network_(network), setup_(network.setup_.rails[index]), rank_(rank), index_(index) {}
 
   bool is_quiet() const {
-    return inbox_.empty() && delayed_.empty() && transfers_.empty() && failures.empty();
+    return inbox_.empty() && delayed_.empty() && transfers_.empty() && probes_.empty() && failures.empty() &&
+           deaths.empty();
   }
   std::size_t exposures() const { return exposed_.size(); }
 
@@ -48,6 +49,11 @@ public:
     other(peer).inbox_.push_back({rank_, peer, index_, std::nullopt, 0, copy_of(header)});
     return Posted::done;
   }
+  Posted try_probe(Rank peer, Bytes header) override {
+    if (has_failed || transfers_.empty()) return try_ack(peer, header);
+    probes_.push_back({rank_, peer, index_, std::nullopt, 0, copy_of(header)});
+    return Posted::done;
+  }
 
   void poll(RailListener& listener) override {
     for (const Transfer& transfer : std::exchange(transfers_, {})) {
@@ -59,16 +65,17 @@ public:
       transfer.is_get() ? listener.on_got(transfer.peer, transfer.id)
                         : listener.on_sent(transfer.peer, transfer.id);
     }
+    for (const Packet& probe : std::exchange(probes_, {})) other(probe.to).inbox_.push_back(probe);
     for (const Packet& packet : std::exchange(inbox_, {})) {
       if (packet.path && packet.epoch != epochs_[packet.from]) continue;
       meet_fate(packet, listener);
-      if (packet.path) listener.on_freed(packet.from, *packet.path);
     }
     for (; !delayed_.empty() && delayed_.front().first <= network_.now(); delayed_.pop_front()) {
       hand_over(delayed_.front().second, listener);
     }
     for (const Rank peer : std::exchange(turned_away_, {})) listener.on_room(peer);
     for (const Rank peer : std::exchange(failures, {})) listener.on_failure(peer);
+    for (const Rank peer : std::exchange(deaths, {})) listener.on_peer_gone(peer);
   }
 
   Key make_ring(Rank /*peer*/) override { return ++last_key_; }
@@ -85,6 +92,7 @@ public:
   bool peer_is_busy(Rank peer) override { return !other(peer).inbox_.empty(); }
 
   std::vector<Rank> failures;
+  std::vector<Rank> deaths;
   bool has_failed = false;
 
 private:
@@ -168,6 +176,10 @@ private:
     network_.log.push_back(packet);
     switch (network_.fate(packet)) {
     case Fate::lose: return;
+    case Fate::discard:
+      if (const Prefix prefix = packet.prefix(); prefix.type != FrameType::ack)
+        listener.on_discarded({packet.from, prefix.epoch, prefix.path(), prefix.position});
+      return;
     case Fate::delay: delayed_.emplace_back(network_.now() + network_.delay, std::move(packet)); return;
     case Fate::repeat: hand_over(packet, listener); break;
     case Fate::corrupt_header: packet.header.back() ^= std::byte{1}; break;
@@ -192,6 +204,7 @@ private:
   std::vector<Packet> inbox_;
   std::deque<std::pair<Time, Packet>> delayed_;
   std::vector<Transfer> transfers_;
+  std::vector<Packet> probes_; ///< They follow the transfers.
   std::vector<Transfer> hung_gets_;
   std::vector<Rank> turned_away_;
   std::map<Rank, Epoch> epochs_;
@@ -220,6 +233,12 @@ TestRail& TestNetwork::rail(Rank rank, RailIndex index) {
 void TestNetwork::report_failure(Rank at, RailIndex index, Rank peer) {
   rail(at, index).failures.push_back(peer);
   rail(at, index).has_failed = true;
+}
+
+void TestNetwork::mend(Rank at, RailIndex index) { rail(at, index).has_failed = false; }
+
+void TestNetwork::report_death(Rank at, RailIndex index, Rank peer) {
+  rail(at, index).deaths.push_back(peer);
 }
 
 std::uint64_t TestNetwork::count(std::uint64_t Counters::*counter) const {
@@ -272,8 +291,10 @@ void TestNetwork::settle() {
     for (const Audit::LinkAudit& link : audit.links) {
       for (const Audit::LinkAudit& back : (*this)[link.peer].audit().links) {
         if (back.peer != rank || back.rail != link.rail || back.epoch != link.epoch) continue;
-        CHECK(link.credits[0].spent == back.credits[0].freed_for_peer);
-        CHECK(link.credits[1].spent == back.credits[1].freed_for_peer);
+        // A needless resend may have been lost, with nothing after it.
+        for (const std::size_t path : {0, 1})
+          CHECK(link.credits[path].spent - back.credits[path].freed_for_peer <=
+                (*this)[rank].counters().retransmits);
       }
     }
   }

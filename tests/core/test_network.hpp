@@ -19,7 +19,7 @@ struct Packet {
   Rank from = 0;
   Rank to = 0;
   RailIndex rail = 0;
-  std::optional<Path> path; ///< None for an ack frame.
+  std::optional<Path> path; ///< None for a frame that needs no credit.
   Epoch epoch = 0;
   Data header;
   Data payload; ///< Empty if the buffer stores no bytes.
@@ -28,7 +28,7 @@ struct Packet {
   Prefix prefix() const;
 };
 
-enum class Fate : std::uint8_t { deliver, lose, repeat, delay, corrupt_header, corrupt_payload };
+enum class Fate : std::uint8_t { deliver, lose, repeat, delay, corrupt_header, corrupt_payload, discard };
 
 struct RailSetup {
   RailParameters parameters;
@@ -75,6 +75,8 @@ public:
   void transfer(Rank sender, Rank receiver, std::size_t size, SendMode mode = SendMode::standard);
 
   void report_failure(Rank at, RailIndex index, Rank peer);
+  void mend(Rank at, RailIndex index);
+  void report_death(Rank at, RailIndex index, Rank peer);
 
   /// Asked as each frame is handed over.
   std::function<Fate(const Packet&)> fate = [](const Packet& /*packet*/) { return Fate::deliver; };

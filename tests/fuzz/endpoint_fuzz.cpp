@@ -46,7 +46,8 @@ Data make_header(FuzzedDataProvider& input) {
     break;
   }
   case FrameType::ack:
-    header.set(type, AckBody{u64(), {u64(), u64()}}, 8 * input.ConsumeIntegralInRange<std::size_t>(1, 3));
+    header.set(type, AckBody{u64(), {u32(), u32(), u32()}, u32(), {u64(), u64()}},
+               8 * input.ConsumeIntegralInRange<std::size_t>(1, 5));
     break;
   }
   return {header.bytes().data, header.bytes().data + header.bytes().size};
@@ -58,7 +59,9 @@ class FuzzedRail final : public Rail {
 public:
   explicit FuzzedRail(FuzzedDataProvider& input) : input_(input) {}
 
-  std::optional<Route> connect(Rank /*peer*/) override { return Route{Time(1000), 1e9, {}, true, true}; }
+  std::optional<Route> connect(Rank /*peer*/) override {
+    return Route{Time(1000), 1e9, {}, true, true, input_.ConsumeBool(), input_.ConsumeBool()};
+  }
   Posted try_send(const Outbound& frame) override { return lend({frame.peer, frame.id, frame.payload}); }
   Posted try_write(const Outbound& frame, Key /*ring*/, std::uint32_t /*slot*/) override {
     return try_send(frame);
@@ -72,6 +75,7 @@ public:
   Posted try_ack(Rank /*peer*/, Bytes /*header*/) override {
     return one_in(16) ? Posted::full : Posted::done;
   }
+  Posted try_probe(Rank peer, Bytes header) override { return try_ack(peer, header); }
   Key make_ring(Rank /*peer*/) override { return 1; }
   Key expose(Rank /*peer*/, Bytes range, Access /*access*/) override { return checksum(range) | 1U; }
   void revoke(Key /*key*/) override {}
@@ -88,14 +92,18 @@ public:
         const Data header = make_header(input_);
         const Data payload(plausible<std::uint8_t>(input_));
         listener.on_frame({peer, {header.data(), header.size()}, {payload.data(), payload.size()}});
-        listener.on_freed(peer, event == 0 ? Path::ring : Path::queue);
+      } else if (event == 11) {
+        listener.on_discarded({peer, plausible<Epoch>(input_),
+                               input_.PickValueInArray({Path::queue, Path::ring, Path::control}),
+                               plausible<Sequence>(input_)});
       } else if (event < 14 && !loans_.empty()) {
         const Loan loan = loans_.front();
         loans_.pop_front();
         touch(loan.bytes);
         loan.is_get ? listener.on_got(loan.peer, loan.id) : listener.on_sent(loan.peer, loan.id);
       } else {
-        event == 15 ? listener.on_failure(peer) : listener.on_room(peer);
+        event == 15 ? (one_in(4) ? listener.on_peer_gone(peer) : listener.on_failure(peer))
+                    : listener.on_room(peer);
       }
     }
   }

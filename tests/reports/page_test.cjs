@@ -143,7 +143,7 @@ test("a failover is marked, and the diagram zooms and filters", () =>
       await page.getByLabel("Message, pair or rank").fill("0:1:0");
       assert.match(await text("[role=status]"), /^Message 0:1:0, of 4 MiB/);
       const one = await plotted("sequence");
-      assert.equal(one.data.length, 65);
+      assert.equal(one.data.length, 66);
       assert.equal(one.completed.length, 1);
       await page.getByLabel("Message, pair or rank").fill("7:7:7");
       assert.match(await text("[role=status]"), /^Nothing here is 7:7:7/);

@@ -81,6 +81,22 @@ TEST_CASE("ofi: a link that goes down in the middle of a fragment is left, with 
   CHECK(result.counters.failovers > 0);
 }
 
+TEST_CASE("udp: all is delivered while each node's firewall drops 5% of the packets, and the trace replays "
+          "exactly") {
+  const Scratch scratch;
+  const std::string file = scratch / "a.trace";
+  const Result result = result_of(launch(
+      "",
+      "LOSS_PERCENT=5 '" + source_path("tests/runtime/launchers/switched_nodes").string() +
+          R"(' -n 4 "$twinrail" run "$lossy" --json --backend udp --set faults=null --set expect=null --record ')" +
+          file + "'"));
+  CHECK(result.digest == simulated_digest());
+  CHECK(result.placement.at(3).devices.at(0) == "eth0 (198.18.11.4, MTU 1500)");
+  CHECK(result.faults_injected() == 0);
+  CHECK(result.counters.retransmits > result.counters.fragments / 25);
+  check_replays(file);
+}
+
 TEST_CASE("across nodes, a death and a stall are diagnosed as on one") {
   const Result death =
       result_of(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend ofi --set expect=null \

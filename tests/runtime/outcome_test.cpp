@@ -11,7 +11,8 @@ TEST_CASE("a deadlock says who waits for what") {
     CHECK(result.outcome == Outcome::stalled);
     CHECK_FALSE(result.passed);
     CHECK(result.diagnosis ==
-          std::vector<std::string>{"Nothing completed and no new byte arrived for 300 ms.",
+          std::vector<std::string>{"2 ranks wait for each other in a cycle: 0 → 1 → 0.",
+                                   "Nothing completed and no new byte arrived for 300 ms.",
                                    "Rank 0 waits for rank 1 (tag 5) to post a receive for its send of 1 KiB.",
                                    "Rank 1 waits to receive a message from rank 0 (tag 6), 3 times over.",
                                    "Rank 1 has no receive for 1 KiB from rank 0 (tag 5)."});

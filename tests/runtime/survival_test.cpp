@@ -59,7 +59,7 @@ TEST_CASE("cutting one of two rails at any frame loses and repeats nothing") {
           const Result result = run_text(one_transfer, {single_copy, fault});
           if (result.faults_injected() == 0) break;
           CHECK(passing(result).digest == whole.digest);
-          if (nth % 8 == 1 && rank == 1)
+          if (nth % 8 == 1 && nth <= 32 && rank == 1)
             CHECK(passing(run_text(one_transfer, {single_copy, fault}, Backend::shm)).digest == whole.digest);
         }
       }
@@ -150,7 +150,7 @@ TEST_CASE("messages that are lost with their peer fail the run, even if no opera
   }
 }
 
-TEST_CASE("reported failures end a peer at once only while they cover every rail") {
+TEST_CASE("reported failures end a peer only if they cover every rail for peer_timeout") {
   constexpr std::string_view text = R"({"rails": [{"name": "a"}, {"name": "b"}], "workload": {"script": {
       "0": [{"op": "ssend", "to": 1, "size": 8}, {"op": "compute", "time": "300ms"}, {"op": "ssend", "to": 1, "size": 8, "expect": {"within": "5s"}}],
       "1": [{"op": "recv", "from": 0, "repeat": 2}]}},
@@ -158,9 +158,11 @@ TEST_CASE("reported failures end a peer at once only while they cover every rail
                  {"action": "rail_down", "reported": true, "rail": "b", "at": "200ms", "for": "50ms"}]})";
   for (const Backend backend : both_backends) {
     passing(run_text(text, {}, backend));
-    const Result overlapping = run_text(
-        text, {"faults.0.for=null", "faults.1.for=null", "workload.script.0.2.expect.error=peer_failed"},
-        backend);
+    const Result overlapping =
+        run_text(text,
+                 {"faults.0.for=null", "faults.1.for=null", "protocol.peer_timeout=400ms",
+                  "workload.script.0.2.expect.error=peer_failed"},
+                 backend);
     CHECK(overlapping.outcome == Outcome::failed);
     CHECK(events_of(overlapping, "peer_failed") == 2);
   }

@@ -162,6 +162,20 @@ TEST_CASE(
   CHECK(failures(has_no_real_descriptor, "4KiB") == Containing{"expected an open descriptor"});
 }
 
+TEST_CASE("library: a rail that a program registers as udp takes the place of the built-in one") {
+  const RailType own{.open = [](const Transport::Setup& /*setup*/) -> std::unique_ptr<Transport> {
+    throw Unavailable("this is my own");
+  }};
+  CHECK_THROWS_WITH(run({.file = example("pingpong.json"), .backend = "udp"}, {.rails = {{"udp", own}}}),
+                    doctest::Contains("this is my own"));
+  const auto counters_on = [&](const std::string& name) {
+    return run({.file = example("stream.json"), .settings = {"rails.net.kind=" + name, "expect=null"}},
+               {.rails = {{name, own}}})
+        .numbers;
+  };
+  CHECK(counters_on("udp") == counters_on("other"));
+}
+
 TEST_CASE("library: a rail that cannot open says why, and gets its arguments") {
   const auto refuse = [](const Transport::Setup& setup) -> std::unique_ptr<Transport> {
     throw Unavailable("no card in slot " + std::to_string(setup.arguments.at("slot").as<int>()));

@@ -87,7 +87,7 @@ TEST_CASE("a short scenario gets every single and double fault") {
   CHECK(exploration.pairs.runs == exploration.pairs.cases);
   CHECK(exploration.runs == 300);
   CHECK(has(exploration.unreached_counters, "failovers"));
-  CHECK(has(exploration.unreached_states, "epoch_adopted"));
+  CHECK(has(exploration.unreached_states, "resend_on_another_rail"));
   CHECK_FALSE(has(exploration.unreached_counters, "retransmits"));
   CHECK_FALSE(has(exploration.unreached_states, "resend_lost"));
 }

@@ -41,7 +41,7 @@ TEST_CASE("the project's own traces replay exactly, and their outcomes hold") {
     CHECK_MESSAGE(outcome.verdict == Verdict::outcome_holds, summarize(outcome));
     backends.insert(exact.backend);
   }
-  CHECK(backends == std::set<std::string>{"ofi", "sctp", "shm", "sim", "verbs"});
+  CHECK(backends == std::set<std::string>{"ofi", "sctp", "shm", "sim", "udp", "verbs"});
 }
 
 TEST_CASE("every example replays from sim and shm, and recording changes no simulation") {
@@ -80,7 +80,7 @@ TEST_CASE("runs replay whatever their settings, and however they end") {
   for (const Backend backend : both_backends) {
     for (Settings settings : variants) {
       INFO(settings.front());
-      settings.insert(settings.begin(), {"workload.count=4", "stall_timeout=2s"});
+      settings.insert(settings.begin(), {"workload.count=4", "stall_timeout=2s", "protocol.peer_timeout=2s"});
       record(example("lossy.json"), scratch / "a.trace", settings, backend);
       check_replays(scratch / "a.trace");
     }
@@ -109,7 +109,7 @@ TEST_CASE("a changed parameter shows as the first decision that differs") {
   REQUIRE(changed.verdict == Verdict::diverged);
   // Rank 1's third message arrives five trips of 1.00416 us after the start.
   CHECK(summarize(changed) == Containing{"diverged at rank 1, 5.021 µs after the start"});
-  CHECK(to_text(*changed.difference->expected, changed.setting) == Containing{"freed     rail=net peer=0"});
+  CHECK(to_text(*changed.difference->expected, changed.setting) == Containing{"complete  request=0 peer=0"});
   CHECK(to_text(*changed.difference->actual, changed.setting) == Containing{"make_ring rail=net peer=0"});
   CHECK(changed.difference->before.back().message->text() == "0:1:2");
 }
@@ -126,10 +126,11 @@ TEST_CASE("a timer that goes off earlier or later than recorded is a difference"
   CHECK_FALSE(later.difference->actual.has_value());
 }
 
-TEST_CASE("other ack batching fails exact replay and keeps the outcome, and only then is a trace renewed") {
+TEST_CASE(
+    "another ring threshold fails exact replay and keeps the outcome, and only then is a trace renewed") {
   const Scratch scratch;
   const fs::path file = scratch / "a.trace";
-  const Settings harmless{"protocol.ack_batch=2"};
+  const Settings harmless{"protocol.ring_threshold=3"};
   const Settings harmful{"protocol.checksum=false"};
   for (const Backend backend : both_backends) {
     passing(record(example("lossy.json"), file, {}, backend));
@@ -152,7 +153,9 @@ TEST_CASE("other ack batching fails exact replay and keeps the outcome, and only
 TEST_CASE("--outcome compares the digest and the expectations, under the faults as they fell") {
   const Scratch scratch;
   const fs::path file = scratch / "a.trace";
-  const Result recorded = record(example("lossy.json"), file, {"faults.3.jitter=null"});
+  // With these, the seed decides nothing but where the faults fall.
+  const Settings unjittered{"faults.3.jitter=null", "protocol.congestion_control=none"};
+  const Result recorded = record(example("lossy.json"), file, unjittered);
   CHECK(replay(file, ReplayMode::outcome, {"workload.size=99KiB"}).diagnosis.at(0) ==
         Containing{"The digest is"});
   CHECK(replay(file, ReplayMode::outcome, {"expect.counters.failovers=1"}).diagnosis.at(0) ==
@@ -160,7 +163,7 @@ TEST_CASE("--outcome compares the digest and the expectations, under the faults 
   // Left to chance, they would fall on other frames.
   const Settings pinned{fmt::format("expect.counters.retransmits={}", recorded.counters.retransmits),
                         "seed=99"};
-  REQUIRE(run_file(example("lossy.json"), {"faults.3.jitter=null", "seed=99"}).counters.retransmits !=
+  REQUIRE(run_file(example("lossy.json"), {unjittered[0], unjittered[1], "seed=99"}).counters.retransmits !=
           recorded.counters.retransmits);
   CHECK(replay(file, ReplayMode::outcome, pinned).verdict == Verdict::outcome_holds);
 }

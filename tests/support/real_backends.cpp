@@ -8,7 +8,8 @@ namespace twinrail::test {
 namespace {
 
 constexpr const char* bad_network = R"(faults=[
-    {"action": "drop", "nth": 2, "optional": true}, {"action": "drop", "probability": 0.02},
+    {"action": "lose", "nth": 2, "optional": true}, {"action": "lose", "probability": 0.05},
+    {"action": "drop", "probability": 0.01},
     {"action": "duplicate", "probability": 0.02}, {"action": "corrupt", "probability": 0.01},
     {"action": "delay", "probability": 0.05, "by": "1us", "jitter": "200us"}])";
 
@@ -49,6 +50,21 @@ void check_examples_on(Backend backend, double most_bytes) {
     const Result faulty = passing(run_file(file, settings, backend));
     CHECK(faulty.faults_injected() > 0);
     check_same_deliveries(file, faulty, simulated);
+  }
+}
+
+void check_patterns_under_loss_on(Backend backend, std::string_view large_size) {
+  for (const char* pattern :
+       {"pingpong", "stream", "ring", "pairwise", "incast", "alltoall", "allreduce", "bcast", "random"}) {
+    for (const auto& [size, count] : {std::pair<std::string_view, int>{"100", 40}, {large_size, 3}}) {
+      const std::string text =
+          fmt::format(R"({{"ranks": 4, "workload": {{"pattern": "{}", "size": "{}", "count": {}}}}})",
+                      pattern, size, count);
+      INFO(text);
+      const Result faulty = passing(run_text(text, {bad_network, long_stall_timeout}, backend));
+      CHECK(faulty.digest == run_text(text).digest);
+      CHECK(faulty.faults_injected() > 0);
+    }
   }
 }
 

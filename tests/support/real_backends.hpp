@@ -10,6 +10,10 @@ namespace twinrail::test {
 /// Patterns that move more than `most_bytes` get a lower count.
 void check_examples_on(Backend backend, double most_bytes);
 
+/// Each pattern, with small and with large messages, has its digest while frames are lost, repeated,
+/// corrupted and delayed.
+void check_patterns_under_loss_on(Backend backend, std::string_view large_size = "150KiB");
+
 /// The scenarios of tests/regression.
 void check_known_faults_on(Backend backend);
 /// Without the two largest, and with `false-death` made smaller, since an emulated processor is slow.

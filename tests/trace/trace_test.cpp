@@ -1,6 +1,7 @@
 #include <pugixml.hpp>
 
 #include "reports/junit.hpp"
+#include "runtime/recording/stored_trace.hpp"
 #include "studies/replay/replay.hpp"
 #include "support.hpp"
 #include "twinrail/errors.hpp"
@@ -48,6 +49,35 @@ TEST_CASE("a trace of format version 1 opens, whole") {
   CHECK(studies::replay(version_1(), studies::ReplayMode::outcome).passed());
 }
 
+TEST_CASE("each trace of format version 1 lists, draws its report, and passes replay by its outcome") {
+  const Scratch scratch;
+  const auto files = studies::traces_in(source_path("tests/trace/format_1"));
+  REQUIRE(files.size() == 25);
+  for (const auto& file : files) {
+    INFO(file.string());
+    REQUIRE(read_file(file).starts_with("twinrail trace 1\n"));
+    const Replay replay = studies::replay(file, studies::ReplayMode::exact);
+    CHECK(replay.verdict == Replay::Verdict::outcome_holds);
+    CHECK(summarize(replay) == Containing{"recorded with revision 1 of the protocol"});
+    const auto lines = lines_of(file, {.kinds = kind_names()});
+    CHECK(lines.size() == replay.events);
+    CHECK(std::count(lines.begin(), lines.end(), Containing{"malformed"}) == 0);
+    scratch.write("run.trace", read_file(file));
+    scratch.write("result.json", Trace(runtime::open_trace(file)).ending()->result);
+    const Invocation report({"report", scratch / ""});
+    CHECK(report.status == 0);
+    CHECK((report.out == Containing{"time spent"} || replay.recorded_outcome != Outcome::completed));
+    CHECK(read_file(scratch / "report.html") == Containing{replay.scenario});
+  }
+}
+
+TEST_CASE("--update records a trace of an older revision afresh") {
+  const Scratch scratch;
+  const auto file = scratch.write("old.trace", read_file(version_1()));
+  CHECK(studies::replay(file, studies::ReplayMode::update).verdict == Replay::Verdict::updated);
+  check_replays(file);
+}
+
 TEST_CASE("no truncation and no flipped bit of a trace passes") {
   const Scratch scratch;
   record(source_path("tests/regression/lost-ack.json"), scratch / "a.trace", {}, Backend::shm);
@@ -67,8 +97,8 @@ TEST_CASE("a trace that is newer, has lost a block or has been taken for text sa
   record(source_path("scenarios/examples/farm.json"), scratch / "a.trace");
   const std::string whole = read_file(scratch / "a.trace");
   const std::string body = whole.substr(whole.find('\n') + 1);
-  CHECK(complaint_about(scratch, "twinrail trace 2\n" + body) ==
-        Containing{"format version 2, and this twinrail reads up to 1; upgrade"});
+  CHECK(complaint_about(scratch, "twinrail trace 3\n" + body) ==
+        Containing{"format version 3, and this twinrail reads up to 2; upgrade"});
   CHECK(complaint_about(scratch, "twinrail trace 1\r\n" + body) == Containing{"line ends have been changed"});
   CHECK(complaint_about(scratch, whole + "x") == Containing{"the file goes on"});
 
@@ -80,7 +110,7 @@ TEST_CASE("a trace that is newer, has lost a block or has been taken for text sa
   }
   REQUIRE(blocks.size() > 5);
   for (std::size_t missing = 1; missing + 1 < blocks.size(); ++missing) {
-    std::string rest = "twinrail trace 1\n";
+    std::string rest = "twinrail trace 2\n";
     for (std::size_t i = 0; i < blocks.size(); ++i) rest += i != missing ? blocks[i] : "";
     CHECK(complaint_about(scratch, rest) == Containing{"it is damaged"});
   }
