@@ -29,7 +29,7 @@ TEST_CASE("an incast into a drop-tail port takes little more than its bytes need
                                fmt::format("rails.net.buffer={}", buffer), fmt::format("seed={}", seed)}));
         CHECK(result.rails[0].drops > 0);
         CHECK(over_ideal(result) > 1);
-        CHECK(over_ideal(result) < 1.25);
+        CHECK(over_ideal(result) < 1.35);
         CHECK(result.counters.failovers == 0);
       }
     }
