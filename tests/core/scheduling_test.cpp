@@ -27,7 +27,7 @@ Split split_of(const Setup& setup, std::size_t size) {
 TEST_CASE("fragments are striped by weight, or in turn") {
   Setup setup = fast_and_slow();
   // The slow rail's acks return 2 us sooner, in which the fast one would carry 8,000 bytes.
-  CHECK(split_of(setup, 100'000).second == doctest::Approx(108'000 / 5).epsilon(0.1));
+  CHECK(split_of(setup, 100'000).second == doctest::Approx(108'000.0 / 5).epsilon(0.1));
   setup.scheduler = "round_robin";
   CHECK(split_of(setup, 100'000) == Split(50'000, 50'000));
 }
