@@ -162,8 +162,9 @@ void LinkSender::on_sent(OutgoingFrame& frame) {
 void LinkSender::on_acked(OutgoingFrame& frame, const Prefix& ack) {
   // Take one sample for each run of the timer. Skip resent frames, whose ack may be for either copy (Karn's
   // rule), and acks that had to be asked for, which measure a loss or a busy peer and not the route.
-  if (ack_timer.running() && frame.state.place == Place::on_wire && !frame.state.resent &&
-      !ack.has(flag::ask | flag::answer)) {
+  // If the timer is overdue, this rank was away, and the ack may have come long ago.
+  if (ack_timer.running() && ack_timer.deadline() >= env_->now && frame.state.place == Place::on_wire &&
+      !frame.state.resent && !ack.has(flag::ask | flag::answer)) {
     const bool timed_out = timed_out_at_ > frame.left_at;
     if (!timed_out || ack.type == FrameType::ack)
       env_->retransmit_timer->on_round_trip(round_trip_, facts(), env_->now - frame.left_at, timed_out);

@@ -109,4 +109,12 @@ TEST_CASE("a simulated rail can be done at once, be full, and refuse") {
   CHECK(within_node.goodput_bps <= 80e9);
 }
 
+TEST_CASE("an ack that waits while its rank computes does not lengthen the next recovery") {
+  const Result result = passing(run_text(R"({"rails": [{"inline_size": 256}], "workload": {"script": {
+      "0": [{"op": "send", "to": 1, "size": 8}, {"op": "compute", "time": "5s"}, {"op": "send", "to": 1, "size": 8}],
+      "1": [{"op": "recv", "from": 0, "size": 8, "repeat": 2}]}}, "faults": [{"action": "lose", "frame": "eager", "nth": 2}]})"));
+  CHECK(result.counters.retransmits == 1);
+  CHECK(result.elapsed_ns < 5'000'200'000);
+}
+
 } // namespace twinrail::test
