@@ -108,7 +108,7 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, studi
 
   runtime::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
-    launch.join(options.load.backend);
+    if (!options.load.command) launch.join(options.load.backend);
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;
     launch.together([&] {
       if (options.out) require_output_folder(*options.out);

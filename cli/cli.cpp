@@ -2,7 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
+#include <map>
 #include <set>
 
 #include "cli/commands.hpp"
@@ -52,6 +55,13 @@ double positive_seconds(const std::string& text) {
   return seconds;
 }
 
+bool has_piped_input() {
+  std::error_code closed;
+  int bytes = 0;
+  return std::filesystem::is_fifo("/proc/self/fd/0", closed) && ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 &&
+         bytes > 0;
+}
+
 /// Declares the commands, and holds what was typed.
 class CommandLine {
 public:
@@ -75,10 +85,54 @@ public:
   /// Empty if no command was named.
   const std::function<ExitStatus()>& action() const { return action_; }
 
+  /// Takes the MPI program off the end, so that its arguments are not read as twinrail's. Where no input
+  /// comes before --, or the command takes no program, it only ends the flags.
+  void take_program_from(std::vector<std::string>& arguments) {
+    const auto dashes = std::ranges::find(arguments, "--");
+    if (dashes == arguments.end() || !with_program_.contains(arguments.front())) return;
+    program_.arguments.assign(dashes + 1, arguments.end());
+    arguments.erase(dashes, arguments.end());
+    has_dashes_ = true;
+    with_program_.at(arguments.front())->required(false);
+  }
+
 private:
   CLI::App& add_command(const std::string& name, const std::string& help,
                         const std::function<ExitStatus()>& action) {
     return *app_.add_subcommand(name, help)->callback([this, action] { action_ = action; });
+  }
+
+  /// For a command whose inputs, in `files_`, may be followed by -- and an MPI program.
+  void add_program(CLI::App& command, CLI::Option* inputs, bool takes_several) {
+    with_program_[command.get_name()] = inputs->required();
+    command.footer(
+        "After -- comes an MPI program with its arguments, to run in place of the scenario's workload.");
+    CLI::Option* launcher =
+        add_parsed(command, "--mpirun", "COMMAND", "Starts the MPI program's ranks (mpirun)",
+                   [this](const std::string& text) { program_.launcher = text; });
+    add_launch_timeout(command);
+    command.parse_complete_callback([this, inputs, launcher, takes_several] {
+      if (inputs->count() == 0 && has_dashes_) {
+        files_ = std::move(program_.arguments);
+        has_dashes_ = false;
+        if (files_.size() > 1 && !takes_several) throw CLI::ExtrasError({files_.begin() + 1, files_.end()});
+        if (!files_.empty()) file_ = files_.front();
+      }
+      if (inputs->count() == 0 && files_.empty()) throw CLI::RequiredError(inputs->get_name());
+      if (has_dashes_ && program_.arguments.empty())
+        throw CLI::ValidationError("--", "name an MPI program after it");
+      if (!has_dashes_ && launcher->count() > 0)
+        throw CLI::ValidationError("--mpirun", "name an MPI program after --");
+      if (has_dashes_ && !takes_several && has_piped_input())
+        throw CLI::ValidationError(
+            "--", "only the first of several runs could read a pipe; give the input as < FILE");
+      program_.timeout = options_.launch_timeout;
+      if (has_dashes_) options_.load.command = program_;
+    });
+  }
+
+  void add_scenario_and_program(CLI::App& command) {
+    add_program(command, command.add_option("SCENARIO", file_, "A scenario file")->type_name(""), false);
   }
 
   /// A command that cannot use one of `unoffered` says why itself.
@@ -135,7 +189,7 @@ private:
   }
 
   void add_launch_timeout(CLI::App& command) {
-    add_parsed(command, "--launch-timeout", "T", "Under mpirun or srun: how long to wait for a rank (60s)",
+    add_parsed(command, "--launch-timeout", "T", "How long to wait for a rank that a launcher starts (60s)",
                [this](const std::string& text) {
                  options_.launch_timeout = core::from_seconds(positive_seconds(text));
                });
@@ -162,7 +216,8 @@ private:
       run_options_.perfetto = perfetto_;
       return run_command(files_, options_, run_options_, console_);
     });
-    command.add_option("SCENARIO", files_, "Scenario files, or folders of them")->required()->type_name("");
+    CLI::Option* inputs =
+        command.add_option("SCENARIO", files_, "Scenario files, or folders of them")->type_name("");
     add_backend(
         command, options_.load.backend,
         "sim (the default) simulates, real opens each rail's kind, and a kind opens all rails as that");
@@ -179,18 +234,18 @@ private:
     CLI::Option* perfetto = add_perfetto(command);
     for (CLI::Option* bound : add_window(command)) bound->needs(perfetto);
     add_simulation_options(command);
-    add_launch_timeout(command);
+    add_program(command, inputs, true);
   }
 
   void add_explore() {
     CLI::App& command = add_command("explore", "Search for faults, limits and timing that break a scenario",
                                     [this] { return explore_command(file_, options_, limits_, console_); });
-    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    add_scenario_and_program(command);
     command
         .add_option_function<std::uint64_t>(
             "--runs", [this](std::uint64_t runs) { limits_.runs = runs; },
             "Stop after this many; by default 2000 seeds, and all single and double faults of a short "
-            "scenario")
+            "scenario, or 200 runs of an MPI program")
         ->check(CLI::Range(std::int64_t{1}, INT64_MAX).description(""))
         ->type_name("N");
     add_parsed(command, "--time", "T", "Stop searching after this long, such as 30s or 10min",
@@ -203,7 +258,8 @@ private:
     CLI::App& command =
         add_command("replay", "Feed recorded runs to today's protocol, and compare what it decides",
                     [this] { return replay_command(files_, replay_mode_, options_, console_); });
-    command.add_option("TRACE", files_, "Traces, or folders of them")->required()->type_name("");
+    add_program(command, command.add_option("TRACE", files_, "Traces, or folders of them")->type_name(""),
+                true);
     const auto add_mode = [&](const std::string& name, ReplayMode mode, const std::string& help) {
       command.add_flag_callback(
           name, [this, mode] { replay_mode_ = std::max(replay_mode_, mode); }, help);
@@ -259,7 +315,7 @@ private:
     CLI::App& command =
         add_command("sweep", "Run a scenario over lists of values and seeds, and tabulate the means",
                     [this] { return sweep_command(file_, options_, sweep_options_, console_); });
-    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    add_scenario_and_program(command);
     add_parsed(command, "--vary", "KEY=LIST",
                "Values such as A,B,C, or 8B..4MiB doubling, or 1us..5us:1us; several multiply",
                [this](const std::string& text) { sweep_options_.axes.push_back(studies::parse_axis(text)); })
@@ -312,7 +368,7 @@ private:
     CLI::App& command =
         add_command("compare", "Run a scenario simulated and for real, and show how they differ",
                     [this] { return compare_command(file_, options_, compare_options_, console_); });
-    command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
+    add_scenario_and_program(command);
     CLI::Option* against =
         add_path(command, "--against", "DIR", "Real runs that `run --out` has saved, in place of new ones",
                  compare_options_.against);
@@ -334,7 +390,6 @@ private:
     add_json(command);
     add_junit(command);
     add_seed_and_out(command);
-    add_launch_timeout(command);
   }
 
   void add_export() {
@@ -362,8 +417,12 @@ private:
   }
 
   void add_doctor() {
-    CLI::App& command = add_command("doctor", "Try each backend here, and say how to fix those that fail",
-                                    [this] { return doctor_command(only_backend_, options_, console_); });
+    CLI::App& command =
+        add_command("doctor", "Try each backend and the MPI here, and say how to fix those that fail",
+                    [this] { return doctor_command(only_backend_, program_.launcher, options_, console_); });
+    add_parsed(command, "--mpirun", "COMMAND",
+               "Try only the MPI of this launcher, and exit with 3 if that fails",
+               [this](const std::string& text) { program_.launcher = text; });
     add_backend(command, only_backend_, "Try only this one, and exit with 3 if it is unavailable");
     add_set(command);
     add_json(command);
@@ -415,6 +474,9 @@ private:
   std::optional<scenarios::Backend> only_backend_;
   std::string word_;
   bool as_markdown_ = false;
+  std::map<std::string, CLI::Option*> with_program_; ///< The inputs of each command that takes one.
+  scenarios::ProgramCommand program_;
+  bool has_dashes_ = false;
 };
 
 } // namespace
@@ -457,6 +519,7 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console, const
     app.require_subcommand(0, 1);
     CommandLine command_line(app, console, registry);
     try {
+      command_line.take_program_from(arguments);
       std::reverse(arguments.begin(), arguments.end());
       app.parse(arguments);
     } catch (const CLI::ParseError& error) {

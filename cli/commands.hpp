@@ -76,8 +76,8 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
                              const CalibrateOptions& wishes, const Console& console);
 ExitStatus compare_command(const std::string& file, CommonOptions options, studies::CompareOptions wishes,
                            const Console& console);
-ExitStatus doctor_command(std::optional<scenarios::Backend> only, CommonOptions options,
-                          const Console& console);
+ExitStatus doctor_command(std::optional<scenarios::Backend> only, const std::optional<std::string>& launcher,
+                          CommonOptions options, const Console& console);
 ExitStatus conform_command(const CommonOptions& options, const Console& console);
 ExitStatus params_command(const std::string& word, bool as_markdown, const CommonOptions& options,
                           const Console& console);

@@ -8,18 +8,23 @@ namespace twinrail::cli {
 
 using scenarios::Backend;
 
-ExitStatus doctor_command(std::optional<Backend> only, CommonOptions options, const Console& console) {
+ExitStatus doctor_command(std::optional<Backend> only, const std::optional<std::string>& launcher,
+                          CommonOptions options, const Console& console) {
+  // Most machines lack something, so that fails the command only if it was asked for.
+  bool is_available = true;
+  const auto show = [&](const reports::Checkup& checkup) {
+    console.out << (options.json ? to_json(checkup) + "\n" : summarize(checkup)) << std::flush;
+    is_available = is_available && (checkup.works || (!only && !launcher));
+  };
   std::vector<Backend> all{Backend::sim};
   for (const std::string_view kind : options.load.catalog.rail_kinds()) all.emplace_back(kind);
-  // Most machines lack some backend, so that fails the command only if it was asked for.
-  bool is_available = true;
   for (const Backend& backend : all) {
-    if (only && only != backend && only != Backend::real) continue;
+    if (launcher || (only && only != backend && only != Backend::real)) continue;
     options.load.backend = backend;
-    const reports::Checkup checkup = studies::check_up(options.load);
-    console.out << (options.json ? to_json(checkup) + "\n" : summarize(checkup)) << std::flush;
-    is_available = is_available && (checkup.works || !only);
+    show(studies::check_up(options.load));
   }
+  options.load.backend = only.value_or(Backend::sim);
+  if (launcher || !only) show(studies::check_mpi(options.load, launcher));
   return is_available ? ExitStatus::passed : ExitStatus::unavailable;
 }
 

@@ -44,8 +44,10 @@ Answer explore_one(const std::string& file, const CommonOptions& options, studie
 
   if (failure) {
     reports::write_file(out->draft(failure_scenario), failure->scenario_json);
-    answer.summary += fmt::format("`twinrail run` reproduces this from {}, and {} is its trace\n",
-                                  out->place(failure_scenario).string(), out->place(failure_trace).string());
+    answer.summary += fmt::format("`twinrail run` reproduces this from {}{}, and {} is its trace\n",
+                                  out->place(failure_scenario).string(),
+                                  scenario.runs_program() ? " with the same program" : "",
+                                  out->place(failure_trace).string());
   }
   // Removes an earlier search's files, which would be taken for this one's. A file that is this search's
   // input is kept.

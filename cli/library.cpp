@@ -5,6 +5,8 @@
 #include <iostream>
 
 #include "cli/commands.hpp"
+#include "runtime/agent/rank_agent.hpp"
+#include "runtime/agent/real_process.hpp"
 #include "runtime/launch/launch.hpp"
 #include "studies/doctor/doctor.hpp"
 
@@ -73,3 +75,11 @@ int run_command_line(int argc, const char* const* argv, const Registry& registry
 }
 
 } // namespace twinrail
+
+// These two are for twinrail's own programs in mpi/, and no part of the public interface.
+
+extern "C" int twinrail_run_rank_agent() { return twinrail::runtime::run_rank_agent(); }
+
+extern "C" twinrail::runtime::CallServer* twinrail_open_rails(const char* rank_file) {
+  return &twinrail::runtime::open_real_process(rank_file);
+}

@@ -45,6 +45,8 @@ std::vector<fs::path> scenarios_in(const fs::path& folder) {
 
 runtime::Run run_with_progress(const scenarios::Scenario& scenario, const runtime::Launch& launch,
                                const Console& console) {
+  // A progress line would run into the program's own output.
+  if (scenario.runs_program()) return launch.run(scenario);
   ProgressLine progress(console, "message");
   const double messages = demand_of(scenario.workload, scenario.ranks).messages;
   return launch.run(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
@@ -126,7 +128,7 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
   // lead rank has printed.
   runtime::Launch launch(options.launch_timeout);
   return guarded(console, [&] {
-    launch.join(options.load.backend);
+    if (!options.load.command) launch.join(options.load.backend);
     std::vector<std::string> files;
     launch.together([&] { files = inputs_of(arguments, scenarios_in); });
     launch.require_same(reports::count_of(files.size(), "scenario"), "give every rank the same files");

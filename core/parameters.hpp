@@ -73,7 +73,8 @@ struct Parameters {
 
   /// The messages that share this key are delivered in the order they were sent.
   Envelope ordering_key(const Envelope& envelope) const {
-    return {envelope.peer, is_ordered_by_tag(envelope.context) ? envelope.tag : any_tag, envelope.context};
+    return {envelope.peer, is_ordered_by_tag(envelope.context) ? envelope.tag : WideTag{any_tag},
+            envelope.context};
   }
 
   bool is_ordered_by_tag(Context context) const {

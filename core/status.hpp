@@ -24,6 +24,8 @@ struct Status {
   std::uint64_t ordinal = 0;
   /// As given when the request was made.
   std::uint64_t cookie = 0;
+  /// Eight bytes that the sender gave beside the message.
+  std::uint64_t immediate = 0;
 };
 
 /// A checked handle to a request.

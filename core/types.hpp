@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -39,13 +40,35 @@ using Sequence = std::uint32_t;
 
 constexpr bool precedes(Sequence a, Sequence b) { return static_cast<std::int32_t>(a - b) < 0; }
 
+/// Tags have 64 bits, as libfabric's do. A plain tag uses the low 31, and `any_tag` fits every plain tag.
+using WideTag = std::int64_t;
+inline constexpr WideTag plain_tag_bits = INT32_MAX;
+
+constexpr bool is_plain(WideTag tag) { return (tag & ~plain_tag_bits) == 0; }
+
 /// What matching looks at. `peer` is a send's destination and a receive's source.
 struct Envelope {
-  Rank peer = 0;
-  Tag tag = 0;
-  Context context = 0;
+  constexpr Envelope() = default;
+  constexpr Envelope(Rank other_rank, WideTag its_tag = 0, Context its_context = 0)
+      : peer(other_rank), context(its_context), tag(its_tag) {}
 
   bool operator==(const Envelope&) const = default;
+
+  Rank peer = 0;
+  Context context = 0;
+  WideTag tag = 0;
+};
+
+/// The tags that a receive accepts: those that equal `bits` outside `ignore`.
+struct TagFilter {
+  constexpr TagFilter(WideTag wanted, WideTag ignored)
+      : ignore(wanted == any_tag ? plain_tag_bits : ignored),
+        bits(wanted == any_tag ? 0 : wanted & ~ignored) {}
+
+  constexpr bool fits(WideTag tag) const { return (tag & ~ignore) == bits; }
+
+  WideTag ignore;
+  WideTag bits;
 };
 
 /// The SplitMix64 finaliser. Digests and random streams depend on it, so it never changes.
@@ -59,8 +82,8 @@ constexpr std::uint64_t hash_of(std::uint64_t key) { return key; }
 
 constexpr std::uint64_t hash_of(const Envelope& envelope) {
   const auto peer = static_cast<std::uint64_t>(static_cast<std::uint32_t>(envelope.peer));
-  const auto tag = static_cast<std::uint64_t>(static_cast<std::uint32_t>(envelope.tag));
-  return peer ^ (tag << 20U) ^ (std::uint64_t{envelope.context} << 48U);
+  return peer ^ std::rotl(static_cast<std::uint64_t>(envelope.tag), 20) ^
+         (std::uint64_t{envelope.context} << 48U);
 }
 
 } // namespace twinrail::core

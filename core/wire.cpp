@@ -15,17 +15,22 @@ namespace {
   return false;
 }
 
+bool first_frame_is_well_formed(const Frame& frame, std::size_t plain_size) {
+  return frame.body_bytes.size == plain_size
+             ? frame.body<EagerBody>().tag >= 0
+             : frame.body_bytes.size == plain_size + sizeof(WideFields) && frame.tag() != any_tag;
+}
+
 bool is_well_formed(const Frame& frame) {
   const std::uint64_t size = frame.body_bytes.size;
   const auto is_bare_list = [&](std::size_t least, std::size_t most) {
     return frame.payload.size == 0 && size >= least && size <= most && size % sizeof(std::uint64_t) == 0;
   };
   switch (frame.prefix.type) {
-  case FrameType::eager: return size == sizeof(EagerBody) && frame.body<EagerBody>().tag >= 0;
-  case FrameType::rendezvous: {
-    const auto body = frame.body<RendezvousBody>();
-    return size == sizeof(body) && body.message.tag >= 0 && frame.payload.size <= body.length;
-  }
+  case FrameType::eager: return first_frame_is_well_formed(frame, sizeof(EagerBody));
+  case FrameType::rendezvous:
+    return first_frame_is_well_formed(frame, sizeof(RendezvousBody)) &&
+           frame.payload.size <= frame.body<RendezvousBody>().length;
   case FrameType::clear_to_send:
     return is_bare_list(offsetof(ClearToSendBody, keys), sizeof(ClearToSendBody));
   case FrameType::fragment: return fragment_is_well_formed(frame);

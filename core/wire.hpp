@@ -72,7 +72,7 @@ struct Prefix {
 };
 
 struct EagerBody {
-  Tag tag = 0;
+  Tag tag = 0; ///< The low half of a wide one.
   Sequence order = 0;
   Context context = 0;
   std::uint16_t unused = 0;
@@ -82,6 +82,12 @@ struct RendezvousBody {
   EagerBody message;
   std::uint32_t send_handle = 0;
   std::uint64_t length = 0;
+};
+
+/// Follows the body of a first frame whose tag is not plain, or that has immediate data.
+struct WideFields {
+  std::uint32_t tag_high = 0;
+  std::array<std::uint32_t, 2> immediate{};
 };
 
 struct ClearToSendBody {
@@ -140,6 +146,16 @@ public:
     size_ = static_cast<std::uint32_t>(sizeof(Prefix) + size);
   }
 
+  /// After `set`, for a first frame.
+  void add_wide_fields(WideTag tag, std::uint64_t immediate) {
+    static_assert(sizeof(Prefix) + sizeof(RendezvousBody) + sizeof(WideFields) <= Capacity);
+    if (is_plain(tag) && immediate == 0) return;
+    const WideFields fields{static_cast<std::uint32_t>(tag >> 32),
+                            std::bit_cast<decltype(WideFields::immediate)>(immediate)};
+    std::memcpy(&body_[size_ - sizeof(Prefix)], &fields, sizeof(fields));
+    size_ += sizeof(fields);
+  }
+
   template <WireStruct Body> Body body() const {
     Body body;
     std::memcpy(static_cast<void*>(&body), body_.data(), sizeof(Body));
@@ -174,6 +190,23 @@ struct Frame {
     }
     return body;
   }
+
+  // Of a first frame.
+  bool is_wide() const {
+    return body_bytes.size > (prefix.type == FrameType::eager ? sizeof(EagerBody) : sizeof(RendezvousBody));
+  }
+  WideFields wide_fields() const {
+    WideFields fields;
+    if (is_wide())
+      std::memcpy(static_cast<void*>(&fields), body_bytes.data + body_bytes.size - sizeof(fields),
+                  sizeof(fields));
+    return fields;
+  }
+  WideTag tag() const {
+    return static_cast<WideTag>(std::uint64_t{wide_fields().tag_high} << 32U |
+                                static_cast<std::uint32_t>(body<EagerBody>().tag));
+  }
+  std::uint64_t immediate() const { return std::bit_cast<std::uint64_t>(wide_fields().immediate); }
 
   /// Of an ack frame.
   std::size_t mask_count() const {

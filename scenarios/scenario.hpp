@@ -45,6 +45,17 @@ struct ConnectionSpec {
   std::string record; ///< The folder for their traces, if they are to be recorded.
 };
 
+inline constexpr core::Time usual_poll_cost = std::chrono::nanoseconds(100);
+
+/// How the command line says to start an MPI program. It is never saved.
+struct ProgramCommand {
+  std::vector<std::string> arguments;  ///< The program first.
+  std::optional<std::string> launcher; ///< A shell command; by default mpirun.
+  /// How long a rank may keep the others waiting for its start, or for its turn to end.
+  core::Time timeout = std::chrono::seconds(60);
+  bool shows_output = true;
+};
+
 /// A scenario resolved for one backend: validated, with every default filled in.
 struct Scenario {
   std::string source;                       ///< The file, for messages.
@@ -64,6 +75,9 @@ struct Scenario {
   std::vector<RailSpec> rails;
   Protocol protocol;
   Workload workload;
+  std::optional<ProgramCommand> command;
+  std::optional<double> cpu_factor;
+  std::optional<core::Time> poll_cost;
   std::vector<Straggler> stragglers;
   std::vector<models::Fault> faults;
   std::optional<ConnectionSpec> connections;
@@ -86,6 +100,8 @@ struct Scenario {
   std::vector<std::uint32_t> node_of_each_rank() const;
   bool was_read_from(const std::filesystem::path& file) const;
   bool runs_application() const { return std::holds_alternative<ApplicationCall>(workload); }
+  bool runs_program() const { return std::holds_alternative<MpiProgram>(workload); }
+  bool runs_user_code() const { return runs_application() || runs_program(); }
   bool uses_network() const {
     return std::ranges::any_of(rails, [](const RailSpec& rail) { return rail.kind != RailKind::shm; });
   }

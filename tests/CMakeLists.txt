@@ -21,7 +21,7 @@ add_executable(twinrail_core_tests ${core_tests})
 target_link_libraries(twinrail_core_tests PRIVATE twinrail_test_main twinrail_core)
 
 # These have only what a user has: the public headers and the shared library.
-set(library_tests runtime/application_test.cpp runtime/joining_test.cpp scenarios/registry_test.cpp)
+set(library_tests runtime/application_test.cpp runtime/joining_test.cpp runtime/nonblocking_test.cpp scenarios/registry_test.cpp)
 add_executable(twinrail_library_tests ${library_tests})
 target_link_libraries(twinrail_library_tests PRIVATE twinrail_test_shell twinrail::twinrail)
 add_executable(twinrail_repeated_runs runtime/launchers/repeated_runs.cpp)
@@ -43,11 +43,16 @@ file(GLOB user_tests CONFIGURE_DEPENDS users/*.cpp)
 add_executable(twinrail_user_tests ${user_tests})
 target_link_libraries(twinrail_user_tests PRIVATE twinrail_test_shell nlohmann_json::nlohmann_json)
 
+file(GLOB mpi_tests CONFIGURE_DEPENDS mpi/*.cpp)
+add_executable(twinrail_mpi_tests ${mpi_tests})
+target_link_libraries(twinrail_mpi_tests PRIVATE twinrail_test_shell nlohmann_json::nlohmann_json)
+
 # One ctest test for each test case.
 include(doctest)
 doctest_discover_tests(twinrail_core_tests)
 doctest_discover_tests(twinrail_tests)
 doctest_discover_tests(twinrail_library_tests)
+doctest_discover_tests(twinrail_mpi_tests)
 doctest_discover_tests(twinrail_user_tests PROPERTIES RUN_SERIAL ON TIMEOUT 2400)
 
 add_test(NAME "page: each kind of report in Chromium" COMMAND ${NODE} --test ${CMAKE_CURRENT_SOURCE_DIR}/reports/page_test.cjs)

@@ -49,6 +49,9 @@ enum class Kind : std::uint8_t {
   flush,
   discard,
   gone,
+  claim,
+  fetch,
+  cancel,
 };
 
 /// What replay does with an event. Every kind states its own in `layouts`.
@@ -91,13 +94,15 @@ enum class Field : std::uint8_t {
   packet_size,
   window,
   position,
+  ignore,
+  immediate,
 };
 
 inline constexpr auto field_names = std::to_array<std::string_view>(
-    {"rank",      "time",     "overdue",     "rail",   "peer",    "tag",    "context", "size",
-     "mode",      "request",  "ordinal",     "error",  "path",    "lane",   "slot",    "token",
-     "key",       "access",   "epoch",       "part",   "change",  "answer", "latency", "jitter",
-     "bandwidth", "duration", "packet_size", "window", "position"});
+    {"rank",      "time",     "overdue",     "rail",   "peer",     "tag",    "context",  "size",
+     "mode",      "request",  "ordinal",     "error",  "path",     "lane",   "slot",     "token",
+     "key",       "access",   "epoch",       "part",   "change",   "answer", "latency",  "jitter",
+     "bandwidth", "duration", "packet_size", "window", "position", "ignore", "immediate"});
 
 /// A transmit's `path`.
 enum class Way : std::uint8_t { queue, ring, put, ack, control, probe };
@@ -138,8 +143,8 @@ inline constexpr auto layouts = [] {
       {"turn", clock, {}, {rank, time}},
       {"timer", clock, {}, {rank, time, overdue}},
       {"start", clock, {}, {rank, time}},
-      {"send", call, {}, {request, peer, tag, context, size, mode}},
-      {"receive", call, {}, {request, peer, tag, context, size}},
+      {"send", call, {}, {request, peer, tag, context, size, mode, immediate}},
+      {"receive", call, {}, {request, peer, tag, context, size, ignore}},
       {"probe", call, {}, {request, peer, tag, context}},
       {"complete", decision, {request, peer, tag, context, size, ordinal, error}, {}},
       {"arrive", news, {}, {rail, peer, size}, true},
@@ -165,11 +170,14 @@ inline constexpr auto layouts = [] {
       {"flush", call, {}, {}},
       {"discard", news, {}, {rail, peer, epoch, path, position}},
       {"gone", news, {}, {rail, peer}},
+      {"claim", call, {}, {request, peer, tag, context, ignore}},
+      {"fetch", call, {}, {request, size}},
+      {"cancel", call, {}, {request}},
   });
 }();
 
-static_assert(layouts.size() == static_cast<std::size_t>(Kind::gone) + 1);
-static_assert(field_names.size() == static_cast<std::size_t>(Field::position) + 1);
+static_assert(layouts.size() == static_cast<std::size_t>(Kind::cancel) + 1);
+static_assert(field_names.size() == static_cast<std::size_t>(Field::immediate) + 1);
 
 constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::size_t>(kind)]; }
 constexpr Category category_of(Kind kind) { return layout_of(kind).category; }
@@ -221,7 +229,8 @@ private:
     constexpr std::size_t target = sizeof(core::Prefix) + offsetof(core::ClearToSendBody, address);
     constexpr std::size_t source = sizeof(core::Prefix) + offsetof(core::FragmentBody, source.address);
     constexpr std::size_t none = core::max_header;
-    if (header.size < source) return {none, none};
+    // Only a first frame with wide fields is long and ends in half a word.
+    if (header.size < source || header.size % sizeof(std::uint64_t) != 0) return {none, none};
     core::Prefix prefix;
     std::memcpy(static_cast<void*>(&prefix), header.data, sizeof(prefix));
     if (prefix.type == core::FrameType::clear_to_send) return {target, target};
@@ -249,7 +258,7 @@ struct Event {
   std::int64_t operator[](Field field) const { return values[static_cast<std::size_t>(field)]; }
   template <class T> T as(Field field) const { return static_cast<T>((*this)[field]); }
   core::Envelope envelope() const {
-    return {as<core::Rank>(Field::peer), as<core::Tag>(Field::tag), as<core::Context>(Field::context)};
+    return {as<core::Rank>(Field::peer), (*this)[Field::tag], as<core::Context>(Field::context)};
   }
 
   /// Whether the first `fields` of the layout are equal, and the kind and the header.

@@ -4,6 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/containers/flat_map.hpp"
+
 namespace twinrail::trace {
 namespace {
 
@@ -230,16 +232,27 @@ private:
 
   void play_call() {
     const Kind kind = recording_.peek()->kind;
-    static_assert(kinds_in(Category::call) == 4);
+    static_assert(kinds_in(Category::call) == 7);
     if (category_of(kind) != Category::call) throw Diverged{};
     const Event& call = recording_.take();
+    const core::Envelope envelope = call.envelope();
     const auto size = call.as<std::uint64_t>(Field::size);
     const auto request = call.as<std::uint64_t>(Field::request);
-    if (kind == Kind::send)
-      endpoint_.send(call.envelope(), {nullptr, size}, call.as<core::SendMode>(Field::mode), request);
-    if (kind == Kind::receive) endpoint_.receive(call.envelope(), {nullptr, size}, request);
-    if (kind == Kind::probe) endpoint_.probe(call.envelope(), request);
-    if (kind == Kind::flush) endpoint_.flush_acks();
+    const core::WideTag ignore = call[Field::ignore];
+    switch (kind) {
+    case Kind::send:
+      endpoint_.send(envelope, {nullptr, size}, call.as<core::SendMode>(Field::mode), request,
+                     call.as<std::uint64_t>(Field::immediate));
+      break;
+    case Kind::receive:
+      receives_[request] = endpoint_.receive(envelope, {nullptr, size}, request, ignore);
+      break;
+    case Kind::probe: receives_[request] = endpoint_.probe(envelope, request); break;
+    case Kind::claim: receives_[request] = endpoint_.claim(envelope, request, ignore); break;
+    case Kind::fetch: endpoint_.receive_claimed(receives_[request], {nullptr, size}); break;
+    case Kind::cancel: endpoint_.cancel(receives_[request]); break;
+    default: endpoint_.flush_acks();
+    }
     collect();
   }
 
@@ -260,6 +273,7 @@ private:
   Rank rank_;
   core::Time now_{};
   std::deque<RecordedRail> rails_;
+  core::FlatMap<std::uint64_t, core::RequestId> receives_; ///< By the number that the recording has for each.
   core::Endpoint endpoint_;
 };
 

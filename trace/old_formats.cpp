@@ -3,15 +3,18 @@
 namespace twinrail::trace {
 
 std::span<const Field> stored_fields(Kind kind, std::uint32_t version) {
-  constexpr std::size_t fields_of_first_connect = 6;
   const auto fields = layout_of(kind).fields();
-  return version == 1 && kind == Kind::connect ? fields.first(fields_of_first_connect) : fields;
+  const std::size_t added_since = kind == Kind::connect                         ? 2
+                                  : kind == Kind::send || kind == Kind::receive ? 1
+                                                                                : 0;
+  return version == 1 ? fields.first(fields.size() - added_since) : fields;
 }
 
 // A data frame's header keeps its layout, though it has the total of released bytes where the position is
 // now. In an ack frame, the masks followed the ring's key directly.
 void upgrade_from_format_1(Event& event) {
-  if (event.kind == Kind::connect) event[Field::packet_size] = event[Field::window] = 0;
+  for (const Field added : layout_of(event.kind).fields().subspan(stored_fields(event.kind, 1).size()))
+    event[added] = 0;
 
   constexpr std::size_t old_masks = sizeof(core::Prefix) + sizeof(core::Key);
   constexpr std::size_t new_masks = sizeof(core::Prefix) + offsetof(core::AckBody, masks);

@@ -34,14 +34,27 @@ public:
   }
   void on_start(core::Time common_start) { stream_.add<Kind::start>({}, rank_, common_start.count()); }
   [[gnu::noinline]] void on_send(std::uint64_t request, const core::Envelope& to, std::uint64_t size,
-                                 core::SendMode mode, bool is_counted) {
+                                 core::SendMode mode, std::uint64_t immediate, bool is_counted) {
     time_the_call();
     if (!is_counted) add<Kind::pacing>({});
-    add<Kind::send>({}, request, to.peer, to.tag, to.context, size, mode);
+    add<Kind::send>({}, request, to.peer, to.tag, to.context, size, mode, immediate);
   }
-  [[gnu::noinline]] void on_receive(std::uint64_t request, const core::Envelope& from, std::uint64_t size) {
+  [[gnu::noinline]] void on_receive(std::uint64_t request, const core::Envelope& from, std::uint64_t size,
+                                    core::WideTag ignore) {
     time_the_call();
-    add<Kind::receive>({}, request, from.peer, from.tag, from.context, size);
+    add<Kind::receive>({}, request, from.peer, from.tag, from.context, size, ignore);
+  }
+  [[gnu::noinline]] void on_claim(std::uint64_t request, const core::Envelope& from, core::WideTag ignore) {
+    time_the_call();
+    add<Kind::claim>({}, request, from.peer, from.tag, from.context, ignore);
+  }
+  [[gnu::noinline]] void on_fetch(std::uint64_t request, std::uint64_t size) {
+    time_the_call();
+    add<Kind::fetch>({}, request, size);
+  }
+  [[gnu::noinline]] void on_cancel(std::uint64_t request) {
+    time_the_call();
+    add<Kind::cancel>({}, request);
   }
   [[gnu::noinline]] void on_probe(std::uint64_t request, const core::Envelope& from) {
     add<Kind::probe>({}, request, from.peer, from.tag, from.context);

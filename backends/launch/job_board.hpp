@@ -9,7 +9,7 @@
 namespace twinrail::backends {
 
 /// The points at which a job's ranks wait for each other, in order.
-enum class Barrier : std::uint8_t { published = 1, warmed_up, start, end, reported };
+enum class Barrier : std::uint8_t { published = 1, warmed_up, start, finalizing, end, reported };
 
 /// What a node's ranks and their supervisors share apart from the rails, and so out of reach of injected
 /// faults: a clock, addresses, barriers, signs of life and the order to stop. Every rank of the job has a

@@ -125,12 +125,14 @@ bool ChildProcess::was_killed() const {
 }
 
 std::string ChildProcess::describe_end() const {
-  if (WIFSIGNALED(status_)) {
-    return fmt::format("was ended by signal {} ({})", WTERMSIG(status_), strsignal(WTERMSIG(status_)));
-  }
-  if (!output_.empty()) return "failed: " + output_;
-  return status_ != 0 ? fmt::format("exited with status {}", WEXITSTATUS(status_))
-                      : "ended without an answer";
+  if (!WIFSIGNALED(status_) && !output_.empty()) return "failed: " + output_;
+  return status_ != 0 ? describe_wait_status(status_) : "ended without an answer";
+}
+
+std::string describe_wait_status(int status) {
+  return WIFSIGNALED(status)
+             ? fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))
+             : fmt::format("exited with status {}", WEXITSTATUS(status));
 }
 
 void run_side_by_side(std::size_t count, unsigned jobs, const std::function<std::string(std::size_t)>& work,

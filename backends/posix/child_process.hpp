@@ -9,6 +9,9 @@
 
 namespace twinrail::backends {
 
+/// Of a status from `waitpid`, such as "was ended by signal 9 (Killed)" or "exited with status 3".
+std::string describe_wait_status(int status);
+
 /// A function running in a forked process, which cannot outlive this object or this process.
 class ChildProcess {
 public:

@@ -19,11 +19,16 @@ void Doorbell::wake() {
   if (const pid_t sleeper = sleeper_.exchange(0); sleeper != 0) kill(sleeper, bell);
 }
 
-Sleeper::Sleeper(Doorbell& doorbell) : doorbell_(doorbell), pid_(getpid()) {
+sigset_t Sleeper::block_signal() {
   sigset_t only_bell;
   sigemptyset(&only_bell);
   sigaddset(&only_bell, bell);
   pthread_sigmask(SIG_BLOCK, &only_bell, nullptr);
+  return only_bell;
+}
+
+Sleeper::Sleeper(Doorbell& doorbell) : doorbell_(doorbell), pid_(getpid()) {
+  const sigset_t only_bell = block_signal();
   signals_ = Descriptor(signalfd(-1, &only_bell, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signals_.is_open()) throw std::system_error(errno, std::generic_category(), "cannot wait for signals");
 }

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <atomic>
+#include <csignal>
 #include <vector>
 
 #include "backends/posix/descriptor.hpp"
@@ -32,6 +33,8 @@ private:
 class Sleeper {
 public:
   explicit Sleeper(Doorbell& doorbell);
+  /// For a program that is about to be run, and may start threads before it makes its sleeper.
+  static sigset_t block_signal();
 
   void prepare() const { doorbell_.sleeper_.store(pid_); }
   void cancel() const { doorbell_.sleeper_.store(0, std::memory_order_relaxed); }

@@ -25,8 +25,15 @@ Audit::OpenRequest describe(const SendRequest& send, Rank self) {
 
 Audit::OpenRequest describe(const ReceiveRequest& receive) {
   if (receive.phase == ReceiveRequest::Phase::posted) {
-    return {Audit::RequestState::posted, receive.envelope, receive.buffer.size(), 0, receive.is_probe};
+    return {Audit::RequestState::posted,
+            receive.envelope,
+            receive.buffer.size(),
+            0,
+            receive.is_probe,
+            receive.ignore};
   }
+  if (receive.phase == ReceiveRequest::Phase::claimed)
+    return {Audit::RequestState::receiving, receive.status.envelope, receive.status.length};
   return {Audit::RequestState::receiving, receive.status.envelope, receive.accepted,
           receive.accepted - receive.missing};
 }
@@ -91,26 +98,27 @@ struct Endpoint::Parts final : RailListener {
   void on_failure(Rank peer) override { channel(peer).on_failure(polled); }
   void on_peer_gone(Rank peer) override { channel(peer).on_peer_gone(polled); }
 
-  void check_source(const Envelope& from) const {
+  void check_source(const Envelope& from, WideTag ignore) const {
     require(from.peer >= any_source && from.peer < env.ranks, "the source is not a rank");
-    require(from.tag >= any_tag, "a tag cannot be negative");
-    require(from.tag != any_tag || !env.parameters.is_ordered_by_tag(from.context),
+    require((from.tag != any_tag && ignore == 0) || !env.parameters.is_ordered_by_tag(from.context),
             "this context forbids any-tag receives");
   }
 
   void check_destination(const Envelope& to) const {
     require(to.peer >= 0 && to.peer < env.ranks, "the destination is not a rank");
-    require(to.tag >= 0, "a tag cannot be negative");
+    require(to.tag != any_tag, "a send cannot have any_tag");
   }
 
-  SendRequest& new_send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie) {
+  SendRequest& new_send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie,
+                        std::uint64_t immediate = 0) {
     check_destination(to);
-    return requests.new_send(to, buffer, mode, cookie);
+    return requests.new_send(to, buffer, mode, cookie, immediate);
   }
 
-  ReceiveRequest& new_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie) {
-    check_source(from);
-    return requests.new_receive(from, buffer, cookie);
+  ReceiveRequest& new_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie,
+                              WideTag ignore = 0) {
+    check_source(from, ignore);
+    return requests.new_receive(from, buffer, cookie, ignore);
   }
 
   RequestId start(SendRequest& send) {
@@ -176,32 +184,52 @@ struct Endpoint::Parts final : RailListener {
 Endpoint::Endpoint(EndpointConfig config) : parts_(std::make_unique<Parts>(config)) {}
 Endpoint::~Endpoint() = default;
 
-RequestId Endpoint::send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie) {
-  return parts_->start(parts_->new_send(to, buffer, mode, cookie));
+RequestId Endpoint::send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie,
+                         std::uint64_t immediate) {
+  return parts_->start(parts_->new_send(to, buffer, mode, cookie, immediate));
 }
 
 [[gnu::flatten]] [[gnu::noinline]] bool Endpoint::try_send(const Envelope& to, Bytes bytes,
-                                                           std::uint64_t& ordinal) {
+                                                           std::uint64_t& ordinal, std::uint64_t immediate) {
   parts_->check_destination(to);
   if (to.peer == parts_->env.self) return false;
-  const bool is_sent = parts_->peer_of(to.peer).outbox.try_send(to, bytes, ordinal);
+  const bool is_sent = parts_->peer_of(to.peer).outbox.try_send(to, bytes, ordinal, immediate);
   parts_->serve_channels();
   return is_sent;
 }
 
-RequestId Endpoint::receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie) {
-  return parts_->start(parts_->new_receive(from, buffer, cookie));
+RequestId Endpoint::receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie,
+                            WideTag ignore) {
+  return parts_->start(parts_->new_receive(from, buffer, cookie, ignore));
 }
 
-RequestId Endpoint::probe(const Envelope& from, std::uint64_t cookie) {
-  ReceiveRequest& probe = parts_->new_receive(from, {}, cookie);
+RequestId Endpoint::probe(const Envelope& from, std::uint64_t cookie, WideTag ignore) {
+  ReceiveRequest& probe = parts_->new_receive(from, {}, cookie, ignore);
   probe.is_probe = true;
   return parts_->start(probe);
 }
 
-std::optional<Status> Endpoint::try_probe(const Envelope& from) {
-  parts_->check_source(from);
-  return parts_->inbox.peek(from);
+std::optional<Status> Endpoint::try_probe(const Envelope& from, WideTag ignore) {
+  parts_->check_source(from, ignore);
+  return parts_->inbox.peek(from, ignore);
+}
+
+RequestId Endpoint::claim(const Envelope& from, std::uint64_t cookie, WideTag ignore) {
+  require(try_probe(from, ignore).has_value(), "there is no such message to claim");
+  ReceiveRequest& receive = parts_->new_receive(from, {}, cookie, ignore);
+  receive.state = Request::State::active;
+  parts_->inbox.claim(receive);
+  return receive.id();
+}
+
+void Endpoint::receive_claimed(RequestId id, const ReceiveBuffer& buffer) {
+  require(id.is_send == 0, "a send claims no message");
+  auto& receive = static_cast<ReceiveRequest&>(parts_->requests.get(id));
+  require(receive.state == Request::State::active && receive.phase == ReceiveRequest::Phase::claimed,
+          "the request has claimed no message");
+  receive.buffer = buffer;
+  parts_->inbox.receive_claimed(receive);
+  parts_->serve_channels();
 }
 
 RequestId Endpoint::prepare_send(const Envelope& to, const SendBuffer& buffer, SendMode mode,
@@ -227,6 +255,12 @@ void Endpoint::start(RequestId id) {
 bool Endpoint::cancel(RequestId id) {
   Request& request = parts_->requests.get(id);
   return id.is_send == 0 && parts_->inbox.cancel(static_cast<ReceiveRequest&>(request));
+}
+
+bool Endpoint::is_queued(RequestId send) const {
+  const Request& request = parts_->requests.get(send);
+  return request.is_send && request.envelope.peer != parts_->env.self &&
+         static_cast<const SendRequest&>(request).phase == SendRequest::Phase::queued;
 }
 
 void Endpoint::free(RequestId id) { parts_->requests.detach(parts_->requests.get(id)); }

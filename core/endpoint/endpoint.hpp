@@ -33,6 +33,7 @@ struct Audit {
     std::uint64_t length = 0;
     std::uint64_t bytes_done = 0;
     bool is_probe = false;
+    WideTag ignore = 0;
     std::uint64_t cookie = 0;
   };
   struct UnmatchedMessage {
@@ -78,14 +79,21 @@ public:
   ~Endpoint();
 
   RequestId send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
-                 std::uint64_t cookie = 0);
+                 std::uint64_t cookie = 0, std::uint64_t immediate = 0);
   /// Sends without a request, which is cheaper, if the message can complete at once. If not, it returns
   /// false, and `send` must be used. The same frames go out either way. Sets `ordinal` as a status would.
-  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
-  RequestId receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0);
+  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal, std::uint64_t immediate = 0);
+
+  // In these, `ignore` has the bits in which a message's tag may differ from the one asked for.
+  RequestId receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0,
+                    WideTag ignore = 0);
   /// Completes when a receive could match, and leaves the message where it is.
-  RequestId probe(const Envelope& from, std::uint64_t cookie = 0);
-  std::optional<Status> try_probe(const Envelope& from);
+  RequestId probe(const Envelope& from, std::uint64_t cookie = 0, WideTag ignore = 0);
+  std::optional<Status> try_probe(const Envelope& from, WideTag ignore = 0);
+  /// A matched probe: takes the message that `try_probe` finds out of the reach of other receives. The
+  /// request goes on as a receive once `receive_claimed` has given it a buffer.
+  RequestId claim(const Envelope& from, std::uint64_t cookie = 0, WideTag ignore = 0);
+  void receive_claimed(RequestId id, const ReceiveBuffer& buffer);
 
   // Persistent requests do nothing until started, and can be started again once collected.
   RequestId prepare_send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
@@ -95,6 +103,8 @@ public:
 
   /// Cancels a receive or probe that has not matched, and says whether it did. Sends carry on.
   bool cancel(RequestId id);
+  /// Whether an unfinished send still waits for a credit or a buffer for its first frame.
+  bool is_queued(RequestId send) const;
   /// Gives up the handle. An unfinished request still runs to its end.
   void free(RequestId id);
 

@@ -11,6 +11,7 @@ void describe(Status& status, const Announcement& message) {
   status.envelope = message.envelope;
   status.length = message.length;
   status.ordinal = message.ordinal;
+  status.immediate = message.immediate;
 }
 
 } // namespace
@@ -22,7 +23,7 @@ void Inbox::start(ReceiveRequest& receive, Peer* source) {
   receive.source = source;
   if (source != nullptr) source->channel.begin_wait();
 
-  Arrival* arrival = matcher_.find_arrival(receive.envelope);
+  Arrival* arrival = matcher_.find_arrival(receive.envelope, receive.ignore);
   if (arrival == nullptr) {
     source != nullptr && source->channel.failed() ? finish(receive, Error::peer_failed)
                                                   : matcher_.post(receive);
@@ -49,18 +50,33 @@ bool Inbox::cancel(ReceiveRequest& receive) {
   return true;
 }
 
-std::optional<Status> Inbox::peek(const Envelope& wanted) {
-  const Arrival* arrival = matcher_.find_arrival(wanted);
+std::optional<Status> Inbox::peek(const Envelope& wanted, WideTag ignore) {
+  const Arrival* arrival = matcher_.find_arrival(wanted, ignore);
   if (arrival == nullptr) return std::nullopt;
   Status status;
   describe(status, arrival->message);
   return status;
 }
 
+void Inbox::claim(ReceiveRequest& receive) {
+  receive.phase = ReceivePhase::claimed;
+  receive.source = nullptr;
+  receive.claimed = matcher_.find_arrival(receive.envelope, receive.ignore);
+  matcher_.remove(*receive.claimed);
+  describe(receive.status, receive.claimed->message);
+}
+
+void Inbox::receive_claimed(ReceiveRequest& receive) {
+  Arrival& arrival = *receive.claimed;
+  accept(receive, arrival.message);
+  discard(arrival);
+}
+
 void Inbox::send_to_self(SendRequest& send) {
   Announcement message{.envelope = send.envelope,
                        .length = send.buffer.size(),
                        .ordinal = send.status.ordinal,
+                       .immediate = send.status.immediate,
                        .send_handle = send.index};
   if (offer(message)) return;
   // As with a peer, a small send does not wait for its match.
@@ -76,8 +92,9 @@ void Inbox::send_to_self(SendRequest& send) {
 
 [[gnu::flatten]] bool Inbox::on_first_frame(Peer& from, const Frame& frame) {
   const auto body = frame.body<EagerBody>();
-  Announcement message{.envelope = {from.channel.peer(), body.tag, body.context},
+  Announcement message{.envelope = {from.channel.peer(), frame.tag(), body.context},
                        .length = frame.payload.size,
+                       .immediate = frame.immediate(),
                        .first_bytes = frame.payload,
                        .source = &from};
   if (frame.prefix.type == FrameType::rendezvous) {
@@ -268,12 +285,16 @@ void Inbox::check_invariants(InvariantCheck& check) const {
     ++count;
   };
   matcher_.for_each_arrival(add);
+  requests_.receives().for_each([&](const ReceiveRequest& receive) {
+    if (receive.state == Request::State::active && receive.phase == ReceivePhase::claimed)
+      add(*receive.claimed);
+  });
   early_.for_each([&](const Position& /*position*/, const Arrival* arrival) { add(*arrival); });
   check.require(count == arrivals_.in_use() && bytes == held_bytes_,
                 "the count of held messages differs from those that are held");
   check.require(held_bytes_ <= env_.parameters.unexpected_limit,
                 "unmatched messages hold more than unexpected_limit");
-  check.items_examined += count;
+  check.items_examined += count + requests_.receives().capacity();
 }
 
 } // namespace twinrail::core

@@ -15,7 +15,10 @@ public:
   /// `source` is the peer that the receive or probe names, if it names another rank.
   void start(ReceiveRequest& receive, Peer* source);
   bool cancel(ReceiveRequest& receive);
-  std::optional<Status> peek(const Envelope& wanted);
+  std::optional<Status> peek(const Envelope& wanted, WideTag ignore);
+  /// Sets the message that `peek` has found aside for this receive, which has no buffer yet.
+  void claim(ReceiveRequest& receive);
+  void receive_claimed(ReceiveRequest& receive);
   void send_to_self(SendRequest& send);
 
   // As in ChannelClient.

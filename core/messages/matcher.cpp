@@ -1,86 +1,82 @@
 #include "core/messages/matcher.hpp"
 
 namespace twinrail::core {
-namespace {
 
-constexpr std::size_t source_is_wild = 1;
-constexpr std::size_t tag_is_wild = 2;
-
-std::size_t class_of(const Envelope& wanted) {
-  return (wanted.peer == any_source ? source_is_wild : 0) | (wanted.tag == any_tag ? tag_is_wild : 0);
+Matcher::WildcardClass& Matcher::class_of(const Envelope& wanted, WideTag ignore) {
+  if (is_exact(wanted, ignore)) return exact_;
+  const bool takes_any_source = wanted.peer == any_source;
+  ignore = TagFilter(wanted.tag, ignore).ignore;
+  for (const auto& known : wildcards_) {
+    if (known->takes_any_source == takes_any_source && known->ignore == ignore) return *known;
+  }
+  WildcardClass& added = *wildcards_.emplace_back(std::make_unique<WildcardClass>());
+  added.takes_any_source = takes_any_source;
+  added.ignore = ignore;
+  return added;
 }
-
-/// The one envelope of a wildcard class that fits the message.
-Envelope widen(Envelope message, std::size_t wildcard_class) {
-  if ((wildcard_class & source_is_wild) != 0) message.peer = any_source;
-  if ((wildcard_class & tag_is_wild) != 0) message.tag = any_tag;
-  return message;
-}
-
-} // namespace
 
 void Matcher::post(ReceiveRequest& receive) {
   receive.posting_number = postings_++;
-  posted_.push(receive.envelope, receive);
-  if (class_of(receive.envelope) != 0) ++wildcards_posted_;
+  if (is_exact(receive.envelope, receive.ignore)) return exact_.posted.push(receive.envelope, receive);
+  WildcardClass& its_class = class_of(receive.envelope, receive.ignore);
+  its_class.posted.push(its_class.key_of(receive.envelope), receive);
+  ++wildcards_posted_;
 }
 
 void Matcher::withdraw(ReceiveRequest& receive) {
-  posted_.find(receive.envelope)->remove(receive);
-  if (class_of(receive.envelope) != 0) --wildcards_posted_;
+  WildcardClass& its_class = class_of(receive.envelope, receive.ignore);
+  its_class.posted.find(its_class.key_of(receive.envelope))->remove(receive);
+  if (&its_class != &exact_) --wildcards_posted_;
 }
 
 ReceiveRequest* Matcher::take_receive(const Envelope& message) {
   if (wildcards_posted_ > 0) return take_among_wildcards(message);
-  auto* queue = posted_.find(message);
+  auto* queue = exact_.posted.find(message);
   return queue != nullptr ? queue->pop_front() : nullptr;
 }
 
 ReceiveRequest* Matcher::take_among_wildcards(Envelope message) {
-  auto* earliest = posted_.find(message);
-
-  for (std::size_t wildcard_class = 1; wildcard_class < wildcard_classes; ++wildcard_class) {
-    auto* queue = posted_.find(widen(message, wildcard_class));
-    if (queue == nullptr) continue;
-    if (earliest == nullptr || queue->front()->posting_number < earliest->front()->posting_number)
-      earliest = queue;
-  }
-  if (earliest == nullptr) return nullptr;
-  ReceiveRequest* receive = earliest->front();
-  withdraw(*receive);
-  return receive;
+  ReceiveRequest* earliest = nullptr;
+  for_each_class([&](WildcardClass& each) {
+    const auto* queue = each.posted.find(each.key_of(message));
+    if (queue != nullptr &&
+        (earliest == nullptr || queue->front()->posting_number < earliest->posting_number))
+      earliest = queue->front();
+  });
+  if (earliest != nullptr) withdraw(*earliest);
+  return earliest;
 }
 
 void Matcher::hold(Arrival& arrival) {
   arrivals_.push_back(arrival);
-  for (std::size_t wildcard_class = 0; wildcard_class < wildcard_classes; ++wildcard_class) {
-    if (indexed_[wildcard_class]) index(arrival, wildcard_class);
-  }
+  for_each_class([&](WildcardClass& each) {
+    if (each.is_indexed) each.index(arrival);
+  });
 }
 
 void Matcher::remove(Arrival& arrival) {
   arrivals_.remove(arrival);
-  for (std::size_t wildcard_class = 0; wildcard_class < wildcard_classes; ++wildcard_class) {
-    if (!indexed_[wildcard_class]) continue;
-    held_.find(widen(arrival.message.envelope, wildcard_class))->remove(arrival.entries[wildcard_class]);
-  }
+  for_each_class([&](WildcardClass& each) {
+    if (each.is_indexed)
+      each.held.find(each.key_of(arrival.message.envelope))->remove(*each.entries[arrival.index]);
+  });
 }
 
-Arrival* Matcher::look_up(const Envelope& wanted) {
-  const std::size_t wildcard_class = class_of(wanted);
-  if (!std::exchange(indexed_[wildcard_class], true)) {
-    for (Arrival* arrival = arrivals_.front(); arrival != nullptr; arrival = arrival->hook.next) {
-      index(*arrival, wildcard_class);
-    }
+Arrival* Matcher::look_up(const Envelope& wanted, WideTag ignore) {
+  WildcardClass& its_class = class_of(wanted, ignore);
+  if (!std::exchange(its_class.is_indexed, true)) {
+    for (Arrival* arrival = arrivals_.front(); arrival != nullptr; arrival = arrival->hook.next)
+      its_class.index(*arrival);
   }
-  const auto* queue = held_.find(wanted);
+  const auto* queue = its_class.held.find(its_class.key_of(wanted));
   return queue != nullptr ? queue->front()->arrival : nullptr;
 }
 
-void Matcher::index(Arrival& arrival, std::size_t wildcard_class) {
-  Arrival::Entry& entry = arrival.entries[wildcard_class];
+void Matcher::WildcardClass::index(Arrival& arrival) {
+  while (entries.size() <= arrival.index) entries.push_back(std::make_unique<Entry>());
+  Entry& entry = *entries[arrival.index];
   entry.arrival = &arrival;
-  held_.push(widen(arrival.message.envelope, wildcard_class), entry);
+  held.push(key_of(arrival.message.envelope), entry);
 }
 
 } // namespace twinrail::core

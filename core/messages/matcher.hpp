@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "core/containers/flat_map.hpp"
 #include "core/messages/requests.hpp"
 
@@ -12,6 +10,7 @@ struct Announcement {
   Envelope envelope;
   std::uint64_t length = 0;
   std::uint64_t ordinal = 0;
+  std::uint64_t immediate = 0;
   Bytes first_bytes;
   Peer* source = nullptr; ///< Null for a send to self.
   /// The send request that waits to be matched; none for an eager message.
@@ -19,21 +18,11 @@ struct Announcement {
   Sequence frame_number = 0;
 };
 
-/// A receive names its source or not, and its tag or not.
-inline constexpr std::size_t wildcard_classes = 4;
-
 /// A message that is held until its turn comes or a receive wants it.
 struct Arrival {
   std::uint32_t index = 0;
   Announcement message;
   PayloadCopy copy;
-
-  struct Entry {
-    Arrival* arrival = nullptr;
-    ListHook<Entry> hook;
-  };
-  /// Its place in one queue of each wildcard class.
-  std::array<Entry, wildcard_classes> entries;
   ListHook<Arrival> hook;
 };
 
@@ -64,8 +53,9 @@ private:
   std::size_t sweep_at_ = least_sweep;
 };
 
-/// MPI's matching rule, in constant time however many receives or messages wait: a message takes the
-/// earliest-posted receive that fits, and a receive the earliest-arrived message.
+/// MPI's matching rule: a message takes the earliest-posted receive that fits, and a receive the
+/// earliest-arrived message. It takes one lookup for each class of wildcard in use, however many receives or
+/// messages wait. An MPI uses half a dozen classes.
 class Matcher {
 public:
   void post(ReceiveRequest& receive);
@@ -76,22 +66,52 @@ public:
   void hold(Arrival& arrival);
   void remove(Arrival& arrival);
   /// The held message that a receive would match.
-  Arrival* find_arrival(const Envelope& wanted) { return arrivals_.empty() ? nullptr : look_up(wanted); }
+  Arrival* find_arrival(const Envelope& wanted, WideTag ignore) {
+    return arrivals_.empty() ? nullptr : look_up(wanted, ignore);
+  }
 
   void for_each_arrival(auto visit) const { arrivals_.for_each(visit); }
 
 private:
-  [[gnu::noinline]] ReceiveRequest* take_among_wildcards(Envelope message);
-  [[gnu::noinline]] Arrival* look_up(const Envelope& wanted);
-  void index(Arrival& arrival, std::size_t wildcard_class);
+  struct Entry {
+    Arrival* arrival = nullptr;
+    ListHook<Entry> hook;
+  };
 
-  QueuesByEnvelope<ReceiveRequest> posted_;
-  QueuesByEnvelope<Arrival::Entry> held_;
+  /// The receives that leave the same parts of an envelope open, and the held messages as those see them.
+  struct WildcardClass {
+    /// The one key in this class that fits the message.
+    Envelope key_of(const Envelope& message) const {
+      return {takes_any_source ? any_source : message.peer, TagFilter(message.tag, ignore).bits,
+              message.context};
+    }
+    void index(Arrival& arrival);
+
+    bool takes_any_source = false;
+    WideTag ignore = 0;
+    QueuesByEnvelope<ReceiveRequest> posted;
+    QueuesByEnvelope<Entry> held;
+    std::vector<std::unique_ptr<Entry>> entries; ///< By the arrival's index.
+    /// Arrivals are indexed only once a receive of the class has looked among them.
+    bool is_indexed = false;
+  };
+
+  static bool is_exact(const Envelope& wanted, WideTag ignore) {
+    return wanted.peer != any_source && wanted.tag != any_tag && ignore == 0;
+  }
+  [[gnu::noinline]] WildcardClass& class_of(const Envelope& wanted, WideTag ignore);
+  [[gnu::noinline]] ReceiveRequest* take_among_wildcards(Envelope message);
+  [[gnu::noinline]] Arrival* look_up(const Envelope& wanted, WideTag ignore);
+  void for_each_class(auto visit) {
+    visit(exact_);
+    for (const auto& each : wildcards_) visit(*each);
+  }
+
+  WildcardClass exact_;
+  std::vector<std::unique_ptr<WildcardClass>> wildcards_;
   IntrusiveList<Arrival> arrivals_;
   std::uint64_t postings_ = 0;
   std::size_t wildcards_posted_ = 0;
-  /// Arrivals are indexed for a class only once a receive of that class has been seen.
-  std::array<bool, wildcard_classes> indexed_{};
 };
 
 } // namespace twinrail::core

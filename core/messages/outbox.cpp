@@ -50,14 +50,14 @@ void Outbox::start(SendRequest& request) {
   channel_.service();
 }
 
-bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal) {
+bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal, std::uint64_t immediate) {
   const bool is_allowed = bytes.size <= env_.least_eager_limit && is_copied(bytes.size) &&
                           bytes.size <= channel_.eager_allowance();
   const LinkView link = is_allowed && !channel_.failed() ? link_with_room_now(bytes.size) : LinkView();
   if (!link) return false;
   channel_.spend_eager_bytes(static_cast<std::uint32_t>(bytes.size));
   ordinal = take_ordinal(to);
-  OutgoingFrame& frame = new_eager_frame(to, ordinal);
+  OutgoingFrame& frame = new_eager_frame(to, ordinal, immediate);
   frame.state.payload = frame.copy.assign(bytes);
   channel_.send(link, frame);
   channel_.follow_up(link);
@@ -112,21 +112,22 @@ void Outbox::send_first_frame(LinkView link, SendRequest& request) {
 }
 
 EagerBody Outbox::describe(const Envelope& to, std::uint64_t ordinal) const {
-  return {.tag = to.tag,
+  return {.tag = static_cast<Tag>(to.tag),
           .order = env_.parameters.first_sequence + static_cast<Sequence>(ordinal),
           .context = to.context};
 }
 
-OutgoingFrame& Outbox::new_eager_frame(const Envelope& to, std::uint64_t ordinal) {
+OutgoingFrame& Outbox::new_eager_frame(const Envelope& to, std::uint64_t ordinal, std::uint64_t immediate) {
   ++env_.counters.eager_sends;
   OutgoingFrame& frame = channel_.new_data_frame(to);
   frame.header.set(FrameType::eager, describe(to, ordinal));
+  frame.header.add_wide_fields(to.tag, immediate);
   return frame;
 }
 
 void Outbox::send_eager(LinkView link, SendRequest& request) {
   request.phase = SendPhase::eager;
-  OutgoingFrame& frame = new_eager_frame(request.envelope, request.status.ordinal);
+  OutgoingFrame& frame = new_eager_frame(request.envelope, request.status.ordinal, request.status.immediate);
   if (is_copied(request.buffer.size())) {
     frame.state.payload = frame.copy.assign(request.buffer, 0, request.buffer.size());
     requests_.complete(request, Error::none);
@@ -145,6 +146,7 @@ void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t 
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   frame.header.set(FrameType::rendezvous, RendezvousBody{describe(request.envelope, request.status.ordinal),
                                                          request.index, request.buffer.size()});
+  frame.header.add_wide_fields(request.envelope.tag, request.status.immediate);
   frame.header.prefix().flags = flags;
   attach(frame, request, 0, first_bytes);
   channel_.send(link, frame);

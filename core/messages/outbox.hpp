@@ -18,7 +18,7 @@ public:
   std::uint64_t take_ordinal(const Envelope& to) { return ordinals_[env_.parameters.ordering_key(to)]++; }
   void start(SendRequest& request);
   /// Sends an eager message if nothing is in its way and its buffer would be free at once.
-  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal);
+  bool try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal, std::uint64_t immediate);
 
   // As in ChannelClient.
   bool produce();
@@ -33,7 +33,7 @@ private:
   void send_first_frame(LinkView link, SendRequest& request);
   LinkView link_with_room_now(std::uint64_t size);
   bool is_copied(std::uint64_t eager_size) const;
-  OutgoingFrame& new_eager_frame(const Envelope& to, std::uint64_t ordinal);
+  OutgoingFrame& new_eager_frame(const Envelope& to, std::uint64_t ordinal, std::uint64_t immediate);
   void send_eager(LinkView link, SendRequest& request);
   void send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes,
                        std::uint8_t flags = 0);

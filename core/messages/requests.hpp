@@ -12,6 +12,7 @@
 namespace twinrail::core {
 
 class Peer;
+struct Arrival;
 
 struct Request {
   enum class State : std::uint8_t { free, idle, active, complete };
@@ -60,11 +61,13 @@ struct SendRequest : Request {
 };
 
 struct ReceiveRequest : Request {
-  enum class Phase : std::uint8_t { posted, matched, filling };
+  enum class Phase : std::uint8_t { posted, claimed, matched, filling };
 
   bool is_probe = false;
   Phase phase = Phase::posted;
+  WideTag ignore = 0; ///< Bits of the tag that need not agree.
   std::uint64_t posting_number = 0;
+  Arrival* claimed = nullptr; ///< Only in that phase.
   ReceiveBuffer buffer;
   ListHook<ReceiveRequest> hook;
   Peer* source = nullptr; ///< The peer that it waits on, if that is known.
@@ -78,20 +81,24 @@ struct ReceiveRequest : Request {
 /// Owns an endpoint's requests and keeps the completed ones in order until they are collected.
 class RequestTable {
 public:
-  SendRequest& new_send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie) {
+  SendRequest& new_send(const Envelope& to, const SendBuffer& buffer, SendMode mode, std::uint64_t cookie,
+                        std::uint64_t immediate = 0) {
     SendRequest& request = sends_.acquire();
     open(request, to, cookie);
     request.is_send = true;
     request.buffer = buffer;
     request.mode = mode;
+    request.status.immediate = immediate;
     return request;
   }
 
-  ReceiveRequest& new_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie) {
+  ReceiveRequest& new_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie,
+                              WideTag ignore) {
     ReceiveRequest& request = receives_.acquire();
     open(request, from, cookie);
     request.buffer = buffer;
     request.is_probe = false;
+    request.ignore = ignore;
     return request;
   }
 

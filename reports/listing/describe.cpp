@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "reports/json.hpp"
+#include "reports/tags.hpp"
 
 namespace twinrail::reports::listing {
 namespace {
@@ -46,6 +47,14 @@ void add_route(const Event& event, Json& json) {
     json.update({{"lossy", true}, {"packet_size", route->packet_size}, {"window", route->window}});
 }
 
+std::string in_hex(core::WideTag bits) { return fmt::format("{:#x}", static_cast<std::uint64_t>(bits)); }
+
+void add_tag(core::WideTag tag, core::WideTag ignore, Json& json) {
+  const core::Tag shown = program_tag(tag, ignore);
+  json["tag"] = shown == core::any_tag ? Json("any") : Json(shown);
+  if (tag != core::any_tag && !core::is_plain(tag)) json["wide_tag"] = in_hex(tag);
+}
+
 void add_field(const Event& event, Field field, const Setting& setting, Json& json) {
   const std::int64_t value = event[field];
   if (value == Event::unknown) return;
@@ -57,8 +66,14 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
     return add(value >= 0 && value < std::ssize(setting.rail_names)
                    ? Json(setting.rail_names[static_cast<std::size_t>(value)])
                    : Json(value));
-  case Field::peer:
-  case Field::tag: return add(value == core::any_source ? Json("any") : Json(value));
+  case Field::peer: return add(value == core::any_source ? Json("any") : Json(value));
+  case Field::tag:
+    return add_tag(
+        value,
+        event.kind == trace::Kind::receive || event.kind == trace::Kind::claim ? event[Field::ignore] : 0,
+        json);
+  case Field::ignore: return value != 0 ? add(in_hex(value)) : void();
+  case Field::immediate: return value != 0 ? add(static_cast<std::uint64_t>(value)) : void();
   case Field::mode: return add(named(value, {"standard", "synchronous", "buffered", "ready"}));
   case Field::error: return add(named(value, {"none", "truncated", "peer_failed", "cancelled"}));
   case Field::path: return add(named(value, {"queue", "ring", "put", "report", "control", "probe"}));
@@ -110,8 +125,9 @@ void add_body(const core::Frame& frame, Json& json) {
       json["masks"].push_back(fmt::format("{:016x}", mask));
   } else {
     const auto body = frame.body<core::RendezvousBody>();
-    json.update(
-        {{"tag", body.message.tag}, {"context", body.message.context}, {"order", body.message.order}});
+    add_tag(frame.tag(), 0, json);
+    if (frame.immediate() != 0) json["immediate"] = frame.immediate();
+    json.update({{"context", body.message.context}, {"order", body.message.order}});
     if (frame.prefix.type == FrameType::rendezvous)
       json.update({{"length", body.length}, {"send_handle", body.send_handle}});
   }

@@ -50,7 +50,8 @@ std::optional<core::Frame> frame_of(const Event& event) {
 
 MessageName MessageResolver::name_for(Rank from, Rank to, const core::Envelope& envelope,
                                       core::Sequence ordinal) const {
-  return {from, to, ordinal, envelope.context, parameters_.ordering_key(envelope).tag};
+  return {from, to, ordinal, envelope.context,
+          static_cast<core::Tag>(parameters_.ordering_key(envelope).tag)};
 }
 
 std::optional<MessageName> MessageResolver::look_up(const Alias& alias) const {
@@ -115,7 +116,7 @@ std::optional<MessageName> MessageResolver::message_in(const Event& event, const
     }
   } else if (frame.prefix.type != FrameType::ack) {
     const auto first = frame.body<core::RendezvousBody>();
-    name = name_for(from, to, {0, first.message.tag, first.message.context},
+    name = name_for(from, to, {0, frame.tag(), first.message.context},
                     first.message.order - parameters_.first_sequence);
     if (frame.prefix.type == FrameType::rendezvous) aliases_[alias(Handle::send, first.send_handle)] = *name;
   }
@@ -135,14 +136,14 @@ void MessageEvents::consider(const Event& event, const std::optional<MessageName
   if (is_its_own && frame && event.kind == Kind::transmit && frame->prefix.has(core::flag::numbered))
     unacked_.push_back({event.rank, frame->prefix.number});
 
-  if (is_its_own && event.kind == Kind::send) tag_ = event.as<core::Tag>(Field::tag);
+  if (is_its_own && event.kind == Kind::send) tag_ = event[Field::tag];
   if (event.rank != subject_.to) return;
-  if (event.kind == Kind::receive || event.kind == Kind::probe)
+  if (event.kind == Kind::receive || event.kind == Kind::claim || event.kind == Kind::probe)
     receives_[event[Field::request]] = {position, {event, subject_}};
   if (event.kind != Kind::complete) return;
   if (const auto receive = receives_.extract(event[Field::request]); receive && is_its_own) {
     chosen_.insert(receive.mapped());
-    was_received_ = was_received_ || receive.mapped().second.event.kind == Kind::receive;
+    was_received_ = was_received_ || receive.mapped().second.event.kind != Kind::probe;
   }
 }
 
@@ -164,10 +165,12 @@ std::vector<NamedEvent> MessageEvents::events() const {
   // Which of these receives would have taken the message depends on other messages, so they are not labelled
   // with it.
   for (const auto& [request, receive] : receives_) {
-    const core::Envelope wanted = receive.second.event.envelope();
-    const bool fits = tag_ && wanted.context == subject_.context &&
-                      (wanted.peer == core::any_source || wanted.peer == subject_.from) &&
-                      (wanted.tag == core::any_tag || wanted.tag == *tag_);
+    const Event& call = receive.second.event;
+    const core::Envelope wanted = call.envelope();
+    const bool fits =
+        tag_ && wanted.context == subject_.context &&
+        (wanted.peer == core::any_source || wanted.peer == subject_.from) &&
+        core::TagFilter(wanted.tag, call.kind != Kind::probe ? call[Field::ignore] : 0).fits(*tag_);
     if (fits && !was_received_) chosen[receive.first] = {receive.second.event};
   }
   std::vector<NamedEvent> events;

@@ -80,7 +80,7 @@ private:
   bool acks_one_of_its_frames(const trace::Event& event, const core::Frame& frame);
 
   MessageName subject_;
-  std::optional<core::Tag> tag_; ///< Once it has been sent.
+  std::optional<core::WideTag> tag_; ///< Once it has been sent.
   bool was_received_ = false;
   std::uint64_t considered_ = 0;
   // With their positions.

@@ -5,6 +5,7 @@
 
 #include "core/observer.hpp"
 #include "core/status.hpp"
+#include "reports/tags.hpp"
 #include "reports/timeline/credit_tracker.hpp"
 
 namespace twinrail::reports::timeline {
@@ -48,15 +49,17 @@ public:
     }
     if (is_remark(event.kind)) return take_remark(event);
     if (event.kind == Kind::bad_sum) return take_bad_sum();
-    if (event.kind == Kind::revoke || event.kind == Kind::release || event.kind == Kind::flush) return;
+    if (event.kind == Kind::revoke || event.kind == Kind::release || event.kind == Kind::flush ||
+        event.kind == Kind::cancel)
+      return;
+    if (event.kind == Kind::fetch) return take_fetch(event);
 
-    const bool may_be_any =
-        event.kind == Kind::receive || event.kind == Kind::probe || event.kind == Kind::complete;
+    const bool is_call = category_of(event.kind) == trace::Category::call || event.kind == Kind::complete;
+    const bool may_be_any = is_call && event.kind != Kind::send;
     require(event[Field::peer] >= (may_be_any ? core::any_source : 0) && event[Field::peer] < setup_.ranks,
             "a peer is no rank");
     peer_ = event.as<Rank>(Field::peer);
     name_ = is_refused && event.kind == Kind::arrive ? std::nullopt : resolver_.message_of(event);
-    const bool is_call = category_of(event.kind) == trace::Category::call || event.kind == Kind::complete;
     is_call ? take_call(event) : take_rail_event(event, is_refused);
   }
 
@@ -108,8 +111,18 @@ private:
     const Time duration = std::clamp(event.as<Time>(Field::duration), Time(), never / 8);
     if (event.kind == Kind::pacing) state().next_send_paces = true;
     if (event.kind == Kind::lag) now_ = turn_ + duration;
-    if (event.kind == Kind::compute && now_ + duration > from_)
-      history_.computations.push_back({rank_, rank_, {now_, now_ + duration}});
+    if (event.kind != Kind::compute) return;
+    if (now_ + duration > from_) history_.computations.push_back({rank_, rank_, {now_, now_ + duration}});
+    // Another may follow with no turn in between.
+    now_ = std::min(now_ + duration, never / 2);
+  }
+
+  /// A claimed message is asked for only now.
+  void take_fetch(const Event& event) {
+    if (Receive* receive = open_receives_.find({rank_, 0, event.as<std::uint64_t>(Field::request)})) {
+      receive->activity.span.from = now_;
+      receive->room = event.as<std::uint64_t>(Field::size);
+    }
   }
 
   void take_call(const Event& event) {
@@ -119,7 +132,7 @@ private:
       const bool paces = std::exchange(state().next_send_paces, false);
       if (!is_kept()) return;
       Message& sent = history_.messages[message()];
-      sent.tag = event.as<core::Tag>(Field::tag);
+      sent.tag = program_tag(event[Field::tag]);
       sent.size = sent.completed == never ? size : sent.size;
       sent.is_counted = state().has_started && !paces;
       sent.posted = now_;

@@ -32,14 +32,19 @@ public:
     if (!fiber_) return Runner::State::warmed_up;
     session_.check_completed();
     while (!is_waiting() && !fiber_->has_ended()) {
-      resume();
+      if (!to_compute_ && to_call_ == nullptr) resume();
       if (to_compute_) return compute(*std::exchange(to_compute_, std::nullopt));
-      if (to_post_ == nullptr) break;
-      posted_ = &session_.post_and_hold(*std::exchange(to_post_, nullptr));
+      if (to_call_ == nullptr) break;
+      (*std::exchange(to_call_, nullptr))();
       session_.check_completed();
     }
     if (has_thrown_) return Runner::State::died;
     return fiber_->has_ended() ? finish() : Runner::State::waiting;
+  }
+
+  bool computes_next() override {
+    resume();
+    return to_compute_.has_value();
   }
 
   runtime::RankResult result() override {
@@ -76,45 +81,57 @@ private:
     try {
       Process process(*this);
       answer_ = reports::storable(application_.function(process));
-      wait_until([this] { return session_.active_requests() == 0; });
+      if (has_borrowed_memory())
+        return fail("returned without waiting for a request that uses its buffer in place.");
+      wait_until([this] { return session_.active_requests() == 0; }, core::never);
     } catch (const boost::context::detail::forced_unwind&) {
       throw;
     } catch (const std::exception& error) {
-      fail(error.what());
+      fail(fmt::format("threw: {}", error.what()));
     } catch (...) {
-      fail("something that is no std::exception");
+      fail("threw: something that is no std::exception");
     }
   }
 
   void fail(std::string_view what) {
     has_thrown_ = true;
-    session_.add_error(fmt::format("Rank {} threw: {}", session_.rank(), what));
+    session_.add_error(fmt::format("Rank {} {}", session_.rank(), what));
   }
 
   runtime::Session& session() override { return session_; }
 
   runtime::Session::Request& post(const scenarios::Operation& operation) override {
-    // The protocol's clock is that of its last turn. After a long computation it needs a new turn, or its
-    // timers would expire at once.
-    constexpr core::Time longest_absence = std::chrono::microseconds(100);
-    if (const core::Time now = session_.clock().now(); now - resumed_at_ > longest_absence)
-      wait_for_completion(now);
-    to_post_ = &operation;
-    fiber_->suspend();
+    call([this, &operation] { posted_ = &session_.post_and_hold(operation); });
     return *posted_;
   }
 
-  void wait_until(const std::function<bool()>& holds) override {
-    if (connections_ && !connections_->is_empty()) {
-      waits_for_job_ = true;
-      connections_->wait_until(holds);
-      waits_for_job_ = false;
+  void call(const std::function<void()>& action) override {
+    if (session_.clock().now() - resumed_at_ > longest_absence) {
+      begin_turn();
+      fiber_->suspend();
     }
-    while (!holds()) wait_for_completion(core::never);
+    to_call_ = &action;
+    fiber_->suspend();
   }
 
-  void wait_for_completion(core::Time timeout_at) {
-    begin_waiting(timeout_at);
+  bool wait_until(const std::function<bool()>& holds, core::Time timeout) override {
+    const core::Time deadline = timeout != core::never ? session_.clock().now() + timeout : timeout;
+    if (connections_ && !connections_->is_empty()) {
+      waits_for_job_ = timeout == core::never;
+      connections_->wait_until(holds, timeout);
+      waits_for_job_ = false;
+    }
+    while (!holds()) {
+      if (deadline != core::never && session_.clock().now() >= deadline) return false;
+      begin_waiting(deadline);
+      fiber_->suspend();
+    }
+    return true;
+  }
+
+  void poll_once() override {
+    begin_poll();
+    wake_on_arrival(session_.unexpected_messages());
     fiber_->suspend();
   }
 
@@ -140,7 +157,7 @@ private:
   runtime::Stragglers stragglers_;
 
   // What the function asks for when it suspends, and the answer.
-  const scenarios::Operation* to_post_ = nullptr;
+  const std::function<void()>* to_call_ = nullptr;
   std::optional<core::Time> to_compute_;
   runtime::Session::Request* posted_ = nullptr;
   core::Time resumed_at_{};

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "reports/tags.hpp"
 #include "runtime/checker/payload_pattern.hpp"
 
 namespace twinrail::runtime {
@@ -27,17 +28,19 @@ std::uint64_t contents_hash(std::uint64_t id, core::Bytes contents) {
   return mix(id + core::checksum(contents));
 }
 
-bool fits(const Envelope& wanted, const Envelope& got) {
+bool fits(const Checker::Receive& receive, const Envelope& got) {
+  const Envelope& wanted = receive.wanted;
   return wanted.context == got.context && (wanted.peer == core::any_source || wanted.peer == got.peer) &&
-         (wanted.tag == core::any_tag || wanted.tag == got.tag);
+         core::TagFilter(wanted.tag, receive.ignore).fits(got.tag);
 }
 
 } // namespace
 
 void Checker::complain(const core::Status& message, std::string_view what) {
   violations_.add(fmt::format("Message {} from rank {} to rank {} (tag {}, context {}, {} bytes) {}.",
-                              message.ordinal, message.envelope.peer, self_, message.envelope.tag,
-                              message.envelope.context, message.length, what));
+                              message.ordinal, message.envelope.peer, self_,
+                              reports::program_tag(message.envelope.tag), message.envelope.context,
+                              message.length, what));
 }
 
 std::uint64_t Checker::on_send(const Envelope& to, std::uint64_t size) {
@@ -51,8 +54,9 @@ std::uint64_t Checker::id_of(const core::Status& received) const {
   return message_id(received.envelope.peer, self_, received.envelope, received.ordinal);
 }
 
-void Checker::on_posted(Receive& receive, const Envelope& wanted, std::uint64_t room) {
+void Checker::on_posted(Receive& receive, const Envelope& wanted, std::uint64_t room, core::WideTag ignore) {
   receive.wanted = wanted;
+  receive.ignore = ignore;
   receive.room = room;
   receive.is_checked = false;
   receive.filled = 0;
@@ -109,7 +113,7 @@ void Checker::check_contents(Receive& receive, const std::byte* buffer) {
   const bool has_islands = !std::exchange(receive.islands, {}).empty();
   if (!got_message(status)) return;
   const std::uint64_t due = std::min(status.length, receive.room);
-  if (!fits(receive.wanted, status.envelope)) complain(status, "went to a receive that asked for another");
+  if (!fits(receive, status.envelope)) complain(status, "went to a receive that asked for another");
   if ((status.error == core::Error::truncated) != (due < status.length))
     complain(status, "has the wrong truncation status");
   if (receive.filled != due || has_islands) {
@@ -122,6 +126,7 @@ void Checker::check_contents(Receive& receive, const std::byte* buffer) {
 
 void Checker::check_order(const Receive& receive) {
   const core::Status& status = receive.status;
+  if (status.error == core::Error::cancelled) return;
   // A failed receive may have used up a message, which leaves a hole that is nobody's fault.
   if (!got_message(status)) failed_peers_.insert(status.envelope.peer);
   if (!failed_peers_.empty() && failed_peers_.contains(status.envelope.peer)) return;
@@ -133,15 +138,22 @@ void Checker::check_order(const Receive& receive) {
   }
   if (!stream.ahead) stream.ahead = std::make_unique<Stream::Ahead>();
   auto& [ordinals, highest] = *stream.ahead;
-  std::uint64_t& highest_with_tag = highest[status.envelope.tag];
+  // The latest message that went to an earlier receive which this one would have fitted.
+  std::uint64_t overtaker = 0;
+  for (const auto& [ignore, by_bits] : highest) {
+    if (const auto found = by_bits.find(status.envelope.tag & ~ignore); found != by_bits.end())
+      overtaker = std::max(overtaker, found->second);
+  }
   if (status.ordinal < stream.next || !ordinals.insert(status.ordinal).second) {
     complain(status, "was delivered twice");
-  } else if (status.ordinal < highest_with_tag) {
-    complain(status, fmt::format("was overtaken by message {}", highest_with_tag));
-  } else if (receive.wanted.tag == core::any_tag && status.ordinal != stream.next) {
+  } else if (status.ordinal < overtaker) {
+    complain(status, fmt::format("was overtaken by message {}", overtaker));
+  } else if (has_only_plain_tags_ && receive.wanted.tag == core::any_tag && status.ordinal != stream.next) {
     complain(status, fmt::format("overtook message {}", stream.next));
   }
-  highest_with_tag = std::max(highest_with_tag, status.ordinal);
+  const core::TagFilter filter(receive.wanted.tag, receive.ignore);
+  std::uint64_t& highest_alike = highest[filter.ignore][filter.bits];
+  highest_alike = std::max(highest_alike, status.ordinal);
   while (ordinals.erase(stream.next) > 0) ++stream.next;
   if (ordinals.empty()) stream.ahead.reset();
 }

@@ -22,6 +22,7 @@ public:
   struct Receive {
     core::ListHook<Receive> hook;
     core::Envelope wanted;
+    core::WideTag ignore = 0;
     bool is_checked = false;
     std::uint64_t room = 0;
     // For the caller to set, once it has completed.
@@ -32,13 +33,16 @@ public:
     std::map<std::uint64_t, std::uint64_t> islands;
   };
 
-  Checker(core::Rank self, const core::Parameters& parameters) : self_(self), parameters_(parameters) {}
+  /// Where all tags are plain, an any-tag receive must take the very next message, which is quicker to see.
+  Checker(core::Rank self, const core::Parameters& parameters, bool has_only_plain_tags = true)
+      : self_(self), parameters_(parameters), has_only_plain_tags_(has_only_plain_tags) {}
 
   /// Returns the message's id, which its receiver will arrive at too.
   std::uint64_t on_send(const core::Envelope& to, std::uint64_t size);
   std::uint64_t id_of(const core::Status& received) const;
 
-  void on_posted(Receive& receive, const core::Envelope& wanted, std::uint64_t room);
+  void on_posted(Receive& receive, const core::Envelope& wanted, std::uint64_t room,
+                 core::WideTag ignore = 0);
   void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length) {
     if (offset == receive.filled && receive.islands.empty()) {
       receive.filled += length;
@@ -63,10 +67,11 @@ private:
     Tally tally;
     /// All before it have been sent, or received.
     std::uint64_t next = 0;
-    /// What a receive by tag has taken out of turn: the ordinals, and the highest for each tag.
+    /// What receives have taken out of turn: the ordinals, and the highest for each set of ignored bits and
+    /// each value of the other bits.
     struct Ahead {
       std::set<std::uint64_t> ordinals;
-      std::map<core::Tag, std::uint64_t> highest;
+      std::map<core::WideTag, std::map<core::WideTag, std::uint64_t>> highest;
     };
     std::unique_ptr<Ahead> ahead;
   };
@@ -79,6 +84,7 @@ private:
 
   core::Rank self_;
   const core::Parameters& parameters_;
+  bool has_only_plain_tags_;
   core::FlatMap<core::Envelope, Stream> outgoing_;
   core::FlatMap<core::Envelope, Stream> incoming_;
   core::FlatMap<std::uint64_t, ContentSums> contents_;

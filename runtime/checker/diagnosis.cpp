@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "reports/tags.hpp"
 #include "reports/units.hpp"
 
 namespace twinrail::runtime {
@@ -13,7 +14,7 @@ using core::Audit;
 using reports::format_size;
 
 std::string what_it_awaits(const Audit::OpenRequest& request) {
-  const std::string peer = describe(request.envelope);
+  const std::string peer = describe(request.envelope, request.ignore);
   const std::string size = format_size(request.length);
   switch (request.state) {
   case Audit::RequestState::posted:
@@ -58,11 +59,17 @@ private:
 
 } // namespace
 
-std::string describe(const core::Envelope& envelope) {
-  return fmt::format("{} ({}{})",
+std::string describe(const core::Envelope& envelope, core::WideTag ignore) {
+  const core::Tag tag = reports::program_tag(envelope.tag, ignore);
+  std::string details = tag == core::any_tag ? "any tag"
+                        : tag < 0            ? "in a collective"
+                                             : fmt::format("tag {}", tag);
+  if (const std::uint32_t upper = reports::upper_bits(envelope.tag); upper != 0)
+    details += fmt::format(", upper bits {:#x}", upper);
+  if (envelope.context != 0) details += fmt::format(", context {}", envelope.context);
+  return fmt::format("{} ({})",
                      envelope.peer == core::any_source ? "any rank" : fmt::format("rank {}", envelope.peer),
-                     envelope.tag == core::any_tag ? "any tag" : fmt::format("tag {}", envelope.tag),
-                     envelope.context != 0 ? fmt::format(", context {}", envelope.context) : "");
+                     details);
 }
 
 Findings describe_waits(const scenarios::Scenario& scenario, core::Rank rank, const Audit& audit,

@@ -8,7 +8,7 @@
 namespace twinrail::runtime {
 
 /// Such as "rank 1 (tag 7)" or "any rank (any tag, context 2)".
-std::string describe(const core::Envelope& envelope);
+std::string describe(const core::Envelope& envelope, core::WideTag ignore = 0);
 
 /// What a rank still waits for, and what it holds that nobody has asked for.
 Findings describe_waits(const scenarios::Scenario& scenario, core::Rank rank, const core::Audit& audit,

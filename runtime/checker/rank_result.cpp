@@ -53,8 +53,8 @@ namespace twinrail::runtime {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, rank, died, finished_at, messages, digest, answer, counters,
                                    rails, events, errors, violations, waits, awaited, unmatched, traffic,
                                    contents, connections, links, leftovers, states, faults, holds_buffers,
-                                   posted, completed, cores, host, devices, networks, unavailable, ending,
-                                   crashed)
+                                   polled_coarsely, posted, completed, cores, host, devices, networks,
+                                   unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   if (std::ranges::count(kept, sentence) > 0) return;

@@ -87,6 +87,8 @@ struct RankResult {
   reports::Connections connections;
   /// A stalled or slow rail has not freed some buffers, so their credits cannot be checked.
   bool holds_buffers = false;
+  /// It polled in vain for so long that its polls were made longer.
+  bool polled_coarsely = false;
 
   // Only from a real process.
   std::vector<Stamp> posted;

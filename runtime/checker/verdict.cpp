@@ -185,6 +185,13 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   if (scenario.connections && scenario.backend != scenarios::Backend::sim)
     require_faults_fired("connections.faults", scenario.connections->faults, result.connections->faults,
                          result.unmet);
+  if (const auto rank = std::ranges::find_if(record.ranks, &RankResult::polled_coarsely);
+      rank != record.ranks.end())
+    result.notes.push_back(fmt::format(
+        "rank {} polled in vain for so long that its further polls were made to last "
+        "longer; a loop that counts its polls then takes too much time, and one that gives up after "
+        "longer than stall_timeout counts as stalled",
+        rank->rank));
   if (!record.crashes.empty()) result.unmet.emplace_back("a rank ended before its time");
   result.passed = result.unmet.empty();
   if (scenario.trace_file) result.details = details_of(scenario, record);

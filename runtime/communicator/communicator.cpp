@@ -16,11 +16,9 @@ std::span<std::byte> as_operand(Buffer<const std::byte> message) {
 }
 
 Status public_form_of(const core::Status& status) {
-  using enum Status::Error;
-  return {status.envelope.peer, status.envelope.tag, status.length,
-          status.error == core::Error::none        ? none
-          : status.error == core::Error::truncated ? truncated
-                                                   : peer_failed};
+  static_assert(static_cast<int>(Status::Error::cancelled) == static_cast<int>(core::Error::cancelled));
+  return {status.envelope.peer, static_cast<Tag>(status.envelope.tag), status.length,
+          static_cast<Status::Error>(status.error)};
 }
 
 } // namespace
@@ -42,6 +40,7 @@ Request Communicator::Driver::start(Verb verb, const core::Envelope& envelope, s
   check(verb, envelope);
   const Session::Request& posted =
       post({.verb = verb, .envelope = envelope, .size = memory.size(), .data = memory.data()});
+  ++borrowing_;
   Request request;
   request.driver_ = this;
   request.index_ = posted.index;
@@ -60,6 +59,7 @@ Request Communicator::Driver::start_on_copy(Verb verb, const core::Envelope& env
   }
   const Request request = start(verb, envelope, copy->bytes);
   find(request)->copy = std::move(copy);
+  --borrowing_;
   return request;
 }
 
@@ -69,29 +69,59 @@ Session::Request* Communicator::Driver::find(Request request) {
   return session().find_held(request.index_, request.generation_);
 }
 
-Status Communicator::Driver::wait(Request request) {
-  Session::Request* held = find(request);
-  if (held == nullptr) throw std::invalid_argument("the request was never started, or has been waited for");
-  wait_until([held] { return !held->is_active; });
-  const Status status = public_form_of(held->status);
-  if (const auto& copy = held->copy; copy && status.error != Status::Error::peer_failed)
-    std::copy_n(copy->bytes.begin(), std::min(status.size, copy->destination.size()),
-                copy->destination.begin());
-  session().release(*held);
+Session::Request& Communicator::Driver::held(Request request) {
+  Session::Request* found = find(request);
+  if (found == nullptr) throw std::invalid_argument("the request was never started, or has been waited for");
+  return *found;
+}
+
+std::optional<Status> Communicator::Driver::wait_for(Request request, core::Time timeout) {
+  Session::Request& own = held(request);
+  if (timeout > core::Time()) {
+    wait_until([&own] { return !own.is_active; }, timeout);
+  } else if (own.is_active) {
+    poll_once();
+  }
+  if (own.is_active) return std::nullopt;
+
+  const Status status = public_form_of(own.status);
+  if (!own.copy) {
+    --borrowing_;
+  } else if (runtime::got_message(own.status)) {
+    std::copy_n(own.copy->bytes.begin(), std::min(status.size, own.copy->destination.size()),
+                own.copy->destination.begin());
+  }
+  session().release(own);
   return status;
+}
+
+bool Communicator::Driver::cancel(Request request) {
+  Session::Request& own = held(request);
+  bool is_cancelled = false;
+  call([&] { is_cancelled = session().cancel(own); });
+  return is_cancelled;
+}
+
+std::optional<Status> Communicator::Driver::try_probe(const core::Envelope& from) {
+  check(Verb::probe, from);
+  if (!session().try_probe(from)) poll_once();
+  const auto found = session().try_probe(from);
+  return found ? std::optional(public_form_of(*found)) : std::nullopt;
 }
 
 std::size_t Communicator::Driver::wait_any(std::span<const Request> requests) {
   if (std::ranges::count_if(requests, [this](Request request) { return find(request) != nullptr; }) == 0)
     throw std::invalid_argument("none of the requests is left to wait for");
   auto ready = requests.end();
-  wait_until([&] {
-    ready = std::ranges::find_if(requests, [this](Request request) {
-      const Session::Request* held = find(request);
-      return held != nullptr && !held->is_active;
-    });
-    return ready != requests.end();
-  });
+  wait_until(
+      [&] {
+        ready = std::ranges::find_if(requests, [this](Request request) {
+          const Session::Request* held = find(request);
+          return held != nullptr && !held->is_active;
+        });
+        return ready != requests.end();
+      },
+      core::never);
   return static_cast<std::size_t>(ready - requests.begin());
 }
 
@@ -116,6 +146,23 @@ Status Communicator::probe(Rank from, Tag tag, Context context) {
   return wait(driver().start(Verb::probe, {from, tag, context}));
 }
 
+std::optional<Status> Communicator::try_probe(Rank from, Tag tag, Context context) {
+  return driver().try_probe({from, tag, context});
+}
+
+Status Communicator::send_synchronously(Rank to, Tag tag, Buffer<const std::byte> message, Context context) {
+  return wait(driver().start(Verb::ssend, {to, tag, context}, as_operand(message)));
+}
+
+Request Communicator::start_send_in_place(Rank to, Tag tag, Buffer<const std::byte> message,
+                                          Context context) {
+  return driver().start(Verb::isend, {to, tag, context}, as_operand(message));
+}
+
+Request Communicator::start_receive_in_place(Rank from, Tag tag, Buffer<std::byte> room, Context context) {
+  return driver().start(Verb::irecv, {from, tag, context}, room.bytes());
+}
+
 Request Communicator::start_send(Rank to, Tag tag, Buffer<const std::byte> message, Context context) {
   return driver().start_on_copy(Verb::isend, {to, tag, context}, as_operand(message));
 }
@@ -125,6 +172,14 @@ Request Communicator::start_receive(Rank from, Tag tag, Buffer<std::byte> room, 
 }
 
 Status Communicator::wait(Request request) { return driver().wait(request); }
+
+std::optional<Status> Communicator::wait_for(Request request, Seconds timeout) {
+  return driver().wait_for(request, runtime::checked_time(timeout));
+}
+
+std::optional<Status> Communicator::test(Request request) { return driver().wait_for(request, {}); }
+
+bool Communicator::cancel(Request request) { return driver().cancel(request); }
 
 std::size_t Communicator::wait_any(std::span<const Request> requests) { return driver().wait_any(requests); }
 

@@ -2,8 +2,6 @@
 
 #include <thread>
 
-#include "runtime/drivers/make_runner.hpp"
-
 namespace twinrail::runtime {
 namespace {
 
@@ -26,7 +24,7 @@ constexpr Time longest_wait_after_stop = 2s;
 
 // On a shared core a rank does not spin at all, because that would hold up the peer that it waits for.
 RealRank::RealRank(const Job& job, core::Rank rank, RealRails rails, const backends::Sleeper& sleeper,
-                   bool shares_its_core, TraceStream* trace)
+                   bool shares_its_core, TraceStream* trace, const RunnerFactory& make_runner)
     : board_(job.board), rank_(rank), seat_(job.board.seat(rank)),
       turns_per_upkeep_(job.scenario.uses_network() ? turns_per_upkeep_on_network : turns_per_upkeep_on_shm),
       sleeper_(sleeper), trace_(trace),
@@ -35,7 +33,7 @@ RealRank::RealRank(const Job& job, core::Rank rank, RealRails rails, const backe
                                                                               waiter_},
       session_({job.scenario, rank, rails_.watch(std::move(rails)), *this, latency_, trace,
                 job.programs.demand.largest_buffer}),
-      runner_(make_runner(session_, job.programs, &host_)), now_(board_.now()) {
+      runner_(make_runner(session_, host_)), now_(board_.now()) {
   waiter_.add(*this);
 }
 
@@ -60,11 +58,16 @@ void RealRank::run_workload() {
   for (bool over = false; !over && !stopping_;) {
     switch (runner_->advance()) {
     case Runner::State::waiting:
+      if (runner_->wakes_at() <= now_) now_ = board_.now();
       while (!turn() && !stopping_) {}
       break;
     case Runner::State::computing: compute(); break;
     case Runner::State::died: stopping_ = true; break;
     case Runner::State::warmed_up: start_together(); break;
+    case Runner::State::finalizing:
+      seat_.finished = true;
+      meet_at(Barrier::finalizing);
+      break;
     case Runner::State::finished:
       seat_.finished = true;
       meet_at(Barrier::end);
@@ -134,6 +137,9 @@ void RealRank::compute() {
   const Time end = board_.now() + runner_->compute_time();
   excuse_until(end);
   stay_away_until(end);
+  stopping_ = stopping_ || board_.stop_requested();
+  if (!stopping_ && runner_->computes_next()) return;
+  now_ = board_.now();
   turn();
 }
 

@@ -10,8 +10,10 @@ namespace twinrail::runtime {
 /// other ranks at the barriers.
 class RealRank final : private scenarios::Clock, private Waiter::Source {
 public:
+  using RunnerFactory = std::function<std::unique_ptr<Runner>(Session&, const RealHost&)>;
+
   RealRank(const Job& job, core::Rank rank, RealRails rails, const backends::Sleeper& sleeper,
-           bool shares_its_core, TraceStream* trace);
+           bool shares_its_core, TraceStream* trace, const RunnerFactory& make_runner);
 
   /// Until the job is over or told to stop, or a fault kills the rank.
   RankResult run();
@@ -27,6 +29,8 @@ private:
   bool turn() {
     const bool has_completed = session_.faults() != nullptr ? turn_with_faults() : runner_->poll(now_);
     if (--turns_until_upkeep_ > 0) return has_completed;
+    // A rank that can go on must not fall asleep.
+    if (has_completed) waiter_.note_activity();
     upkeep();
     // The upkeep also serves an application's connections, which it may be waiting for.
     return has_completed || waiter_.sources() > 1;

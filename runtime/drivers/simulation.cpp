@@ -8,6 +8,7 @@
 #include "models/rail/sim_rail.hpp"
 #include "runtime/checker/verdict.hpp"
 #include "runtime/drivers/make_runner.hpp"
+#include "runtime/program/simulated_job.hpp"
 
 namespace twinrail::runtime {
 namespace {
@@ -50,6 +51,7 @@ public:
   void start(Time common_start);
   bool has_finished() const { return dead_ || runner_->has_finished(); }
   RankResult result();
+  void end_finalizing_wait();
 
 private:
   std::vector<std::unique_ptr<core::Rail>> open_rails(Rank rank);
@@ -71,14 +73,17 @@ private:
   /// while an earlier one will wake the rank anyway.
   std::vector<Time> timers_;
   bool turn_scheduled_ = false;
+  bool is_computing_ = false;
+  bool waits_to_finalize_ = false;
   bool at_barrier_ = false;
   bool dead_ = false;
 };
 
 class Simulation {
 public:
-  Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream)
-      : scenario(given), programs(given), trace(trace_stream), delivered_(delivered_counter),
+  Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream,
+             SimulatedJob* mpi_job)
+      : scenario(given), programs(given), trace(trace_stream), job(mpi_job), delivered_(delivered_counter),
         node_of_rank_(given.node_of_each_rank()), position_in_node_(positions_in_nodes(node_of_rank_)),
         platform_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
                   given.nodes(), given.seed),
@@ -99,6 +104,7 @@ public:
 
     record_.latency = latency.summary();
     for (SimRank& rank : ranks_) record_.ranks.push_back(rank.result());
+    if (job != nullptr) job->add_endings(record_.ranks, record_.cut_short_at.has_value());
     for (const models::SimFabric& fabric : fabrics) {
       record_.fabrics.push_back({fabric.packets_lost, use_of_links(fabric)});
       if (fabric.overrun.empty()) continue;
@@ -114,6 +120,14 @@ public:
   }
 
   void on_rank_at_barrier() { ++ranks_at_barrier_; }
+
+  /// A rank has called MPI_Finalize, or never will.
+  void on_rank_finalizing() {
+    if (++ranks_finalizing_ < ranks_.size()) return;
+    for (SimRank& rank : ranks_) rank.end_finalizing_wait();
+  }
+
+  void on_program_failed() { cut_short(events.now(), ""); }
 
   /// The start and the end are agreed outside the rails, once no frame that holds a credit is under way.
   void pass_barrier_if_all_are_there() {
@@ -142,6 +156,7 @@ public:
   const Scenario& scenario;
   ProgramFactory programs;
   TraceStream* trace;
+  SimulatedJob* job; ///< Null unless it runs an MPI program.
   models::EventQueue events;
   std::deque<models::SimFabric> fabrics;
   ExactLatency latency;
@@ -197,6 +212,7 @@ private:
   Time stall_timeout_;
   std::deque<SimRank> ranks_;
   std::size_t ranks_at_barrier_ = 0;
+  std::size_t ranks_finalizing_ = 0;
   std::optional<Time> start_;
   Time last_progress_{};
   RunRecord record_;
@@ -206,7 +222,9 @@ SimRank::SimRank(Simulation& simulation, Rank rank)
     : simulation_(simulation),
       session_({simulation.scenario, rank, open_rails(rank), *this, simulation.latency, simulation.trace,
                 simulation.programs.demand.largest_buffer}),
-      runner_(make_runner(session_, simulation.programs, nullptr)) {}
+      runner_(simulation.job != nullptr
+                  ? std::make_unique<ProgramRunner>(session_, simulation.job->caller(rank))
+                  : make_runner(session_, simulation.programs, nullptr)) {}
 
 std::vector<std::unique_ptr<core::Rail>> SimRank::open_rails(Rank rank) {
   std::vector<std::unique_ptr<core::Rail>> rails;
@@ -232,6 +250,10 @@ RankResult SimRank::result() {
   return runner_->result();
 }
 
+void SimRank::end_finalizing_wait() {
+  if (std::exchange(waits_to_finalize_, false)) wake();
+}
+
 void SimRank::wake() {
   if (std::exchange(turn_scheduled_, true)) return;
   simulation_.events.schedule<&SimRank::take_turn>(std::max(clock, simulation_.events.now()), *this);
@@ -253,16 +275,21 @@ void SimRank::take_turn() {
   clock = simulation_.events.now();
   const std::uint64_t progress_before = session_.progress_count();
   const std::uint64_t delivered_before = session_.delivered();
-  runner_->poll(clock);
+  if (!std::exchange(is_computing_, false) || !runner_->computes_next()) runner_->poll(clock);
   const bool may_go_on = session_.faults() == nullptr || obey_faults();
-  const Runner::State state = may_go_on ? runner_->advance() : Runner::State::waiting;
-  if (state == Runner::State::computing) {
+  const Runner::State state = may_go_on && !waits_to_finalize_ ? runner_->advance() : Runner::State::waiting;
+  if (simulation_.job != nullptr && simulation_.job->has_failed()) return simulation_.on_program_failed();
+  if (state == Runner::State::finalizing) {
+    waits_to_finalize_ = true;
+    simulation_.on_rank_finalizing();
+  } else if (state == Runner::State::computing) {
+    is_computing_ = true;
     clock = std::min(clock + runner_->compute_time(), 3 * end_of_time);
     wake();
   }
   if (session_.progress_count() != progress_before)
     simulation_.note_progress(clock, session_.delivered() - delivered_before);
-  if (runner_->wakes_at() != core::never) simulation_.note_progress(runner_->wakes_at(), 0);
+  if (runner_->wakes_at() != core::never) simulation_.note_progress(runner_->excused_until(), 0);
   if (state == Runner::State::died) return die();
   if (!may_go_on) return;
   set_timer();
@@ -301,6 +328,7 @@ void SimRank::on_timed_fault() {
 void SimRank::die() {
   dead_ = true;
   for (models::SimRail* rail : rails_) rail->kill();
+  if (simulation_.job != nullptr && !runner_->has_finished()) simulation_.on_rank_finalizing();
   reach_barrier();
   simulation_.pass_barrier_if_all_are_there();
 }
@@ -321,8 +349,10 @@ bool SimRank::obey_faults() {
 
 reports::Result simulate(const Scenario& scenario, std::atomic<std::uint64_t>& delivered,
                          TraceStream* trace) {
+  std::optional<SimulatedJob> job;
+  if (scenario.runs_program()) job.emplace(scenario);
   // Taking a large simulation apart would cost a good part of its time.
-  static auto* const simulation = new Simulation(scenario, delivered, trace);
+  static auto* const simulation = new Simulation(scenario, delivered, trace, job ? &*job : nullptr);
   return simulation->run();
 }
 

@@ -16,6 +16,7 @@ using scenarios::Scenario;
 namespace {
 
 constexpr char complaint_mark = '!';
+constexpr char unavailable_mark = '?';
 
 const Scenario& if_it_fits(const Scenario& scenario) {
   require_enough_memory(scenario, scenario.ranks);
@@ -30,10 +31,10 @@ SimulationProcess::SimulationProcess(const Scenario& scenario, std::optional<std
       trace_(trace_file_ ? std::make_unique<TraceStream>(*trace_file_, 0) : nullptr),
       errors_(memfd_create("twinrail errors", MFD_CLOEXEC)), child_([&] { return work(cpu_limit); }) {}
 
-/// Answers with a result, or with a complaint about the platform.
+/// Answers with a result, or with a complaint about the platform or the program.
 std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limit) const {
   // An application may have something of its own to say there.
-  if (!scenario_.runs_application()) dup2(errors_.number(), STDERR_FILENO);
+  if (!scenario_.runs_user_code()) dup2(errors_.number(), STDERR_FILENO);
   if (cpu_limit) {
     const auto seconds = static_cast<rlim_t>(cpu_limit->count());
     const rlimit limit{seconds, seconds + 1};
@@ -46,12 +47,16 @@ std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limi
                        error.what());
   } catch (const InputError& error) {
     return complaint_mark + std::string(error.what());
+  } catch (const Unavailable& error) {
+    return unavailable_mark + std::string(error.what());
   }
 }
 
 reports::Result SimulationProcess::result() {
   if (child_.succeeded() && child_.output().starts_with(complaint_mark))
     throw InputError(child_.output().substr(1));
+  if (child_.succeeded() && child_.output().starts_with(unavailable_mark))
+    throw Unavailable(child_.output().substr(1));
   reports::Result result =
       child_.succeeded() ? reports::result_from_json(child_.output()) : scenario_.blank_result();
   std::vector<std::string> crashes;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "reports/units.hpp"
+#include "runtime/drivers/make_runner.hpp"
 #include "runtime/drivers/real_rank.hpp"
 #include "twinrail/errors.hpp"
 
@@ -110,9 +111,11 @@ std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor, 
   try {
     RealRails rails = job_.open_rails(rank);
     const auto cores = placement_.bind(placement_.choose(turn, devices_of(rails)));
-    rank_result =
-        process.emplace(job_, rank, std::move(rails), sleeper, turn.ranks > placement_.cores().size(), trace)
-            .run();
+    process.emplace(job_, rank, std::move(rails), sleeper, turn.ranks > placement_.cores().size(), trace,
+                    [this](Session& session, const RealHost& host) {
+                      return make_runner(session, job_.programs, &host);
+                    });
+    rank_result = process->run();
     rank_result.cores = cores;
   } catch (const Unavailable& error) {
     rank_result = {.rank = rank, .died = true, .unavailable = error.what()};
@@ -184,12 +187,17 @@ void Supervisor::watch(const ProgressListener& on_progress) {
   if (on_progress) on_progress(delivered);
 
   const auto start = board.start();
-  const Time timeout = board.passed(Barrier::published) ? stall_timeout_ : longest_opening;
+  const Time opening_timeout = scenario.command ? scenario.command->timeout : longest_opening;
+  const Time timeout = board.passed(Barrier::published) ? stall_timeout_ : opening_timeout;
   if (start && scenario.time_limit && !all_finished && now > *start + *scenario.time_limit) {
     record_.ran_out_of_time = true;
     stop(time_limit_sentence(*scenario.time_limit), now);
   } else if (now > last_progress_ + timeout && !board.passed(Barrier::end)) {
-    stop(stall_sentence(timeout), last_progress_);
+    stop(scenario.command && !board.passed(Barrier::published)
+             ? fmt::format("A rank did not reach MPI_Init within {}; raise --launch-timeout.",
+                           reports::format_time(timeout))
+             : stall_sentence(timeout),
+         last_progress_);
   }
 }
 

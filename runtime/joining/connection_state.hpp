@@ -43,7 +43,12 @@ public:
 private:
   runtime::Session& session() override { return session_; }
   runtime::Session::Request& post(const scenarios::Operation& operation) override;
-  void wait_until(const std::function<bool()>& holds) override { poller_->wait_until(holds); }
+  bool wait_until(const std::function<bool()>& holds, core::Time timeout) override {
+    return poller_->wait_until(holds, timeout);
+  }
+  void poll_once() override {
+    if (!session_.is_closed()) serve();
+  }
   core::Time now() override { return board().now(); }
 
   const backends::JobBoard& board() const { return end_->job.board; }

@@ -1,11 +1,7 @@
 #include "runtime/launch/launched_job.hpp"
 
-#include <fmt/core.h>
-#include <nlohmann/json.hpp>
-
-#include <map>
-
 #include "runtime/host/memory_need.hpp"
+#include "runtime/host/rank_info.hpp"
 #include "runtime/launch/relay.hpp"
 #include "twinrail/errors.hpp"
 
@@ -15,41 +11,11 @@ namespace {
 using core::Rank;
 using scenarios::Scenario;
 
-/// What each rank tells the others at the start.
-struct RankInfo {
-  std::string node;
-  std::string host;
-  std::vector<backends::Placement::Core> cores;
-  std::uint64_t job_key = 0; ///< Rank 0's is used.
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankInfo, node, host, cores, job_key)
-
-using RankInfos = std::vector<RankInfo>;
-
 RankInfos exchange_rank_infos(const Launch& launch, const backends::Placement& placement) {
-  const nlohmann::json own = RankInfo{backends::Placement::node_identity(), backends::Placement::host_name(),
-                                      placement.cores(), backends::JobBoard::new_key()};
   RankInfos ranks;
-  for (const std::string& text : launch.exchange(own.dump())) ranks.push_back(nlohmann::json::parse(text));
+  for (const std::string& text : launch.exchange(RankInfo::of_this_process(placement).text()))
+    ranks.push_back(RankInfo::from_text(text));
   return ranks;
-}
-
-/// The scenario says who shares a node. The launcher may put more ranks together than that, but not fewer.
-void require_memory_is_shared(const Scenario& scenario, const RankInfos& ranks) {
-  const std::vector<std::uint32_t> node_of_rank = scenario.node_of_each_rank();
-  for (const scenarios::RailSpec& rail : scenario.rails) {
-    std::map<std::uint32_t, std::size_t> first_on_node;
-    for (std::size_t rank = 0; rank < ranks.size() && rail.kind == scenarios::RailKind::shm; ++rank) {
-      const std::size_t first =
-          first_on_node.try_emplace(rail.is_within_node() ? node_of_rank[rank] : 0, rank).first->second;
-      if (ranks[first].node == ranks[rank].node) continue;
-      throw Unavailable(fmt::format(
-          "{}: rail {} (shm): rank {} on {} and rank {} on {} share no memory; {}", scenario.source,
-          rail.name, first, ranks[first].host, rank, ranks[rank].host,
-          rail.is_within_node() ? "make the launcher place ranks as ranks_per_node and mapping say"
-                                : "start all ranks on one node, or use another backend"));
-    }
-  }
 }
 
 /// The node's first rank makes it, and the others open it.
@@ -62,15 +28,6 @@ backends::SharedMemory share_on_node(std::size_t size, const Launch& launch, std
   std::optional<backends::SharedMemory> memory;
   launch.together([&] { memory = backends::NodeMemory::map(path, size); });
   return std::move(*memory);
-}
-
-/// A launcher that has given ranks different cores has done the dealing itself.
-backends::Turn turn_of(const RankInfos& ranks, std::size_t self) {
-  const auto shares_cores = [&](const RankInfo& other) {
-    return other.node == ranks[self].node && other.cores == ranks[self].cores;
-  };
-  return {static_cast<std::size_t>(std::ranges::count_if(std::span(ranks).first(self), shares_cores)),
-          static_cast<std::size_t>(std::ranges::count_if(ranks, shares_cores))};
 }
 
 Run finish_on_lead(Supervisor& supervisor, const Launch& launch, const Scenario& scenario) {

@@ -21,7 +21,6 @@ private:
 
   bool has_urgent_news(const Supervisor& supervisor) const;
   std::string tell(bool has_ended, bool has_trace_blocks);
-  void copy_to_seat(core::Rank rank, const News& news, std::string_view addresses) const;
 
   const backends::JobBoard& board_;
   const Launch& launch_;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "runtime/agent/real_job.hpp"
 #include "runtime/drivers/simulation_process.hpp"
 #include "runtime/drivers/supervisor.hpp"
 #include "runtime/host/memory_need.hpp"
@@ -37,6 +38,8 @@ Run naming_the_file(const Scenario& scenario, const std::function<Run()>& run) {
 
 Run run_scenario(const Scenario& scenario, const ProgressListener& on_progress) {
   const bool is_real = scenario.backend != scenarios::Backend::sim;
+  if (is_real && scenario.runs_program())
+    return naming_the_file(scenario, [&] { return run_real_program(scenario, on_progress); });
   if (is_real && scenario.ranks > most_local_ranks) {
     throw InputError(fmt::format("{}: ranks: a real run on one machine takes at most {}; lower it, start it "
                                  "with mpirun or srun, or use --backend sim",

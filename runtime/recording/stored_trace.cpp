@@ -71,6 +71,10 @@ std::string without_paths(const std::string& resolved_json) {
   return scenario.dump();
 }
 
+scenarios::Scenario parse_without_paths(const std::string& text, Backend backend) {
+  return scenarios::parse_scenario(with_platform(text, nullptr).dump(), {.backend = backend});
+}
+
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,
                          const std::vector<std::string>& settings, const scenarios::Catalog& catalog)
     : trace(std::move(file)),
@@ -93,8 +97,10 @@ std::optional<std::size_t> StoredTrace::rail_with_platform() const {
                        }));
 }
 
-scenarios::Scenario StoredTrace::for_simulation(const std::vector<std::string>& settings,
-                                                const std::filesystem::path& platform_file) const {
+scenarios::Scenario
+StoredTrace::for_simulation(const std::vector<std::string>& settings,
+                            const std::filesystem::path& platform_file,
+                            const std::optional<scenarios::ProgramCommand>& command) const {
   json document = with_platform(trace.opening().scenario, platform_file.string());
   if (document["expect"].is_object()) {
     json& expect = document["expect"];
@@ -106,9 +112,10 @@ scenarios::Scenario StoredTrace::for_simulation(const std::vector<std::string>& 
     }
     expect["on"] = {{"sim", own}};
   }
-  return scenarios::parse_scenario(document.dump(),
-                                   {Backend::sim, settings, schedule_of(scenario.workload), scenario.catalog},
-                                   scenario.source);
+  return scenarios::parse_scenario(
+      document.dump(),
+      {Backend::sim, settings, schedule_of(scenario.workload), scenario.catalog, true, command},
+      scenario.source);
 }
 
 } // namespace twinrail::runtime

@@ -15,6 +15,8 @@ void require_replaceable_by_trace(std::string_view option, const std::filesystem
 
 /// A trace holds the text of a platform or a workload, whose path would mean nothing elsewhere.
 std::string without_paths(const std::string& resolved_json);
+/// Reads what `without_paths` has made, for a backend that needs no platform.
+scenarios::Scenario parse_without_paths(const std::string& text, scenarios::Backend backend);
 
 /// A trace, and the scenario in it. Throws BadTrace, and InputError for a setting.
 struct StoredTrace {
@@ -23,7 +25,8 @@ struct StoredTrace {
 
   /// With the platform in the file named, and only those expectations that a simulation can be held to.
   scenarios::Scenario for_simulation(const std::vector<std::string>& settings,
-                                     const std::filesystem::path& platform_file) const;
+                                     const std::filesystem::path& platform_file,
+                                     const std::optional<scenarios::ProgramCommand>& command = {}) const;
 
   std::optional<std::size_t> rail_with_platform() const;
 

@@ -69,6 +69,11 @@ TraceFile::TraceFile() : path_("a trace's spool"), file_(memfd_create("twinrail 
   fcntl(file_.number(), F_SETFL, O_APPEND);
 }
 
+TraceFile::TraceFile(const std::string& spool)
+    : path_("a trace's spool"), file_(open(spool.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {}
+
+std::string TraceFile::spool_path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_.number()); }
+
 TraceFile::~TraceFile() {
   std::error_code published;
   fs::remove(draft_, published);

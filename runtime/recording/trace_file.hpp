@@ -16,6 +16,8 @@ public:
   TraceFile(const scenarios::Scenario& scenario, std::uint32_t streams);
   /// A spool in memory, for a rank whose supervisor passes its blocks on to the one that has the file.
   TraceFile();
+  /// Another process's spool, by its `spool_path`.
+  explicit TraceFile(const std::string& spool);
   TraceFile(const TraceFile&) = delete;
   TraceFile& operator=(const TraceFile&) = delete;
   ~TraceFile();
@@ -30,6 +32,7 @@ public:
 
   /// Some of the oldest blocks of a spool; none if it is empty.
   std::string take_spooled();
+  std::string spool_path() const;
 
 private:
   std::filesystem::path path_;
@@ -43,8 +46,9 @@ private:
 /// crashes.
 class TraceStream {
 public:
-  TraceStream(const TraceFile& file, std::uint32_t number)
-      : file_(file), memory_(sizeof(trace::StreamWriter::Page)),
+  TraceStream(const TraceFile& file, std::uint32_t number,
+              const backends::MemorySource& memory = backends::inherited_memory)
+      : file_(file), memory_(memory(sizeof(trace::StreamWriter::Page))),
         writer_(*memory_.at<trace::StreamWriter::Page>(0), number,
                 std::bind_front(&TraceFile::append, &file)) {}
 

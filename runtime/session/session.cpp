@@ -28,11 +28,11 @@ std::vector<core::Rail*> pointers_to(const std::vector<std::unique_ptr<core::Rai
 
 Session::Session(Setup setup)
     : scenario_(setup.scenario), rank_(setup.rank), clock_(setup.clock), latency_(setup.latency),
-      sums_contents_(scenario_.runs_application() && scenario_.payload == PayloadMode::checked),
+      sums_contents_(scenario_.runs_user_code() && scenario_.payload == PayloadMode::checked),
       checks_invariants_(scenario_.check_invariants), rails_(std::move(setup.rails)),
-      memory_(scenario_.runs_application() ? PayloadMode::none : scenario_.payload, setup.largest_buffer,
+      memory_(scenario_.runs_user_code() ? PayloadMode::none : scenario_.payload, setup.largest_buffer,
               pointers_to(rails_)),
-      checker_(rank_, scenario_.protocol) {
+      checker_(rank_, scenario_.protocol, !scenario_.runs_user_code()) {
   std::vector<core::Rail*> rails = pointers_to(rails_);
   if (!scenario_.faults.empty()) faults_ = std::make_unique<RankFaults>(scenario_, rank_, rails);
   if (setup.trace != nullptr) {
@@ -65,7 +65,7 @@ void Session::prepare(const Operation& operation) {
     next_->message_id = checker_.on_send(operation.envelope, operation.size);
     next_->buffer = memory_.for_send(next_->memory, operation.size, next_->message_id);
   } else if (is_receive(operation.verb)) {
-    checker_.on_posted(*next_, operation.envelope, operation.size);
+    checker_.on_posted(*next_, operation.envelope, operation.size, operation.ignore);
     next_->buffer = memory_.for_receive(next_->memory, operation.size);
   }
   if (operation.data != nullptr) use_own_buffer(operation);
@@ -116,14 +116,18 @@ void Session::note_send(const Operation& send) {
     ++messages_.sent;
     if (latency_.wants(next_->message_id)) latency_.on_posted(next_->message_id, clock_.now());
   }
-  if (recorder_) recorder_->on_send(next_->index, send.envelope, send.size, mode_of(send.verb), send.counted);
+  if (recorder_)
+    recorder_->on_send(next_->index, send.envelope, send.size, mode_of(send.verb), send.immediate,
+                       send.counted);
 }
 
 bool Session::try_send_inline(const Operation& send) {
   const bool needs_request = mode_of(send.verb) != core::SendMode::standard || send.expect != nullptr ||
                              send.receipts != nullptr || next_->is_held;
   std::uint64_t ordinal = 0;
-  if (needs_request || !endpoint_->try_send(send.envelope, {next_->buffer, send.size}, ordinal)) return false;
+  if (needs_request ||
+      !endpoint_->try_send(send.envelope, {next_->buffer, send.size}, ordinal, send.immediate))
+    return false;
   if (recorder_) recorder_->on_collected({send.envelope, Error::none, send.size, ordinal, next_->index});
   ++progress_count_;
   memory_.on_send_complete(next_->memory, send.size);
@@ -132,22 +136,53 @@ bool Session::try_send_inline(const Operation& send) {
 
 Session::Request& Session::post_send(const Operation& send) {
   Request& request = activate(send);
-  endpoint_->send(send.envelope, {request.buffer, send.size}, mode_of(send.verb), request.index);
+  request.handle = endpoint_->send(send.envelope, {request.buffer, send.size}, mode_of(send.verb),
+                                   request.index, send.immediate);
   return request;
 }
 
 [[gnu::flatten]] Session::Request& Session::post_receive(const Operation& receive) {
   Request& request = activate(receive);
-  if (recorder_) recorder_->on_receive(request.index, receive.envelope, receive.size);
-  endpoint_->receive(receive.envelope, {request.buffer, receive.size}, request.index);
+  if (recorder_) recorder_->on_receive(request.index, receive.envelope, receive.size, receive.ignore);
+  request.handle =
+      endpoint_->receive(receive.envelope, {request.buffer, receive.size}, request.index, receive.ignore);
   return request;
 }
 
 Session::Request& Session::post_probe(const Operation& probe) {
   Request& request = activate(probe);
   if (recorder_) recorder_->on_probe(request.index, probe.envelope);
-  endpoint_->probe(probe.envelope, request.index);
+  request.handle = endpoint_->probe(probe.envelope, request.index);
   return request;
+}
+
+std::optional<core::Status> Session::try_probe(const core::Envelope& from, core::WideTag ignore) {
+  return is_closed() ? std::nullopt : endpoint_->try_probe(from, ignore);
+}
+
+Session::Request& Session::claim(const Operation& receive) {
+  next_->is_held = true;
+  prepare(receive);
+  Request& request = activate(receive);
+  if (recorder_) recorder_->on_claim(request.index, receive.envelope, receive.ignore);
+  request.handle = endpoint_->claim(receive.envelope, request.index, receive.ignore);
+  return request;
+}
+
+void Session::fetch(Request& claimed, core::MutableBytes buffer) {
+  claimed.buffer = claimed.operation.data = buffer.data;
+  claimed.room = claimed.operation.size = buffer.size;
+  if (recorder_) recorder_->on_fetch(claimed.index, buffer.size);
+  endpoint_->receive_claimed(claimed.handle, {buffer.data, buffer.size});
+  collect();
+}
+
+bool Session::cancel(Request& request) {
+  if (!request.is_active || is_send(request.operation.verb)) return false;
+  if (recorder_) recorder_->on_cancel(request.index);
+  const bool is_cancelled = endpoint_->cancel(request.handle);
+  collect();
+  return is_cancelled;
 }
 
 void Session::note_compute(core::Time duration) {
@@ -206,7 +241,7 @@ void Session::on_complete(const core::Status& status) {
 
 void Session::tell_client(Request& request, const core::Status& status) {
   request.status = status;
-  if (status.error != Error::none) note_error(request.operation, status);
+  if (status.error != Error::none && status.error != Error::cancelled) note_error(request.operation, status);
   client_->on_complete(request);
 }
 
@@ -270,17 +305,20 @@ void Session::check_invariants() {
 std::string Session::name_of(const Operation& operation) const {
   const std::string what = operation.verb == Verb::waitall ? "waitall"
                            : is_send(operation.verb)       ? "send to " + describe(operation.envelope)
-                           : is_receive(operation.verb)    ? "receive from " + describe(operation.envelope)
-                                                           : "probe for " + describe(operation.envelope);
+                           : is_receive(operation.verb)
+                               ? "receive from " + describe(operation.envelope, operation.ignore)
+                               : "probe for " + describe(operation.envelope);
   return fmt::format("Rank {}'s {}{}", rank_, what, client_->place_of(operation));
 }
 
-/// Empty unless the workload is a file.
+/// Empty unless the workload is a file or an MPI program.
 std::string Session::line_of(const core::Audit::OpenRequest& request) const {
   // A send that the protocol has copied outlives its request, which may have been reused since.
   const Request* own = requests_.find(static_cast<std::uint32_t>(request.cookie));
   const bool is_known = own != nullptr && own->operation.envelope == request.envelope;
-  return is_known && schedule_of(scenario_.workload) ? client_->place_of(own->operation) : "";
+  return is_known && (schedule_of(scenario_.workload) || scenario_.runs_program())
+             ? client_->place_of(own->operation)
+             : "";
 }
 
 void Session::note_error(const Operation& operation, const core::Status& status) {

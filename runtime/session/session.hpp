@@ -33,6 +33,7 @@ public:
     bool is_held = false;   ///< By the client, until it calls `release`.
     bool is_in_use = false; ///< By the endpoint or the checker.
     Operation operation;
+    core::RequestId handle;  ///< The endpoint's.
     core::Time started_at{}; ///< Only if it has an expectation.
     std::byte* buffer = nullptr;
     Block memory;
@@ -80,6 +81,16 @@ public:
   /// Prepares and starts an operation, and keeps its request until `release`.
   Request& post_and_hold(const Operation& operation);
   void release(Request& request);
+  /// Ends a receive or probe that has not matched, and says whether it did.
+  bool cancel(Request& request);
+  bool is_queued(const Request& send) const { return send.is_active && endpoint_->is_queued(send.handle); }
+  /// The message that a receive would take now, if there is one.
+  std::optional<core::Status> try_probe(const core::Envelope& from, core::WideTag ignore = 0);
+  /// Starts and holds a receive for the message that `try_probe` has found. It has no buffer until `fetch`.
+  Request& claim(const Operation& receive);
+  void fetch(Request& claimed, core::MutableBytes buffer);
+  /// Changes when a message arrives that no receive wants yet.
+  std::uint64_t unexpected_messages() const { return endpoint_->counters().unexpected_messages; }
   /// Null unless that request is still held.
   Request* find_held(std::uint32_t index, std::uint32_t generation) const;
   std::size_t active_requests() const { return active_requests_; }

@@ -50,6 +50,12 @@ Runner::State WorkloadRunner::advance() {
   return State::waiting;
 }
 
+// Any other workload may choose its next operation by what has arrived, so it cannot be asked ahead.
+bool WorkloadRunner::computes_next() {
+  return std::holds_alternative<scenarios::Script>(session_.scenario().workload) &&
+         (is_prepared_ || prepare_next()) && operation_->verb == Verb::compute;
+}
+
 bool WorkloadRunner::prepare_next() {
   session_.check_completed();
   if (repeats_left_ == 0) {

@@ -14,6 +14,7 @@ public:
         program_(programs.program(phase_, session.rank(), session.clock())) {}
 
   State advance() override;
+  bool computes_next() override;
   void start(core::Time common_start) override;
 
 private:

@@ -17,6 +17,8 @@ struct LoadOptions {
   Catalog catalog;
   /// False for a trace, which any program can look at, whatever the one that made it had registered.
   bool requires_known_names = true;
+  /// Takes the place of the scenario's workload.
+  std::optional<ProgramCommand> command;
 };
 
 Scenario load_scenario(const std::filesystem::path& file, const LoadOptions& options = {});

@@ -71,6 +71,10 @@ Table<Scenario> make_scenario_table() {
       .add("workload", &Scenario::workload, workload_codec(),
            R"(What the ranks do, such as {"pattern": "pingpong", "size": 8, "count": 1000})",
            Presence::required)
+      .add("cpu_factor", &Scenario::cpu_factor, optional(real(0, 1e6)),
+           "A simulated MPI program's CPU time counts this many times; by default 0, so that runs repeat")
+      .add("poll_cost", &Scenario::poll_cost, optional(some_time),
+           "How long a simulated test or nonblocking probe takes that finds nothing; by default 100ns")
       .add("stragglers", &Scenario::stragglers, stragglers_codec(), "Ranks whose computations take longer")
       .add("faults", handled_elsewhere<Scenario>(faults_schema()), "What goes wrong, on any backend")
       .add("connections", handled_elsewhere<Scenario>(connections_schema()),
@@ -92,14 +96,25 @@ Json scenario_schema(const Catalog& catalog) {
   return schema;
 }
 
+/// Says whether there was another workload.
+bool put_program_in(Document& document, const ProgramCommand& command) {
+  const bool had_another = document.root().has("workload") && !document.root()["workload"].has("program");
+  const Json workload{{"program", std::filesystem::path(command.arguments.front()).filename().string()}};
+  document.set("workload=" + workload.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return had_another;
+}
+
 Scenario resolve(Document document, const LoadOptions& options) {
   for (const std::string& setting : options.settings) document.set(setting);
+  const bool loses_its_workload = options.command && put_program_in(document, *options.command);
   const Node root = document.root();
   Scenario scenario{.source = document.file(),
                     .bases = document.bases(),
                     .backend = options.backend,
                     .catalog = options.catalog,
                     .name = std::filesystem::path(document.file()).stem().string()};
+  scenario.command = options.command;
+  if (loses_its_workload) scenario.notes.emplace_back("the program ran in place of the scenario's workload");
   // A newer file has keys that this version does not know, and the version is the better complaint.
   if (root.has("version")) require_version(root["version"], scenario_version);
   scenario_table().read(root, scenario);
@@ -197,9 +212,8 @@ std::string json_schema(const Catalog& catalog) {
   Json schema = scenario_schema(catalog);
   schema["$schema"] = "https://json-schema.org/draft/2020-12/schema";
   schema["title"] = "twinrail scenario";
-  // A file that extends another may leave out the workload, or give just a part of it.
+  // A file for an MPI program has no workload, and one that extends another may give just a part of it.
   schema.erase("required");
-  schema["anyOf"] = {{{"required", {"workload"}}}, {{"required", {"extends"}}}};
   for (Json& form : schema["properties"]["workload"]["anyOf"]) form.erase("required");
   return schema.dump(2) + "\n";
 }

@@ -38,6 +38,27 @@ const Table<ApplicationCall>& application_table() {
   return table;
 }
 
+const Table<MpiProgram>& program_table() {
+  static const Table<MpiProgram> table = Table<MpiProgram>().add(
+      "program", &MpiProgram::name, text(),
+      "Says that it is for an MPI program; the program itself is named after -- on the command line",
+      Presence::required);
+  return table;
+}
+
+void check_program(const Node& root, const Scenario& scenario) {
+  if (!scenario.runs_program()) {
+    if (scenario.cpu_factor) root["cpu_factor"].fail("only an MPI program has CPU time to charge; remove it");
+    return;
+  }
+  if (scenario.ranks > most_program_ranks)
+    root["ranks"].fail(fmt::format("an MPI program can have at most {}; lower it", most_program_ranks));
+  if (!scenario.stragglers.empty())
+    root["stragglers"].fail(R"(an MPI program does not say when it computes; use a "pause" fault)");
+  if (!scenario.protocol.contexts_ordered_by_tag.empty())
+    root["contexts"].fail("an MPI program may receive any tag; remove the key");
+}
+
 void check_stragglers(const Node& list, const Scenario& scenario) {
   const auto* pattern = std::get_if<Pattern>(&scenario.workload);
   for (std::size_t i = 0; i < scenario.stragglers.size(); ++i) {
@@ -75,11 +96,12 @@ void require_rank(const Node& node, core::Rank rank, const Scenario& scenario) {
 Codec<Workload> workload_codec() {
   const Codec<Pattern> pattern = pattern_codec();
   const auto read = [pattern](const Node& node, Workload& workload) {
-    std::vector<std::string_view> forms{"pattern", "script", "file", "application"};
+    std::vector<std::string_view> forms{"pattern", "script", "file", "application", "program"};
     std::erase_if(forms, [&](std::string_view form) { return !node.has(form); });
     if (forms.size() > 1) node.fail(fmt::format(R"(has both "{}" and "{}"; remove one)", forms[0], forms[1]));
 
     if (node.has("application")) return application_table().read(node, workload.emplace<ApplicationCall>());
+    if (node.has("program")) return program_table().read(node, workload.emplace<MpiProgram>());
     if (node.has("file")) return file_table().read(node, workload.emplace<WorkloadFile>());
     if (node.has("script")) return script_table().read(node, workload.emplace<Script>());
     pattern.read(node, workload.emplace<Pattern>());
@@ -87,13 +109,15 @@ Codec<Workload> workload_codec() {
   const auto write = [pattern](const Workload& workload) {
     if (const auto* file = std::get_if<WorkloadFile>(&workload)) return file_table().write(*file);
     if (const auto* call = std::get_if<ApplicationCall>(&workload)) return application_table().write(*call);
+    if (const auto* program = std::get_if<MpiProgram>(&workload)) return program_table().write(*program);
     const auto* script = std::get_if<Script>(&workload);
     return script != nullptr ? script_table().write(*script) : pattern.write(std::get<Pattern>(workload));
   };
   return {read,
           write,
           {{"anyOf",
-            {pattern.schema, script_table().schema(), file_table().schema(), application_table().schema()}}}};
+            {pattern.schema, script_table().schema(), file_table().schema(), program_table().schema(),
+             application_table().schema()}}}};
 }
 
 Codec<std::vector<Straggler>> stragglers_codec() {
@@ -129,12 +153,11 @@ void check_workload(const Node& root, const Scenario& scenario) {
       schedule && schedule->has_any_tag && scenario.protocol.is_ordered_by_tag(0))
     root["contexts"].fail(
         R"(context 0 has "any_tag": false, and the workload's file receives any tag; change that)");
-  if (std::holds_alternative<ApplicationCall>(scenario.workload)) {
-    if (scenario.payload == PayloadMode::none)
-      root["payload"].fail(R"(an application reads its messages; use "checked" or "unchecked")");
-    if (scenario.ranks > most_application_ranks)
-      root["ranks"].fail(fmt::format("an application can have at most {}; lower it", most_application_ranks));
-  }
+  if (scenario.runs_user_code() && scenario.payload == PayloadMode::none)
+    root["payload"].fail(R"(an application reads its messages; use "checked" or "unchecked")");
+  if (scenario.runs_application() && scenario.ranks > most_application_ranks)
+    root["ranks"].fail(fmt::format("an application can have at most {}; lower it", most_application_ranks));
+  check_program(root, scenario);
   check_stragglers(root["stragglers"], scenario);
 }
 

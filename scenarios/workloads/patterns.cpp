@@ -23,7 +23,7 @@ Program pingpong(PatternRank part) {
 Program stream(PatternRank part) {
   const Rank other = 1 - part.rank;
   const bool both_ways = part.pattern.bidirectional;
-  const Operation reply{part.rank == 0 ? Verb::recv : Verb::send, {.peer = other, .tag = 1}, 0, {}, false};
+  const Operation reply{part.rank == 0 ? Verb::recv : Verb::send, {other, 1}, 0, {}, false};
   for (std::uint64_t done = 0; done < part.rounds; done += part.pattern.window) {
     if (part.compute) co_yield compute_for(*part.compute);
     if (both_ways || part.rank == 1) co_yield part.op(Verb::irecv, other, part.window_at(done));

@@ -12,7 +12,7 @@ struct PatternRank : Member {
   std::optional<core::Time> compute; ///< Before each round.
 
   Operation op(Verb verb, core::Rank peer, std::uint64_t repeat = 1) const {
-    return {.verb = verb, .envelope = {.peer = peer}, .size = pattern.size, .repeat = repeat};
+    return {.verb = verb, .envelope = {peer}, .size = pattern.size, .repeat = repeat};
   }
   std::uint64_t window_at(std::uint64_t done) const {
     return std::min<std::uint64_t>(pattern.window, rounds - done);

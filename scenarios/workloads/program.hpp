@@ -60,8 +60,10 @@ struct Operation {
   std::uint32_t step = 0; ///< Its position in a script or a file.
   const StepExpectation* expect = nullptr;
   Receipts* receipts = nullptr;
-  std::uint64_t repeat = 1;  ///< At least once.
-  std::byte* data = nullptr; ///< An application's own buffer.
+  std::uint64_t repeat = 1;    ///< At least once.
+  std::byte* data = nullptr;   ///< An application's own buffer.
+  core::WideTag ignore = 0;    ///< For a receive: the bits of the tag that need not agree.
+  std::uint64_t immediate = 0; ///< For a send.
 };
 
 using Program = Generator<Operation>;

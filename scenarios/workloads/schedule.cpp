@@ -80,7 +80,7 @@ std::shared_ptr<const Schedule> parse_schedule(NamedText file) {
 
 void LargestSends::add(core::Rank sender, const core::Envelope& to, std::uint64_t size) {
   for (const core::Rank source : {sender, core::any_source}) {
-    for (const core::Tag tag : {to.tag, core::any_tag}) {
+    for (const core::WideTag tag : {to.tag, core::WideTag{core::any_tag}}) {
       std::uint64_t& largest = largest_[key_of(to.peer, {source, tag})];
       largest = std::max(largest, size);
     }

@@ -162,7 +162,8 @@ private:
   void add_action() {
     const Kind kind = action_.kind;
     if (kind <= Kind::irecv && action_.envelope.peer == no_process) return;
-    const auto& [peer, tag, context] = action_.envelope;
+    const core::Rank peer = action_.envelope.peer;
+    const auto tag = static_cast<core::Tag>(action_.envelope.tag);
     const auto position = static_cast<std::int32_t>(actions().size());
     if (kind == Kind::isend) state().requests.insert({{rank_, peer, tag}, position});
     if (kind == Kind::irecv) state().requests.insert({{peer, rank_, tag}, position});

@@ -43,6 +43,7 @@ std::shared_ptr<const Schedule> schedule_of(const Workload& workload) {
 
 bool depends_on_timing(const Workload& workload) {
   if (const auto* call = std::get_if<ApplicationCall>(&workload)) return call->depends_on_timing;
+  if (std::holds_alternative<MpiProgram>(workload)) return true;
   const auto schedule = schedule_of(workload);
   return schedule ? schedule->depends_on_timing : is_farm(workload);
 }
@@ -59,7 +60,8 @@ reports::OsuTest osu_test_of(const Pattern& pattern) {
 }
 
 Demand demand_of(const Workload& workload, core::Rank ranks) {
-  if (std::holds_alternative<ApplicationCall>(workload)) return {};
+  if (std::holds_alternative<ApplicationCall>(workload) || std::holds_alternative<MpiProgram>(workload))
+    return {};
   if (const auto* pattern = std::get_if<Pattern>(&workload)) return pattern_demand(*pattern, ranks);
   const auto* script = std::get_if<Script>(&workload);
   return script != nullptr ? script_demand(*script) : schedule_of(workload)->demand;

@@ -83,7 +83,15 @@ struct ApplicationCall {
   bool depends_on_timing = false;
 };
 
-using Workload = std::variant<Pattern, Script, WorkloadFile, ApplicationCall>;
+/// Each is two processes, and a few open files.
+inline constexpr core::Rank most_program_ranks = 4096;
+
+/// An MPI program. The name is only a label, since nothing but the command line can start a program.
+struct MpiProgram {
+  std::string name;
+};
+
+using Workload = std::variant<Pattern, Script, WorkloadFile, ApplicationCall, MpiProgram>;
 
 /// Makes a rank's computations take longer.
 struct Straggler {
@@ -105,7 +113,7 @@ bool is_ordered_by_tag(const Workload& workload);
 /// The OSU benchmark that it does the work of.
 reports::OsuTest osu_test_of(const Pattern& pattern);
 
-/// None for an application, which does not tell.
+/// None for an application or a program, which do not tell.
 Demand demand_of(const Workload& workload, core::Rank ranks);
 
 } // namespace twinrail::scenarios

@@ -149,7 +149,7 @@ std::string write_perfetto(const fs::path& trace, const fs::path& file, Window w
 }
 
 bool is_brief(const Scenario& scenario) {
-  return !scenario.runs_application() && frames_in(scenario) <= 10'000;
+  return !scenario.runs_user_code() && frames_in(scenario) <= 10'000;
 }
 bool is_vast(const Scenario& scenario) { return messages_with_warmup(scenario) > 2e7; }
 

@@ -114,7 +114,7 @@ bool ranks_share_cores(const Result& run) {
 std::vector<std::uint64_t> sizes_to_measure(const Scenario& scenario) {
   const std::uint64_t largest = demand_of(scenario.workload, scenario.ranks).largest_buffer;
   std::vector<std::uint64_t> sizes = Testbed::Plan::usual_sizes();
-  if (scenario.runs_application()) return sizes;
+  if (scenario.runs_user_code()) return sizes;
   std::erase_if(sizes, [&](std::uint64_t size) {
     return size / 2 >= std::max<std::uint64_t>(largest, 32) && size != 256U << 10U && size != 1U << 20U;
   });

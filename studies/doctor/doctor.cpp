@@ -7,6 +7,7 @@
 #include "reports/units.hpp"
 #include "runtime/host/job.hpp"
 #include "runtime/launch/run.hpp"
+#include "runtime/mpirun/agent_messages.hpp"
 #include "scenarios/format/device_choice.hpp"
 
 namespace twinrail::studies {
@@ -65,6 +66,21 @@ reports::Checkup check_up(const scenarios::LoadOptions& options) {
     const std::size_t at = message.find(rail_named);
     checkup.problem = at != std::string_view::npos ? message.substr(at + rail_named.size()) : message;
     std::erase(checkup.warnings, checkup.problem);
+  }
+  return checkup;
+}
+
+reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<std::string>& launcher) {
+  options.command = {{runtime::mpi_folder() / "twinrail-trial"}, launcher, std::chrono::seconds(30), false};
+  reports::Checkup checkup{"mpi"};
+  try {
+    const reports::Result result = runtime::run_scenario(parse_scenario("{}", options, "doctor")).result;
+    checkup.works = result.passed;
+    if (!result.passed)
+      checkup.problem =
+          fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
+  } catch (const Unavailable& error) {
+    checkup.problem = std::string_view(error.what()).substr(std::string_view("doctor: ").size());
   }
   return checkup;
 }

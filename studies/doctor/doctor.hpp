@@ -10,6 +10,9 @@ namespace twinrail::studies {
 /// Finds out whether a backend works here by running on it.
 reports::Checkup check_up(const scenarios::LoadOptions& options);
 
+/// Runs a small MPI program on the backend, with the MPI that the launcher belongs to.
+reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<std::string>& launcher);
+
 /// Holds the backend's kind of rail to its contract, and tells of each clause as it is done.
 void check_contract(const scenarios::LoadOptions& options,
                     const std::function<void(const reports::ClauseVerdict&)>& tell);

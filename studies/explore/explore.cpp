@@ -103,6 +103,8 @@ private:
     Trial trial = pool_.run_one(original_);
     baseline_ = trial.result;
     report_.frames = baseline_.frames();
+    // Of an MPI program's output, only that of this run and of the failing case is shown.
+    if (original_.command) original_.command->shows_output = false;
     hold_to_answers(original_, baseline_);
     // Tiny limits and long outages can make a run many times longer, but not this many.
     pool_.set_cpu_limit(std::chrono::ceil<std::chrono::seconds>(std::chrono::seconds(10) +
@@ -195,8 +197,9 @@ private:
       ++report_.shrink_runs;
       show_progress();
     });
-    if (options_.trace_file) {
+    if (options_.trace_file || (original_.command && report_.runs > 1)) {
       Scenario recorded = smallest.scenario;
+      if (recorded.command) recorded.command->shows_output = report_.runs > 1;
       recorded.trace_file = options_.trace_file;
       pool_.run_one(std::move(recorded));
     }
@@ -204,7 +207,7 @@ private:
     report_.failure = {.scenario_json = resolved_json(scenario),
                        .settings = differences(scenario, original_),
                        .messages =
-                           static_cast<std::uint64_t>(demand_of(scenario.workload, scenario.ranks).messages),
+                           scenario.runs_user_code() ? smallest.result.messages.sent : static_cast<std::uint64_t>(demand_of(scenario.workload, scenario.ranks).messages),
                        .result = smallest.result,
                        .crashed = smallest.crashed};
   }
@@ -223,7 +226,9 @@ private:
 } // namespace
 
 Exploration explore(const Scenario& scenario, const ExploreOptions& options) {
-  return Explorer(scenario, options).run();
+  ExploreOptions limits = options;
+  if (scenario.runs_program() && !limits.runs && !limits.time) limits.runs = default_runs_of_program;
+  return Explorer(scenario, limits).run();
 }
 
 } // namespace twinrail::studies

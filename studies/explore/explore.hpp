@@ -19,6 +19,8 @@ struct ExploreOptions {
 };
 
 inline constexpr std::uint64_t default_seeded_runs = 2000;
+/// Each run of an MPI program starts a launcher and its processes, and takes a hundred times as long.
+inline constexpr std::uint64_t default_runs_of_program = 200;
 
 /// Simulates variations of the scenario until one fails, and shrinks that one. Unless a time limit ends it,
 /// what it finds depends only on the scenario and `runs`. Throws InputError.

@@ -198,9 +198,11 @@ std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scena
         }))
       continue;
     reductions.emplace_back([=](Scenario& plainer) {
-      Scenario changed = scenarios::parse_scenario(
-          resolved_json(plainer),
-          {.settings = {setting}, .schedule = schedule_of(plainer.workload), .catalog = plainer.catalog});
+      Scenario changed =
+          scenarios::parse_scenario(resolved_json(plainer), {.settings = {setting},
+                                                             .schedule = schedule_of(plainer.workload),
+                                                             .catalog = plainer.catalog,
+                                                             .command = plainer.command});
       changed.source = plainer.source;
       plainer = std::move(changed);
     });

@@ -118,12 +118,13 @@ void record_over(const fs::path& file, Scenario scenario) {
 
 /// Simulates it; and if `renew` and the outcome holds, does so again into the file.
 std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vector<std::string>& settings,
-                                       const std::optional<fs::path>& renew) {
+                                       const std::optional<fs::path>& renew,
+                                       const std::optional<scenarios::ProgramCommand>& command) {
   // SimGrid reads only files. Its process inherits this one, and nothing is left behind.
   const FileInMemory platform;
   std::ofstream(platform.path()) << stored.trace.opening().platform;
 
-  Scenario scenario = stored.for_simulation(settings, platform.path());
+  Scenario scenario = stored.for_simulation(settings, platform.path(), command);
   reports::Result then = *stored.result;
   if (scenario.faults.size() != then.faults.size())
     throw trace::BadTrace("its result is not that of its scenario");
@@ -151,8 +152,12 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
 } // namespace
 
 reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
-                                const std::vector<std::string>& settings, const scenarios::Catalog& catalog) {
+                                const std::vector<std::string>& settings, const scenarios::Catalog& catalog,
+                                const std::optional<scenarios::ProgramCommand>& command) {
   const auto judge = [&](const StoredTrace& stored) {
+    if (command && !stored.scenario.runs_program())
+      throw InputError(
+          fmt::format("{}: it is no trace of an MPI program; leave out the program", file.string()));
     const bool can_be_exact = mode != ReplayMode::outcome && !is_of_another_revision(stored);
     require_settings_to_matter(stored, can_be_exact);
     reports::listing::Replay replay{
@@ -178,7 +183,8 @@ reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
       replay.verdict = Verdict::cut_short;
     } else if (!can_be_exact || exact.difference) {
       const bool renews = mode == ReplayMode::update;
-      replay.diagnosis = check_outcome(stored, settings, renews ? std::optional(file) : std::nullopt);
+      replay.diagnosis =
+          check_outcome(stored, settings, renews ? std::optional(file) : std::nullopt, command);
       replay.verdict = !replay.diagnosis.empty() ? Verdict::outcome_differs
                        : renews                  ? Verdict::updated
                                                  : Verdict::outcome_holds;

@@ -15,10 +15,11 @@ enum class ReplayMode : std::uint8_t {
   update,  ///< Records that simulation in place of a trace that diverges, if its outcome holds.
 };
 
-/// `settings` change the recorded scenario, as --set does.
+/// `settings` change the recorded scenario, as --set does. An MPI program's outcome needs its `command`.
 reports::listing::Replay replay(const std::filesystem::path& file, ReplayMode mode = ReplayMode::exact,
                                 const std::vector<std::string>& settings = {},
-                                const scenarios::Catalog& catalog = {});
+                                const scenarios::Catalog& catalog = {},
+                                const std::optional<scenarios::ProgramCommand>& command = {});
 
 reports::listing::Comparison compare_traces(const std::filesystem::path& first,
                                             const std::filesystem::path& second);

@@ -36,7 +36,7 @@ TEST_CASE("exit statuses") {
 TEST_CASE("doctor tries every backend, and fails only for one that was asked for") {
   const Invocation all({"doctor", "--json", "--set", "rails.net.ofi.provider=myrinet"});
   CHECK(all.status == 0);
-  CHECK(std::count(all.out.begin(), all.out.end(), '\n') == 6);
+  CHECK(std::count(all.out.begin(), all.out.end(), '\n') == 7);
   CHECK(all.out == Containing{R"({"backend":"shm","works":true)"});
   CHECK(all.out == Containing{R"({"backend":"ofi","works":false)"});
 

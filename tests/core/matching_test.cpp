@@ -8,6 +8,10 @@
 namespace twinrail::test {
 namespace {
 
+struct Wanted : Envelope {
+  WideTag ignore = 0;
+};
+
 /// MPI's rule as the standard words it: two lists, each searched from the front.
 class ReferenceMatcher {
 public:
@@ -28,7 +32,7 @@ public:
     unexpected_.emplace_back(envelope, message);
   }
 
-  void post(const Envelope& wanted, std::uint64_t id, bool is_probe) {
+  void post(const Wanted& wanted, std::uint64_t id, bool is_probe) {
     const auto found = find(wanted);
     if (found == unexpected_.end()) {
       posted_.push_back({wanted, id, is_probe});
@@ -38,7 +42,7 @@ public:
     if (!is_probe) unexpected_.erase(found);
   }
 
-  std::int64_t peek(const Envelope& wanted) {
+  std::int64_t peek(const Wanted& wanted) {
     return find(wanted) != unexpected_.end() ? find(wanted)->second : -1;
   }
 
@@ -49,17 +53,18 @@ public:
 
 private:
   struct Receive {
-    Envelope wanted;
+    Wanted wanted;
     std::uint64_t id;
     bool is_probe;
   };
   using Messages = std::list<std::pair<Envelope, std::int64_t>>;
 
-  static bool fits(const Envelope& wanted, const Envelope& got) {
+  static bool fits(const Wanted& wanted, const Envelope& got) {
     return wanted.context == got.context && (wanted.peer == any_source || wanted.peer == got.peer) &&
-           (wanted.tag == any_tag || wanted.tag == got.tag);
+           (wanted.tag == any_tag ? got.tag >= 0 && got.tag <= INT32_MAX
+                                  : ((wanted.tag ^ got.tag) & ~wanted.ignore) == 0);
   }
-  Messages::iterator find(const Envelope& wanted) {
+  Messages::iterator find(const Wanted& wanted) {
     return std::find_if(unexpected_.begin(), unexpected_.end(),
                         [&](const auto& entry) { return fits(wanted, entry.first); });
   }
@@ -71,7 +76,8 @@ private:
 /// Applies the same random operations to rank 0 and to the model. A message is known by its length.
 class Trial {
 public:
-  explicit Trial(unsigned seed) : random_(seed), tags_(seed % 2 == 0 ? 3 : 30), net_(setup(seed)) {
+  explicit Trial(unsigned seed)
+      : random_(seed), tags_(seed % 2 == 0 ? 3 : 30), is_wide_(seed % 3 == 0), net_(setup(seed)) {
     net_.fate = [this](const Packet& /*packet*/) {
       return below(8) == 0 ? static_cast<Fate>(1 + below(4)) : Fate::deliver;
     };
@@ -100,9 +106,18 @@ private:
   }
 
   int below(int bound) { return static_cast<int>(random_() % static_cast<unsigned>(bound)); }
-  Envelope any_pattern() {
-    return {below(3) == 0 ? any_source : below(4), below(3) == 0 ? any_tag : below(tags_),
-            static_cast<Context>(below(2))};
+  WideTag some_tag() {
+    constexpr std::array<WideTag, 4> upper_bits{0, WideTag{1} << 31, WideTag{1} << 40, INT64_MIN};
+    return below(tags_) | upper_bits[is_wide_ ? below(4) : 0];
+  }
+  Wanted any_pattern() {
+    constexpr std::array<WideTag, 4> masks{0, 1, INT64_MIN | UINT32_MAX, ~WideTag{UINT32_MAX}};
+    return {{below(3) == 0 ? any_source : below(4), below(3) == 0 ? any_tag : some_tag(),
+             static_cast<Context>(below(2))},
+            masks[is_wide_ ? below(4) : 0]};
+  }
+  std::uint64_t immediate_of(std::uint64_t message) const {
+    return is_wide_ && message % 2 == 1 ? mix(message) : 0;
   }
 
   /// One sender and context at a time, since only their order is defined. Faults shuffle it on the way.
@@ -110,24 +125,35 @@ private:
     const Rank sender = below(4);
     const auto context = static_cast<Context>(below(2));
     for (int left = 1 + below(5); left > 0; --left) {
-      const Tag tag = below(tags_);
-      net_[sender].free(net_[sender].send({0, tag, context}, {bytes_.data(), ++messages_}));
+      const WideTag tag = some_tag();
+      ++messages_;
+      net_[sender].free(net_[sender].send({0, tag, context}, {bytes_.data(), messages_}, SendMode::standard,
+                                          0, immediate_of(messages_)));
       model_.arrive({sender, tag, context}, static_cast<std::int64_t>(messages_));
     }
     net_.run_for(100ms);
   }
 
   void post(bool is_probe) {
-    const Envelope wanted = any_pattern();
+    const Wanted wanted = any_pattern();
     const std::uint64_t id = ++receives_;
-    open_[id] = is_probe ? net_[0].probe(wanted, id) : net_[0].receive(wanted, into(bytes_into_), id);
     model_.post(wanted, id, is_probe);
+    if (is_probe || below(3) > 0 || !net_[0].try_probe(wanted, wanted.ignore)) {
+      open_[id] = is_probe ? net_[0].probe(wanted, id, wanted.ignore)
+                           : net_[0].receive(wanted, into(bytes_into_), id, wanted.ignore);
+    } else {
+      // No other receive may get the message between its claim and its fetch.
+      const RequestId claimed = net_[0].claim(wanted, id, wanted.ignore);
+      REQUIRE_FALSE(net_[0].cancel(claimed));
+      post(false);
+      net_[0].receive_claimed(claimed, into(bytes_into_));
+    }
     net_.run_for(100ms);
   }
 
   void peek() {
-    const Envelope wanted = any_pattern();
-    const auto found = net_[0].try_probe(wanted);
+    const Wanted wanted = any_pattern();
+    const auto found = net_[0].try_probe(wanted, wanted.ignore);
     REQUIRE((found ? static_cast<std::int64_t>(found->length) : -1) == model_.peek(wanted));
   }
 
@@ -142,12 +168,14 @@ private:
     while (const Status* status = net_[0].collect_any()) {
       outcomes_[status->cookie] =
           status->error == Error::cancelled ? -1 : static_cast<std::int64_t>(status->length);
+      REQUIRE(status->immediate == immediate_of(status->length));
       open_.erase(status->cookie);
     }
   }
 
   std::mt19937 random_;
   int tags_;
+  bool is_wide_;
   Data bytes_ = Data(2000);
   Data bytes_into_ = Data(2000);
   TestNetwork net_;
@@ -165,6 +193,20 @@ TEST_CASE("matching agrees with a plain reference model") {
     CAPTURE(seed);
     Trial(seed).run();
   }
+}
+
+TEST_CASE("only a wide tag or immediate data lengthens a header") {
+  const auto header_of = [](WideTag tag, std::uint64_t immediate, SendMode mode) {
+    TestNetwork net;
+    net[0].send({1, tag}, {}, mode, 0, immediate);
+    net.step();
+    return net.log.at(0).header.size();
+  };
+  CHECK(header_of(INT32_MAX, 0, SendMode::standard) == 44);
+  CHECK(header_of(INT32_MAX + 1L, 0, SendMode::standard) == 56);
+  CHECK(header_of(0, 1, SendMode::standard) == 56);
+  CHECK(header_of(0, 0, SendMode::synchronous) == 56);
+  CHECK(header_of(-2, 0, SendMode::synchronous) == 68);
 }
 
 } // namespace twinrail::test

@@ -50,6 +50,8 @@ Data make_header(FuzzedDataProvider& input) {
                8 * input.ConsumeIntegralInRange<std::size_t>(1, 5));
     break;
   }
+  if (header.prefix().type <= FrameType::rendezvous && input.ConsumeBool())
+    header.add_wide_fields(plausible<WideTag>(input), u64());
   return {header.bytes().data, header.bytes().data + header.bytes().size};
 }
 

@@ -12,8 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array source_folders{"include", "core",      "models",  "backends", "trace",
-                                    "reports", "scenarios", "runtime", "studies",  "cli"};
+constexpr std::array source_folders{"include",   "core",    "models", "backends", "trace", "reports",
+                                    "scenarios", "runtime", "mpi",    "studies",  "cli"};
 
 std::vector<fs::path> sources_in(std::string_view folder) {
   std::vector<fs::path> files = reports::files_in(source_path(folder));

@@ -94,6 +94,13 @@ TEST_CASE("package: the .deb names its dependencies, and what it holds works") {
 
   const std::string run = "root/usr/bin/twinrail run root/usr/share/twinrail/scenarios/examples/lossy.json";
   CHECK(folder.result_of(run)["digest"] == folder.result_of(run + " --backend shm")["digest"]);
+  // As root it runs as nobody, and in a folder whose name the loader's lists would split.
+  CHECK(folder.run(
+            R"(mpicc -o race root/usr/share/twinrail/examples/race.c; echo {} >job.json; cp -r root 'a root'
+      chmod -R a+rX .; as_user=(); ((EUID > 0)) || as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+      for backend in sim shm; do
+        HOME=$PWD "${as_user[@]}" 'a root/usr/bin/twinrail' run job.json --backend $backend -- ./race </dev/null | grep sums
+      done)") == "all sums are right\nall sums are right\n");
   CHECK(folder.run("ldd root/usr/bin/twinrail") == Containing{"root/usr/bin/../lib"});
   CHECK(folder.run("cat root/usr/share/twinrail/scenario.schema.json") ==
         folder.run("root/usr/bin/twinrail schema"));

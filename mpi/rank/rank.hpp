@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "mpi/rank/simulator_link.hpp"
+#include "runtime/mpirun/rank_file.hpp"
+
+namespace twinrail::mpi {
+
+using runtime::Call;
+using runtime::Completion;
+using runtime::MpiFunction;
+using runtime::Stage;
+
+/// This process as a rank of twinrail's job. The shim tells it where MPI calls begin and end, and the
+/// provider gives it their sends, receives and polls.
+class Rank {
+public:
+  /// Null unless twinrail has started this process.
+  static Rank* find();
+  /// Null until the first `find`. It is safe to call from anywhere.
+  static Rank* known() { return instance.load(std::memory_order_acquire); }
+
+  core::Rank number() const { return file_.hello.rank; }
+  Stage stage() const { return file_.stage; }
+  bool is_simulated() const { return file_.plan.is_simulated; }
+  /// Ends the process, and with it the run. twinrail shows "Rank N" and then these words.
+  [[noreturn]] void end(std::string_view last_words);
+
+  // For the shim.
+
+  void enter(MpiFunction function);
+  void leave();
+  void before_init();
+  /// False if the MPI has not opened the provider.
+  bool after_init();
+  void before_finalize();
+  void after_finalize();
+  /// Runs a wait for something other than the network. Its polls take no time, and do not end the rank's
+  /// turn.
+  static void wait_off_network(auto wait) {
+    thread.waits_off_network = true;
+    wait();
+    thread.waits_off_network = false;
+  }
+
+  /// Whether this thread sees simulated time now. Inside MPI it does not, since MPI's own timers serve its
+  /// launcher, which runs in real time.
+  bool is_in_simulated_time() const { return is_simulated() && thread.depth == 0 && owner_ == &thread; }
+  /// Since the first call, and so also before MPI_Init and after MPI_Finalize.
+  core::Time read_clock();
+  /// False if the sleep has to take real time too, because the simulation is not running.
+  bool sleep(core::Time duration);
+
+  // For the provider.
+
+  /// Whether the MPI is choosing its provider now, as opposed to a rail choosing its own.
+  bool is_mpi_starting() const { return stage() == Stage::in_init && server_ != nullptr; }
+  void on_endpoint_opened() { has_endpoint_ = true; }
+  void post(Call call);
+  /// Polls if no completion is waiting. Then hands them to `take` for as long as that returns true, and says
+  /// whether any is left.
+  bool poll(auto take) {
+    const std::lock_guard lock(mutex_);
+    if (completions_.empty()) on_empty_poll();
+    for (; !completions_.empty() && take(completions_.front()); completions_.pop_front()) {
+      if (completions_.front().error != Completion::Error::no_message) note_activity();
+    }
+    return !completions_.empty();
+  }
+
+private:
+  struct Thread {
+    int depth = 0; ///< MPI functions call each other.
+    MpiFunction function{};
+    bool is_known = false;
+    // In the present MPI call.
+    bool is_fresh = false;
+    bool has_peeked = false;
+    bool has_blocked = false;
+    bool waits_off_network = false;
+    int empty_polls = 0;
+  };
+
+  explicit Rank(runtime::RankFile& file);
+
+  void note_activity() {
+    thread.is_fresh = false;
+    thread.empty_polls = 0;
+  }
+  void on_empty_poll();
+  void make(Call call);
+  void charge_processor_time();
+
+  static inline std::atomic<Rank*> instance;
+  static thread_local Thread thread;
+
+  runtime::RankFile& file_;
+  std::mutex mutex_;
+  runtime::CallServer* server_ = nullptr;
+  std::optional<SimulatorLink> simulator_;
+  std::deque<Completion> completions_;
+  std::size_t open_calls_ = 0; ///< That are yet to complete.
+  bool has_endpoint_ = false;
+  std::atomic<int> threads_seen_ = 0;
+
+  // Only in a simulation.
+  std::atomic<const Thread*> owner_ = &thread; ///< The thread that last called MPI.
+  std::atomic<int> threads_inside_ = 0;
+  core::Time outside_run_{}; ///< What has passed before MPI_Init and after MPI_Finalize.
+  core::Time elapsed_{};     ///< Of which the simulator has not been told.
+  core::Time processor_mark_{};
+  core::Time cost_of_mark_{};
+  int clock_reads_ = 0;
+};
+
+} // namespace twinrail::mpi
