@@ -22,7 +22,8 @@ using Name = std::int64_t;
 /// Fits any place in a table, for what the provider does not offer.
 struct NotOffered {
   template <class Result, class... Arguments> using Function = Result (*)(Arguments...);
-  template <class Result, class... Arguments> constexpr operator Function<Result, Arguments...>() const {
+  template <class Result, class... Arguments>
+  constexpr operator Function<Result, Arguments...>() const noexcept {
     return [](Arguments... /*arguments*/) { return static_cast<Result>(-FI_ENOSYS); };
   }
 };

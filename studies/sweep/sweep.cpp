@@ -30,6 +30,9 @@ std::uint64_t sum_of(std::string_view text) { return core::checksum(core::bytes_
 std::uint64_t fingerprint_of(const Scenario& scenario) {
   std::uint64_t sum = sum_of(runtime::without_paths(resolved_json(scenario)));
   if (const auto schedule = schedule_of(scenario.workload)) sum = core::mix(sum) + sum_of(schedule->text);
+  for (const std::string& argument :
+       scenario.command ? scenario.command->arguments : std::vector<std::string>())
+    sum = core::mix(sum) + sum_of(argument);
   for (const scenarios::RailSpec& rail : scenario.rails) {
     if (const auto* platform = std::get_if<models::PlatformFile>(&rail.topology))
       sum = core::mix(sum) + sum_of(platform->text);

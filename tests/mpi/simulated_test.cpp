@@ -160,10 +160,14 @@ TEST_CASE("mpi: a program gets its arguments as typed, and mistakes on the comma
 
 TEST_CASE("mpi: a sweep varies the network under a program, and doctor tries the MPI") {
   const MpiProgram program("tests/mpi/cases.c");
-  const Finished sweep = program.shell(
-      "echo {} >job.json; twinrail sweep job.json --vary rails.net.latency=2us,7us -- ./program pingpong");
+  const Finished sweep = program.shell("echo {} >job.json; twinrail sweep job.json --out rows --vary "
+                                       "rails.net.latency=2us,7us -- ./program pingpong");
   CHECK(sweep.status == 0);
   for (const char* latency : {"2.00 us", "7.00 us"}) CHECK(sweep.out == Containing{latency});
+  // Rows of one command must not be resumed with another.
+  CHECK(
+      program.shell("twinrail sweep job.json --out rows --vary rails.net.latency=2us,7us -- ./program tests")
+          .status == 2);
   CHECK(program.shell(R"("$binary" doctor --mpirun "${MPIRUN:-mpirun}")").out == "mpi: works\n");
   CHECK(program.shell(R"("$binary" doctor --mpirun false)").status == 3);
 }
