@@ -98,6 +98,7 @@ fi_msg_tagged with_no_tag(const fi_msg& message) {
 }
 
 // The `void*` and `void**` without names are memory descriptors, which the provider does not need.
+// NOLINTNEXTLINE(cert-err58-cpp): it takes the lambdas' bodies for a part of the initialisation.
 fi_ops_tagged tagged_operations{
     .size = sizeof(fi_ops_tagged),
     .recv =
@@ -131,6 +132,7 @@ fi_ops_tagged tagged_operations{
           return send_buffer(ep, data, size, to, tag, immediate, nullptr, FI_TAGGED | FI_INJECT);
         }};
 
+// NOLINTNEXTLINE(cert-err58-cpp): it takes the lambdas' bodies for a part of the initialisation.
 fi_ops_msg untagged_operations{
     .size = sizeof(fi_ops_msg),
     .recv = [](fid_ep* ep, void* data, size_t size, void*, fi_addr_t from,
@@ -191,6 +193,7 @@ int bind_to_endpoint(fid* endpoint, fid* other, uint64_t flags) {
   return 0;
 }
 
+// NOLINTNEXTLINE(cert-err58-cpp): it takes the lambdas' bodies for a part of the initialisation.
 fi_ops object_operations{.size = sizeof(fi_ops),
                          .close =
                              [](fid* endpoint) {
