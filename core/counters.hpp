@@ -47,6 +47,8 @@ struct Counters {
   std::uint64_t congestion_stalls = 0;
   std::uint64_t recuts = 0;
   std::uint64_t outages = 0;
+  std::uint64_t marked_frames = 0;
+  std::uint64_t paced_credits = 0;
 };
 
 struct CounterInfo {
@@ -93,10 +95,13 @@ inline constexpr auto counter_table = std::to_array<CounterInfo>({
     {"written_off", &Counters::written_off,
      "Frames that a receiver found missing, and whose credits it returned"},
     {"late_frames", &Counters::late_frames, "Frames that arrived after they had been written off"},
-    {"window_cuts", &Counters::window_cuts, "Times a loss shrank a congestion window"},
+    {"window_cuts", &Counters::window_cuts, "Times a loss or an ECN mark shrank a congestion window"},
     {"congestion_stalls", &Counters::congestion_stalls, "Times a sender waited for its congestion window"},
     {"recuts", &Counters::recuts, "Lost fragments that were sent again in smaller pieces"},
     {"outages", &Counters::outages, "Times every rail to a peer was down"},
+    {"marked_frames", &Counters::marked_frames, "Frames that arrived with an ECN mark"},
+    {"paced_credits", &Counters::paced_credits,
+     "Credits that a receiver returned one at a time, at its link's rate"},
 });
 
 static_assert(counter_table.size() * sizeof(std::uint64_t) == sizeof(Counters), "a counter has no row");

@@ -10,7 +10,7 @@ namespace twinrail::core {
 struct InboundCopy {
   explicit InboundCopy(const Inbound& frame)
       : peer(frame.peer), header(frame.header.data, frame.header.data + frame.header.size),
-        payload_size(frame.payload.size), damaged(frame.damaged) {
+        payload_size(frame.payload.size), damaged(frame.damaged), marked_bytes(frame.marked_bytes) {
     if (frame.payload.data != nullptr)
       payload.assign(frame.payload.data, frame.payload.data + frame.payload.size);
   }
@@ -19,7 +19,8 @@ struct InboundCopy {
     return {peer,
             {header.data(), header.size()},
             {payload.empty() ? nullptr : payload.data(), payload_size},
-            damaged};
+            damaged,
+            marked_bytes};
   }
 
   Rank peer;
@@ -27,6 +28,7 @@ struct InboundCopy {
   std::vector<std::byte> payload; ///< Empty if none is stored.
   std::uint64_t payload_size;
   bool damaged;
+  std::uint32_t marked_bytes;
 };
 
 } // namespace twinrail::core

@@ -14,7 +14,7 @@ namespace twinrail::core {
 /// Which end moves a fragment's bytes when they bypass the frame.
 enum class Transfer : std::uint8_t { put, get, alternate };
 
-enum class CongestionControlKind : std::uint8_t { aimd, none };
+enum class CongestionControlKind : std::uint8_t { aimd, none, dctcp, receiver_driven };
 enum class TimeoutAction : std::uint8_t { ask, resend };
 
 // The second value of each of these is a design that real stacks have shipped and that can fail. It is kept

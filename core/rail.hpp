@@ -58,6 +58,8 @@ struct Route {
   std::uint32_t packet_size = 0; ///< The largest frame that travels as one packet, if that is known.
   std::uint32_t window =
       0; ///< The most bytes that the peer can buffer from this rank, if credits do not ensure that.
+  bool reorders =
+      false; ///< Frames may overtake each other. A probe still follows all that was sent before it.
 };
 
 /// The buffers that a rail must provide; it is built with these.
@@ -67,6 +69,8 @@ struct RailNeeds {
   std::uint32_t rings = 0;
   std::uint32_t ring_slots = 0;
   std::uint32_t slot_payload = 0;
+  bool heeds_marks =
+      false; ///< The sender slows down for ECN marks, so switches may mark in place of dropping.
 };
 
 /// The header is read during the call, and never borrowed.
@@ -83,15 +87,17 @@ struct Inbound {
   Rank peer = 0;
   Bytes header;
   Bytes payload;
-  bool damaged = false; ///< Stands for a failed data checksum where no bytes are stored.
+  bool damaged = false;           ///< Stands for a failed data checksum where no bytes are stored.
+  std::uint32_t marked_bytes = 0; ///< In the packets that a switch has marked for congestion (ECN).
 };
 
-/// A frame that the host received and threw away, so that its buffer is free.
+/// A frame that the host received and threw away, or whose payload a switch cut off. Its buffer is free.
 struct Discarded {
   Rank peer = 0;
   Epoch epoch = 0;
   Path path{};
   Sequence position = 0;
+  std::uint32_t size = 0; ///< That it had, with its header.
 };
 
 /// Called only from within `Rail::poll`. Of the rail's methods, it may call all but `poll` and `reopen`.
@@ -112,8 +118,8 @@ public:
 
 /// One rank's attachment to one fabric. A rail moves bytes; the core decides what moves when.
 ///
-/// Any frame may vanish, and nobody is told. Frames on one path and lane otherwise keep their order. A
-/// frame's buffer is free once the poll that handed it over returns.
+/// Any frame may vanish, and nobody is told. Frames on one path and lane otherwise keep their order,
+/// unless the route `reorders`. A frame's buffer is free once the poll that handed it over returns.
 class Rail {
 public:
   virtual ~Rail() = default;

@@ -32,6 +32,8 @@ inline constexpr std::uint8_t share_used_up =
 inline constexpr std::uint8_t in_ring = 0x10;
 inline constexpr std::uint8_t recuttable =
     0x20; ///< If it is written off, its bytes may come again in smaller pieces.
+inline constexpr std::uint8_t more =
+    0x40; ///< The sender has more to send. Set only if the receiver paces credits.
 // In an ack frame:
 inline constexpr std::uint8_t everywhere =
     0x02;                                   ///< Answer on every rail, since answers on this one may be lost.
@@ -62,10 +64,12 @@ struct Prefix {
     return type == FrameType::clear_to_send ? Path::control : has(flag::in_ring) ? Path::ring : Path::queue;
   }
 
-  // An ack frame has no number or position, and uses those fields for two more running totals.
+  // An ack frame has no number, position or data, and uses those fields for three more running totals.
   Sequence control_freed() const { return number; }
   Sequence eager_granted() const { return position; }
-  void set_ack_totals(Sequence control_freed, Sequence eager_granted) {
+  Sequence marked_bytes() const { return data_crc; }
+  void set_ack_totals(Sequence control_freed, Sequence eager_granted, Sequence marked_bytes) {
+    data_crc = marked_bytes;
     number = control_freed;
     position = eager_granted;
   }

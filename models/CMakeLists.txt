@@ -1,4 +1,4 @@
 twinrail_library(models)
 target_link_libraries(twinrail_models PUBLIC twinrail_core PRIVATE PkgConfig::simgrid PkgConfig::hwloc fmt::fmt Boost::headers)
-twinrail_path(hot models "sim_connection|sim_rail|flow_network|queue_network")
-twinrail_path(cold models "zones|node_layout")
+twinrail_path(hot models "sim_connection|sim_rail|flow_network|queue_network|/routes")
+twinrail_path(cold models "platform_routes|node_layout|pause_deadlock")

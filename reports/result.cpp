@@ -1,5 +1,7 @@
 #include "reports/result.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "reports/checkup.hpp"
@@ -21,14 +23,26 @@ namespace twinrail::reports {
 
 TWINRAIL_JSON_MEMBERS(Messages, sent, delivered, bytes)
 TWINRAIL_JSON_MEMBERS(Latency, p50, p99, max, mean)
-TWINRAIL_JSON_MEMBERS(LinkUse, name, bytes, busy_ns, peak_queue_bytes, drops)
+TWINRAIL_JSON_MEMBERS(LinkUse, name, from, to, cable, bytes, busy_ns, peak_queue_bytes, drops, marks, pauses,
+                      trims, paused_ns, was_down, slowed_by)
 TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames, packets_lost, connections, refused,
-                      registrations, registration_failures, drops, peak_queue_bytes, links)
+                      registrations, registration_failures, drops, peak_queue_bytes, marks, pauses, trims,
+                      links)
 
 TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
 TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
 TWINRAIL_JSON_MEMBERS(Details::Firing, fault, rank, at_ns)
 TWINRAIL_JSON_MEMBERS(Details, firings, flow_links)
+
+static void to_json(Json& json, const JobUse& job) {
+  json = {{"name", job.name}, {"elapsed_ns", job.elapsed_ns}, {"messages", job.messages}};
+  if (job.latency_ns) json["latency_ns"] = *job.latency_ns;
+}
+
+static void from_json(const Json& json, JobUse& job) {
+  job = {json.at("name"), json.at("elapsed_ns"), json.at("messages")};
+  if (json.contains("latency_ns")) json.at("latency_ns").get_to(job.latency_ns.emplace());
+}
 
 static void to_json(Json& json, const FaultUse& fault) {
   json["fired"] = fault.fired;
@@ -49,6 +63,7 @@ Json document_of(const Result& result) {
             {"passed", result.passed},     {"elapsed_ns", result.elapsed_ns},
             {"messages", result.messages}, {"goodput_bps", result.goodput_bps}};
   if (result.latency_ns) json["latency_ns"] = *result.latency_ns;
+  if (!result.jobs.empty()) json["jobs"] = result.jobs;
   json["rails"] = result.rails;
   Json& counters = json["counters"];
   for (const core::CounterInfo& counter : core::counter_table) {
@@ -82,6 +97,11 @@ void gather_numbers(const Json& json, const std::string& path, std::map<std::str
 }
 
 } // namespace
+
+std::string LinkUse::label() const {
+  if (from.empty()) return name;
+  return cable == 0 ? fmt::format("{} → {}", from, to) : fmt::format("{} → {} (cable {})", from, to, cable);
+}
 
 void Connections::operator+=(const Connections& more) {
   accepted += more.accepted;
@@ -173,6 +193,7 @@ Result result_from_json(const std::string& text) {
   read("messages", result.messages);
   read("goodput_bps", result.goodput_bps);
   if (json.contains("latency_ns")) read("latency_ns", result.latency_ns.emplace());
+  read("jobs", result.jobs);
   read("rails", result.rails);
   for (const core::CounterInfo& counter : core::counter_table) {
     result.counters.*counter.member = json.at("counters").value(std::string(counter.name), std::uint64_t{0});

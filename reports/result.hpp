@@ -29,6 +29,10 @@ struct Messages {
   std::uint64_t sent = 0;
   std::uint64_t delivered = 0;
   std::uint64_t bytes = 0;
+
+  void operator+=(const Messages& more) {
+    *this = {sent + more.sent, delivered + more.delivered, bytes + more.bytes};
+  }
 };
 
 struct Latency {
@@ -44,6 +48,19 @@ struct LinkUse {
   std::int64_t busy_ns = 0;
   std::uint64_t peak_queue_bytes = 0; ///< The most that a packet found ahead of it.
   std::uint64_t drops = 0;
+  // Its ends. A platform file names none.
+  std::string from;
+  std::string to;
+  std::uint32_t cable = 0; ///< Tells apart the links that have the same ends.
+  std::uint64_t marks = 0;
+  std::uint64_t pauses = 0; ///< Times that it was told to pause.
+  std::uint64_t trims = 0;
+  std::int64_t paused_ns = 0;
+  bool was_down = false;
+  double slowed_by = 1; ///< At the worst.
+
+  /// Such as "switch1.0 → switch2.1".
+  std::string label() const;
 };
 
 struct RailUse {
@@ -60,7 +77,17 @@ struct RailUse {
   // With the queue model:
   std::uint64_t drops = 0;
   std::uint64_t peak_queue_bytes = 0;
+  std::uint64_t marks = 0;
+  std::uint64_t pauses = 0;
+  std::uint64_t trims = 0;
   std::vector<LinkUse> links;
+};
+
+struct JobUse {
+  std::string name;
+  std::int64_t elapsed_ns = 0;
+  Messages messages;
+  std::optional<Latency> latency_ns;
 };
 
 struct FaultUse {
@@ -119,6 +146,7 @@ struct Result {
   Messages messages;
   std::uint64_t goodput_bps = 0;
   std::optional<Latency> latency_ns;
+  std::vector<JobUse> jobs;
   std::vector<RailUse> rails;
   core::Counters counters;
   std::vector<std::string> states;

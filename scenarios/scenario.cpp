@@ -1,5 +1,6 @@
 #include "scenarios/scenario.hpp"
 
+#include "core/policies/congestion_control.hpp"
 #include "models/engine/random.hpp"
 
 namespace twinrail::scenarios {
@@ -22,7 +23,9 @@ core::RailNeeds Scenario::needs_of(const RailSpec& rail) const {
   std::vector<core::RailParameters> all;
   all.reserve(rails.size());
   for (const RailSpec& each : rails) all.push_back(each.protocol);
-  return core::needs_of(rail.protocol, all);
+  core::RailNeeds needs = core::needs_of(rail.protocol, all);
+  needs.heeds_marks = core::make_congestion_control(protocol.congestion_control)->heeds_marks();
+  return needs;
 }
 
 Scenario Scenario::for_connection() const {
@@ -52,6 +55,9 @@ reports::Result Scenario::blank_result() const {
   reports::Result result{
       .scenario = name, .backend = std::string(name_of(backend)), .seed = seed, .ranks = ranks};
   for (const RailSpec& rail : rails) result.rails.push_back({rail.name, std::string(name_of(rail.kind))});
+  if (const auto* jobs = std::get_if<Jobs>(&workload)) {
+    for (const Job& job : *jobs) result.jobs.push_back({job.name});
+  }
   result.faults.resize(faults.size());
   if (connections) result.connections.emplace().faults.resize(connections->faults.size());
   result.notes = notes;

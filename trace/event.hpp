@@ -52,6 +52,7 @@ enum class Kind : std::uint8_t {
   claim,
   fetch,
   cancel,
+  held_up,
 };
 
 /// What replay does with an event. Every kind states its own in `layouts`.
@@ -96,13 +97,17 @@ enum class Field : std::uint8_t {
   position,
   ignore,
   immediate,
+  marked,
+  queued,
+  paused,
 };
 
 inline constexpr auto field_names = std::to_array<std::string_view>(
-    {"rank",      "time",     "overdue",     "rail",   "peer",     "tag",    "context",  "size",
-     "mode",      "request",  "ordinal",     "error",  "path",     "lane",   "slot",     "token",
-     "key",       "access",   "epoch",       "part",   "change",   "answer", "latency",  "jitter",
-     "bandwidth", "duration", "packet_size", "window", "position", "ignore", "immediate"});
+    {"rank",     "time",    "overdue",   "rail",      "peer",     "tag",         "context",
+     "size",     "mode",    "request",   "ordinal",   "error",    "path",        "lane",
+     "slot",     "token",   "key",       "access",    "epoch",    "part",        "change",
+     "answer",   "latency", "jitter",    "bandwidth", "duration", "packet_size", "window",
+     "position", "ignore",  "immediate", "marked",    "queued",   "paused"});
 
 /// A transmit's `path`.
 enum class Way : std::uint8_t { queue, ring, put, ack, control, probe };
@@ -147,7 +152,7 @@ inline constexpr auto layouts = [] {
       {"receive", call, {}, {request, peer, tag, context, size, ignore}},
       {"probe", call, {}, {request, peer, tag, context}},
       {"complete", decision, {request, peer, tag, context, size, ordinal, error}, {}},
-      {"arrive", news, {}, {rail, peer, size}, true},
+      {"arrive", news, {}, {rail, peer, size, marked}, true},
       {"freed", remark, {}, {rail, peer, path}}, // Only in format 1.
       {"sent", news, {}, {rail, peer, token}},
       {"got", news, {}, {rail, peer, token}},
@@ -168,16 +173,17 @@ inline constexpr auto layouts = [] {
       {"pacing", remark, {}, {}},
       {"lag", remark, {}, {duration}},
       {"flush", call, {}, {}},
-      {"discard", news, {}, {rail, peer, epoch, path, position}},
+      {"discard", news, {}, {rail, peer, epoch, path, position, size}},
       {"gone", news, {}, {rail, peer}},
       {"claim", call, {}, {request, peer, tag, context, ignore}},
       {"fetch", call, {}, {request, size}},
       {"cancel", call, {}, {request}},
+      {"held_up", remark, {}, {rail, peer, queued, paused}},
   });
 }();
 
-static_assert(layouts.size() == static_cast<std::size_t>(Kind::cancel) + 1);
-static_assert(field_names.size() == static_cast<std::size_t>(Field::immediate) + 1);
+static_assert(layouts.size() == static_cast<std::size_t>(Kind::held_up) + 1);
+static_assert(field_names.size() == static_cast<std::size_t>(Field::paused) + 1);
 
 constexpr const Layout& layout_of(Kind kind) { return layouts[static_cast<std::size_t>(kind)]; }
 constexpr Category category_of(Kind kind) { return layout_of(kind).category; }
@@ -200,12 +206,16 @@ public:
   static void for_each_word(core::Bytes header, auto visit) {
     constexpr std::size_t width = sizeof(std::uint64_t);
     const auto [first_address, last_address] = offsets_of_addresses(header);
+    // An ack frame has a running total in place of a data checksum.
+    const bool is_ack =
+        header.size >= sizeof(core::Prefix) &&
+        static_cast<core::FrameType>(header.data[offsetof(core::Prefix, type)]) == core::FrameType::ack;
     const auto take = [&, first = first_address / width, last = last_address / width](std::size_t index,
                                                                                       std::size_t bytes) {
       std::uint64_t word = 0;
       std::memcpy(&word, header.data + index * width, bytes);
       if (index == offsetof(core::Prefix, header_crc) / width) word &= ~std::uint64_t{UINT32_MAX};
-      if (index == offsetof(core::Prefix, data_crc) / width) word &= UINT32_MAX;
+      if (index == offsetof(core::Prefix, data_crc) / width && !is_ack) word &= UINT32_MAX;
       visit(index, index == first || index == last ? 0 : word);
     };
     for (std::size_t index = 0; index < header.size / width; ++index) take(index, width);

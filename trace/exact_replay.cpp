@@ -155,11 +155,15 @@ private:
     switch (event.kind) {
     case Kind::arrive:
       require(event[Field::size] >= 0 && event[Field::size] <= INT32_MAX, "a frame is too large");
-      return listener.on_frame({peer, event.header.bytes(), {nullptr, event.as<std::uint64_t>(Field::size)}});
+      return listener.on_frame({peer,
+                                event.header.bytes(),
+                                {nullptr, event.as<std::uint64_t>(Field::size)},
+                                false,
+                                event.as<std::uint32_t>(Field::marked)});
     case Kind::discard:
-      return listener.on_discarded({peer, event.as<core::Epoch>(Field::epoch),
-                                    path_of(event.as<Way>(Field::path)),
-                                    event.as<core::Sequence>(Field::position)});
+      return listener.on_discarded(
+          {peer, event.as<core::Epoch>(Field::epoch), path_of(event.as<Way>(Field::path)),
+           event.as<core::Sequence>(Field::position), event.as<std::uint32_t>(Field::size)});
     case Kind::gone: return listener.on_peer_gone(peer);
     case Kind::sent: {
       const auto borrowed = borrowed_.extract({peer, event[Field::token]});

@@ -4,9 +4,9 @@ namespace twinrail::trace {
 
 std::span<const Field> stored_fields(Kind kind, std::uint32_t version) {
   const auto fields = layout_of(kind).fields();
-  const std::size_t added_since = kind == Kind::connect                         ? 2
-                                  : kind == Kind::send || kind == Kind::receive ? 1
-                                                                                : 0;
+  const std::size_t added_since = kind == Kind::connect                                                 ? 2
+                                  : kind == Kind::send || kind == Kind::receive || kind == Kind::arrive ? 1
+                                                                                                        : 0;
   return version == 1 ? fields.first(fields.size() - added_since) : fields;
 }
 

@@ -69,11 +69,11 @@ public:
 private:
   // News is written first, so that it is in the trace if the core crashes on it.
   void on_frame(const core::Inbound& frame) override {
-    recorder_.add<Kind::arrive>(frame.header, index_, frame.peer, frame.payload.size);
+    recorder_.add<Kind::arrive>(frame.header, index_, frame.peer, frame.payload.size, frame.marked_bytes);
     listener_->on_frame(frame);
   }
   void on_discarded(const core::Discarded& frame) override {
-    add<Kind::discard>(frame.peer, frame.epoch, way_of(frame.path), frame.position);
+    add<Kind::discard>(frame.peer, frame.epoch, way_of(frame.path), frame.position, frame.size);
     listener_->on_discarded(frame);
   }
   void on_sent(Rank peer, core::TransferId id) override {

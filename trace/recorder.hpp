@@ -73,6 +73,10 @@ public:
     time_the_call();
     add<Kind::flush>({});
   }
+  /// Before the arrival of a frame that waited in a simulated network.
+  void on_held_up(std::size_t rail, core::Rank peer, core::Time queued, core::Time paused) {
+    add<Kind::held_up>({}, rail, peer, queued.count(), paused.count());
+  }
   void on_rail_event(const core::RailEvent& event) {
     add<Kind::announce>({}, event.rail, event.peer, event.type);
   }

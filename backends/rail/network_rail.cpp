@@ -108,7 +108,7 @@ std::optional<RailHeader> NetworkRail::admit(Bytes bytes) {
 }
 
 void NetworkRail::hand_over(const RailHeader& rail_header, const std::byte* contents,
-                            core::RailListener& listener) {
+                            core::RailListener& listener, std::uint32_t marked_bytes) {
   if (rail_header.kind == RailHeader::Kind::own)
     return on_own_message(rail_header.sender, {contents, rail_header.header_size});
   Peer& peer = peers_[rail_header.sender];
@@ -117,7 +117,9 @@ void NetworkRail::hand_over(const RailHeader& rail_header, const std::byte* cont
   const core::Inbound frame{rail_header.sender,
                             {contents, rail_header.header_size},
                             {rail_header.stores_payload != 0 ? contents + rail_header.header_size : nullptr,
-                             rail_header.payload_size}};
+                             rail_header.payload_size},
+                            false,
+                            marked_bytes};
   // On a lossy rail nothing may wait for an earlier frame, which might never come.
   if (route_.is_lossy || !is_current || rail_header.kind == RailHeader::Kind::ack)
     return listener.on_frame(frame);

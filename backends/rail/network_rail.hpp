@@ -71,7 +71,8 @@ protected:
   RailHeader label_for(RailHeader::Kind kind, const core::Outbound& frame);
   /// Nothing, and a refusal counted, unless the bytes start with a valid rail header of this job.
   std::optional<RailHeader> admit(core::Bytes bytes);
-  void hand_over(const RailHeader& rail_header, const std::byte* contents, core::RailListener& listener);
+  void hand_over(const RailHeader& rail_header, const std::byte* contents, core::RailListener& listener,
+                 std::uint32_t marked_bytes = 0);
   /// Takes the next piece of a frame that starts with its rail header, and hands the frame over once it is
   /// whole. `earlier` keeps the pieces meanwhile. Returns the sender, or nothing if the frame is refused.
   std::optional<core::Rank> assemble(std::vector<std::byte>& earlier, core::Bytes piece,

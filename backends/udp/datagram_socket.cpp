@@ -35,9 +35,15 @@ std::uint32_t mtu_of(const Device& device, int socket) {
 /// A packet that a firewall or a full queue drops can give an error too. That is only a loss.
 bool means_no_route(int error) { return error != EPERM && error != ENOBUFS; }
 
+/// IPv4 gives the traffic class as a byte and IPv6 as an int. Both start with its low bits here.
+bool is_marked(const msghdr& message) {
+  const cmsghdr* traffic_class = CMSG_FIRSTHDR(&message);
+  return traffic_class != nullptr && IPTOS_ECN(*CMSG_DATA(traffic_class)) == IPTOS_ECN_CE;
+}
+
 } // namespace
 
-DatagramSocket::DatagramSocket(const Device& device, const UdpSettings& settings) {
+DatagramSocket::DatagramSocket(const Device& device, const UdpSettings& settings, bool uses_ecn) {
   bind_to(device);
   // The kernel grants less without an error, and `receive_buffer` then tells.
   const auto wanted = static_cast<int>(settings.socket_buffer);
@@ -53,6 +59,19 @@ DatagramSocket::DatagramSocket(const Device& device, const UdpSettings& settings
   for (std::size_t i = 0; i < count; ++i)
     incoming_rooms_.push_back({&incoming_bytes_[i * largest_datagram_], largest_datagram_});
   for (iovec& room : incoming_rooms_) incoming_.push_back({.msg_hdr = {.msg_iov = &room, .msg_iovlen = 1}});
+  if (uses_ecn) turn_on_ecn(device);
+}
+
+void DatagramSocket::turn_on_ecn(const Device& device) {
+  const auto set = [&](int option_v4, int option_v6, int value) {
+    const bool is_v4 = device.address->is_v4();
+    require_success(setsockopt(descriptor(), is_v4 ? IPPROTO_IP : IPPROTO_IPV6, is_v4 ? option_v4 : option_v6,
+                               &value, sizeof(value)),
+                    "turn on ECN for a socket on", device);
+  };
+  set(IP_TOS, IPV6_TCLASS, IPTOS_ECN_ECT0);
+  set(IP_RECVTOS, IPV6_RECVTCLASS, 1);
+  incoming_classes_.resize(incoming_.size());
 }
 
 void DatagramSocket::bind_to(const Device& device) {
@@ -110,14 +129,19 @@ void DatagramSocket::retire_oldest() {
 
 // Receiving
 
-std::span<const core::Bytes> DatagramSocket::receive() {
+std::span<const Datagram> DatagramSocket::receive() {
+  for (std::size_t i = 0; i < incoming_classes_.size(); ++i) {
+    incoming_[i].msg_hdr.msg_control = &incoming_classes_[i];
+    incoming_[i].msg_hdr.msg_controllen = sizeof(TrafficClass);
+  }
   const int count =
       recvmmsg(descriptor(), incoming_.data(), static_cast<unsigned>(incoming_.size()), 0, nullptr);
   received_.clear();
   for (const mmsghdr& message : std::span(incoming_).first(static_cast<std::size_t>(std::max(count, 0)))) {
     const bool is_whole = (message.msg_hdr.msg_flags & MSG_TRUNC) == 0;
     received_.push_back(
-        {static_cast<const std::byte*>(message.msg_hdr.msg_iov->iov_base), is_whole ? message.msg_len : 0});
+        {{static_cast<const std::byte*>(message.msg_hdr.msg_iov->iov_base), is_whole ? message.msg_len : 0},
+         is_marked(message.msg_hdr)});
   }
   return received_;
 }

@@ -8,11 +8,17 @@
 
 namespace twinrail::backends::udp {
 
+struct Datagram {
+  core::Bytes bytes;
+  bool is_marked = false; ///< For congestion, by ECN.
+};
+
 /// A UDP socket that never blocks, and that sends and receives many datagrams with each system call.
 class DatagramSocket {
 public:
-  /// Binds to a free port of the device. Throws Unavailable.
-  DatagramSocket(const Device& device, const UdpSettings& settings);
+  /// Binds to a free port of the device. Throws Unavailable. With `uses_ecn` its packets may be marked in
+  /// place of being dropped.
+  DatagramSocket(const Device& device, const UdpSettings& settings, bool uses_ecn);
 
   int descriptor() const { return socket_.number(); }
   const SocketAddress& address() const { return address_; }
@@ -30,7 +36,7 @@ public:
   std::vector<core::Rank> flush();
 
   /// The next batch, valid until the next call. A datagram that is too long comes as an empty one.
-  std::span<const core::Bytes> receive();
+  std::span<const Datagram> receive();
   /// The most that `receive` returns.
   std::size_t batch_size() const { return incoming_.size(); }
 
@@ -41,7 +47,13 @@ private:
     std::vector<std::byte> bytes;
   };
 
+  /// Room for the control message that has a packet's ECN bits.
+  struct alignas(cmsghdr) TrafficClass {
+    std::array<std::byte, CMSG_SPACE(sizeof(int))> bytes;
+  };
+
   void bind_to(const Device& device);
+  void turn_on_ecn(const Device& device);
   void retire_oldest();
 
   Descriptor socket_;
@@ -55,7 +67,8 @@ private:
   std::vector<std::byte> incoming_bytes_;
   std::vector<iovec> incoming_rooms_;
   std::vector<mmsghdr> incoming_;
-  std::vector<core::Bytes> received_;
+  std::vector<TrafficClass> incoming_classes_; ///< None without ECN.
+  std::vector<Datagram> received_;
 };
 
 } // namespace twinrail::backends::udp

@@ -41,7 +41,7 @@ std::uint32_t window_for_each_sender(std::size_t receive_buffer, Rank ranks) {
 
 UdpRail::UdpRail(const JobBoard& board, const RailConfig& config)
     : NetworkRail(board, config, {.is_lossy = true, .prefers_single_packets = true}),
-      device_(choose_interface(config)), socket_(device_, config.settings.udp) {
+      device_(choose_interface(config)), socket_(device_, config.settings.udp, config.needs.heeds_marks) {
   device_.detail = fmt::format("MTU {}", socket_.mtu());
   const std::uint32_t window = window_for_each_sender(socket_.receive_buffer(), board.ranks());
   // On loopback, one datagram could otherwise fill the window.
@@ -105,34 +105,38 @@ void UdpRail::flush() {
 void UdpRail::poll_network(core::RailListener& listener) {
   flush();
   for (std::size_t taken = 0; taken < datagrams_per_poll; taken += socket_.batch_size()) {
-    const std::span<const Bytes> batch = socket_.receive();
-    for (const Bytes datagram : batch) take(datagram, listener);
+    const std::span<const Datagram> batch = socket_.receive();
+    for (const Datagram& datagram : batch) take(datagram, listener);
     if (batch.size() < socket_.batch_size()) return;
   }
 }
 
-void UdpRail::take(Bytes datagram, core::RailListener& listener) {
-  const auto rail_header = admit(datagram);
+void UdpRail::take(const Datagram& datagram, core::RailListener& listener) {
+  const auto rail_header = admit(datagram.bytes);
   if (!rail_header) return;
   Peer& peer = peer_at(rail_header->sender);
   if (!std::exchange(peer.was_heard, true)) count_connection();
 
-  const Bytes segment = datagram.slice(sizeof(RailHeader), datagram.size - sizeof(RailHeader));
-  if (segment.size == rail_header->contents_size()) return hand_over(*rail_header, segment.data, listener);
+  const Bytes segment = datagram.bytes.slice(sizeof(RailHeader), datagram.bytes.size - sizeof(RailHeader));
+  const auto marked_bytes = static_cast<std::uint32_t>(datagram.is_marked ? segment.size : 0);
+  if (segment.size == rail_header->contents_size())
+    return hand_over(*rail_header, segment.data, listener, marked_bytes);
 
   const auto [number, offset] =
       std::pair(rail_header->sent_before[frame_number], rail_header->sent_before[segment_offset]);
   if (offset == 0) {
     peer.partial_number = number;
     peer.partial.clear();
+    peer.partial_marked_bytes = 0;
   }
   // After a hole, the rest of the frame is of no use.
   if (number != peer.partial_number || offset != peer.partial.size() ||
       offset + segment.size > rail_header->contents_size())
     return;
   append(peer.partial, segment);
+  peer.partial_marked_bytes += marked_bytes;
   if (peer.partial.size() == rail_header->contents_size())
-    hand_over(*rail_header, peer.partial.data(), listener);
+    hand_over(*rail_header, peer.partial.data(), listener, peer.partial_marked_bytes);
 }
 
 Rest UdpRail::prepare_to_rest(std::vector<pollfd>& wake_on) {

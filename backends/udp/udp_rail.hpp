@@ -44,6 +44,7 @@ private:
     // The frame that is being put together.
     std::uint32_t partial_number = 0;
     std::vector<std::byte> partial;
+    std::uint32_t partial_marked_bytes = 0;
   };
 
   core::Posted post_control(RailHeader::Kind kind, const core::Outbound& frame) override {
@@ -57,7 +58,7 @@ private:
   Peer& peer_at(core::Rank rank);
   std::uint32_t segment_size(const Peer& peer) const;
   core::Posted post(RailHeader::Kind kind, const core::Outbound& frame);
-  void take(core::Bytes datagram, core::RailListener& listener);
+  void take(const Datagram& datagram, core::RailListener& listener);
 
   Device device_;
   DatagramSocket socket_;

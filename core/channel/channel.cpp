@@ -111,6 +111,7 @@ void Channel::service() {
   has_backlog_ = client_.produce() || !clear_to_sends_.empty() || recovery_.has_waiting();
   needs_service_ = has_backlog_ || env_.parameters.reliability || recovery_.span() > 0;
   for (Link& link : links_) {
+    if (link.in.pacer() != nullptr) link.in.pace_credits(link.route, entry_, !receiver_.is_gapless());
     if (const std::uint8_t reasons = link.in.ack_frame_due(); reasons != 0) send_ack_frame(link, reasons);
     if (link.out.probe_due != 0) send_probe(link);
     if (env_.parameters.reliability) set_timers(link);
@@ -151,6 +152,10 @@ void Channel::transmit(Link& link, OutgoingFrame& frame) {
   if (state.rail != link.index()) state.losses = 0;
   state.rail = link.index();
   link.out.address(frame);
+  if (env_.paces_credits) {
+    std::uint8_t& flags = frame.header.prefix().flags;
+    flags = (flags & ~flag::more) | (recovery_.has_waiting() || client_.has_more() ? flag::more : 0);
+  }
   stamp(link, frame.header.prefix());
   if (env_.parameters.checksum) frame.header.seal();
 

@@ -140,6 +140,7 @@ private:
   [[gnu::noinline]] void owe_eager_grant();
   void stamp(const Link& link, Prefix& prefix) const;
   [[gnu::noinline]] void on_ack_frame(Link& carrier, const Frame& frame);
+  [[gnu::noinline]] void note_congestion(Link& link, const Inbound& inbound, const Frame& frame);
   bool take_prefix(Link& link, const Prefix& prefix, bool is_direct);
 
   void set_timers(Link& link);

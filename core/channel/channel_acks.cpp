@@ -55,7 +55,8 @@ std::optional<Prefix> Channel::post_ack_frame(const Link& link, Link& carrier, s
   header.set(FrameType::ack, ack,
              is_short ? offsetof(AckBody, spent) : offsetof(AckBody, masks) + masks.size_bytes());
   header.prefix().flags = flags;
-  header.prefix().set_ack_totals(link.in.freed(Path::control), eager_share_.granted());
+  header.prefix().set_ack_totals(link.in.freed(Path::control), eager_share_.granted(),
+                                 link.in.marked_bytes());
   stamp(link, header.prefix());
   if (env_.parameters.checksum) header.seal();
 
@@ -112,6 +113,7 @@ void Channel::on_ack_frame(Link& carrier, const Frame& frame) {
   if (!is_direct) env_.reach(State::ack_on_another_rail);
 
   eager_share_.take_grant(prefix.eager_granted());
+  link.out.take_marks(prefix.marked_bytes());
   recovery_.on_ack(link, prefix, std::span(ack.masks).first(frame.mask_count()), true);
   if (ack.ring != 0) link.out.attach_ring(ack.ring);
   if (prefix.has(flag::answer)) links_.on_answer(link);

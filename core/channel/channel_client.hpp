@@ -12,6 +12,7 @@ public:
 
   /// Sends whatever the channel has room for, and says whether anything is left.
   virtual bool produce() = 0;
+  virtual bool has_more() const = 0;
   virtual void on_left_pipeline(OutgoingFrame& frame) = 0;
   /// A get was announced and not carried out.
   virtual void on_get_lost(const OutgoingFrame& frame) = 0;

@@ -20,6 +20,7 @@ void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
   if (!take_prefix(*link, prefix, true)) return;
   if (recovery_.span() > 0) recovery_.on_ack(*link, prefix, {}, prefix.has(flag::gapless));
 
+  if (inbound.marked_bytes > 0 || link->in.pacer() != nullptr) note_congestion(*link, inbound, frame);
   if (is_intact) {
     receiver_.receive(*link, frame);
   } else {
@@ -34,10 +35,27 @@ void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
   if (prefix.type != FrameType::eager || link->in.ack_frame_due() != 0) mark_ready();
 }
 
+void Channel::note_congestion(Link& link, const Inbound& inbound, const Frame& frame) {
+  const Prefix& prefix = frame.prefix;
+  const std::uint64_t size =
+      inbound.header.size +
+      (prefix.type == FrameType::fragment ? frame.body<FragmentBody>().length : frame.payload.size);
+  if (inbound.marked_bytes > 0) link.in.on_marked(std::min<std::uint64_t>(inbound.marked_bytes, size));
+  if (CreditPacer* pacer = link.in.pacer())
+    pacer->on_frame(prefix.path(), prefix.position, size, prefix.has(flag::more));
+  mark_ready();
+}
+
 void Channel::on_discarded(RailIndex rail, const Discarded& frame) {
   Link* link = links_.find(rail);
   if (failed() || link == nullptr || frame.epoch != link->epoch) return;
   link->in.on_arrival(frame.path, frame.position);
+  if (CreditPacer* pacer = link->in.pacer()) {
+    pacer->on_frame(frame.path, frame.position, frame.size, true);
+  } else if (link->route.reorders && env_.parameters.reliability) {
+    // A trimmed frame is there to be reported at once.
+    link->in.owe_ack_frame(flag::ack);
+  }
   mark_ready();
 }
 
@@ -151,7 +169,10 @@ void Channel::fail(Time trouble_began) {
   liveness_.declare_dead();
   ++env_.counters.peers_failed;
   env_.announce(RailEvent::Type::peer_failed, peer(), links_.last_to_work().index(), trouble_began);
-  for (Link& link : links_) link.device().reopen(peer(), link.epoch + 1);
+  for (Link& link : links_) {
+    link.device().reopen(peer(), link.epoch + 1);
+    if (CreditPacer* pacer = link.in.pacer()) pacer->leave_turns();
+  }
   recovery_.drop_all();
   while (OutgoingFrame* frame = clear_to_sends_.pop_front()) env_.pool.release(*frame);
   client_.on_peer_failed();

@@ -27,6 +27,7 @@ public:
   void on_got(Link& link, Sequence number);
   void on_rendezvous_matched(Sequence number);
 
+  bool is_gapless() const { return received_.gapless(); }
   /// What acks tell the peer.
   const ReceiveWindow& to_ack() const { return matched_ ? *matched_ : received_; }
 

@@ -14,16 +14,18 @@ std::uint32_t credit_batch(const Environment& env, const RailParameters& paramet
 } // namespace
 
 LinkReceiver::LinkReceiver(Environment& env, LocalRail& rail, Rank peer, const Route& route)
-    : env_(&env), rail_(&rail), peer_(peer),
-      has_lanes_(route.lanes > 0), batch_{credit_batch(env, rail.parameters, rail.parameters.receive_credits),
-                                          credit_batch(env, rail.parameters, rail.parameters.ring_slots)},
+    : env_(&env), rail_(&rail), peer_(peer), has_lanes_(route.lanes > 0),
+      reorders_(route.reorders), batch_{credit_batch(env, rail.parameters, rail.parameters.receive_credits),
+                                        credit_batch(env, rail.parameters, rail.parameters.ring_slots)},
       frames_until_offer_(std::max(1U, rail.parameters.ring_threshold)) {
   for (PositionSet& positions : positions_) positions = PositionSet(env.parameters.first_sequence);
   announced_.fill(env.parameters.first_sequence);
+  if (env.paces_credits) pacer_ = std::make_unique<CreditPacer>(env, rail.credit_turns);
 }
 
 void LinkReceiver::restart(const Route& route) {
   const bool ring_counted = ring_counted_;
+  if (pacer_) pacer_->leave_turns();
   *this = LinkReceiver(*env_, *rail_, peer_, route);
   ring_counted_ = ring_counted;
 }
@@ -42,8 +44,8 @@ bool LinkReceiver::is_possible_end(Path path, Sequence end) const {
 void LinkReceiver::on_arrival_out_of_order(Path path, Sequence position) {
   if (!is_possible_end(path, position + 1)) return;
   ring_in_use_ = ring_in_use_ || path == Path::ring;
-  // Lanes overtake each other, so there only a probe shows that a frame is missing. Control has one lane.
-  if (!has_lanes_ || path == Path::control) write_off(path, position);
+  // Where frames overtake each other, only a probe shows that one is missing. Lanes do, but control has one.
+  if (!reorders_ && (!has_lanes_ || path == Path::control)) write_off(path, position);
   positions_[index_of(path)].close(position);
 }
 
@@ -77,6 +79,21 @@ void LinkReceiver::offer_ring() {
     ++env_->counters.rings;
   }
   reasons_ |= flag::credit;
+}
+
+void LinkReceiver::on_marked(std::uint64_t bytes) {
+  ++env_->counters.marked_frames;
+  if (!env_->congestion_control->heeds_marks()) return;
+  marked_bytes_ += static_cast<Sequence>(bytes);
+  // Only an ack frame has this total, so a data frame must not stand in for it.
+  reasons_ |= flag::ack | flag::credit;
+}
+
+void LinkReceiver::pace_credits(const Route& route, Agenda::Entry& channel, bool misses_frames) {
+  const CreditPacer::Totals totals{returnable(Path::queue), returnable(Path::ring)};
+  if (misses_frames || pacer_->peer_has_more() ? pacer_->pace(totals, route, channel)
+                                               : pacer_->return_all(totals))
+    reasons_ |= flag::credit;
 }
 
 void LinkReceiver::owe_ack(bool urgent) {

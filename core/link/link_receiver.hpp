@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/link/credit_pacer.hpp"
 #include "core/link/credits.hpp"
 #include "core/position_set.hpp"
-#include "core/resources/environment.hpp"
 
 namespace twinrail::core {
 
@@ -35,6 +35,15 @@ public:
     if (!ring_in_use_ && --frames_until_offer_ == 0) offer_ring();
   }
 
+  [[gnu::noinline]] void on_marked(std::uint64_t bytes);
+  /// A running total.
+  Sequence marked_bytes() const { return marked_bytes_; }
+
+  /// Null unless credits are paced.
+  CreditPacer* pacer() const { return pacer_.get(); }
+  /// Unless the peer has frames to resend or has said that it has more, it gets all its credits at once.
+  [[gnu::noinline]] void pace_credits(const Route& route, Agenda::Entry& channel, bool misses_frames);
+
   void owe_ack(bool urgent);
   void owe_ack_frame(std::uint8_t reasons) { reasons_ |= reasons; }
   /// The next ack frame also goes on the other links, because this one may work in one direction only.
@@ -51,12 +60,8 @@ public:
   }
   Key ring_on_offer() const { return ring_in_use_ ? 0 : ring_; }
 
-  /// The total to tell the peer. It stops at a get that is still under way, because the peer takes any frame
-  /// that is freed but not acked for lost.
-  Sequence total(Path path) const {
-    if (path == Path::queue && !gets_.empty()) return gets_.front().freed_before;
-    return freed(path);
-  }
+  /// The total to tell the peer.
+  Sequence total(Path path) const { return pacer_ ? pacer_->returned(path) : returnable(path); }
   Sequence freed(Path path) const { return positions(path).first_open(); }
   /// The credit field of a frame that leaves now.
   Sequence grant(Path path) const {
@@ -77,6 +82,11 @@ public:
 private:
   static constexpr std::size_t index_of(Path path) { return static_cast<std::size_t>(path); }
   const PositionSet& positions(Path path) const { return positions_[index_of(path)]; }
+  /// It stops at a get that is still under way, because the peer takes any frame that is freed but not acked
+  /// for lost.
+  Sequence returnable(Path path) const {
+    return path == Path::queue && !gets_.empty() ? gets_.front().freed_before : freed(path);
+  }
   std::uint32_t owed(Path path) const { return total(path) - announced_[index_of(path)]; }
   bool is_possible_end(Path path, Sequence end) const;
   [[gnu::noinline]] void on_arrival_out_of_order(Path path, Sequence position);
@@ -87,11 +97,13 @@ private:
   LocalRail* rail_;
   Rank peer_;
   bool has_lanes_;
+  bool reorders_;
   std::array<PositionSet, path_count> positions_;
   std::array<Sequence, 2> announced_; ///< The totals that the peer has been told.
   std::array<std::uint32_t, 2> batch_;
   std::uint32_t unacked_frames_ = 0;
   std::uint32_t frames_until_offer_;
+  Sequence marked_bytes_ = 0;
   std::uint8_t reasons_ = 0;
   bool is_to_spread_ = false;
   bool ring_in_use_ = false;
@@ -99,6 +111,7 @@ private:
   Time ack_deadline_ = never;
   Key ring_ = 0;
   std::vector<Get> gets_;
+  std::unique_ptr<CreditPacer> pacer_;
 };
 
 } // namespace twinrail::core

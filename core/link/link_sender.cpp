@@ -9,6 +9,7 @@ LinkSender::LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route
       route_(route), balances_{CreditBalance(rail.parameters.receive_credits, env.parameters.first_sequence),
                                CreditBalance(0, env.parameters.first_sequence)},
       control_sent_(env.parameters.first_sequence) {
+  env.congestion_control->on_start(congestion_, facts());
   apply_window();
 }
 
@@ -64,6 +65,14 @@ void LinkSender::on_lost(const OutgoingFrame& frame) {
   ++cuts_;
   const double before = congestion_.window;
   env_->congestion_control->on_loss(congestion_, facts());
+  if (congestion_.window < before) ++env_->counters.window_cuts;
+  apply_window();
+}
+
+void LinkSender::on_marked(std::uint32_t bytes) {
+  marked_bytes_ += bytes;
+  const double before = congestion_.window;
+  env_->congestion_control->on_marked(congestion_, facts(), bytes);
   if (congestion_.window < before) ++env_->counters.window_cuts;
   apply_window();
 }
@@ -164,7 +173,7 @@ void LinkSender::on_acked(OutgoingFrame& frame, const Prefix& ack) {
   // rule), and acks that had to be asked for, which measure a loss or a busy peer and not the route.
   // If the timer is overdue, this rank was away, and the ack may have come long ago.
   if (ack_timer.running() && ack_timer.deadline() >= env_->now && frame.state.place == Place::on_wire &&
-      !frame.state.resent && !ack.has(flag::ask | flag::answer)) {
+      !frame.state.resent && !ack.is_ack_frame_with(flag::ask | flag::answer)) {
     const bool timed_out = timed_out_at_ > frame.left_at;
     if (!timed_out || ack.type == FrameType::ack)
       env_->retransmit_timer->on_round_trip(round_trip_, facts(), env_->now - frame.left_at, timed_out);

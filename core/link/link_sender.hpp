@@ -33,6 +33,10 @@ public:
   void on_sent(OutgoingFrame& frame);
   void on_acked(OutgoingFrame& frame, const Prefix& ack);
   [[gnu::cold]] void on_lost(const OutgoingFrame& frame);
+  /// From an ack frame: the running total of the bytes that have arrived with a mark.
+  void take_marks(Sequence total) {
+    if (precedes(marked_bytes_, total)) on_marked(total - marked_bytes_);
+  }
   void on_ack_timeout() {
     timed_out_at_ = env_->now;
     is_acked_since_timeout_ = false;
@@ -92,6 +96,7 @@ private:
   void spend_position(const OutgoingFrame& frame);
   void put_on_wire(OutgoingFrame& frame);
   void end_starvation();
+  [[gnu::noinline]] void on_marked(std::uint32_t bytes);
   void apply_window();
 
   Environment* env_;
@@ -119,6 +124,7 @@ private:
   std::uint64_t window_ = 0;         ///< The lesser of the congestion window and the route's.
   CongestionState congestion_;
   std::uint32_t cuts_ = 0;
+  Sequence marked_bytes_ = 0;
 
   RoundTripEstimate round_trip_;
   Time timed_out_at_{};

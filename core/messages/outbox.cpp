@@ -83,7 +83,7 @@ bool Outbox::produce() {
     send_first_frame(link, *unannounced_.pop_front());
   }
   while (!streaming_.empty() && channel_.may_send() && send_next_fragment(*streaming_.front())) {}
-  return !unannounced_.empty() || !streaming_.empty();
+  return has_more();
 }
 
 void Outbox::send_first_frame(LinkView link, SendRequest& request) {

@@ -22,6 +22,7 @@ public:
 
   // As in ChannelClient.
   bool produce();
+  bool has_more() const { return !unannounced_.empty() || !streaming_.empty(); }
   bool on_clear_to_send(const ClearToSendBody& clear_to_send);
   void on_left_pipeline(OutgoingFrame& frame);
   static void on_get_lost(const OutgoingFrame& frame);

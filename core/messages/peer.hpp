@@ -17,6 +17,7 @@ public:
 
 private:
   bool produce() override { return outbox.produce(); }
+  bool has_more() const override { return outbox.has_more(); }
   void on_left_pipeline(OutgoingFrame& frame) override { outbox.on_left_pipeline(frame); }
   void on_get_lost(const OutgoingFrame& frame) override { Outbox::on_get_lost(frame); }
   void on_recut(const OutgoingFrame& frame, std::uint64_t offset, std::uint32_t length) override {

@@ -5,6 +5,22 @@
 namespace twinrail::core {
 namespace {
 
+/// Where packets are tiny, huge or unknown, a page stands in for one.
+std::uint32_t packet_size(const Route& route) {
+  return route.packet_size >= 512 ? std::min(route.packet_size, 4096U) : 4096;
+}
+
+/// The payload of a fragment that fills whole packets, and at least one.
+std::uint32_t payload_within(double bytes, const Route& route) {
+  const std::uint32_t packet = packet_size(route);
+  return std::max(1U, static_cast<std::uint32_t>(std::min<double>(bytes, INT32_MAX)) / packet) * packet -
+         fragment_header_size;
+}
+
+double bandwidth_delay_product(const Route& route) {
+  return route.bandwidth * to_seconds(2 * route.latency + route.jitter);
+}
+
 class NoControl final : public CongestionControl {
 public:
   void on_loss(CongestionState& /*state*/, const LinkFacts& /*link*/) const override {}
@@ -17,7 +33,7 @@ public:
 };
 
 /// Additive increase and multiplicative decrease, from the first loss on.
-class Aimd final : public CongestionControl {
+class Aimd : public CongestionControl {
 public:
   void on_loss(CongestionState& state, const LinkFacts& link) const override {
     double before = state.is_limited() ? state.window : static_cast<double>(link.bytes_in_flight);
@@ -30,39 +46,111 @@ public:
 
   void on_acked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) const override {
     state.window += gain_in_round_trip * static_cast<double>(bytes) / state.window;
-    // From here on, credits are the tighter limit.
-    if (state.window >= static_cast<double>(link.parameters.receive_credits) * link.parameters.fragment_size)
-      state.window = CongestionState::unlimited;
+    lift_needless_limit(state, link);
   }
 
   /// One dropped packet loses its whole frame, so under congestion small fragments matter more than anything
   /// else.
   std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) const override {
     constexpr double fragments_in_window = 4;
-    if (!state.is_limited()) return UINT32_MAX;
-    const std::uint32_t packet = packet_size(link.route);
-    const double share = std::min<double>(state.window / fragments_in_window, INT32_MAX);
-    return std::max(1U, static_cast<std::uint32_t>(share) / packet) * packet - fragment_header_size;
+    return state.is_limited() ? payload_within(state.window / fragments_in_window, link.route) : UINT32_MAX;
   }
 
   std::uint32_t least_fragment_limit(const LinkFacts& link) const override {
-    return packet_size(link.route) - fragment_header_size;
+    return payload_within(0, link.route);
   }
 
-private:
+protected:
   static constexpr double least_window = 4096;
   static constexpr double gain_in_round_trip = 4096;
 
-  /// Where packets are tiny, huge or unknown, a page stands in for one.
-  static std::uint32_t packet_size(const Route& route) {
-    return route.packet_size >= 512 ? std::min(route.packet_size, 4096U) : 4096;
+  /// From some size on, credits are the tighter limit.
+  static void lift_needless_limit(CongestionState& state, const LinkFacts& link) {
+    if (state.window >= static_cast<double>(link.parameters.receive_credits) * link.parameters.fragment_size)
+      state.window = CongestionState::unlimited;
   }
+};
+
+/// As RFC 8257: once in a round trip, a mark shrinks the window by half the share of bytes that have been
+/// marked lately. That share is updated with each ack, and not at the end of a window.
+class Dctcp final : public Aimd {
+public:
+  bool heeds_marks() const override { return true; }
+
+  /// It starts at the full rate, as adapters do.
+  void on_start(CongestionState& state, const LinkFacts& link) const override {
+    constexpr double least_initial_window = 10 * 4096;
+    state.window = std::max(least_initial_window, bandwidth_delay_product(link.route));
+    lift_needless_limit(state, link);
+  }
+
+  void on_acked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) const override {
+    const auto acked = static_cast<double>(bytes);
+    state.marked_share -= state.marked_share * weight_of(acked, state);
+    state.bytes_until_cut -= acked;
+    // A window that is not being used has not been shown to be safe.
+    if (state.bytes_until_cut > 0 || 2 * static_cast<double>(link.bytes_in_flight) < state.window) return;
+    state.window += state.is_starting ? acked : gain_in_round_trip * std::min(acked / state.window, 1.0);
+    lift_needless_limit(state, link);
+  }
+
+  void on_marked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) const override {
+    const auto in_flight = static_cast<double>(link.bytes_in_flight);
+    if (state.is_starting || !state.is_limited())
+      state = {.window = std::min(state.window, std::max(in_flight, least_window)), .is_starting = false};
+    state.marked_share = std::min(1.0F, state.marked_share + weight_of(static_cast<double>(bytes), state));
+    if (state.bytes_until_cut > 0) return;
+    state.window = std::max(state.window * (1 - state.marked_share / 2), least_window);
+    state.bytes_until_cut = in_flight;
+  }
+
+  void on_loss(CongestionState& state, const LinkFacts& link) const override {
+    state.is_starting = false;
+    state.bytes_until_cut = static_cast<double>(link.bytes_in_flight);
+    Aimd::on_loss(state, link);
+  }
+
+private:
+  /// A whole window has the RFC's gain.
+  static float weight_of(double bytes, const CongestionState& state) {
+    constexpr double gain = 1.0 / 16;
+    return static_cast<float>(gain * std::min(bytes / state.window, 1.0));
+  }
+};
+
+/// As NDP, with credits for its pulls. A sender starts at the full rate and never slows down by itself. Its
+/// receiver returns credits, and so the news of a loss too, only as fast as its own link can take frames.
+class ReceiverDriven final : public CongestionControl {
+public:
+  bool paces_credits() const override { return true; }
+  Time credit_spacing(const Route& route, std::uint64_t frame_size) const override {
+    return transfer_time(frame_size, route.bandwidth);
+  }
+
+  /// The window has some room for queueing on the way.
+  void on_start(CongestionState& state, const LinkFacts& link) const override {
+    constexpr double least_window = 16 * 4096;
+    state.window = std::max(least_window, 1.5 * bandwidth_delay_product(link.route));
+  }
+  void on_loss(CongestionState& /*state*/, const LinkFacts& /*link*/) const override {}
+  void on_acked(CongestionState& /*state*/, const LinkFacts& /*link*/,
+                std::uint64_t /*bytes*/) const override {}
+
+  /// As few packets as will let the credits fill the window.
+  std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) const override {
+    return payload_within(state.window / link.parameters.receive_credits + packet_size(link.route) - 1,
+                          link.route);
+  }
+  /// A frame keeps its size, so none is recut.
+  std::uint32_t least_fragment_limit(const LinkFacts& /*link*/) const override { return UINT32_MAX; }
 };
 
 } // namespace
 
 std::unique_ptr<CongestionControl> make_congestion_control(CongestionControlKind kind) {
   if (kind == CongestionControlKind::none) return std::make_unique<NoControl>();
+  if (kind == CongestionControlKind::dctcp) return std::make_unique<Dctcp>();
+  if (kind == CongestionControlKind::receiver_driven) return std::make_unique<ReceiverDriven>();
   return std::make_unique<Aimd>();
 }
 

@@ -11,15 +11,22 @@ struct CongestionState {
   static constexpr double unlimited = std::numeric_limits<double>::infinity();
 
   double window = unlimited; ///< In bytes. The core always allows one frame in flight.
+  // For a policy that heeds marks:
+  float marked_share = 1;     ///< Of the recent bytes.
+  bool is_starting = true;    ///< It has seen neither a mark nor a loss.
+  double bytes_until_cut = 0; ///< Of those that were in flight at the last cut, and have not been acked.
 
   bool is_limited() const { return window != unlimited; }
 };
 
-/// Chooses how many bytes a link may have in flight, and how large its fragments are.
+/// Chooses how many bytes a link may have in flight, how large its fragments are, and how fast a receiver
+/// returns credits.
 class CongestionControl {
 public:
   virtual ~CongestionControl() = default;
 
+  /// Called when a link is made, or starts a new epoch.
+  virtual void on_start(CongestionState& /*state*/, const LinkFacts& /*link*/) const {}
   /// Called for the first loss among the frames that were sent since the last call, and so at most once in a
   /// round trip.
   virtual void on_loss(CongestionState& state, const LinkFacts& link) const = 0;
@@ -29,6 +36,17 @@ public:
   virtual std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) const = 0;
   /// The least that `fragment_limit` can be. A fragment of this size is never recut.
   virtual std::uint32_t least_fragment_limit(const LinkFacts& link) const = 0;
+
+  /// If so, a receiver reports each ECN mark at once.
+  virtual bool heeds_marks() const { return false; }
+  /// The peer reports that this many more bytes have arrived with a mark.
+  virtual void on_marked(CongestionState& /*state*/, const LinkFacts& /*link*/,
+                         std::uint64_t /*bytes*/) const {}
+
+  /// If so, a receiver returns credits to the senders that have more to send one at a time, and in turns.
+  virtual bool paces_credits() const { return false; }
+  /// How long the next credit on that rail must wait after one for a frame of this size.
+  virtual Time credit_spacing(const Route& /*route*/, std::uint64_t /*frame_size*/) const { return {}; }
 };
 
 std::unique_ptr<CongestionControl> make_congestion_control(CongestionControlKind kind);

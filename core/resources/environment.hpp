@@ -5,7 +5,7 @@
 #include "core/policies/ack_policy.hpp"
 #include "core/policies/congestion_control.hpp"
 #include "core/policies/retransmit_timer.hpp"
-#include "core/resources/agenda.hpp"
+#include "core/resources/credit_turns.hpp"
 #include "core/resources/frame_pool.hpp"
 #include "core/states.hpp"
 
@@ -27,6 +27,7 @@ struct LocalRail : RailBinding {
   /// When the frames that it has been given would have left. Only those that had a choice of rails are
   /// counted.
   Time busy_until{};
+  CreditTurns credit_turns;
 };
 
 /// What the parts of one endpoint share.
@@ -42,6 +43,7 @@ struct Environment {
   std::uint32_t least_eager_limit = UINT32_MAX; ///< Of the rails.
   FramePool pool;
   std::unique_ptr<CongestionControl> congestion_control;
+  bool paces_credits = congestion_control->paces_credits();
   std::unique_ptr<RetransmitTimer> retransmit_timer = make_default_retransmit_timer();
   std::unique_ptr<AckPolicy> ack_policy = make_default_ack_policy();
   bool plans_stripes = false;      ///< For the default scheduler.

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/types.hpp"
 
@@ -18,15 +20,20 @@ enum class FaultAction : std::uint8_t {
   rail_slow,
   rail_stall,
   kill,
-  pause
+  pause,
+  link_down,
+  link_slow
 };
 
 inline constexpr auto fault_action_names =
     std::to_array<std::string_view>({"drop", "lose", "duplicate", "corrupt", "delay", "rail_down",
-                                     "rail_slow", "rail_stall", "kill", "pause"});
+                                     "rail_slow", "rail_stall", "kill", "pause", "link_down", "link_slow"});
 
 constexpr bool acts_on_frames(FaultAction action) { return action <= FaultAction::delay; }
-constexpr bool acts_on_rank(FaultAction action) { return action >= FaultAction::kill; }
+constexpr bool acts_on_rank(FaultAction action) {
+  return action == FaultAction::kill || action == FaultAction::pause;
+}
+constexpr bool acts_on_links(FaultAction action) { return action >= FaultAction::link_down; }
 
 /// An ack frame is an `ack`, a `credit` or both, by why it was sent.
 enum class FrameKind : std::uint8_t { eager, rendezvous, clear_to_send, fragment, ack, credit };
@@ -57,8 +64,13 @@ struct Fault {
   std::optional<FramePart> part;
   std::optional<bool> reported;
   bool optional = false;
+  std::vector<std::string> link; ///< Its two ends, or its name in a platform.
+  std::optional<std::string> switch_name;
 
   bool must_fire() const { return !optional && !probability; }
+  double slowdown() const { return factor.value_or(10); }
+  /// As Routes::select takes it.
+  std::vector<std::string> link_selector() const { return switch_name ? std::vector{*switch_name} : link; }
 };
 
 } // namespace twinrail::models

@@ -7,8 +7,6 @@ namespace {
 
 using core::Time;
 
-constexpr double default_slowdown = 10;
-
 bool selects(const Fault& fault, core::RailIndex rail, core::Rank from, unsigned kinds) {
   return fault.rail.value_or(rail) == rail && fault.from.value_or(from) == from &&
          (!fault.frame || (kinds >> static_cast<unsigned>(*fault.frame) & 1U) != 0);
@@ -20,7 +18,7 @@ FaultInjector::FaultInjector(std::span<const Fault> faults, core::Rank rank, std
                              std::uint64_t seed)
     : salt_(Random(seed, "fault details", static_cast<std::uint64_t>(rank)).next()), conditions_(rails) {
   for (std::size_t position = 0; position < faults.size(); ++position) {
-    if (faults[position].to.value_or(rank) != rank) continue;
+    if (faults[position].to.value_or(rank) != rank || acts_on_links(faults[position].action)) continue;
     watches_.push_back({.fault = &faults[position],
                         .random = Random(seed, "fault", (position << 32U) + static_cast<std::uint64_t>(rank)),
                         .tally = {position}});
@@ -147,11 +145,8 @@ void FaultInjector::strike_rank_or_rail(Watch& watch, Time at) {
     if (fault.action == FaultAction::rail_stall || fault.action == FaultAction::pause)
       extend(condition.stalled_until);
     if (fault.action == FaultAction::rail_slow) {
-      condition.slow_spells.erase(condition.slow_spells.begin(), condition.slow_spells.upper_bound(now_));
-      const double factor = fault.factor.value_or(default_slowdown);
-      std::erase_if(condition.slow_spells,
-                    [&](const auto& spell) { return spell.first <= until && spell.second <= factor; });
-      condition.slow_spells.emplace(until, factor);
+      slow_link_ ? slow_link_(static_cast<core::RailIndex>(rail), until, fault.slowdown())
+                 : condition.slow_spells.add(now_, until, fault.slowdown());
     }
     condition.failure_to_report = condition.failure_to_report || fault.reported.value_or(false);
   }

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <map>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "core/rail.hpp"
 #include "models/engine/random.hpp"
 #include "models/faults/fault.hpp"
+#include "models/network/slow_spells.hpp"
 
 namespace twinrail::models {
 
@@ -25,15 +26,7 @@ struct RailCondition {
   core::Time down_until{};
   core::Time stalled_until{};
   bool failure_to_report = false;
-  /// Slow spells: when each ends, and by how much it divides the bandwidth.
-  std::multimap<core::Time, double> slow_spells;
-
-  double slowdown(core::Time now) const {
-    double worst = 1;
-    for (auto spell = slow_spells.upper_bound(now); spell != slow_spells.end(); ++spell)
-      worst = std::max(worst, spell->second);
-    return worst;
-  }
+  SlowSpells slow_spells; ///< Only on a real backend.
 };
 
 /// Decides when one rank's faults fire. Its FaultyRails carry them out, and its driver kills or pauses it.
@@ -52,6 +45,10 @@ public:
 
   /// The faults must outlive it.
   FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails, std::uint64_t seed);
+
+  /// A simulation slows the rank's link itself, so that its senders feel it and its neighbours share it.
+  using LinkSlower = std::function<void(core::RailIndex rail, core::Time until, double factor)>;
+  void slow_links_with(LinkSlower slower) { slow_link_ = std::move(slower); }
 
   /// No fault fires before this, and `at` counts from it.
   void start(core::Time common_start);
@@ -96,7 +93,7 @@ private:
   void find_next_firing();
 
   std::vector<Watch> watches_;
-
+  LinkSlower slow_link_;
   std::uint64_t salt_;
   std::vector<RailCondition> conditions_;
   std::optional<core::Time> start_;

@@ -111,7 +111,8 @@ void FaultyRail::on_frame(const core::Inbound& frame) {
 
   const bool reaches_host = !fate.lost && !is_down();
   if (reaches_host && fate.dropped && !is_ack)
-    on_discarded({frame.peer, prefix.epoch, prefix.path(), prefix.position});
+    on_discarded({frame.peer, prefix.epoch, prefix.path(), prefix.position,
+                  static_cast<std::uint32_t>(frame.header.size + data_size)});
   if (reaches_host && !fate.dropped) {
     std::optional<core::InboundCopy> corrupted;
     if (fate.corrupted) corrupt(corrupted.emplace(frame), fate, data_size > 0);
@@ -135,7 +136,8 @@ void FaultyRail::corrupt(core::InboundCopy& frame, const FrameFate& fate, bool h
 
 /// `data_size` is absent for a frame that overtakes data on a slow rail as on any other.
 void FaultyRail::pass_on(const core::Inbound& frame, std::optional<std::uint64_t> data_size, Time delay) {
-  const bool must_queue = data_size && (!held_.empty() || condition().slowdown(injector_.now()) > 1);
+  const bool must_queue =
+      data_size && (!held_.empty() || condition().slow_spells.factor(injector_.now()) > 1);
   if (!must_queue && !is_stalled()) {
     deliver(frame, delay);
     return;
@@ -157,7 +159,7 @@ void FaultyRail::deliver(const core::Inbound& frame, Time delay) {
 }
 
 Time FaultyRail::ready_at(const Held& held) const {
-  const double slowdown = condition().slowdown(injector_.now());
+  const double slowdown = condition().slow_spells.factor(injector_.now());
   if (slowdown == 1) return held.arrived_at;
   return std::max(held.arrived_at, slow_link_free_at_) +
          core::from_seconds(core::to_seconds(held.at_full_speed) * slowdown);
@@ -205,12 +207,8 @@ void FaultyRail::release_what_is_due() {
 Time FaultyRail::next_release() const {
   if (!failures_.empty() || condition().failure_to_report) return injector_.now();
   Time next = turned_away_.empty() ? core::never : injector_.now();
-  if (!held_.empty()) {
-    const auto& spells = condition().slow_spells;
-    const auto next_to_end = spells.upper_bound(injector_.now());
-    next = std::min(
-        {next, ready_at(held_.front()), next_to_end != spells.end() ? next_to_end->first : core::never});
-  }
+  if (!held_.empty())
+    next = std::min({next, ready_at(held_.front()), condition().slow_spells.next_change(injector_.now())});
   if (!held_gets_.empty()) next = std::min(next, usable_at());
   if (!delayed_.empty()) next = std::min(next, delayed_.begin()->first);
   return std::max({next, condition().stalled_until, injector_.now()});

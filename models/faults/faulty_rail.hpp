@@ -70,7 +70,7 @@ private:
 
   void on_frame(const core::Inbound& frame) override;
   void on_discarded(const core::Discarded& frame) override {
-    tell_in_order({.kind = Held::Kind::discarded, .peer = frame.peer, .discarded = frame});
+    if (!is_down()) tell_in_order({.kind = Held::Kind::discarded, .peer = frame.peer, .discarded = frame});
   }
   void on_sent(core::Rank peer, core::TransferId id) override;
   void on_got(core::Rank peer, core::TransferId id) override;

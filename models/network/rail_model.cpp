@@ -13,13 +13,21 @@ std::uint64_t saturating_product(const std::vector<std::uint32_t>& factors) {
 
 } // namespace
 
-std::optional<std::uint64_t> node_count(const Topology& topology) {
+std::optional<std::uint64_t> port_count(const Topology& topology) {
   if (const auto* tree = std::get_if<FatTree>(&topology)) return saturating_product(tree->down);
   if (const auto* torus = std::get_if<Torus>(&topology)) return saturating_product(torus->dimensions);
   if (const auto* fly = std::get_if<Dragonfly>(&topology)) {
     return saturating_product({fly->groups, fly->chassis, fly->routers, fly->nodes});
   }
   return std::nullopt;
+}
+
+std::unique_ptr<Graph> RailModel::graph(std::uint32_t nodes) const {
+  if (const auto* star = std::get_if<Switch>(&topology)) return make_graph(*star, *this, nodes);
+  if (const auto* tree = std::get_if<FatTree>(&topology)) return make_graph(*tree, *this);
+  if (const auto* torus = std::get_if<Torus>(&topology)) return make_graph(*torus);
+  if (const auto* fly = std::get_if<Dragonfly>(&topology)) return make_graph(*fly, *this);
+  return nullptr;
 }
 
 } // namespace twinrail::models

@@ -9,33 +9,9 @@
 #include "core/rail.hpp"
 #include "models/network/frame_costs.hpp"
 #include "models/network/node_layout.hpp"
+#include "models/topology/graph.hpp"
 
 namespace twinrail::models {
-
-/// Non-blocking and full duplex. The rail's latency is from node to node.
-struct Switch {};
-
-/// From the nodes upwards: each level's children, parents, and cables to each parent.
-struct FatTree {
-  std::vector<std::uint32_t> down;
-  std::vector<std::uint32_t> up;
-  std::vector<std::uint32_t> links;
-};
-
-struct Torus {
-  std::vector<std::uint32_t> dimensions;
-};
-
-/// Each count is per item of the one before.
-struct Dragonfly {
-  std::uint32_t groups = 1;
-  std::uint32_t chassis = 1;
-  std::uint32_t routers = 1;
-  std::uint32_t nodes = 1;
-  std::uint32_t group_links = 1;
-  std::uint32_t chassis_links = 1;
-  std::uint32_t router_links = 1;
-};
 
 struct PlatformFile {
   std::string path;
@@ -49,8 +25,8 @@ struct WithinNode {
 
 using Topology = std::variant<Switch, FatTree, Torus, Dragonfly, PlatformFile, WithinNode>;
 
-/// How many nodes a generated topology has, saturating; nothing for the others.
-std::optional<std::uint64_t> node_count(const Topology& topology);
+/// How many adapters a fat tree, torus or dragonfly has ports for, saturating; nothing for the others.
+std::optional<std::uint64_t> port_count(const Topology& topology);
 
 /// The time that a rank's processor spends on frames.
 struct HostCosts {
@@ -72,11 +48,31 @@ struct LossRecovery {
 
 enum class LinkModel : std::uint8_t { flow, queue };
 
+/// How a switch chooses among the shortest routes.
+enum class Routing : std::uint8_t {
+  fixed,    ///< By the destination.
+  ecmp,     ///< By a hash of the connection.
+  spray,    ///< At random, for each packet.
+  adaptive, ///< The shortest queue, for each packet.
+};
+
+enum class OnFull : std::uint8_t { drop, pause, trim };
+
+/// The chance of an ECN mark rises from 0 to 1 between these queue lengths.
+struct MarkingRamp {
+  std::uint64_t from = 0;
+  std::uint64_t to = 0;
+};
+
 /// For the queue model.
 struct Queues {
   std::uint32_t packet_size = 4096;
   std::optional<std::uint64_t> buffer; ///< Before each link. Without one, nothing is dropped.
   std::uint32_t link_header = 0;       ///< What the link adds to each packet, beyond `packet_size`.
+  OnFull on_full = OnFull::drop;
+  std::optional<MarkingRamp> ecn;
+
+  bool can_lose() const { return buffer && on_full != OnFull::pause; }
 };
 
 /// What a simulated adapter answers, other than that it has started a transfer.
@@ -86,11 +82,13 @@ struct AdapterLimits {
   bool refuses_single_copy = false;
 };
 
-struct RailModel : HostCosts, Queues, AdapterLimits {
+struct RailModel : HostCosts, Queues, AdapterLimits, NodeWiring {
   LinkModel link_model = LinkModel::flow;
   double bandwidth = 12.5e9; ///< Bytes per second.
   core::Time latency = std::chrono::microseconds(1);
   Topology topology;
+  Routing routing = Routing::fixed;
+  core::Time reroute_after = std::chrono::milliseconds(1);
   bool can_put = true;
   bool can_get = true;
   core::Lane lanes = 0;
@@ -101,6 +99,9 @@ struct RailModel : HostCosts, Queues, AdapterLimits {
   std::optional<std::uint32_t> datagram_header;
 
   std::uint32_t frame_bytes_in_packet() const { return packet_size - datagram_header.value_or(0); }
+  bool routes_each_packet() const { return routing >= Routing::spray; }
+  /// Null for a platform file, and within a node.
+  std::unique_ptr<Graph> graph(std::uint32_t nodes) const;
 };
 
 /// A platform that cannot carry the scenario.

@@ -1,5 +1,6 @@
 #include "models/rail/sim_connection.hpp"
 
+#include "core/link/timers.hpp"
 #include "models/rail/sim_rail.hpp"
 
 namespace twinrail::models {
@@ -16,18 +17,26 @@ NetworkPath path_within_node(const SimFabric& fabric, core::Rank from, core::Ran
   return {latency, bandwidth};
 }
 
+std::uint64_t pair_of(const SimFabric& fabric, const SimRail& from, const SimRail& to) {
+  return (static_cast<std::uint64_t>(from.rank()) << 32U | static_cast<std::uint64_t>(to.rank())) *
+             core::max_rails +
+         fabric.index;
+}
+
 } // namespace
 
+void SimFrame::depart() { state.connection->put_in_network(*this); }
+void SimFrame::ask_again() { state.connection->from().repeat_get(*this); }
 void SimFrame::arrive() { state.connection->on_arrival(*this); }
 void SimFrame::reach_rank() { state.connection->on_reaching_rank(*this); }
 
 SimConnection::SimConnection(SimFabric& fabric, SimRail& from, SimRail& to)
-    : Flow(from.node() == to.node() ? path_within_node(fabric, from.rank(), to.rank())
-                                    : fabric.platform.path(fabric.index, from.node(), to.node())),
-      fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()) {
+    : fabric_(fabric), from_(from), to_(to), within_node_(from.node() == to.node()) {
+  within_node_ ? stay_in_node(path_within_node(fabric, from.rank(), to.rank()))
+               : route_by(*fabric.routes, {from.adapter(), to.adapter(),
+                                           core::mix(core::mix(fabric.seed) + pair_of(fabric, from, to))});
   if (fabric.model.loss == 0 || within_node_) return;
-  const auto pair = static_cast<std::uint64_t>(from.rank()) << 32U | static_cast<std::uint64_t>(to.rank());
-  const Random random(fabric.seed, "loss", pair * core::max_rails + fabric.index);
+  const Random random(fabric.seed, "loss", pair_of(fabric, from, to));
   if (fabric.model.datagram_header)
     datagram_loss_ = random;
   else
@@ -77,17 +86,45 @@ bool SimConnection::loses_a_datagram(const SimFrame& sim_frame) {
 void SimConnection::put_on_wire(SimFrame& sim_frame, Time sent_at) {
   if (loss_ && sim_frame.state.kind != SimFrame::Kind::death) {
     loss_->carry(sim_frame, sent_at);
-  } else {
-    fabric_.events.schedule<&SimFrame::arrive>(sent_at + path().latency, sim_frame);
+    return;
   }
+  Time arrival = sent_at + path().latency;
+  // A new route may be shorter than the old one.
+  if (sim_frame.holds_credit()) arrival = last_data_off_wire_ = std::max(last_data_off_wire_, arrival);
+  fabric_.events.schedule<&SimFrame::arrive>(arrival, sim_frame);
 }
 
-void SimConnection::send_as_delay(SimFrame& sim_frame) {
+void SimConnection::send_apart(SimFrame& sim_frame) {
   admit(sim_frame);
+  // The news of a death is no packet.
+  if (!has_packets() || sim_frame.state.kind == SimFrame::Kind::death) return send_as_delay(sim_frame);
+  const Time now = fabric_.events.now();
+  ++departures_due_ == 1 && sim_frame.state.departs_at <= now
+      ? put_in_network(sim_frame)
+      : fabric_.events.schedule<&SimFrame::depart>(std::max(sim_frame.state.departs_at, now), sim_frame);
+}
+
+void SimConnection::put_in_network(SimFrame& sim_frame) {
+  constexpr std::uint64_t get_request_size = 32;
+  --departures_due_;
+  const std::uint64_t size = sim_frame.is_get() ? get_request_size : size_on_links(sim_frame);
+  fabric_.routes->network().send_control(*this, sim_frame, static_cast<std::uint32_t>(size));
+}
+
+/// To a flow, the frame is too small to matter. It only takes its own time.
+void SimConnection::send_as_delay(SimFrame& sim_frame) {
+  update_path();
   const std::uint64_t size =
       fabric_.model.datagram_header ? size_on_links(sim_frame) : sim_frame.header.bytes().size;
-  last_delay_ends_ =
-      std::max(last_delay_ends_, sim_frame.state.departs_at) + core::transfer_time(size, path().bandwidth);
+  const Time start = std::max(last_delay_ends_, sim_frame.state.departs_at);
+  Time duration = core::transfer_time(size, path().bandwidth);
+  for (const NetworkLink* link : !within_node_ && fabric_.routes->has_faults ? path().links : Links()) {
+    if (start < link->down_until && sim_frame.state.kind != SimFrame::Kind::death) return lose(sim_frame);
+    if (link->slow_spells != nullptr)
+      duration =
+          std::max(duration, link->slow_spells->stretch(start, core::transfer_time(size, link->bandwidth)));
+  }
+  last_delay_ends_ = std::min(start + duration, std::max(start, core::never / 2));
   put_on_wire(sim_frame, last_delay_ends_);
 }
 
@@ -121,6 +158,18 @@ void SimConnection::discard(SimFrame& sim_frame) {
   release_followers();
 }
 
+/// An adapter repeats a get's request until it is answered.
+void SimConnection::lose(SimFrame& sim_frame) {
+  if (!sim_frame.is_get()) return discard(sim_frame);
+  constexpr Time least_wait = std::chrono::microseconds(4);
+  constexpr Time longest_wait = std::chrono::seconds(1);
+  SimFrame::State& state = sim_frame.state;
+  if (state.kind == SimFrame::Kind::get_reply) state.connection = &to_.connection_to(from_.rank());
+  const Time wait = core::backed_off(least_wait + 2 * path().latency, state.attempts, longest_wait);
+  if (state.attempts < UINT8_MAX) ++state.attempts;
+  fabric_.events.schedule<&SimFrame::ask_again>(fabric_.events.now() + wait, sim_frame);
+}
+
 void SimConnection::cancel_queued() {
   if (queue_.empty()) return;
   // The head is on the links, or has its start scheduled, so it runs out.
@@ -138,15 +187,15 @@ void SimConnection::start_next() {
   if (head.state.departs_at > events.now()) {
     events.schedule<&SimConnection::start_next>(head.state.departs_at, *this);
   } else if (within_node_) {
-    const Time end = from_.reserve_memory_bus(core::transfer_time(head.wire_size(), path().bandwidth));
+    const Time end = from_.reserve_copy_to(to_, core::transfer_time(head.wire_size(), path().bandwidth));
     events.schedule<&SimConnection::on_copied_within_node>(end, *this);
   } else {
-    fabric_.network.transmit(*this, size_on_links(head));
+    fabric_.routes->network().transmit(*this, size_on_links(head));
   }
 }
 
-std::uint64_t SimConnection::on_transmitted() {
-  finish_head();
+std::uint64_t SimConnection::on_transmitted(bool is_lost) {
+  finish_head(is_lost);
   const SimFrame* next = queue_.front();
   if (next == nullptr) return 0;
   if (next->state.departs_at <= fabric_.events.now()) return size_on_links(*next);
@@ -155,41 +204,39 @@ std::uint64_t SimConnection::on_transmitted() {
 }
 
 void SimConnection::on_copied_within_node() {
-  finish_head();
+  finish_head(false);
   if (!queue_.empty()) start_next();
 }
 
-void SimConnection::finish_head() {
+void SimConnection::finish_head(bool is_lost) {
   SimFrame& sim_frame = *queue_.pop_front();
   --backlog_;
   sim_frame.state.cancelled = sim_frame.state.cancelled || !from_.on_transmitted(sim_frame);
   if (owes_room) from_.report_room(*this);
-  if (fabric_.counts_flows_on_links) count_on_links(size_on_links(sim_frame));
-  if (!within_node_ && fabric_.network.delivers()) {
-    sim_frame.state.transmission = transmissions_++;
-    in_network_.push_back(sim_frame);
+  if (has_packets()) {
+    if (!reorders()) in_network_.push_back(sim_frame);
   } else if (sim_frame.state.cancelled) {
     discard(sim_frame);
   } else {
-    put_on_wire(sim_frame, fabric_.events.now());
+    is_lost ? lose(sim_frame) : put_on_wire(sim_frame, fabric_.events.now());
   }
 }
 
-void SimConnection::count_on_links(std::uint64_t bytes) {
-  for (NetworkLink* link : path().links) {
-    link->use.bytes += bytes;
-    if (link->bandwidth > 0) link->use.busy += core::transfer_time(bytes, link->bandwidth);
-  }
+void SimConnection::on_delivered(NetworkFrame& frame, const Delivery& delivery) {
+  auto& sim_frame = static_cast<SimFrame&>(frame);
+  sim_frame.state.delivery = delivery;
+  if (!sim_frame.hook.linked) return take_from_network(sim_frame);
+  // When a route changes, the frames on the new one may be first. The adapter puts them back in order.
+  while (!in_network_.empty() && in_network_.front()->state.delivery)
+    take_from_network(*in_network_.pop_front());
 }
 
-void SimConnection::on_delivered(std::uint32_t transmission, bool is_whole) {
-  // A frame can be dropped before earlier ones have arrived.
-  SimFrame* found = in_network_.front();
-  while (found->state.transmission != transmission) found = found->hook.next;
-  SimFrame& sim_frame = *found;
-  in_network_.remove(sim_frame);
-  if (sim_frame.state.cancelled || !is_whole) {
+void SimConnection::take_from_network(SimFrame& sim_frame) {
+  if (sim_frame.state.cancelled) {
     discard(sim_frame);
+  } else if (sim_frame.state.delivery->fate == Delivery::Fate::lost ||
+             (sim_frame.is_trimmed() && !sim_frame.holds_credit())) {
+    lose(sim_frame);
   } else if (loss_) {
     loss_->carry(sim_frame, fabric_.events.now() - path().latency);
   } else {

@@ -15,13 +15,21 @@ public:
   SimRail& to() const { return to_; }
 
   /// Whether frames can vanish on it without a fault.
-  bool is_lossy() const { return !within_node_ && (fabric_.model.buffer || fabric_.model.datagram_header); }
+  bool is_lossy() const {
+    return !within_node_ && (fabric_.model.can_lose() || fabric_.model.datagram_header);
+  }
+  bool has_packets() const { return !within_node_ && fabric_.has_packets; }
+  /// Packets may take different routes, and a trimmed one overtakes data.
+  bool reorders() const {
+    return has_packets() && (fabric_.model.routes_each_packet() || fabric_.model.on_full == OnFull::trim);
+  }
   /// The frames that have not left yet.
   std::uint32_t backlog() const { return backlog_; }
 
   void enqueue(SimFrame& sim_frame);
-  /// For a frame too small to matter to other traffic: it only takes its time.
-  void send_as_delay(SimFrame& sim_frame);
+  /// For a small frame that does not wait behind data.
+  void send_apart(SimFrame& sim_frame);
+  void put_in_network(SimFrame& sim_frame);
   /// The frame is off the links.
   void on_arrival(SimFrame& sim_frame);
   /// The frame is at the receiver's adapter.
@@ -38,20 +46,24 @@ public:
   bool has_failed = false; ///< The sender has learnt that the receiver is dead.
 
 private:
-  std::uint64_t on_transmitted() override;
-  void on_delivered(std::uint32_t transmission, bool is_whole) override;
+  NetworkFrame& leaving() override { return *queue_.front(); }
+  std::uint64_t on_transmitted(bool is_lost) override;
+  void on_delivered(NetworkFrame& frame, const Delivery& delivery) override;
+  void take_from_network(SimFrame& sim_frame);
+  void send_as_delay(SimFrame& sim_frame);
   void admit(SimFrame& sim_frame);
   std::uint64_t size_on_links(const SimFrame& sim_frame) const;
   bool loses_a_datagram(const SimFrame& sim_frame);
   /// The frame will never arrive.
   void discard(SimFrame& sim_frame);
+  /// The same, where the network is at fault.
+  void lose(SimFrame& sim_frame);
   void release_followers();
   void take_turn(SimFrame& sim_frame);
   void put_on_wire(SimFrame& sim_frame, Time sent_at);
   void start_next();
   void on_copied_within_node();
-  void finish_head();
-  void count_on_links(std::uint64_t bytes);
+  void finish_head(bool is_lost);
 
   SimFabric& fabric_;
   SimRail& from_;
@@ -59,13 +71,14 @@ private:
   bool within_node_;
 
   core::IntrusiveList<SimFrame> queue_;
-  core::IntrusiveList<SimFrame> in_network_; ///< Only where the network delivers.
+  core::IntrusiveList<SimFrame> in_network_; ///< The data, where packets keep their order.
   core::IntrusiveList<SimFrame> followers_;  ///< They have arrived before the frames that they must follow.
   core::PositionSet settled_;                ///< The serials of the frames that have arrived or vanished.
   core::Sequence next_serial_ = 0;
-  std::uint32_t transmissions_ = 0;
+  std::uint32_t departures_due_ = 0; ///< Of frames that are sent apart.
   std::uint32_t backlog_ = 0;
   Time last_delay_ends_{};
+  Time last_data_off_wire_{};
   Time last_arrival_{};
   std::unique_ptr<PacketLoss> loss_;
   std::optional<Random> datagram_loss_;

@@ -21,6 +21,8 @@ public:
   virtual void wake() = 0;
   /// Until then a fault keeps the adapter from serving gets.
   virtual Time outage_ends(std::size_t /*rail*/) { return {}; }
+  /// The frame that is about to be handed over was held up in the network. It is for reports only.
+  virtual void on_held_up(std::size_t /*rail*/, core::Rank /*peer*/, const Delivery& /*delivery*/) {}
 
   /// Runs ahead of the simulation by the host costs that the present turn has run up.
   Time clock{};
@@ -29,7 +31,7 @@ public:
 };
 
 /// Something on its way through a simulated rail, or waiting to be polled.
-struct SimFrame {
+struct SimFrame : NetworkFrame {
   enum class Kind : std::uint8_t {
     frame,
     put,
@@ -54,8 +56,9 @@ struct SimFrame {
     /// Of a numbered frame: its place among those of its connection. Of a probe or a death: how many it must
     /// follow.
     core::Sequence serial = 0;
-    std::uint32_t transmission = 0; ///< As Flow::on_delivered counts them.
-    std::uint64_t round = 0;        ///< Of the turns that lanes take in leaving.
+    std::uint8_t attempts = 0;        ///< Of a get: how often a dead link has taken its request or its reply.
+    std::optional<Delivery> delivery; ///< Once its packets are out of the network.
+    std::uint64_t round = 0;          ///< Of the turns that lanes take in leaving.
     SimConnection* connection = nullptr;
     Time departs_at{};
     core::Bytes payload;        ///< Borrowed until it has been transmitted, then in `copy`.
@@ -69,10 +72,14 @@ struct SimFrame {
   core::PayloadCopy header;
   core::PayloadCopy copy;
 
+  void depart();
   void arrive();
+  void ask_again();
   void reach_rank();
   bool holds_credit() const { return state.kind <= Kind::put; }
   bool has_serial() const { return state.kind <= Kind::control; }
+  bool is_get() const { return state.kind == Kind::get_request || state.kind == Kind::get_reply; }
+  bool is_trimmed() const { return state.delivery && state.delivery->fate == Delivery::Fate::trimmed; }
   bool follows_data() const { return state.kind == Kind::probe || state.kind == Kind::death; }
   /// Whether it passes between ends that are in different epochs.
   bool ignores_epochs() const { return state.kind >= Kind::control && state.kind <= Kind::death; }
@@ -91,10 +98,11 @@ struct SimFabric {
   core::RailNeeds needs;
   std::span<const Node> node_of_rank;
   std::uint64_t seed = 0;
-  std::span<const std::uint32_t> position_in_node; ///< By rank. Only a node's layout needs it.
-  bool counts_flows_on_links = false;              ///< The queue model counts its packets in any case.
+  std::span<const std::uint32_t>
+      position_in_node; ///< By rank. Only a node's layout or several adapters need it.
 
-  Network& network = platform.network(index);
+  Routes* routes = platform.routes(index); ///< Null if the rail stays within each node.
+  bool has_packets = routes != nullptr && routes->network().delivers();
   bool has_sized_costs = !model.costs.empty();
   std::vector<SimRail*> rails; ///< By rank.
   core::Slab<SimFrame> frames;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/wire.hpp"
+
 namespace twinrail::models {
 
 using core::Bytes;
@@ -12,6 +14,12 @@ using Kind = SimFrame::Kind;
 SimRail::SimRail(SimFabric& fabric, Rank rank, SimHost& host) : fabric_(fabric), rank_(rank), host_(host) {
   fabric.rails.resize(fabric.node_of_rank.size());
   fabric.rails[static_cast<std::size_t>(rank)] = this;
+}
+
+Vertex SimRail::adapter() const {
+  const std::uint32_t nics = fabric_.model.nics;
+  return fabric_.routes->adapter_of(
+      node(), nics > 1 ? fabric_.position_in_node[static_cast<std::size_t>(rank_)] % nics : 0);
 }
 
 SimConnection& SimRail::connection_to(Rank peer) {
@@ -31,16 +39,17 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
   const std::uint64_t largest = fabric_.needs.buffer_payload;
   const Time per_frame = model.send_overhead + model.receive_overhead + model.gap +
                          std::max(model.costs.copied.total(largest), model.costs.direct.total(largest));
-  return core::Route{.latency = path.latency,
-                     .bandwidth = path.bandwidth,
-                     .jitter =
-                         core::from_seconds(core::to_seconds(per_frame) * fabric_.needs.receive_buffers),
-                     .can_put = model.can_put,
-                     .can_get = model.can_get && !connection.is_lossy(),
-                     .lanes = model.lanes,
-                     .is_lossy = connection.is_lossy(),
-                     .prefers_single_packets = connection.is_lossy() && model.datagram_header,
-                     .packet_size = connection.is_lossy() ? model.frame_bytes_in_packet() : 0};
+  return core::Route{
+      .latency = path.latency,
+      .bandwidth = path.bandwidth,
+      .jitter = core::from_seconds(core::to_seconds(per_frame) * fabric_.needs.receive_buffers),
+      .can_put = model.can_put,
+      .can_get = model.can_get && !connection.is_lossy(),
+      .lanes = model.lanes,
+      .is_lossy = connection.is_lossy(),
+      .prefers_single_packets = connection.is_lossy() && model.datagram_header,
+      .packet_size = connection.is_lossy() || connection.has_packets() ? model.frame_bytes_in_packet() : 0,
+      .reorders = connection.reorders()};
 }
 
 // Sending
@@ -145,8 +154,16 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
                                          .remote = from,
                                          .get_into = to.data});
   request.header.assign({});
-  connection.send_as_delay(request);
+  connection.send_apart(request);
   return Posted::started;
+}
+
+void SimRail::repeat_get(SimFrame& request) {
+  SimFrame::State& state = request.state;
+  if (dead_ || state.epoch != state.connection->epoch) return fabric_.release(request);
+  state.kind = Kind::get_request;
+  state.departs_at = fabric_.events.now();
+  state.connection->send_apart(request);
 }
 
 /// Only within a node can a get be done at once. The caller's processor then waits for the bytes.
@@ -155,7 +172,7 @@ Posted SimRail::get_at_once(Rank peer, core::RemoteAddress from, core::MutableBy
   if (!source || rail_of(peer).dead_) return Posted::failed;
   const NetworkPath& path = connection_to(peer).path();
   const Time asked_at = spend_on_sending(Kind::get_request, to.size);
-  const Time copied_at = rail_of(peer).reserve_memory_bus(core::transfer_time(to.size, path.bandwidth));
+  const Time copied_at = rail_of(peer).reserve_copy_to(*this, core::transfer_time(to.size, path.bandwidth));
   host_.clock = std::max(asked_at, copied_at) + 2 * path.latency;
   copy_bytes(as_const(*source), to.data);
   return Posted::done;
@@ -166,14 +183,24 @@ Posted SimRail::post_header(Kind kind, Rank peer, Bytes header) {
   if (connection.has_failed) return Posted::failed;
   SimFrame& sim_frame = fabric_.new_frame({.kind = kind, .departs_at = spend_on_sending(kind, 0)});
   sim_frame.header.assign(header);
-  // Where queues overflow, a probe waits in them behind the data, and may be dropped like it.
-  kind == Kind::probe&& connection.is_lossy() ? connection.enqueue(sim_frame)
-                                              : connection.send_as_delay(sim_frame);
+  // A probe waits in the queues behind the data, and may be dropped like it.
+  const bool goes_as_data = kind == Kind::probe && (connection.is_lossy() || connection.has_packets());
+  goes_as_data ? connection.enqueue(sim_frame) : connection.send_apart(sim_frame);
   return Posted::done;
 }
 
-Time SimRail::reserve_memory_bus(Time duration) {
-  return memory_bus_free_at_ = std::max(memory_bus_free_at_, fabric_.events.now()) + duration;
+Time SimRail::reserve_copy_to(SimRail& receiver, Time duration) {
+  return std::max(reserve(copies_out_end_, duration), receiver.reserve(receiver.copies_in_end_, duration));
+}
+
+Time SimRail::reserve(Time& free_at, Time duration) const {
+  const Time start = std::max(std::min(free_at, core::never / 2), fabric_.events.now());
+  return free_at = start + (slow_copies_ ? slow_copies_->stretch(start, duration) : duration);
+}
+
+void SimRail::slow_copies(Time until, double factor) {
+  if (!slow_copies_) slow_copies_ = std::make_unique<SlowSpells>();
+  slow_copies_->add(fabric_.events.now(), until, factor);
 }
 
 bool SimRail::on_transmitted(SimFrame& sim_frame) {
@@ -215,13 +242,14 @@ void SimRail::serve_get(SimFrame& request, SimConnection& back) {
   if (const FrameCosts* costs = fabric_.sized_costs_of(Kind::get_request))
     host_.busy_until = std::max(host_.busy_until, now) + costs->processor.at(request.state.payload.size);
   request.state.kind = Kind::get_reply;
+  request.state.delivery.reset();
   back.enqueue(request);
 }
 
 void SimRail::land(const SimFrame& sim_frame) {
   const SimFrame::State& state = sim_frame.state;
   if (state.kind == Kind::get_reply) copy_bytes(state.payload, state.get_into);
-  if (state.kind != Kind::put) return;
+  if (state.kind != Kind::put || sim_frame.is_trimmed()) return;
   if (const auto target = find_exposed(state.remote, state.payload.size))
     copy_bytes(state.payload, target->data);
 }
@@ -248,16 +276,34 @@ void SimRail::hand_over(const SimFrame& sim_frame, core::RailListener& listener)
     return listener.on_peer_gone(peer);
   }
   if (!sim_frame.ignores_epochs() && state.epoch != back.epoch) return;
+  if (state.delivery && (sim_frame.holds_credit() || sim_frame.is_get()))
+    host_.on_held_up(fabric_.index, peer, *state.delivery);
   if (state.kind == Kind::get_reply) {
     --back.open_gets;
     if (back.owes_room) report_room(back);
     return listener.on_got(peer, state.id);
   }
 
-  spend_on_receiving(state.kind, state.payload.size);
-  listener.on_frame({peer, sim_frame.header.bytes(), state.kind == Kind::frame ? state.payload : Bytes{}});
+  hand_over_frame(sim_frame, listener);
   if (sim_frame.holds_credit() && state.epoch == connection.epoch)
     --connection.occupied[static_cast<std::size_t>(state.path)];
+}
+
+void SimRail::hand_over_frame(const SimFrame& sim_frame, core::RailListener& listener) {
+  const SimFrame::State& state = sim_frame.state;
+  const Rank peer = state.connection->from().rank_;
+  spend_on_receiving(state.kind, sim_frame.is_trimmed() ? 0 : state.payload.size);
+  if (!sim_frame.is_trimmed()) {
+    return listener.on_frame({.peer = peer,
+                              .header = sim_frame.header.bytes(),
+                              .payload = state.kind == Kind::frame ? state.payload : Bytes{},
+                              .marked_bytes = state.delivery ? state.delivery->marked_bytes : 0});
+  }
+  // What is left of a trimmed packet says which frame it was of.
+  core::Prefix prefix;
+  copy_bytes(sim_frame.header.bytes().slice(0, sizeof(prefix)), reinterpret_cast<std::byte*>(&prefix));
+  listener.on_discarded({peer, prefix.epoch, prefix.path(), prefix.position,
+                         static_cast<std::uint32_t>(sim_frame.wire_size())});
 }
 
 // Memory
@@ -306,7 +352,7 @@ void SimRail::kill() {
 void SimRail::report_death_to(SimRail& peer) {
   SimFrame& notice = fabric_.new_frame({.kind = Kind::death, .departs_at = fabric_.events.now()});
   notice.header.assign({});
-  connection_to(peer.rank_).send_as_delay(notice);
+  connection_to(peer.rank_).send_apart(notice);
 }
 
 } // namespace twinrail::models

@@ -37,19 +37,24 @@ public:
 
   /// The rank's process is gone. Its peers' rails report that one latency later.
   void kill();
+  /// On a rail within the node: slows the copies from and to this rank.
+  void slow_copies(Time until, double factor);
+  Vertex adapter() const;
 
   // For SimConnection.
   core::Rank rank() const { return rank_; }
   Node node() const { return fabric_.node_of_rank[static_cast<std::size_t>(rank_)]; }
-  /// Copies within a node queue up behind each other. Returns when this one ends.
-  Time reserve_memory_bus(Time duration);
+  SimConnection& connection_to(core::Rank peer);
+  /// Within a node, the copies from one rank queue up behind each other, and so do those to one. Returns when
+  /// this one ends.
+  Time reserve_copy_to(SimRail& receiver, Time duration);
+  void repeat_get(SimFrame& request);
   /// False if the frame is to be dropped.
   bool on_transmitted(SimFrame& sim_frame);
   void on_arrival(SimFrame& sim_frame);
   void report_room(SimConnection& connection);
 
 private:
-  SimConnection& connection_to(core::Rank peer);
   SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
   /// Returns when the frame may leave.
   Time spend_on_sending(SimFrame::Kind kind, std::uint64_t bytes);
@@ -63,8 +68,10 @@ private:
   void serve_get(SimFrame& request, SimConnection& back);
   void note_overrun(core::Rank peer, std::string_view what);
   void report_death_to(SimRail& peer);
+  Time reserve(Time& free_at, Time duration) const;
   void land(const SimFrame& sim_frame);
   void hand_over(const SimFrame& sim_frame, core::RailListener& listener);
+  void hand_over_frame(const SimFrame& sim_frame, core::RailListener& listener);
   std::optional<core::MutableBytes> find_exposed(core::RemoteAddress at, std::uint64_t size);
 
   SimFabric& fabric_;
@@ -76,7 +83,9 @@ private:
   core::Key last_key_ = 0;
   Time next_departure_{};
   Time sized_gap_ends_{}; ///< Ack frames do not wait for it.
-  Time memory_bus_free_at_{};
+  Time copies_out_end_{};
+  Time copies_in_end_{};
+  std::unique_ptr<SlowSpells> slow_copies_;
   bool dead_ = false;
 };
 

@@ -1,20 +1,17 @@
 #include "models/simgrid/platform.hpp"
 
-#include <fmt/core.h>
 #include <simgrid/kernel/resource/Model.hpp>
 #include <simgrid/s4u/Engine.hpp>
 #include <simgrid/s4u/Host.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 #include <deque>
-#include <memory_resource>
 
-#include "models/network/queue_network.hpp"
+#include "models/queues/queue_network.hpp"
 #include "models/simgrid/flow_network.hpp"
+#include "models/simgrid/platform_routes.hpp"
 #include "models/simgrid/versions.hpp"
-#include "models/simgrid/zones.hpp"
 
 namespace twinrail::models {
 namespace {
@@ -68,73 +65,59 @@ private:
   double wait_ = -1;
 };
 
-NetworkLink::Sharing sharing_of(const sg::Link& link) {
-  using enum sg::Link::SharingPolicy;
-  const auto policy = link.get_sharing_policy();
-  if (policy == FATPIPE) return NetworkLink::Sharing::unlimited;
-  return policy == SHARED || policy == SPLITDUPLEX ? NetworkLink::Sharing::shared
-                                                   : NetworkLink::Sharing::by_a_rule;
-}
-
 /// SimGrid can be stopped from a callback only by unwinding through it.
 struct Stopped {};
 
 } // namespace
 
 struct Platform::Engine {
-  struct Rail {
-    Hosts hosts;
-    std::optional<QueueNetwork> queues;
-    std::deque<std::pair<const sg::Link*, NetworkLink>> links;
-  };
-
-  Engine(EventQueue& queue, std::span<const RailModel> models, std::uint32_t nodes, std::uint64_t seed)
-      : events(queue), simgrid(start_simgrid()), rails(models.size()),
-        alarm(std::make_shared<AlarmModel>(queue)) {
-    std::vector<Hosts> hosts = build_zones(simgrid, models, nodes);
-    flows.emplace(events);
+  Engine(EventQueue& queue, std::span<const RailModel> rails, std::uint32_t nodes, std::uint64_t seed)
+      : events(queue), simgrid(start_simgrid()), alarm(std::make_shared<AlarmModel>(queue)) {
     for (std::size_t rail = 0; rail < rails.size(); ++rail) {
-      rails[rail].hosts = std::move(hosts[rail]);
-      if (models[rail].link_model == LinkModel::queue)
-        rails[rail].queues.emplace(events, models[rail], Random(seed, "queues", rail));
+      if (const auto* file = std::get_if<PlatformFile>(&rails[rail].topology))
+        hosts = load_platform_file(rail, *file, nodes);
     }
+    flows.emplace(events);
+    for (const RailModel& rail : rails) routes.push_back(make_routes(rail, routes.size(), nodes, seed));
     simgrid.add_model(alarm);
     sg::Engine::on_time_advance_cb([this](double step) { on_step(step); });
-    sg::Link::on_bandwidth_change_cb([this](const sg::Link& changed) {
-      if (NetworkLink** link = link_by_address.find(key_of(changed)))
-        (*link)->bandwidth = changed.get_bandwidth();
-    });
+  }
+
+  std::unique_ptr<Routes> make_routes(const RailModel& model, std::size_t rail, std::uint32_t nodes,
+                                      std::uint64_t seed) {
+    if (std::holds_alternative<WithinNode>(model.topology)) return nullptr;
+    Network* network = &*flows;
+    if (model.link_model == LinkModel::queue)
+      network = &queues.emplace_back(events, model, Random(seed, "queues", rail));
+    has_flows = has_flows || model.link_model == LinkModel::flow;
+    if (std::holds_alternative<PlatformFile>(model.topology))
+      return std::make_unique<PlatformRoutes>(*network, rail, hosts, nodes);
+    auto generated = std::make_unique<GraphRoutes>(*network, model, nodes);
+    if (model.routes_each_packet()) queues.back().route_each_packet(*generated);
+    return generated;
   }
 
   void on_step(double step) {
     events.advance_to(alarm->time_after(step));
     flows->finish_solved_frames();
     events.run_due_events();
+    // Where all rails have queues and no platform changes by itself, SimGrid has nothing to add. A step of
+    // its own costs more than most events.
+    while (hosts.empty() && !has_flows && !events.stopped() && events.next_time() != core::never) {
+      events.advance_to(events.next_time());
+      events.run_due_events();
+    }
     if (events.stopped()) throw Stopped();
   }
 
-  NetworkLink& own_copy_of(const sg::Link& original, Rail& rail) {
-    NetworkLink*& link = link_by_address[key_of(original)];
-    if (link == nullptr) {
-      link = &rail.links
-                  .emplace_back(&original,
-                                NetworkLink{original.get_bandwidth(),
-                                            core::from_seconds(original.get_latency()), sharing_of(original)})
-                  .second;
-    }
-    return *link;
-  }
-
-  static std::uint64_t key_of(const sg::Link& link) { return reinterpret_cast<std::uintptr_t>(&link); }
-
   EventQueue& events;
   sg::Engine& simgrid;
-  std::vector<Rail> rails;
   std::shared_ptr<AlarmModel> alarm;
-  std::optional<FlowNetwork> flows; ///< Call it once the platform has been built.
-  core::FlatMap<std::uint64_t, NetworkLink*> link_by_address;
-  std::pmr::monotonic_buffer_resource routes;
-  std::vector<sg::Link*> route;
+  Hosts hosts;                      ///< Of the platform file.
+  std::optional<FlowNetwork> flows; ///< Made once that has been loaded.
+  bool has_flows = false;
+  std::deque<QueueNetwork> queues;
+  std::vector<std::unique_ptr<Routes>> routes; ///< By rail.
 };
 
 Platform::Platform(EventQueue& events, std::span<const RailModel> rails, std::uint32_t nodes,
@@ -143,53 +126,11 @@ Platform::Platform(EventQueue& events, std::span<const RailModel> rails, std::ui
 
 Platform::~Platform() = default;
 
-Network& Platform::network(std::size_t rail) {
-  if (auto& queues = engine_->rails[rail].queues) return *queues;
-  return *engine_->flows;
-}
+Routes* Platform::routes(std::size_t rail) { return engine_->routes[rail].get(); }
 
-NetworkPath Platform::path(std::size_t rail_index, Node from, Node to) {
-  Engine::Rail& rail = engine_->rails[rail_index];
-  NetworkPath path{.from = rail.hosts[from], .to = rail.hosts[to]};
-  const auto unusable = [&](std::string_view why) {
-    return PlatformError(rail_index, fmt::format("the route from host \"{}\" to \"{}\" {}",
-                                                 path.from->get_name(), path.to->get_name(), why));
-  };
+double Platform::host_speed(Node node) const { return engine_->hosts[node]->get_speed(); }
 
-  std::vector<sg::Link*>& route = engine_->route;
-  route.clear();
-  double latency = 0;
-  try {
-    path.from->route_to(path.to, route, &latency);
-  } catch (const std::exception& error) {
-    throw unusable(fmt::format("is missing ({}); add it to the platform", error.what()));
-  }
-  if (route.empty()) throw unusable("is missing; add it to the platform");
-
-  const std::span links(
-      std::pmr::polymorphic_allocator<NetworkLink*>(&engine_->routes).allocate(route.size()), route.size());
-  path.links = links;
-  path.latency = core::from_seconds(latency);
-  path.bandwidth = HUGE_VAL;
-  for (std::size_t hop = 0; hop < route.size(); ++hop) {
-    links[hop] = &engine_->own_copy_of(*route[hop], rail);
-    path.bandwidth = std::min(path.bandwidth, links[hop]->bandwidth);
-    if (rail.queues && links[hop]->sharing == NetworkLink::Sharing::by_a_rule)
-      throw unusable(R"(has a Wi-Fi link, which is no queue; set "model" to "flow")");
-  }
-  if (path.bandwidth <= 0) throw unusable("has a link with no bandwidth; give it some");
-  return path;
-}
-
-double Platform::host_speed(std::size_t rail, Node node) const {
-  return engine_->rails[rail].hosts[node]->get_speed();
-}
-
-void Platform::for_each_link(std::size_t rail,
-                             const std::function<void(std::string_view, NetworkLink&)>& visit) {
-  for (auto& [original, link] : engine_->rails[rail].links)
-    visit(name_within_rail(original->get_name(), rail), link);
-}
+void Platform::count_flows_on_links() { engine_->flows->count_on_links(); }
 
 void Platform::run() {
   try {

@@ -20,6 +20,15 @@ void LatencyHistogram::add(core::Time latency) {
   sum_ += static_cast<double>(value);
 }
 
+void LatencyHistogram::add(const LatencyHistogram& more) {
+  more.buckets_.for_each([this](std::uint64_t floor, const Bucket& theirs) {
+    Bucket& bucket = buckets_[floor];
+    bucket = {bucket.count + theirs.count, std::max(bucket.largest, theirs.largest)};
+  });
+  count_ += more.count_;
+  sum_ += more.sum_;
+}
+
 reports::Latency LatencyHistogram::summary() const {
   std::vector<Bucket> sorted;
   buckets_.for_each([&](std::uint64_t /*floor*/, const Bucket& bucket) { sorted.push_back(bucket); });

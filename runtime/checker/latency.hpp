@@ -11,6 +11,7 @@ namespace twinrail::runtime {
 class LatencyHistogram {
 public:
   void add(core::Time latency);
+  void add(const LatencyHistogram& more);
   reports::Latency summary() const;
 
 private:
@@ -43,7 +44,7 @@ class ExactLatency final : public LatencyLog {
 public:
   void on_posted(std::uint64_t message_id, core::Time at) override { under_way_[message_id] = at; }
   void on_completed(std::uint64_t message_id, core::Time at) override;
-  reports::Latency summary() const { return histogram_.summary(); }
+  const LatencyHistogram& histogram() const { return histogram_; }
 
 private:
   core::FlatMap<std::uint64_t, core::Time> under_way_;

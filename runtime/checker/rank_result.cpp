@@ -50,11 +50,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
 
 namespace twinrail::runtime {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, rank, died, finished_at, messages, digest, answer, counters,
-                                   rails, events, errors, violations, waits, awaited, unmatched, traffic,
-                                   contents, connections, links, leftovers, states, faults, holds_buffers,
-                                   polled_coarsely, posted, completed, cores, host, devices, networks,
-                                   unavailable, ending, crashed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, rank, died, has_finished, finished_at, messages, digest,
+                                   answer, counters, rails, events, errors, violations, waits, awaited,
+                                   unmatched, traffic, contents, connections, links, leftovers, states,
+                                   faults, holds_buffers, polled_coarsely, posted, completed, cores, host,
+                                   devices, networks, unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   if (std::ranges::count(kept, sentence) > 0) return;

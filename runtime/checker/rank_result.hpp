@@ -63,6 +63,7 @@ struct FiredFault {
 struct RankResult {
   core::Rank rank = 0;
   bool died = false;
+  bool has_finished = false;
   core::Time::rep finished_at = 0; ///< From the common start; zero if it never did.
 
   reports::Messages messages;

@@ -23,9 +23,7 @@ void require_faults_fired(std::string_view key, std::span<const models::Fault> f
 }
 
 void add_figures(const Scenario& scenario, const RankResult& rank, reports::Result& result) {
-  result.messages.sent += rank.messages.sent;
-  result.messages.delivered += rank.messages.delivered;
-  result.messages.bytes += rank.messages.bytes;
+  result.messages += rank.messages;
   for (const core::CounterInfo& counter : core::counter_table) {
     std::uint64_t& total = result.counters.*counter.member;
     const std::uint64_t own = rank.counters.*counter.member;
@@ -79,15 +77,35 @@ void add_figures(const Scenario& scenario, const RunRecord& record, reports::Res
       rail.links = record.fabrics[index].links;
     for (const reports::LinkUse& link : rail.links) {
       rail.drops += link.drops;
+      rail.marks += link.marks;
+      rail.pauses += link.pauses;
+      rail.trims += link.trims;
       rail.peak_queue_bytes = std::max(rail.peak_queue_bytes, link.peak_queue_bytes);
     }
   }
+  for (const std::size_t fault : record.link_faults_fired) result.faults[fault].fired = 1;
   result.digest = fmt::format("{:016x}", digest);
   result.elapsed_ns = reports::nanoseconds(elapsed);
   result.latency_ns = record.latency;
   if (elapsed > core::Time::zero()) {
     result.goodput_bps = static_cast<std::uint64_t>(
         std::min(8 * static_cast<double>(result.messages.bytes) / core::to_seconds(elapsed), 0x1p63));
+  }
+}
+
+/// A job that did not finish has lasted as long as the run.
+void add_job_figures(const scenarios::Jobs& jobs, const RunRecord& record, reports::Result& result) {
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    reports::JobUse& job = result.jobs[index];
+    if (index < record.job_latencies.size()) job.latency_ns = record.job_latencies[index];
+    for (const core::Rank member : jobs[index].ranks) {
+      const RankResult& rank = record.ranks[static_cast<std::size_t>(member)];
+      job.messages += rank.messages;
+      if (!rank.died)
+        job.elapsed_ns =
+            std::max(job.elapsed_ns, rank.has_finished ? reports::nanoseconds(core::Time(rank.finished_at))
+                                                       : result.elapsed_ns);
+    }
   }
 }
 
@@ -138,7 +156,8 @@ void diagnose(const Scenario& scenario, const RunRecord& record, reports::Result
   std::vector<std::string>& diagnosis = result.diagnosis;
   violations.append_to(diagnosis);
   if (follows_from_death) errors.append_to(diagnosis);
-  if (is_stuck && !cause.sentence.empty()) diagnosis.push_back(cause.sentence);
+  std::ranges::copy(record.deadlocks, std::back_inserter(diagnosis));
+  if (is_stuck && !cause.sentence.empty() && record.deadlocks.empty()) diagnosis.push_back(cause.sentence);
   if (!stall.empty()) diagnosis.push_back(stall);
   waits.append_to(diagnosis);
   if (!follows_from_death) errors.append_to(diagnosis);
@@ -158,6 +177,8 @@ reports::Details details_of(const Scenario& scenario, const RunRecord& record) {
       for (const std::int64_t at_ns : here.at_ns) details.firings.push_back({here.fault, rank.rank, at_ns});
     }
   }
+  for (const std::size_t fault : record.link_faults_fired)
+    details.firings.push_back({fault, 0, reports::nanoseconds(*scenario.faults[fault].at)});
   details.flow_links.resize(record.fabrics.size());
   for (std::size_t rail = 0; rail < record.fabrics.size(); ++rail) {
     if (scenario.rails[rail].link_model == models::LinkModel::flow)
@@ -167,6 +188,15 @@ reports::Details details_of(const Scenario& scenario, const RunRecord& record) {
 }
 
 } // namespace
+
+void RunRecord::set_latency(std::span<const ExactLatency> logs) {
+  LatencyHistogram all;
+  for (const ExactLatency& log : logs) {
+    all.add(log.histogram());
+    job_latencies.push_back(log.histogram().summary());
+  }
+  latency = all.summary();
+}
 
 std::string stall_sentence(core::Time stall_timeout) {
   return fmt::format("Nothing completed and no new byte arrived for {}.",
@@ -180,6 +210,8 @@ std::string time_limit_sentence(core::Time time_limit) {
 reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   reports::Result result = scenario.blank_result();
   add_figures(scenario, record, result);
+  if (const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload))
+    add_job_figures(*jobs, record, result);
   diagnose(scenario, record, result);
   require_faults_fired("faults", scenario.faults, result.faults, result.unmet);
   if (scenario.connections && scenario.backend != scenarios::Backend::sim)

@@ -25,13 +25,19 @@ struct RunRecord {
 
   std::vector<RankResult> ranks;
   std::optional<reports::Latency> latency;
+  std::vector<reports::Latency> job_latencies;
   std::vector<Fabric> fabrics; ///< By rail, in a simulation.
   /// Set if the run was ended before every live rank had finished: when, from the common start.
   std::optional<core::Time> cut_short_at;
   std::string stall;
-  bool ran_out_of_time = false; ///< It was ended by its time limit, and might have gone on.
+  std::vector<std::string> deadlocks;         ///< Of pause frames.
+  std::vector<std::size_t> link_faults_fired; ///< Their positions.
+  bool ran_out_of_time = false;               ///< It was ended by its time limit, and might have gone on.
   std::vector<std::string> crashes;
   std::vector<std::string> violations;
+
+  /// Takes a log for each job, or one if there are no jobs.
+  void set_latency(std::span<const ExactLatency> logs);
 };
 
 std::string stall_sentence(core::Time stall_timeout);

@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <deque>
 
-#include "models/rail/sim_rail.hpp"
-#include "runtime/checker/verdict.hpp"
 #include "runtime/drivers/make_runner.hpp"
+#include "runtime/drivers/simulated_fabrics.hpp"
 #include "runtime/program/simulated_job.hpp"
 
 namespace twinrail::runtime {
@@ -20,24 +18,6 @@ using scenarios::Scenario;
 /// Far enough from the end of the clock's range that no timer can overflow it.
 constexpr Time end_of_time = std::chrono::hours(24 * 25);
 
-std::vector<reports::LinkUse> use_of_links(const models::SimFabric& fabric) {
-  std::vector<reports::LinkUse> links;
-  fabric.platform.for_each_link(fabric.index, [&](std::string_view name, const models::NetworkLink& link) {
-    const models::LinkUse& use = link.use;
-    if (use.bytes == 0 && use.drops == 0) return;
-    const auto peak = std::llround(core::to_seconds(use.longest_wait) * link.bandwidth);
-    links.push_back({std::string(name), use.bytes, reports::nanoseconds(use.busy),
-                     static_cast<std::uint64_t>(peak), use.drops});
-  });
-  return links;
-}
-
-std::vector<std::uint32_t> positions_in_nodes(std::vector<models::Node> node_of_rank) {
-  std::vector<std::uint32_t> taken(node_of_rank.size());
-  for (std::uint32_t& node : node_of_rank) node = taken[node]++;
-  return node_of_rank;
-}
-
 class Simulation;
 
 /// A simulated process. It takes a turn when a rail has news or a timer is due, unless it is busy.
@@ -47,6 +27,9 @@ public:
 
   void wake() override;
   Time outage_ends(std::size_t rail) override;
+  void on_held_up(std::size_t rail, Rank peer, const models::Delivery& delivery) override {
+    session_.note_held_up(rail, peer, delivery.queued, delivery.paused);
+  }
   Time now() override { return clock; }
   void start(Time common_start);
   bool has_finished() const { return dead_ || runner_->has_finished(); }
@@ -84,15 +67,7 @@ public:
   Simulation(const Scenario& given, std::atomic<std::uint64_t>& delivered_counter, TraceStream* trace_stream,
              SimulatedJob* mpi_job)
       : scenario(given), programs(given), trace(trace_stream), job(mpi_job), delivered_(delivered_counter),
-        node_of_rank_(given.node_of_each_rank()), position_in_node_(positions_in_nodes(node_of_rank_)),
-        platform_(events, std::vector<models::RailModel>(given.rails.begin(), given.rails.end()),
-                  given.nodes(), given.seed),
         stall_timeout_(given.stall_timeout.value_or(automatic_stall_timeout())) {
-    for (const scenarios::RailSpec& rail : scenario.rails) {
-      fabrics.push_back({events, platform_, fabrics.size(), rail, scenario.needs_of(rail), node_of_rank_,
-                         scenario.seed, position_in_node_,
-                         trace != nullptr && rail.link_model == models::LinkModel::flow});
-    }
     for (Rank rank = 0; rank < scenario.ranks; ++rank) ranks_.emplace_back(*this, rank);
   }
 
@@ -100,17 +75,12 @@ public:
     if (trace != nullptr) trace->file().publish();
     for (SimRank& rank : ranks_) rank.wake();
     events.schedule<&Simulation::check_for_stall>(stall_timeout_, *this);
-    platform_.run();
+    fabrics.run();
 
-    record_.latency = latency.summary();
+    record_.set_latency(latencies);
     for (SimRank& rank : ranks_) record_.ranks.push_back(rank.result());
     if (job != nullptr) job->add_endings(record_.ranks, record_.cut_short_at.has_value());
-    for (const models::SimFabric& fabric : fabrics) {
-      record_.fabrics.push_back({fabric.packets_lost, use_of_links(fabric)});
-      if (fabric.overrun.empty()) continue;
-      record_.violations.push_back(
-          fmt::format("On rail {}, {}.", scenario.rails[fabric.index].name, fabric.overrun));
-    }
+    fabrics.fill(record_);
     return judge(scenario, record_);
   }
 
@@ -142,12 +112,8 @@ public:
       return;
     }
     ranks_at_barrier_ = 0;
-    for (models::SimFabric& fabric : fabrics) {
-      fabric.packets_lost = 0;
-      platform_.for_each_link(fabric.index,
-                              [](std::string_view /*name*/, models::NetworkLink& link) { link.use = {}; });
-    }
     start_ = last_progress_ = std::max(last_progress_, events.now());
+    last_progress_ = fabrics.start(*start_);
     for (SimRank& rank : ranks_) rank.start(*start_);
     // One tick later, so that a run may take exactly its limit.
     events.schedule<&Simulation::on_time_limit>(*start_ + time_limit() + Time(1), *this);
@@ -158,18 +124,23 @@ public:
   TraceStream* trace;
   SimulatedJob* job; ///< Null unless it runs an MPI program.
   models::EventQueue events;
-  std::deque<models::SimFabric> fabrics;
-  ExactLatency latency;
+  SimulatedFabrics fabrics{scenario, events, trace != nullptr};
+  std::vector<ExactLatency> latencies{programs.job_slots()};
 
 private:
   Time time_limit() const { return scenario.time_limit.value_or(end_of_time); }
 
-  /// Long enough to find a peer dead, and for all ranks to get a frame through the slowest rail.
+  /// Long enough to find a peer dead, and for all ranks to get a frame through the slowest link.
   Time automatic_stall_timeout() const {
+    double slowdown = 1;
+    for (const models::Fault& fault : scenario.faults) {
+      if (fault.action == models::FaultAction::rail_slow || fault.action == models::FaultAction::link_slow)
+        slowdown = std::max(slowdown, fault.slowdown());
+    }
     double slowest_frame = 0;
     for (const scenarios::RailSpec& rail : scenario.rails) {
-      const double seconds =
-          scenario.needs_of(rail).buffer_payload / rail.bandwidth + 8 * core::to_seconds(rail.latency);
+      const double seconds = scenario.needs_of(rail).buffer_payload * slowdown / rail.bandwidth +
+                             8 * core::to_seconds(rail.latency);
       slowest_frame = std::max(slowest_frame, seconds);
     }
     return core::from_seconds(2 * core::to_seconds(scenario.protocol.peer_timeout) +
@@ -206,9 +177,6 @@ private:
   }
 
   std::atomic<std::uint64_t>& delivered_;
-  std::vector<models::Node> node_of_rank_;
-  std::vector<std::uint32_t> position_in_node_;
-  models::Platform platform_;
   Time stall_timeout_;
   std::deque<SimRank> ranks_;
   std::size_t ranks_at_barrier_ = 0;
@@ -219,12 +187,15 @@ private:
 };
 
 SimRank::SimRank(Simulation& simulation, Rank rank)
-    : simulation_(simulation),
-      session_({simulation.scenario, rank, open_rails(rank), *this, simulation.latency, simulation.trace,
-                simulation.programs.demand.largest_buffer}),
+    : simulation_(simulation), session_({simulation.scenario, rank, open_rails(rank), *this,
+                                         simulation.latencies[simulation.programs.job_of(rank)],
+                                         simulation.trace, simulation.programs.demand.largest_buffer}),
       runner_(simulation.job != nullptr
                   ? std::make_unique<ProgramRunner>(session_, simulation.job->caller(rank))
-                  : make_runner(session_, simulation.programs, nullptr)) {}
+                  : make_runner(session_, simulation.programs, nullptr)) {
+  if (models::FaultInjector* faults = session_.faults())
+    faults->slow_links_with(std::bind_front(&SimulatedFabrics::slow, &simulation.fabrics, rank));
+}
 
 std::vector<std::unique_ptr<core::Rail>> SimRank::open_rails(Rank rank) {
   std::vector<std::unique_ptr<core::Rail>> rails;

@@ -35,15 +35,18 @@ Time automatic_stall_timeout(const Job& job) {
       4 * scenario.longest_fault() + (may_lose_peers ? 2 * scenario.protocol.peer_timeout : Time()));
 }
 
-reports::Latency join_latency_samples(const std::vector<RankResult>& rank_results) {
-  ExactLatency joined;
+std::vector<ExactLatency> join_latency_samples(const std::vector<RankResult>& rank_results,
+                                               const ProgramFactory& programs) {
+  std::vector<ExactLatency> by_job(programs.job_slots());
   for (const RankResult& rank_result : rank_results) {
-    for (const auto& [id, at] : rank_result.posted) joined.on_posted(id, Time(at));
+    for (const auto& [id, at] : rank_result.posted)
+      by_job[programs.job_of(rank_result.rank)].on_posted(id, Time(at));
   }
   for (const RankResult& rank_result : rank_results) {
-    for (const auto& [id, at] : rank_result.completed) joined.on_completed(id, Time(at));
+    for (const auto& [id, at] : rank_result.completed)
+      by_job[programs.job_of(rank_result.rank)].on_completed(id, Time(at));
   }
-  return joined.summary();
+  return by_job;
 }
 
 std::vector<std::string> notes_on(const reports::Result& result) {
@@ -221,7 +224,7 @@ Run Supervisor::finish(std::vector<RankResult> rank_results) {
       record_.crashes.push_back(fmt::format("Rank {} {}.", rank_result.rank, rank_result.ending));
     has_crashed = has_crashed || rank_result.crashed;
   }
-  if (!job_.board.spans_nodes()) record_.latency = join_latency_samples(rank_results);
+  if (!job_.board.spans_nodes()) record_.set_latency(join_latency_samples(rank_results, job_.programs));
   record_.ranks = std::move(rank_results);
 
   Run run{judge(job_.scenario, record_), has_crashed};

@@ -19,7 +19,6 @@ constexpr double bytes_for_simulated_rank = 7000;
 constexpr double bytes_for_simulated_pair = 1800;
 constexpr double bytes_for_open_operation = 300;
 constexpr double bytes_for_fault_at_rank = 100;
-constexpr double bytes_for_node_of_topology = 2000;
 
 struct Need {
   double bytes;
@@ -60,8 +59,8 @@ std::vector<Need> needs_of(const Scenario& scenario) {
   const double buffers = scenario.payload == scenarios::PayloadMode::checked     ? demand.buffer_bytes / ranks
                          : scenario.payload == scenarios::PayloadMode::unchecked ? 2.0 * demand.largest_buffer
                                                                                  : 0;
-  const auto faults_everywhere = static_cast<double>(
-      std::ranges::count_if(scenario.faults, [](const auto& fault) { return !fault.to; }));
+  const auto faults_everywhere = static_cast<double>(std::ranges::count_if(
+      scenario.faults, [](const auto& fault) { return !fault.to && !acts_on_links(fault.action); }));
   std::vector<Need> needs{
       {buffers, "workload", "its buffers", R"(set "payload" to "none", or lower size, window or ranks)"},
       {demand.open_operations * bytes_for_open_operation / ranks, "workload",
@@ -70,11 +69,6 @@ std::vector<Need> needs_of(const Scenario& scenario) {
   if (scenario.backend == scenarios::Backend::sim) {
     needs.push_back({bytes_for_simulated_rank + demand.pairs * bytes_for_simulated_pair / ranks, "ranks",
                      "so many and their connections", "lower it"});
-    double nodes = 0;
-    for (const scenarios::RailSpec& rail : scenario.rails)
-      nodes += static_cast<double>(models::node_count(rail.topology).value_or(0));
-    needs.push_back(
-        {nodes * bytes_for_node_of_topology / ranks, "rails", "their topologies", "make those smaller"});
   } else {
     needs.push_back({least_rail_memory(scenario), "rails", "their receive buffers",
                      "lower fragment_size, receive_credits, ofi.preposted or verbs.shared_receive_buffers"});

@@ -42,6 +42,7 @@ public:
   virtual RankResult result() {
     RankResult result = session_.result();
     if (finished_at_) result.finished_at = (*finished_at_ - session_.started_at()).count();
+    result.has_finished = has_finished();
     result.polled_coarsely = polled_coarsely_;
     return result;
   }

@@ -123,6 +123,10 @@ public:
   core::Time next_deadline() const {
     return std::min(endpoint_->next_deadline(), faults_ ? faults_->next_release() : core::never);
   }
+  /// For the trace: the next frame from that peer has waited so long in a simulated network.
+  void note_held_up(std::size_t rail, core::Rank peer, core::Time queued, core::Time paused) {
+    if (recorder_ && queued + paused > core::Time()) recorder_->on_held_up(rail, peer, queued, paused);
+  }
   bool settled() const { return endpoint_->settled(); }
   /// Null if the scenario has none. The driver carries out those that kill or pause the rank.
   models::FaultInjector* faults() const { return faults_.get(); }

@@ -7,7 +7,6 @@
 #include "backends/posix/child_process.hpp"
 #include "models/simgrid/platform.hpp"
 #include "runtime/workload/stragglers.hpp"
-#include "scenarios/workloads/patterns.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::runtime {
@@ -61,7 +60,7 @@ std::vector<double> host_speeds(const Scenario& scenario, std::size_t rail) {
     models::EventQueue events;
     const models::Platform platform(events, std::array<models::RailModel, 1>{scenario.rails[rail]},
                                     scenario.nodes());
-    for (models::Node node = 0; node < speeds.size(); ++node) speeds[node] = platform.host_speed(0, node);
+    for (models::Node node = 0; node < speeds.size(); ++node) speeds[node] = platform.host_speed(node);
     backends::ChildProcess::finish(
         {reinterpret_cast<const char*>(speeds.data()), std::span(speeds).size_bytes()});
     return "";
@@ -95,11 +94,45 @@ ProgramFactory::ProgramFactory(const Scenario& given)
   if (const auto* file = std::get_if<scenarios::WorkloadFile>(&scenario.workload))
     flop_rates_ = flop_rates_of(scenario, *file);
 
-  const auto* pattern = std::get_if<scenarios::Pattern>(&scenario.workload);
-  if (pattern == nullptr || pattern->kind != scenarios::PatternKind::random) return;
+  const std::vector<std::uint32_t> node_of_rank = scenario.node_of_each_rank();
+  const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload);
+  if (jobs == nullptr) {
+    add_plan(scenario.workload, node_of_rank, scenario.seed);
+    return;
+  }
+  job_of_ = job_of_each_rank(*jobs, scenario.ranks);
+  member_numbers_.resize(job_of_.size());
+  for (const scenarios::Job& job : *jobs) {
+    std::vector<std::uint32_t> nodes;
+    for (const Rank rank : job.ranks) {
+      member_numbers_[static_cast<std::size_t>(rank)] = static_cast<Rank>(nodes.size());
+      nodes.push_back(node_of_rank[static_cast<std::size_t>(rank)]);
+    }
+    // By name, so that adding a job leaves the others' traffic as it was.
+    add_plan(job.workload, nodes, models::Random(scenario.seed, job.name).next());
+  }
+}
+
+void ProgramFactory::add_plan(const scenarios::Workload& workload,
+                              std::span<const std::uint32_t> node_of_rank, std::uint64_t seed) {
+  Plan& plan = plans_.emplace_back(Plan{workload, static_cast<Rank>(node_of_rank.size())});
+  const auto* pattern = std::get_if<scenarios::Pattern>(&workload);
+  if (pattern == nullptr) return;
+  plan.partners.emplace(*pattern, node_of_rank, seed);
+  if (pattern->kind != scenarios::PatternKind::random) return;
   const double link_rate = pattern->link_rate.value_or(link_rate_of(scenario));
-  random_.emplace_back(*pattern, pattern->warmup, scenario.ranks, link_rate, ~scenario.seed);
-  random_.emplace_back(*pattern, pattern->count, scenario.ranks, link_rate, scenario.seed);
+  plan.random.emplace_back(*pattern, pattern->warmup, plan.ranks, link_rate, ~seed);
+  plan.random.emplace_back(*pattern, pattern->count, plan.ranks, link_rate, seed);
+}
+
+std::span<const Rank> ProgramFactory::members(Rank rank) const {
+  if (job_of_.empty() || job_of(rank) == plans_.size()) return {};
+  return std::get<scenarios::Jobs>(scenario.workload)[job_of(rank)].ranks;
+}
+
+bool ProgramFactory::runs_script(Rank rank) const {
+  return job_of(rank) < plans_.size() &&
+         std::holds_alternative<scenarios::Script>(plans_[job_of(rank)].workload);
 }
 
 Program ProgramFactory::program(RunPhase phase, Rank rank, scenarios::Clock& clock) const {
@@ -109,13 +142,17 @@ Program ProgramFactory::program(RunPhase phase, Rank rank, scenarios::Clock& clo
 }
 
 Program ProgramFactory::without_stragglers(RunPhase phase, Rank rank, scenarios::Clock& clock) const {
-  if (!random_.empty()) return random_[static_cast<std::size_t>(phase)].program(rank, clock);
-  if (const auto* pattern = std::get_if<scenarios::Pattern>(&scenario.workload)) {
-    std::optional<core::Time> compute = pattern->compute.of(rank);
+  if (job_of(rank) == plans_.size()) return scenarios::nothing();
+  const Plan& plan = plans_[job_of(rank)];
+  const Rank member = member_number(rank);
+  if (!plan.random.empty()) return plan.random[static_cast<std::size_t>(phase)].program(member, clock);
+  if (const auto* pattern = std::get_if<scenarios::Pattern>(&plan.workload)) {
+    std::optional<core::Time> compute = pattern->compute.of(member);
     // A straggler's delay needs a computation to lengthen.
     if (!compute && !Stragglers(scenario, rank).empty()) compute.emplace();
-    return play(scenarios::PatternRank{{rank, scenario.ranks},
+    return play(scenarios::PatternRank{{member, plan.ranks},
                                        *pattern,
+                                       *plan.partners,
                                        phase == RunPhase::warmup ? pattern->warmup : pattern->count,
                                        compute});
   }
@@ -123,17 +160,15 @@ Program ProgramFactory::without_stragglers(RunPhase phase, Rank rank, scenarios:
   if (phase == RunPhase::warmup) return scenarios::nothing();
   if (const auto schedule = schedule_of(scenario.workload))
     return schedule->program(rank, clock, flop_rates_[static_cast<std::size_t>(rank)]);
-  const auto& script = std::get<scenarios::Script>(scenario.workload);
-  const auto steps = script.find(rank);
+  const auto& script = std::get<scenarios::Script>(plan.workload);
+  const auto steps = script.find(member);
   return steps != script.end() ? play(steps->second) : scenarios::nothing();
 }
 
 std::string ProgramFactory::place_of(Rank rank, const Operation& operation) const {
   if (const auto schedule = schedule_of(scenario.workload))
     return fmt::format(" ({})", schedule->place_of(rank, operation.step));
-  return std::holds_alternative<scenarios::Script>(scenario.workload)
-             ? fmt::format(", step {} of its script,", operation.step)
-             : "";
+  return runs_script(rank) ? fmt::format(", step {} of its script,", operation.step) : "";
 }
 
 } // namespace twinrail::runtime

@@ -52,8 +52,8 @@ Runner::State WorkloadRunner::advance() {
 
 // Any other workload may choose its next operation by what has arrived, so it cannot be asked ahead.
 bool WorkloadRunner::computes_next() {
-  return std::holds_alternative<scenarios::Script>(session_.scenario().workload) &&
-         (is_prepared_ || prepare_next()) && operation_->verb == Verb::compute;
+  return programs_.runs_script(session_.rank()) && (is_prepared_ || prepare_next()) &&
+         operation_->verb == Verb::compute;
 }
 
 bool WorkloadRunner::prepare_next() {
@@ -61,11 +61,20 @@ bool WorkloadRunner::prepare_next() {
   if (repeats_left_ == 0) {
     operation_ = program_.next();
     if (operation_ == nullptr) return false;
+    if (!members_.empty()) translate();
     repeats_left_ = operation_->repeat;
   }
   --repeats_left_;
   session_.prepare(*operation_);
   return is_prepared_ = true;
+}
+
+void WorkloadRunner::translate() {
+  if (!is_request(operation_->verb) || operation_->envelope.peer == core::any_source) return;
+  if (!translated_) translated_ = std::make_unique<Operation>();
+  *translated_ = *operation_;
+  translated_->envelope.peer = members_[static_cast<std::size_t>(operation_->envelope.peer)];
+  operation_ = translated_.get();
 }
 
 void WorkloadRunner::begin_wait(const Operation& operation) {
@@ -86,7 +95,8 @@ void WorkloadRunner::finish_waitall() {
 
 void WorkloadRunner::on_complete(Session::Request& request) {
   Operation& operation = request.operation;
-  const core::Status& status = request.status;
+  core::Status status = request.status;
+  status.envelope.peer = programs_.member_number(status.envelope.peer);
   if (scenarios::Receipts* receipts = operation.receipts) {
     receipts->statuses.emplace_back(status).cookie = operation.step;
     operation.counted = operation.counted && status.length != receipts->size_of_notice;

@@ -10,7 +10,7 @@ namespace twinrail::runtime {
 class WorkloadRunner final : public Runner {
 public:
   WorkloadRunner(Session& session, const ProgramFactory& programs)
-      : Runner(session), programs_(programs),
+      : Runner(session), programs_(programs), members_(programs.members(session.rank())),
         program_(programs.program(phase_, session.rank(), session.clock())) {}
 
   State advance() override;
@@ -31,11 +31,14 @@ private:
   }
   /// False at the end of the program.
   bool prepare_next();
+  [[gnu::noinline]] void translate();
   [[gnu::noinline]] void begin_wait(const Operation& operation);
   [[gnu::noinline]] void finish_waitall();
   void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
 
   const ProgramFactory& programs_;
+  std::span<const core::Rank> members_;   ///< Of its job, if it has one.
+  std::unique_ptr<Operation> translated_; ///< The present operation, with its peer as the session knows it.
   RunPhase phase_ = RunPhase::warmup;
   scenarios::Program program_;
   const Operation* operation_ = nullptr;

@@ -51,6 +51,8 @@ public:
   bool has(std::string_view key) const { return !(*this)[key].json().is_null(); }
   Node operator[](std::string_view key) const;
   Node operator[](std::size_t index) const;
+  /// Another value in this one's place, such as some of its members. It must outlive the node.
+  Node standing_for(const Json& value) const { return {*document_, value, path_}; }
 
   /// The value as JSON, cut short.
   std::string quoted() const;

@@ -19,6 +19,7 @@ public:
   explicit ExpectReader(const Scenario& scenario) : scenario_(scenario) {
     reports::Result result = scenario.blank_result();
     result.latency_ns.emplace();
+    for (reports::JobUse& job : result.jobs) job.latency_ns.emplace();
     result.events.emplace_back();
     for (reports::RailUse& rail : result.rails) rail.links.push_back({"0"});
     numbers_ = reports::numbers_of(result);
@@ -61,7 +62,7 @@ private:
     for (const auto& item : node.json().items()) {
       const Node answer = node.json().is_array() ? node[index++] : node[item.key()];
       const core::Rank rank = rank_in_key(node, item.key());
-      require_rank(answer, rank, scenario_);
+      require_rank(answer, rank, scenario_.ranks);
       if (answer.json().is_array()) answer.fail("an answer is a number or a text");
       if (answer.json().is_object()) {
         read_bound(answer, "answers." + item.key(), expectation);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "models/network/graph_routes.hpp"
 #include "scenarios/format/tables.hpp"
 #include "scenarios/text/quantity.hpp"
 
@@ -25,6 +26,22 @@ Codec<core::RailIndex> rail_of(const Scenario& scenario) {
   return codec;
 }
 
+/// Two ends, or one name.
+Codec<std::vector<std::string>> link_codec() {
+  using Names = std::vector<std::string>;
+  const Codec<Names> ends = list_of(text());
+  return {[read = ends.read](const Node& node, Names& names) {
+            if (node.json().is_string()) return text().read(node, names.emplace_back());
+            read(node, names);
+            if (names.size() != 2) node.fail(R"(needs the two ends, such as ["switch1.0", "switch2.1"])");
+          },
+          [](const Names& names) {
+            return names.empty() ? Json() : names.size() == 1 ? Json(names.front()) : Json(names);
+          },
+          {{"anyOf", {ends.schema, text().schema}},
+           {"x-values", R"(such as ["switch1.0", "switch2.1"], or a platform's id)"}}};
+}
+
 Table<Fault> fault_table(const Scenario& scenario) {
   const auto rank = optional(count<core::Rank>(0, static_cast<std::uint64_t>(scenario.ranks) - 1));
   const auto frames_from = [](std::uint64_t least) {
@@ -34,7 +51,7 @@ Table<Fault> fault_table(const Scenario& scenario) {
   return Table<Fault>()
       .add("action", &Fault::action,
            choice<FaultAction>({models::fault_action_names.begin(), models::fault_action_names.end()}),
-           "What happens to a frame, a rail or a rank", Presence::required)
+           "What happens to a frame, a rail, a rank or a simulated link", Presence::required)
       .add("rail", &Fault::rail, optional(rail_of(scenario)), "Only this rail")
       .add("from", &Fault::from, rank, "Only frames from this rank")
       .add("to", &Fault::to, rank, "Only at this rank, which counts the frames that it receives")
@@ -43,6 +60,10 @@ Table<Fault> fault_table(const Scenario& scenario) {
            optional(choice<models::FrameKind>(
                {"eager", "rendezvous", "clear_to_send", "fragment", "ack", "credit"})),
            "Only frames of this kind; ack and credit when they travel alone")
+      .add("link", &Fault::link, link_codec(),
+           "link_down and link_slow: every cable between these two, both ways")
+      .add("switch", &Fault::switch_name, optional(text()),
+           "link_down and link_slow: every cable of this switch")
       .add("nth", &Fault::nth, frames_from(1), "Trigger: this one frame, counting from 1")
       .add("probability", &Fault::probability, optional(real(0, 1)), "Trigger: each frame, with this chance")
       .add("after_frames", &Fault::after_frames, frames_from(0),
@@ -55,11 +76,38 @@ Table<Fault> fault_table(const Scenario& scenario) {
       .add("by", &Fault::by, time, "delay: by how much")
       .add("jitter", &Fault::jitter, time, "delay: by a random time up to this much more")
       .add("factor", &Fault::factor, optional(real(1, 1e6)),
-           "rail_slow: what the bandwidth is divided by; 10 by default")
+           "rail_slow and link_slow: what the bandwidth is divided by; 10 by default")
       .add("part", &Fault::part, optional(choice<models::FramePart>({"data", "header"})),
            "corrupt: where; by default in the data, if there is any")
       .add("reported", &Fault::reported, optional(boolean()), "rail_down: the rail also raises an error")
       .add("optional", &Fault::optional, flag(), "The run passes even if it never fires");
+}
+
+bool has_links_for(const Fault& fault, const RailSpec& rail, std::uint32_t nodes) {
+  // A platform's names are known only once SimGrid has loaded it.
+  const auto graph = rail.graph(nodes);
+  if (!graph || fault.link.size() == 1) return rail.has_platform() && fault.link.size() == 1;
+  return !models::GraphRoutes::select_links(*graph, fault.link_selector()).empty();
+}
+
+void check_link_fault(const Node& node, Fault& fault, const Scenario& scenario) {
+  if (scenario.backend != Backend::sim)
+    node["action"].fail(
+        R"(a real link cannot be struck from here; run it on sim, or use "rail_down" or "rail_slow")");
+  for (const char* key : {"from", "to", "rank", "frame", "nth", "probability", "after_frames", "limit"}) {
+    if (node.has(key))
+      node[key].fail(R"(a link fault counts no frames and has no rank; remove it, and use "at")");
+  }
+  if (node.has("link") == node.has("switch")) node.fail(R"(needs exactly one of "link" and "switch")");
+  fault.at = fault.at.value_or(core::Time());
+
+  for (std::size_t rail = 0; rail < scenario.rails.size(); ++rail) {
+    if (fault.rail.value_or(rail) == rail && has_links_for(fault, scenario.rails[rail], scenario.nodes()))
+      return;
+  }
+  node[node.has("link") ? "link" : "switch"].fail(fmt::format(
+      R"({} has no such {}; ends are named like "node0" and "switch1.0", with levels from 1 at the bottom, and only a platform's links have one name)",
+      fault.rail ? "that rail" : "the scenario", node.has("link") ? "link" : "switch"));
 }
 
 void check_keys(const Node& node, const Fault& fault) {
@@ -73,7 +121,9 @@ void check_keys(const Node& node, const Fault& fault) {
   const bool on_frames = acts_on_frames(action);
   const bool stays_on = fault.at || fault.after_frames;
   for (const char* key : {"by", "jitter"}) only_if(action == FaultAction::delay, key, "delay");
-  only_if(action == FaultAction::rail_slow, "factor", "rail_slow");
+  only_if(action == FaultAction::rail_slow || action == FaultAction::link_slow, "factor",
+          "rail_slow and link_slow");
+  for (const char* key : {"link", "switch"}) only_if(acts_on_links(action), key, "link_down and link_slow");
   only_if(action == FaultAction::corrupt, "part", "corrupt");
   only_if(action == FaultAction::rail_down, "reported", "rail_down");
   only_if(on_frames && !stays_on, "burst", R"(a frame fault with "nth" or "probability")");
@@ -103,7 +153,10 @@ std::vector<Fault> read_faults(const Node& node, const Scenario& scenario) {
     node.fail(fmt::format("has more than {}; use \"probability\" or \"burst\"", most_faults));
   std::vector<Fault> faults;
   list_of(fault_table(scenario).codec()).read(node, faults);
-  for (std::size_t i = 0; i < faults.size(); ++i) check_keys(node[i], faults[i]);
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    if (acts_on_links(faults[i].action)) check_link_fault(node[i], faults[i], scenario);
+    check_keys(node[i], faults[i]);
+  }
   return faults;
 }
 

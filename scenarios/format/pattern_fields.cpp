@@ -74,7 +74,8 @@ const Table<Pattern>& pattern_table() {
       Table<Pattern>()
           .add("pattern", &Pattern::kind,
                choice<PatternKind>({"pingpong", "stream", "ring", "pairwise", "incast", "alltoall", "farm",
-                                    "allreduce", "bcast", "random"}),
+                                    "allreduce", "bcast", "random", "permutation", "allgather",
+                                    "reduce_scatter"}),
                "Who sends to whom", Presence::required)
           .add("size", &Pattern::size, message_size(), "Of each message, or of what allreduce reduces")
           .add("count", &Pattern::count, count<std::uint64_t>(0, most_repeats),
@@ -82,11 +83,12 @@ const Table<Pattern>& pattern_table() {
           .add("warmup", &Pattern::warmup, count<std::uint64_t>(0, most_repeats),
                "An untimed count that comes first")
           .add("window", &Pattern::window, count(1, 1U << 20U),
-               "Messages posted at a time: by stream, by incast (4), to each worker of a farm (10), or "
+               "Messages posted at a time: by stream, by incast and permutation (4), to each worker of a "
+               "farm (10), or "
                "random's receives (16)")
           .add("bidirectional", &Pattern::bidirectional, boolean(), "stream: both ranks send")
-          .add("algorithm", &Pattern::algorithm, choice<AllreduceAlgorithm>({"recursive_doubling", "ring"}),
-               "Of allreduce")
+          .add("algorithm", &Pattern::algorithm,
+               choice<AllreduceAlgorithm>({"recursive_doubling", "ring", "hierarchical"}), "Of allreduce")
           .add("compute", &Pattern::compute, compute_codec(),
                "Before each round or window, or for each task of a farm")
           .add("load", &Pattern::load, real(1e-6, 10),
@@ -127,10 +129,10 @@ void read_pattern(const Node& node, Pattern& pattern) {
   pattern_table().read(node, pattern);
   const PatternKind kind = pattern.kind;
   if (!node.has("window"))
-    pattern.window = kind == incast                ? incast_window
-                     : kind == farm                ? farm_window
-                     : kind == PatternKind::random ? random_window
-                                                   : pattern.window;
+    pattern.window = kind == incast || kind == permutation ? incast_window
+                     : kind == farm                        ? farm_window
+                     : kind == PatternKind::random         ? random_window
+                                                           : pattern.window;
 
   if (pattern.bidirectional && kind != stream)
     node["bidirectional"].fail("applies only to stream; remove it");
@@ -147,7 +149,8 @@ Json write_pattern(const Pattern& pattern) {
   const PatternKind kind = pattern.kind;
   Json json = pattern_table().write(pattern);
   for (const char* key : foreign_keys(kind)) json.erase(key);
-  if (kind != stream && kind != incast && kind != farm && kind != PatternKind::random) json.erase("window");
+  if (kind != stream && kind != incast && kind != permutation && kind != farm && kind != PatternKind::random)
+    json.erase("window");
   if (kind != stream) json.erase("bidirectional");
   if (pattern.sizes) json.erase("size");
   return json;
@@ -157,15 +160,14 @@ Json write_pattern(const Pattern& pattern) {
 
 Codec<Pattern> pattern_codec() { return {read_pattern, write_pattern, pattern_table().schema()}; }
 
-void check_pattern(const Node& node, const Pattern& pattern, const Scenario& scenario) {
-  if (scenario.ranks < 2 && pattern.kind != ring)
-    node["pattern"].fail(R"(needs at least 2 ranks; raise "ranks")");
+void check_pattern(const Node& node, const Pattern& pattern, core::Rank ranks, const Scenario& scenario) {
+  if (ranks < 2 && pattern.kind != ring) node["pattern"].fail(R"(needs at least 2 ranks; raise "ranks")");
   for (const auto& [rank, time] : pattern.compute.by_rank)
-    require_rank(node["compute"][std::to_string(rank)], rank, scenario);
+    require_rank(node["compute"][std::to_string(rank)], rank, ranks);
   if (pattern.kind != PatternKind::random) return;
 
   if (!pattern.sizes && pattern.size == 0) node["size"].fail("empty messages make no load; raise it");
-  if (static_cast<double>(pattern.count + pattern.warmup) * scenario.ranks > most_random_messages)
+  if (static_cast<double>(pattern.count + pattern.warmup) * ranks > most_random_messages)
     node["count"].fail(fmt::format("random traffic has at most {:g} messages over all ranks; lower it",
                                    most_random_messages));
   if (!pattern.link_rate && std::ranges::any_of(scenario.rails, &RailSpec::has_platform))

@@ -78,7 +78,7 @@ Codec<SizedCosts> costs_codec() {
 
 void Profile::apply_to(RailSpec& rail) const {
   // The pair that was measured is taken to have shared a switch, and a topology states each link's latency.
-  rail.latency = models::node_count(rail.topology) ? latency / 2 : latency;
+  rail.latency = models::port_count(rail.topology) ? latency / 2 : latency;
   rail.bandwidth = bandwidth;
   static_cast<models::HostCosts&>(rail) = {.costs = costs};
 }

@@ -81,8 +81,9 @@ Table<Protocol> all_keys() {
       .add("on_ack_timeout", &Parameters::on_ack_timeout, choice<core::TimeoutAction>({"ask", "resend"}),
            "Ask the peer and resend only what it lacks, or resend all that is unacked at once")
       .add("congestion_control", &Parameters::congestion_control,
-           choice<core::CongestionControlKind>({"aimd", "none"}),
-           "How a link slows down after a loss; aimd changes nothing until there is one")
+           choice<core::CongestionControlKind>({"aimd", "none", "dctcp", "receiver_driven"}),
+           "What slows a sender down: losses, nothing, ECN marks, or its receiver; aimd changes nothing "
+           "until there is a loss")
       .add("max_retries", &Parameters::max_retries, count(1, 200),
            "Timeouts in a row before a rail is given up, provided that the peer answers on another")
       .add("peer_timeout", &Parameters::peer_timeout, duration(std::chrono::microseconds(1)),

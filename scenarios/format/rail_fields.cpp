@@ -16,46 +16,36 @@ Table<RailSpec> make_rail_table() {
                "The transport; it sets the defaults and what the rail can do")
           .add("bandwidth", &RailSpec::bandwidth, rate(), "Of each link, in each direction (80Gbps on shm)")
           .add("latency", &RailSpec::latency, duration(),
-               "From node to node, or of each link of a topology (200ns on shm)")
-          .add("topology", topology_codec(), "A fat tree, torus or dragonfly in place of one switch")
-          .add("platform", platform_codec(),
-               "A SimGrid XML file that gives the links; nodes take its hosts in its order")
-          .add("model", &RailSpec::link_model, choice<models::LinkModel>({"flow", "queue"}),
-               "Links are shared fairly among frames, or are queues of packets")
-          .add("packet_size", &RailSpec::packet_size, size(16, 256U << 20U),
-               "With the queue model, what frames are cut into; on a simulated udp rail, the MTU (1500)")
-          .add("buffer", &RailSpec::buffer,
-               or_word<std::optional<std::uint64_t>>(
-                   "lossless", std::nullopt, optional(size<std::uint64_t>(0, std::uint64_t{1} << 40U))),
-               "With the queue model: the bytes that may wait for a link before packets are dropped")
-          .add("inline_size", &RailSpec::inline_size, optional(size(0, 256U << 20U)),
-               "A simulated transfer of up to this size is done as soon as it is posted; a get only within a "
-               "node")
-          .add("send_queue", &RailSpec::send_queue, optional(count(1, 1U << 20U)),
-               "The transfers to one peer that a simulated rail takes before it is full")
-          .add("refuses_single_copy", &RailSpec::refuses_single_copy, flag(),
-               "A simulated rail offers gets and puts, and then refuses them")
-          .add("send_overhead", &RailSpec::send_overhead, duration(), "Processor time to send a frame")
-          .add("receive_overhead", &RailSpec::receive_overhead, duration(),
-               "Processor time to receive a frame")
-          .add("gap", &RailSpec::gap, duration(), "Least time between two frames from one rank")
-          .add("copy_bandwidth", &RailSpec::copy_bandwidth, optional(rate()),
-               "Speed at which each end copies the bytes that travel in a frame; free by default")
-          .add("costs", &RailSpec::costs, costs_codec(),
-               "More host costs, piecewise by size, as a profile has them")
-          .add("profile", handled_elsewhere<RailSpec>(file_path().schema),
-               "A file from calibrate, for the kind, latency, bandwidth and costs that are not stated")
-          .add("loss", &RailSpec::loss, real(0, 0.5),
-               "The chance that a simulated packet is lost; every transport but udp resends it by itself")
-          .add("exclusivity", &RailSpec::exclusivity, count(0, UINT32_MAX),
-               "Only the highest working rails to a peer carry traffic (65536 on shm, 512 on ofi, 100 on "
-               "sctp and udp)")
-          .add("protocol", handled_elsewhere<RailSpec>(rail_protocol_table().schema()),
-               "Sizes, credits and timers for this rail alone")
-          .add("device", &RailSpec::device, device_codec(),
-               "The adapter or interface for a real run; all makes a rail of each")
-          .add("max_devices", &RailSpec::max_devices, count(1, core::max_rails),
-               "The most rails that a device of all makes");
+               "From node to node, or of each link of a topology (200ns on shm)");
+  add_fabric_keys(table);
+  table
+      .add("inline_size", &RailSpec::inline_size, optional(size(0, 256U << 20U)),
+           "A simulated transfer of up to this size is done as soon as it is posted; a get only within a "
+           "node")
+      .add("send_queue", &RailSpec::send_queue, optional(count(1, 1U << 20U)),
+           "The transfers to one peer that a simulated rail takes before it is full")
+      .add("refuses_single_copy", &RailSpec::refuses_single_copy, flag(),
+           "A simulated rail offers gets and puts, and then refuses them")
+      .add("send_overhead", &RailSpec::send_overhead, duration(), "Processor time to send a frame")
+      .add("receive_overhead", &RailSpec::receive_overhead, duration(), "Processor time to receive a frame")
+      .add("gap", &RailSpec::gap, duration(), "Least time between two frames from one rank")
+      .add("copy_bandwidth", &RailSpec::copy_bandwidth, optional(rate()),
+           "Speed at which each end copies the bytes that travel in a frame; free by default")
+      .add("costs", &RailSpec::costs, costs_codec(),
+           "More host costs, piecewise by size, as a profile has them")
+      .add("profile", handled_elsewhere<RailSpec>(file_path().schema),
+           "A file from calibrate, for the kind, latency, bandwidth and costs that are not stated")
+      .add("loss", &RailSpec::loss, real(0, 0.5),
+           "The chance that a simulated packet is lost; every transport but udp resends it by itself")
+      .add("exclusivity", &RailSpec::exclusivity, count(0, UINT32_MAX),
+           "Only the highest working rails to a peer carry traffic (65536 on shm, 512 on ofi, 100 on "
+           "sctp and udp)")
+      .add("protocol", handled_elsewhere<RailSpec>(rail_protocol_table().schema()),
+           "Sizes, credits and timers for this rail alone")
+      .add("device", &RailSpec::device, device_codec(),
+           "The adapter or interface for a real run; all makes a rail of each")
+      .add("max_devices", &RailSpec::max_devices, count(1, core::max_rails),
+           "The most rails that a device of all makes");
   add_transport_keys(table);
   return table;
 }
@@ -120,8 +110,6 @@ RailSpec read_rail(const Node& node, std::size_t index, const Profiles& profiles
   rail.kind = scenario.catalog.resolve(rail.kind);
   if (profile != profiles.end()) lay_under(node, profile->second, rail, scenario.notes);
   check_transport(node, rail);
-  if (rail.buffer && rail.link_model != models::LinkModel::queue)
-    node["buffer"].fail(R"(only queues have buffers; set "model" to "queue", or remove it)");
   if (rail.name.empty()) node["name"].fail("is empty; give the rail a name");
   if (rail.name == "shm") {
     if (kind != RailKind::shm || !std::holds_alternative<models::Switch>(rail.topology)) {
@@ -130,6 +118,7 @@ RailSpec read_rail(const Node& node, std::size_t index, const Profiles& profiles
     }
     rail.topology = models::WithinNode{};
   }
+  finish_fabric(node, rail);
   return rail;
 }
 
@@ -141,11 +130,7 @@ void check_rail(const Node& node, const RailSpec& rail, const Scenario& scenario
       node["platform"].fail(R"(SimGrid loads one platform file in a run; give the other rails a "topology")");
     }
   }
-  if (const auto room = models::node_count(rail.topology); room && *room < scenario.nodes()) {
-    node["topology"].fail(
-        fmt::format("has {} nodes and the scenario needs {}; enlarge it, lower ranks or raise ranks_per_node",
-                    *room, scenario.nodes()));
-  }
+  require_ports(node, rail, scenario.nodes());
 }
 
 void read_rails(const Node& root, const Profiles& profiles, Scenario& scenario) {
@@ -225,6 +210,10 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
       note_stated(root["rails"][i]["protocol"]);
     }
   }
+
+  if (!scenario.protocol.reliability &&
+      scenario.protocol.congestion_control >= core::CongestionControlKind::dctcp)
+    protocol["congestion_control"].fail(R"(needs acks; turn "reliability" on)");
 
   if (!mca) return;
   scenario.stated_parameters.insert(mca->keys_set().begin(), mca->keys_set().end());

@@ -180,6 +180,8 @@ void list_keys(const Json& schema, const std::string& prefix, std::vector<KeyHel
     const std::string default_value = value.is_null()     ? ""
                                       : value.is_string() ? value.get<std::string>()
                                                           : value.dump();
+    // A job has the keys of a pattern or a script, and two of its own.
+    if (prefix == "workload.jobs.N." && name != "name" && name != "ranks") continue;
     keys.push_back(
         {prefix + name, property.value("x-values", ""), default_value, property.value("description", "")});
     // A rail's own protocol keys are those already listed under "protocol".

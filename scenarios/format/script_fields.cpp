@@ -116,15 +116,15 @@ const Table<Script>& script_table() {
   return table;
 }
 
-void check_script(const Node& node, const Script& script, const Scenario& scenario) {
+void check_script(const Node& node, const Script& script, Rank ranks, const Scenario& scenario) {
   const auto& by_tag = scenario.protocol.contexts_ordered_by_tag;
   for (const auto& [rank, steps] : script) {
     const Node list = node[std::to_string(rank)];
-    require_rank(list, rank, scenario);
+    require_rank(list, rank, ranks);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       const Step& step = steps[i];
-      if (step.to >= scenario.ranks) require_rank(list[i]["to"], *step.to, scenario);
-      if (step.from >= scenario.ranks) require_rank(list[i]["from"], *step.from, scenario);
+      if (step.to >= ranks) require_rank(list[i]["to"], *step.to, ranks);
+      if (step.from >= ranks) require_rank(list[i]["from"], *step.from, ranks);
       if (step.tag == core::any_tag &&
           std::find(by_tag.begin(), by_tag.end(), step.context.value_or(0)) != by_tag.end()) {
         list[i]["tag"].fail(R"(this context has "any_tag": false; name the tag, or change that)");

@@ -16,6 +16,12 @@ const Table<core::RailParameters>& rail_protocol_table();
 Codec<RailSpec> topology_codec();
 Codec<RailSpec> platform_codec();
 
+// fabric_fields.cpp
+void add_fabric_keys(Table<RailSpec>& table);
+/// Checks the keys against each other, and fills in the defaults that depend on others.
+void finish_fabric(const Node& node, RailSpec& rail);
+void require_ports(const Node& node, const RailSpec& rail, std::uint32_t nodes);
+
 // device_choice.cpp
 Codec<std::string> device_codec();
 
@@ -44,7 +50,7 @@ void write_rails_and_protocol(const Scenario& scenario, Json& root);
 // workload_fields.cpp
 Codec<Workload> workload_codec();
 Codec<std::vector<Straggler>> stragglers_codec();
-/// If the workload is a file: reads it, unless it is `known`, and takes its ranks.
+/// Reads the workload's file, if it has one that is not `known`. Takes the ranks from that, or from its jobs.
 void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<const Schedule> known);
 /// Checks the workload and the stragglers against the rest of the scenario.
 void check_workload(const Node& root, const Scenario& scenario);

@@ -10,7 +10,7 @@ using models::Dragonfly;
 using models::FatTree;
 using models::Torus;
 
-// SimGrid builds every switch and cable before the run, in time that grows faster than their number.
+// A search for a detour round a dead link visits every switch and cable.
 constexpr std::uint64_t most_topology_nodes = 1U << 17U;
 constexpr double most_cables = 4e6;
 
@@ -18,7 +18,7 @@ template <class Shape> Table<Shape> shape_table(std::string_view type) {
   const Codec<Shape> name{[](const Node& /*node*/, Shape& /*shape*/) {},
                           [type](const Shape& /*shape*/) { return Json(type); },
                           {{"const", type}, {"x-values", "fat_tree, torus, dragonfly"}}};
-  return Table<Shape>().add("type", name, "The shape; nodes fill it in order", Presence::required);
+  return Table<Shape>().add("type", name, "The shape; adapters fill it in order", Presence::required);
 }
 
 Table<FatTree> fat_tree_table() {
@@ -68,7 +68,7 @@ FatTree read_fat_tree(const Node& node) {
     if (list.size() != tree.down.size())
       node[key].fail(fmt::format("needs {} numbers, as \"down\" has", tree.down.size()));
   }
-  auto width = static_cast<double>(*models::node_count(tree));
+  auto width = static_cast<double>(*models::port_count(tree));
   for (std::size_t level = 0; level < tree.down.size(); ++level) {
     require_few_cables(node, width * tree.up[level] * tree.links[level]);
     width = width * tree.up[level] / tree.down[level];
@@ -104,7 +104,7 @@ Codec<RailSpec> topology_codec() {
     if (type == 0) rail.topology = read_fat_tree(node);
     if (type == 1) rail.topology = read_torus(node);
     if (type == 2) rail.topology = read_dragonfly(node);
-    if (models::node_count(rail.topology) > most_topology_nodes) {
+    if (models::port_count(rail.topology) > most_topology_nodes) {
       node.fail(fmt::format("has more than {} nodes; make it smaller, or leave it out for one switch",
                             most_topology_nodes));
     }

@@ -22,7 +22,9 @@ const Table<WorkloadFile>& file_table() {
   static const Table<WorkloadFile> table =
       Table<WorkloadFile>()
           .add("file", &WorkloadFile::path, file_path(),
-               "A GOAL schedule, an SMPI trace or a list of such traces; it gives ranks", Presence::required)
+               "A GOAL schedule, an htsim connection matrix, an SMPI trace or a list of such traces; it "
+               "gives ranks",
+               Presence::required)
           .add("flop_rate", &WorkloadFile::flop_rate, optional(flop_rate()),
                "At which an SMPI trace computes; by default that of the platform's hosts, or else 1e9");
   return table;
@@ -63,7 +65,7 @@ void check_stragglers(const Node& list, const Scenario& scenario) {
   const auto* pattern = std::get_if<Pattern>(&scenario.workload);
   for (std::size_t i = 0; i < scenario.stragglers.size(); ++i) {
     const Straggler& straggler = scenario.stragglers[i];
-    if (straggler.rank) require_rank(list[i]["rank"], *straggler.rank, scenario);
+    if (straggler.rank) require_rank(list[i]["rank"], *straggler.rank, scenario.ranks);
     if (!list[i].has("slowdown") && !list[i].has("delay"))
       list[i].fail(R"(needs "slowdown" or "delay"; add one)");
     if (const auto schedule = schedule_of(scenario.workload); schedule && !schedule->computes)
@@ -87,21 +89,22 @@ core::Rank rank_in_key(const Node& object, const std::string& key) {
   return rank;
 }
 
-void require_rank(const Node& node, core::Rank rank, const Scenario& scenario) {
-  if (rank < scenario.ranks) return;
-  node.fail(fmt::format("rank {} is out of range with {} ranks; set \"ranks\" to {} or more", rank,
-                        scenario.ranks, rank + 1L));
+void require_rank(const Node& node, core::Rank rank, core::Rank ranks) {
+  if (rank < ranks) return;
+  node.fail(fmt::format("rank {} is out of range with {} ranks; set \"ranks\" to {} or more", rank, ranks,
+                        rank + 1L));
 }
 
 Codec<Workload> workload_codec() {
   const Codec<Pattern> pattern = pattern_codec();
   const auto read = [pattern](const Node& node, Workload& workload) {
-    std::vector<std::string_view> forms{"pattern", "script", "file", "application", "program"};
+    std::vector<std::string_view> forms{"pattern", "script", "file", "application", "program", "jobs"};
     std::erase_if(forms, [&](std::string_view form) { return !node.has(form); });
     if (forms.size() > 1) node.fail(fmt::format(R"(has both "{}" and "{}"; remove one)", forms[0], forms[1]));
 
     if (node.has("application")) return application_table().read(node, workload.emplace<ApplicationCall>());
     if (node.has("program")) return program_table().read(node, workload.emplace<MpiProgram>());
+    if (node.has("jobs")) return jobs_table().read(node, workload.emplace<Jobs>());
     if (node.has("file")) return file_table().read(node, workload.emplace<WorkloadFile>());
     if (node.has("script")) return script_table().read(node, workload.emplace<Script>());
     pattern.read(node, workload.emplace<Pattern>());
@@ -110,6 +113,7 @@ Codec<Workload> workload_codec() {
     if (const auto* file = std::get_if<WorkloadFile>(&workload)) return file_table().write(*file);
     if (const auto* call = std::get_if<ApplicationCall>(&workload)) return application_table().write(*call);
     if (const auto* program = std::get_if<MpiProgram>(&workload)) return program_table().write(*program);
+    if (const auto* jobs = std::get_if<Jobs>(&workload)) return jobs_table().write(*jobs);
     const auto* script = std::get_if<Script>(&workload);
     return script != nullptr ? script_table().write(*script) : pattern.write(std::get<Pattern>(workload));
   };
@@ -117,7 +121,7 @@ Codec<Workload> workload_codec() {
           write,
           {{"anyOf",
             {pattern.schema, script_table().schema(), file_table().schema(), program_table().schema(),
-             application_table().schema()}}}};
+             application_table().schema(), jobs_table().schema()}}}};
 }
 
 Codec<std::vector<Straggler>> stragglers_codec() {
@@ -131,6 +135,8 @@ Codec<std::vector<Straggler>> stragglers_codec() {
 }
 
 void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<const Schedule> known) {
+  if (const auto* jobs = std::get_if<Jobs>(&scenario.workload); jobs != nullptr && !root.has("ranks"))
+    scenario.ranks = ranks_needed_by(*jobs);
   auto* file = std::get_if<WorkloadFile>(&scenario.workload);
   if (file == nullptr) return;
   file->schedule = known ? std::move(known) : read_schedule(existing_file(root["workload"]["file"]));
@@ -146,9 +152,11 @@ void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<co
 
 void check_workload(const Node& root, const Scenario& scenario) {
   const Node node = root["workload"];
-  if (const auto* pattern = std::get_if<Pattern>(&scenario.workload)) check_pattern(node, *pattern, scenario);
+  if (const auto* pattern = std::get_if<Pattern>(&scenario.workload))
+    check_pattern(node, *pattern, scenario.ranks, scenario);
   if (const auto* script = std::get_if<Script>(&scenario.workload))
-    check_script(node["script"], *script, scenario);
+    check_script(node["script"], *script, scenario.ranks, scenario);
+  if (const auto* jobs = std::get_if<Jobs>(&scenario.workload)) check_jobs(node["jobs"], *jobs, scenario);
   if (const auto schedule = schedule_of(scenario.workload);
       schedule && schedule->has_any_tag && scenario.protocol.is_ordered_by_tag(0))
     root["contexts"].fail(

@@ -13,14 +13,20 @@ inline Codec<core::Rank> rank_number() { return count<core::Rank>(0, most_ranks 
 
 // workload_fields.cpp
 core::Rank rank_in_key(const Node& object, const std::string& key);
-void require_rank(const Node& node, core::Rank rank, const Scenario& scenario);
+void require_rank(const Node& node, core::Rank rank, core::Rank ranks);
 
 // pattern_fields.cpp
 Codec<Pattern> pattern_codec();
-void check_pattern(const Node& node, const Pattern& pattern, const Scenario& scenario);
+void check_pattern(const Node& node, const Pattern& pattern, core::Rank ranks, const Scenario& scenario);
 
 // script_fields.cpp
 const Table<Script>& script_table();
-void check_script(const Node& node, const Script& script, const Scenario& scenario);
+void check_script(const Node& node, const Script& script, core::Rank ranks, const Scenario& scenario);
+
+// job_fields.cpp
+const Table<Jobs>& jobs_table();
+/// One more than the highest that a job has.
+core::Rank ranks_needed_by(const Jobs& jobs);
+void check_jobs(const Node& list, const Jobs& jobs, const Scenario& scenario);
 
 } // namespace twinrail::scenarios

@@ -1,5 +1,6 @@
 #include "scenarios/workloads/collectives.hpp"
 
+#include <array>
 #include <bit>
 
 // A coroutine outlives its call, so it takes its arguments by value.
@@ -12,6 +13,21 @@ using core::Rank;
 
 Operation send_to(Rank peer, std::uint64_t size) { return {Verb::isend, {peer}, size}; }
 Operation receive_from(Rank peer, std::uint64_t size) { return {Verb::irecv, {peer}, size}; }
+
+Share equal_shares(std::uint64_t size, Rank ranks) {
+  const auto pieces = static_cast<std::uint64_t>(ranks);
+  return
+      [=](Rank piece) { return size / pieces + (static_cast<std::uint64_t>(piece) < size % pieces ? 1 : 0); };
+}
+
+/// Runs a program whose members are some of the ranks.
+Program among(std::function<Rank(Rank)> rank_of_member, Program program) {
+  while (const Operation* step = program.next()) {
+    Operation operation = *step;
+    if (is_request(operation.verb)) operation.envelope.peer = rank_of_member(operation.envelope.peer);
+    co_yield operation;
+  }
+}
 
 /// A rank's place in a binomial tree. Its children are at each power of two below `span`.
 struct Branch {
@@ -89,15 +105,42 @@ Program doubling_allreduce(Member self, std::uint64_t size) {
 }
 
 Program ring_allreduce(Member self, std::uint64_t size) {
-  const auto pieces = static_cast<std::uint64_t>(self.ranks);
-  const auto size_of = [&](Rank piece) {
-    return size / pieces + (static_cast<std::uint64_t>(piece) < size % pieces ? 1 : 0);
-  };
+  const Share size_of = equal_shares(size, self.ranks);
   for (Rank step = 0; step < 2 * (self.ranks - 1); ++step) {
     co_yield receive_from(self.behind(1), size_of(self.behind((step + 1) % self.ranks)));
     co_yield send_to(self.ahead(1), size_of(self.behind(step % self.ranks)));
     co_yield wait_all;
   }
+}
+
+Program hierarchical_allreduce(Seating self, std::uint64_t size) {
+  const std::vector<Rank>& own = self.nodes[static_cast<std::size_t>(self.node)];
+  const auto neighbour = [&own](Rank position) { return own[static_cast<std::size_t>(position)]; };
+  const auto counterpart = [&self](Rank node) {
+    return self.nodes[static_cast<std::size_t>(node)][static_cast<std::size_t>(self.position)];
+  };
+  const Member in_node{self.position, self.least_in_node};
+  if (in_node.rank >= in_node.ranks) {
+    co_yield receive_from(neighbour(in_node.rank % in_node.ranks), size);
+    co_yield send_to(neighbour(in_node.rank % in_node.ranks), size);
+    co_yield wait_all;
+    co_return;
+  }
+
+  for (Rank extra = in_node.rank + in_node.ranks; extra < std::ssize(own); extra += in_node.ranks)
+    co_yield receive_from(neighbour(extra), size);
+  co_yield wait_all;
+  const Share piece = equal_shares(size, in_node.ranks);
+  const Member across{self.node, static_cast<Rank>(self.nodes.size())};
+  std::array phases{among(neighbour, reduce_scatter(in_node, piece)),
+                    among(counterpart, ring_allreduce(across, piece(in_node.rank))),
+                    among(neighbour, allgather(in_node, piece))};
+  for (Program& phase : phases) {
+    while (const Operation* step = phase.next()) co_yield *step;
+  }
+  for (Rank extra = in_node.rank + in_node.ranks; extra < std::ssize(own); extra += in_node.ranks)
+    co_yield send_to(neighbour(extra), size);
+  co_yield wait_all;
 }
 
 Program scan(Member self, std::uint64_t size) {
@@ -126,6 +169,14 @@ Program allgather(Member self, Share from) {
   for (Rank step = 0; step < self.ranks - 1; ++step) {
     co_yield receive_from(self.behind(1), from(self.behind(step + 1)));
     co_yield send_to(self.ahead(1), from(self.behind(step)));
+    co_yield wait_all;
+  }
+}
+
+Program reduce_scatter(Member self, Share to) {
+  for (Rank step = 1; step < self.ranks; ++step) {
+    co_yield receive_from(self.behind(1), to(self.behind(step + 1)));
+    co_yield send_to(self.ahead(1), to(self.behind(step)));
     co_yield wait_all;
   }
 }

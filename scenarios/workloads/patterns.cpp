@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <stdexcept>
+#include <unordered_map>
 #include <utility>
+
+#include "models/engine/random.hpp"
 
 namespace twinrail::scenarios {
 namespace {
@@ -67,13 +71,45 @@ Program alltoall(PatternRank part) {
   }
 }
 
-Program collective(PatternRank part) {
+/// Sends and receives do not wait for each other, so that a slow pair holds up no other.
+Program permutation(PatternRank part) {
+  const auto index = static_cast<std::size_t>(part.rank);
+  Receipts ended;
+  // A status's cookie is its operation's step, which here tells the two apart.
+  std::array operations{part.op(Verb::irecv, part.partners.sender[index]),
+                        part.op(Verb::isend, part.partners.receiver[index])};
+  std::array<std::uint64_t, 2> posted{};
+  std::array<std::uint64_t, 2> done{};
+  while (std::min(done[0], done[1]) < part.rounds) {
+    for (std::uint32_t side = 0; side < operations.size(); ++side) {
+      operations[side].step = side;
+      operations[side].receipts = &ended;
+      for (; posted[side] < std::min(part.rounds, done[side] + part.pattern.window); ++posted[side]) {
+        if (part.compute && is_send(operations[side].verb)) co_yield compute_for(*part.compute);
+        co_yield operations[side];
+      }
+    }
+    co_yield wait_for_any(ended);
+    while (!ended.statuses.empty()) ++done[ended.take().cookie];
+  }
+}
+
+Program one_collective(const PatternRank& part) {
   const std::uint64_t size = part.pattern.size;
+  const Share each = [size](Rank /*rank*/) { return size; };
+  if (part.pattern.kind == PatternKind::bcast) return bcast(part, 0, size);
+  if (part.pattern.kind == PatternKind::allgather) return allgather(part, each);
+  if (part.pattern.kind == PatternKind::reduce_scatter) return reduce_scatter(part, each);
+  if (part.pattern.algorithm == AllreduceAlgorithm::hierarchical)
+    return hierarchical_allreduce(part.partners.seatings[static_cast<std::size_t>(part.rank)], size);
+  return part.pattern.algorithm == AllreduceAlgorithm::ring ? ring_allreduce(part, size)
+                                                            : doubling_allreduce(part, size);
+}
+
+Program collective(PatternRank part) {
   for (std::uint64_t round = 0; round < part.rounds; ++round) {
     if (part.compute) co_yield compute_for(*part.compute);
-    Program steps = part.pattern.kind == PatternKind::bcast              ? bcast(part, 0, size)
-                    : part.pattern.algorithm == AllreduceAlgorithm::ring ? ring_allreduce(part, size)
-                                                                         : doubling_allreduce(part, size);
+    Program steps = one_collective(part);
     while (const Operation* step = steps.next()) co_yield *step;
   }
 }
@@ -128,7 +164,8 @@ Program farm_worker(PatternRank part) {
 }
 
 double messages_in_allreduce(const Pattern& pattern, Rank ranks) {
-  if (pattern.algorithm == AllreduceAlgorithm::ring) return 2.0 * ranks * (ranks - 1);
+  // A hierarchical one has no more than a ring, whatever the nodes.
+  if (pattern.algorithm != AllreduceAlgorithm::recursive_doubling) return 2.0 * ranks * (ranks - 1);
   const auto doubling = std::bit_floor(static_cast<unsigned>(ranks));
   return static_cast<double>(doubling) * std::countr_zero(doubling) +
          2.0 * (ranks - static_cast<Rank>(doubling));
@@ -144,7 +181,40 @@ Demand random_demand(const Pattern& pattern, double ranks) {
           ranks * (pattern.window * static_cast<double>(largest) + std::min(count, open_sends) * mean)};
 }
 
+/// Each order in which no rank keeps its place is as likely. About one shuffle in three gives one.
+std::vector<Rank> derangement(std::size_t ranks, std::uint64_t seed) {
+  models::Random random(seed, "permutation");
+  std::vector<Rank> order(ranks);
+  std::iota(order.begin(), order.end(), 0);
+  const auto has_fixed_point = [&order] {
+    return std::ranges::any_of(order, [&](const Rank& rank) { return rank == &rank - order.data(); });
+  };
+  while (has_fixed_point()) {
+    for (std::size_t left = ranks; left > 1; --left) std::swap(order[left - 1], order[random.below(left)]);
+  }
+  return order;
+}
+
 } // namespace
+
+Partners::Partners(const Pattern& pattern, std::span<const std::uint32_t> node_of_rank, std::uint64_t seed) {
+  if (pattern.kind == PatternKind::permutation) {
+    sender = receiver = derangement(node_of_rank.size(), seed);
+    for (std::size_t rank = 0; rank < receiver.size(); ++rank)
+      sender[static_cast<std::size_t>(receiver[rank])] = static_cast<Rank>(rank);
+  }
+  if (pattern.algorithm != AllreduceAlgorithm::hierarchical) return;
+  std::unordered_map<std::uint32_t, std::size_t> numbers;
+  for (const std::uint32_t node : node_of_rank) {
+    const std::size_t number = numbers.try_emplace(node, nodes.size()).first->second;
+    nodes.resize(numbers.size());
+    nodes[number].push_back(static_cast<Rank>(seatings.size()));
+    seatings.push_back(
+        {.node = static_cast<Rank>(number), .position = static_cast<Rank>(nodes[number].size() - 1)});
+  }
+  const auto least = static_cast<Rank>(std::ranges::min_element(nodes, {}, &std::vector<Rank>::size)->size());
+  for (Seating& seating : seatings) seating = {nodes, seating.node, seating.position, least};
+}
 
 Program play(const PatternRank& part) {
   switch (part.pattern.kind) {
@@ -154,7 +224,10 @@ Program play(const PatternRank& part) {
   case PatternKind::pairwise: return shift(part, part.ranks - 1);
   case PatternKind::incast: return incast(part);
   case PatternKind::alltoall: return alltoall(part);
+  case PatternKind::permutation: return permutation(part);
   case PatternKind::allreduce:
+  case PatternKind::allgather:
+  case PatternKind::reduce_scatter:
   case PatternKind::bcast: return collective(part);
   case PatternKind::farm:
     if (part.rounds == 0) return nothing();
@@ -184,8 +257,11 @@ Demand pattern_demand(const Pattern& pattern, Rank rank_count) {
   case PatternKind::alltoall: return demand(all_pairs, all_pairs, all_pairs);
   case PatternKind::allreduce:
     return demand(messages_in_allreduce(pattern, rank_count),
-                  pattern.algorithm == AllreduceAlgorithm::ring ? 1 : ranks, ranks);
+                  pattern.algorithm != AllreduceAlgorithm::recursive_doubling ? 1 : ranks, ranks);
   case PatternKind::bcast: return demand(ranks - 1, ranks - 1, ranks - 1);
+  case PatternKind::permutation: return demand(ranks, ranks * window, ranks);
+  case PatternKind::allgather:
+  case PatternKind::reduce_scatter: return demand(all_pairs, ranks, ranks);
   case PatternKind::random: return random_demand(pattern, ranks);
   case PatternKind::farm:
     return {count, std::max<std::uint64_t>(pattern.size, 1),

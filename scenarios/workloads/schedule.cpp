@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 /// A trace holds the text, and has room for this much.
 constexpr std::size_t largest_schedule = std::size_t{768} << 20U;
 
-enum class Format : std::uint8_t { goal, smpi, list };
+enum class Format : std::uint8_t { goal, connection_matrix, smpi, list };
 
 Format format_of(const NamedText& file) {
   if (file.text.find('\0') != std::string::npos) {
@@ -27,12 +27,15 @@ Format format_of(const NamedText& file) {
   }
   Lines lines(file.text, file.name);
   if (!lines.next_with_words())
-    lines.fail("it is empty; expected a GOAL schedule, an SMPI trace or a list of traces");
+    lines.fail(
+        "it is empty; expected a GOAL schedule, a connection matrix, an SMPI trace or a list of traces");
 
   const std::string_view first = lines.words().front();
   if (file.name.ends_with(".goal") || first.starts_with("num_ranks") || first == "rank" ||
       first.starts_with("//") || first.starts_with("/*"))
     return Format::goal;
+  if (file.name.ends_with(".cm") || first == "Nodes" || first == "Connections")
+    return Format::connection_matrix;
   const bool is_number = first.find_first_not_of("-0123456789") == std::string_view::npos;
   return is_number && lines.words().size() > 1 ? Format::smpi : Format::list;
 }
@@ -73,6 +76,7 @@ std::shared_ptr<const Schedule> read_schedule(const fs::path& file) {
 
 std::shared_ptr<const Schedule> parse_schedule(NamedText file) {
   if (format_of(file) == Format::goal) return parse_goal(std::move(file));
+  if (format_of(file) == Format::connection_matrix) return parse_connection_matrix(std::move(file));
   std::vector<NamedText> files;
   files.push_back(std::move(file));
   return parse_smpi(std::move(files));

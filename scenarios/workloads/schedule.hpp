@@ -39,11 +39,12 @@ struct NamedText {
 
 // These throw InputError.
 
-/// A GOAL schedule, an SMPI trace, or a list of SMPI traces.
+/// A GOAL schedule, a connection matrix, an SMPI trace, or a list of SMPI traces.
 std::shared_ptr<const Schedule> read_schedule(const std::filesystem::path& file);
-/// One of the first two.
+/// One of the first three.
 std::shared_ptr<const Schedule> parse_schedule(NamedText file);
 std::shared_ptr<const Schedule> parse_goal(NamedText file);
+std::shared_ptr<const Schedule> parse_connection_matrix(NamedText file);
 std::shared_ptr<const Schedule> parse_smpi(std::vector<NamedText> files);
 
 /// The room that a receive needs for whichever message it matches.

@@ -34,7 +34,31 @@ Demand script_demand(const Script& script) {
   return demand;
 }
 
+bool holds_for_a_job(const Workload& workload, bool (*holds)(const Workload&)) {
+  const auto* jobs = std::get_if<Jobs>(&workload);
+  return jobs != nullptr && std::ranges::any_of(*jobs, holds, &Job::workload);
+}
+
+Demand jobs_demand(const Jobs& jobs) {
+  Demand all;
+  for (const Job& job : jobs) {
+    const Demand own = demand_of(job.workload, static_cast<core::Rank>(job.ranks.size()));
+    all = {all.messages + own.messages, std::max(all.largest_buffer, own.largest_buffer),
+           all.buffer_bytes + own.buffer_bytes, std::max(all.open_operations, own.open_operations),
+           all.pairs + own.pairs};
+  }
+  return all;
+}
+
 } // namespace
+
+std::vector<std::uint32_t> job_of_each_rank(const Jobs& jobs, core::Rank ranks) {
+  std::vector<std::uint32_t> job_of(static_cast<std::size_t>(ranks), static_cast<std::uint32_t>(jobs.size()));
+  for (std::uint32_t job = 0; job < jobs.size(); ++job) {
+    for (const core::Rank rank : jobs[job].ranks) job_of[static_cast<std::size_t>(rank)] = job;
+  }
+  return job_of;
+}
 
 std::shared_ptr<const Schedule> schedule_of(const Workload& workload) {
   const auto* file = std::get_if<WorkloadFile>(&workload);
@@ -43,12 +67,18 @@ std::shared_ptr<const Schedule> schedule_of(const Workload& workload) {
 
 bool depends_on_timing(const Workload& workload) {
   if (const auto* call = std::get_if<ApplicationCall>(&workload)) return call->depends_on_timing;
-  if (std::holds_alternative<MpiProgram>(workload)) return true;
+  if (std::holds_alternative<MpiProgram>(workload) || holds_for_a_job(workload, depends_on_timing))
+    return true;
   const auto schedule = schedule_of(workload);
   return schedule ? schedule->depends_on_timing : is_farm(workload);
 }
 
 bool is_ordered_by_tag(const Workload& workload) {
+  // The jobs share context 0. A script may receive any tag, and no pattern does.
+  if (const auto* jobs = std::get_if<Jobs>(&workload))
+    return holds_for_a_job(workload, is_farm) && std::ranges::none_of(*jobs, [](const Job& job) {
+             return std::holds_alternative<Script>(job.workload);
+           });
   const auto schedule = schedule_of(workload);
   return schedule ? schedule->is_ordered_by_tag : is_farm(workload);
 }
@@ -63,6 +93,7 @@ Demand demand_of(const Workload& workload, core::Rank ranks) {
   if (std::holds_alternative<ApplicationCall>(workload) || std::holds_alternative<MpiProgram>(workload))
     return {};
   if (const auto* pattern = std::get_if<Pattern>(&workload)) return pattern_demand(*pattern, ranks);
+  if (const auto* jobs = std::get_if<Jobs>(&workload)) return jobs_demand(*jobs);
   const auto* script = std::get_if<Script>(&workload);
   return script != nullptr ? script_demand(*script) : schedule_of(workload)->demand;
 }

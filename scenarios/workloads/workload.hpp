@@ -23,9 +23,12 @@ enum class PatternKind : std::uint8_t {
   farm,
   allreduce,
   bcast,
-  random
+  random,
+  permutation,
+  allgather,
+  reduce_scatter
 };
-enum class AllreduceAlgorithm : std::uint8_t { recursive_doubling, ring };
+enum class AllreduceAlgorithm : std::uint8_t { recursive_doubling, ring, hierarchical };
 
 /// Before each round of a pattern.
 struct ComputeTimes {
@@ -91,7 +94,21 @@ struct MpiProgram {
   std::string name;
 };
 
-using Workload = std::variant<Pattern, Script, WorkloadFile, ApplicationCall, MpiProgram>;
+struct Job;
+/// They run at once, and no two share a rank.
+using Jobs = std::vector<Job>;
+
+using Workload = std::variant<Pattern, Script, WorkloadFile, ApplicationCall, MpiProgram, Jobs>;
+
+/// A pattern or a script on some of the ranks. It numbers those from 0, in the order given.
+struct Job {
+  std::string name;
+  std::vector<core::Rank> ranks;
+  Workload workload;
+};
+
+/// By rank, the position of its job. It is past the last for a rank that has none.
+std::vector<std::uint32_t> job_of_each_rank(const Jobs& jobs, core::Rank ranks);
 
 /// Makes a rank's computations take longer.
 struct Straggler {

@@ -62,6 +62,9 @@ Testbed::Testbed(Scenario scenario, std::size_t rail_index)
   rail.topology = models::Switch();
   rail.link_model = models::LinkModel::flow;
   rail.buffer.reset();
+  rail.on_full = models::OnFull::drop;
+  rail.ecn.reset();
+  rail.routing = models::Routing::fixed;
   rail.loss = 0;
   rail.max_devices = 1;
   scenario_.protocol.contexts_ordered_by_tag.clear();

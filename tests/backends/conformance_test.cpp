@@ -46,6 +46,8 @@ TEST_CASE("conformance: each simulated kind, with and without packet loss") {
   };
   check({"rails.net.kind=shm"}, {.put = true, .get = true});
   check({"rails.net.model=queue"}, {.put = true, .get = true});
+  check({"rails.net.model=queue", "rails.net.on_full=pause", "rails.net.buffer=4KiB"},
+        {.put = true, .get = true});
   check({"rails.net.kind=udp"}, {.lossy = true});
   check({"rails.net.inline_size=64KiB", "rails.net.send_queue=2"}, {.put = true, .get = true});
   for (const char* loss : {"rails.net.loss=0", "rails.net.loss=0.05"}) {
