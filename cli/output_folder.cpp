@@ -78,6 +78,8 @@ std::string OutputFolder::publish(const std::string& result_json,
   require_output_folder(folder_);
   // The result goes first and comes back last, so a folder that has one is whole.
   fs::remove(place("result.json"));
+  if (studies::is_message_table_or_nothing(place(studies::table_of_messages)))
+    optional.push_back(studies::table_of_messages);
   optional.insert(optional.end(), {"breakdown.json", "report.html", "scenario.json", "result.json"});
   for (const std::string_view name : optional) {
     if (exists(draft(name))) {

@@ -1,5 +1,7 @@
 #include "cli/recording.hpp"
 
+#include <fmt/core.h>
+
 #include "reports/files.hpp"
 #include "runtime/recording/stored_trace.hpp"
 
@@ -13,6 +15,9 @@ Recording::Recording(Wishes wishes, bool is_lead, scenarios::Scenario& scenario)
   if (wishes_.out && is_lead) {
     runtime::require_replaceable_by_trace("--out", *wishes_.out / studies::trace_of_run);
     out_.emplace(*wishes_.out, scenario);
+    if (!studies::is_message_table_or_nothing(out_->place(studies::table_of_messages)))
+      scenario.notes.push_back(fmt::format("--out: the folder has a {} of your own, which is left as it is",
+                                           studies::table_of_messages));
   }
 
   const bool is_wanted = wishes_.timeline && (wishes_.out || (wishes_.summary && !is_real_));

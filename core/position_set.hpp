@@ -1,7 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
-#include <set>
+#include <vector>
 
 #include "core/types.hpp"
 
@@ -14,39 +15,52 @@ public:
 
   Sequence first_open() const { return first_open_; }
   bool contains(Sequence position) const {
-    return precedes(position, first_open_) || (ahead_ && ahead_->contains(position));
+    return precedes(position, first_open_) ||
+           (ahead_ && std::ranges::binary_search(*ahead_, position, precedes));
   }
 
   void close(Sequence position) {
-    if (position == first_open_) {
+    if (position == first_open_ && !ahead_) {
       ++first_open_;
-      if (ahead_) absorb_ahead();
-    } else if (precedes(first_open_, position)) {
-      if (!ahead_) ahead_ = std::make_unique<std::set<Sequence>>();
-      ahead_->insert(position);
+    } else if (!precedes(position, first_open_)) {
+      close_out_of_turn(position);
     }
   }
 
   /// Closes every position before `end`, and returns how many were still open.
   [[gnu::noinline]] std::uint32_t close_before(Sequence end) {
     if (!precedes(first_open_, end)) return 0;
-    std::uint32_t holes = end - first_open_;
+    const std::uint32_t passed = end - first_open_;
     first_open_ = end;
-    if (!ahead_) return holes;
-    holes -= static_cast<std::uint32_t>(
-        std::erase_if(*ahead_, [end](Sequence position) { return precedes(position, end); }));
-    absorb_ahead();
-    return holes;
+    if (!ahead_) return passed;
+    const auto beyond = std::ranges::lower_bound(*ahead_, end, precedes);
+    const auto closed = static_cast<std::uint32_t>(beyond - ahead_->begin());
+    absorb_from(beyond);
+    return passed - closed;
   }
 
 private:
-  [[gnu::noinline]] void absorb_ahead() {
-    while (ahead_->erase(first_open_) > 0) ++first_open_;
-    if (ahead_->empty()) ahead_.reset();
+  using Positions = std::vector<Sequence>;
+
+  [[gnu::noinline]] void close_out_of_turn(Sequence position) {
+    if (!ahead_) ahead_ = std::make_unique<Positions>();
+    if (position == first_open_) {
+      ++first_open_;
+      return absorb_from(ahead_->begin());
+    }
+    const auto place = std::ranges::lower_bound(*ahead_, position, precedes);
+    if (place == ahead_->end() || *place != position) ahead_->insert(place, position);
+  }
+
+  void absorb_from(Positions::iterator next) {
+    for (; next != ahead_->end() && *next == first_open_; ++next) ++first_open_;
+    ahead_->erase(ahead_->begin(), next);
   }
 
   Sequence first_open_;
-  std::unique_ptr<std::set<Sequence>> ahead_;
+  /// In order. It is made at the first hole and then kept, because a route that reorders has holes all the
+  /// time.
+  std::unique_ptr<Positions> ahead_;
 };
 
 } // namespace twinrail::core

@@ -40,16 +40,45 @@ std::string fault_counts(const Result& result) {
                      counts.size() < result.faults.size() ? ", …" : "");
 }
 
-/// The link that dropped the most, or else had the longest queue, or else was the busiest.
-std::string tightest_link(const RailUse& rail, std::int64_t elapsed_ns) {
+/// Such as "12 packets dropped on 2 links", for each thing that switches did.
+std::string switch_actions(const RailUse& rail) {
+  const auto on_links = [&](std::uint64_t LinkUse::*member) {
+    return count_of(static_cast<std::uint64_t>(std::ranges::count_if(
+                        rail.links, [&](const LinkUse& link) { return link.*member > 0; })),
+                    "link");
+  };
+  std::string text = rail.drops > 0 ? fmt::format("{} dropped on {}", count_of(rail.drops, "packet"),
+                                                  on_links(&LinkUse::drops))
+                                    : "no packet dropped";
+  if (rail.trims > 0)
+    text += fmt::format(", {} trimmed on {}", format_count(rail.trims), on_links(&LinkUse::trims));
+  if (rail.marks > 0)
+    text += fmt::format(", {} marked on {}", format_count(rail.marks), on_links(&LinkUse::marks));
+  if (rail.pauses > 0)
+    text += fmt::format(", {} of {}", count_of(rail.pauses, "pause"), on_links(&LinkUse::pauses));
+  return text;
+}
+
+/// The link that lost the most, or else had the longest queue, or else was the busiest.
+std::string tightest_link(const RailUse& rail, const Result& result) {
   const LinkUse& link = *std::ranges::max_element(rail.links, {}, [](const LinkUse& each) {
-    return std::tuple(each.drops, each.peak_queue_bytes, each.busy_ns);
+    return std::tuple(each.drops + each.trims, each.peak_queue_bytes, each.busy_ns);
   });
-  return fmt::format("{} dropped on {}; the tightest is {}: {:.0f}% busy, queue up to {}",
-                     count_of(rail.drops, "packet"), count_of(rail.links.size(), "link"), link.name,
-                     100.0 * static_cast<double>(link.busy_ns) /
-                         static_cast<double>(std::max({link.busy_ns, elapsed_ns, std::int64_t{1}})),
+  // A run that did not complete has no length to take a share of.
+  const double share = static_cast<double>(link.busy_ns) /
+                       static_cast<double>(std::max({link.busy_ns, result.elapsed_ns, std::int64_t{1}}));
+  return fmt::format("the tightest link is {}: {}, queue up to {}", link.label(),
+                     result.outcome == Outcome::completed ? fmt::format("{:.0f}% busy", 100 * share)
+                                                          : "busy for " + format_ns(link.busy_ns),
                      format_size(link.peak_queue_bytes));
+}
+
+std::string describe(const JobUse& job) {
+  std::string text = fmt::format("{}: {}, {} of {} delivered", job.name, format_ns(job.elapsed_ns),
+                                 format_count(job.messages.delivered), format_count(job.messages.sent));
+  if (job.latency_ns && job.messages.delivered > 0)
+    text += fmt::format(", p50 {}, p99 {}", format_ns(job.latency_ns->p50), format_ns(job.latency_ns->p99));
+  return text;
 }
 
 std::string describe(const Exploration::Sweep& sweep, std::string_view noun) {
@@ -121,13 +150,19 @@ std::string summarize(const Result& result, std::string_view time_spent) {
     row("latency", fmt::format("p50 {}, p99 {}, max {}", format_ns(latency->p50), format_ns(latency->p99),
                                format_ns(latency->max)));
   }
+  constexpr std::size_t most_jobs = 16;
+  for (const JobUse& job : std::span(result.jobs).first(std::min(most_jobs, result.jobs.size())))
+    row("job", describe(job));
+  if (result.jobs.size() > most_jobs) row("", fmt::format("and {} more", result.jobs.size() - most_jobs));
   if (!time_spent.empty()) row("time spent", time_spent);
   for (const RailUse& rail : result.rails) {
     row("rail",
         fmt::format("{} ({}): {} in {}{}", rail.name, rail.kind, format_size(rail.payload_bytes),
                     count_of(rail.frames, "frame"),
                     rail.packets_lost > 0 ? ", " + count_of(rail.packets_lost, "packet") + " lost" : ""));
-    if (!rail.links.empty()) row("", tightest_link(rail, result.elapsed_ns));
+    if (rail.links.empty()) continue;
+    row("", switch_actions(rail));
+    row("", tightest_link(rail, result));
   }
   if (!result.placement.empty()) row("placement", describe(result.placement));
   row("protocol", notable_counters(result));

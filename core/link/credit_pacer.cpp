@@ -16,8 +16,7 @@ bool CreditPacer::pace(const Totals& freed, const Route& route, Agenda::Entry& c
   if (returned_ == freed) return false;
   turn_.channel = &channel;
   // Frames are polled in bunches, so a rail that has been idle may return a few credits at once.
-  constexpr std::uint64_t burst = 16 * 1024;
-  const Time slack = env_.congestion_control->credit_spacing(route, burst) + route.jitter;
+  const Time slack = burst_time(route) + route.jitter;
   if (!turn_.hook.linked) turns_.waiting.push_back(turn_);
 
   const Totals before = returned_;

@@ -19,6 +19,11 @@ public:
   void on_frame(Path path, Sequence position, std::uint64_t size, bool has_more);
   bool peer_has_more() const { return peer_has_more_; }
 
+  /// Credits whose turns fall within this time may leave together.
+  Time burst_time(const Route& route) const {
+    return env_.congestion_control->credit_spacing(route, 16 * 1024UL);
+  }
+
   /// Returns what is due of the credits up to `freed`, and says whether any was. It sets the alarm of the
   /// channel whose turn is next.
   bool pace(const Totals& freed, const Route& route, Agenda::Entry& channel);

@@ -91,14 +91,20 @@ void LinkReceiver::on_marked(std::uint64_t bytes) {
 
 void LinkReceiver::pace_credits(const Route& route, Agenda::Entry& channel, bool misses_frames) {
   const CreditPacer::Totals totals{returnable(Path::queue), returnable(Path::ring)};
-  if (misses_frames || pacer_->peer_has_more() ? pacer_->pace(totals, route, channel)
-                                               : pacer_->return_all(totals))
-    reasons_ |= flag::credit;
+  if (!misses_frames && !pacer_->peer_has_more()) {
+    if (pacer_->return_all(totals)) reasons_ |= flag::credit;
+  } else if (pacer_->pace(totals, route, channel)) {
+    // The credits of the next few turns share this ack frame.
+    ack_deadline_ = std::min(ack_deadline_, env_->now + pacer_->burst_time(route));
+  }
 }
 
 void LinkReceiver::owe_ack(bool urgent) {
   const Time delay = env_->ack_policy->ack_delay(rail_->parameters, ++unacked_frames_, urgent);
-  if (delay <= Time()) {
+  if (pacer_ && pacer_->peer_has_more()) {
+    // It leaves with the next credits, so that only their pace sets the sender's.
+    ack_deadline_ = std::min(ack_deadline_, env_->now + rail_->parameters.ack_delay);
+  } else if (delay <= Time()) {
     reasons_ |= flag::ack;
   } else {
     ack_deadline_ = std::min(ack_deadline_, env_->now + delay);

@@ -3,7 +3,9 @@
 #include <array>
 #include <bit>
 #include <cassert>
-#include <vector>
+#include <deque>
+#include <memory>
+#include <utility>
 
 #include "core/types.hpp"
 
@@ -13,17 +15,20 @@ using core::Time;
 
 /// The simulation's clock. Events run in order of time, and of scheduling within one instant.
 ///
-/// It is a radix heap: an event waits in the bucket of the highest bit in which its time differs from the
-/// last instant's. Ranks in step share their instants, and each such event then costs a copy or two.
+/// It is a hierarchical timing wheel. An event waits in the wheel of the highest digit in which its time
+/// differs from `base_`, and moves to a lower wheel when its slot is the first. The lowest wheel has a slot
+/// for each picosecond and the next spans 17 µs, so most events move once.
 class EventQueue {
 public:
   Time now() const { return now_; }
-  Time next_time() const { return occupied_ == 0 ? core::never : first_bucket().earliest; }
+  Time next_time() const { return wheels_in_use_ == 0 ? core::never : (*slots_)[first_slot()].earliest; }
 
   /// Calls `(target.*Method)()` at `time`.
   template <auto Method, class Target> void schedule(Time time, Target& target) {
     assert(time >= now_);
-    file({time, [](void* object) { (static_cast<Target*>(object)->*Method)(); }, &target});
+    Event& event = free_ != nullptr ? *std::exchange(free_, free_->next) : new_event();
+    event = {time, [](void* object) { (static_cast<Target*>(object)->*Method)(); }, &target};
+    file(event);
   }
 
   /// No event may lie before `time`.
@@ -33,13 +38,11 @@ public:
   }
 
   void run_due_events() {
-    if (next_time() != now_) return;
-    if (last_instant_ != now_) spread_first_bucket();
-    Bucket& due = buckets_[0];
-    // NOLINTNEXTLINE(modernize-loop-convert): events add to it.
-    for (std::size_t next = 0; next < due.events.size() && !stopped_; ++next)
-      due.events[next].call(due.events[next].target);
-    empty_bucket(0);
+    while (wheels_in_use_ != 0 && !stopped_) {
+      const std::size_t slot = first_slot();
+      if ((*slots_)[slot].earliest != now_) return;
+      slot < slots_in_wheel ? run(take(slot)) : spread(take(slot));
+    }
   }
 
   /// For good.
@@ -47,44 +50,88 @@ public:
   bool stopped() const { return stopped_; }
 
 private:
+  static constexpr std::size_t digit_bits = 12;
+  static constexpr std::size_t slots_in_wheel = std::size_t{1} << digit_bits;
+  static constexpr std::size_t wheels = 6;
+
   struct Event {
     Time time;
     void (*call)(void*);
     void* target;
+    Event* next = nullptr;
   };
 
-  struct Bucket {
-    std::vector<Event> events;
-    Time earliest = core::never;
+  /// Only one that is in use is initialised, so a short simulation touches few pages.
+  struct Slot {
+    Event* first;
+    Event* last;
+    Time earliest;
   };
+  using Slots = std::array<Slot, wheels * slots_in_wheel>;
 
-  const Bucket& first_bucket() const { return buckets_[std::countr_zero(occupied_)]; }
+  static std::uint64_t bit(std::size_t position) { return std::uint64_t{1} << position % 64; }
 
-  void file(const Event& event) {
-    const auto index = std::bit_width(static_cast<std::uint64_t>(event.time.count() ^ last_instant_.count()));
-    Bucket& bucket = buckets_[index];
-    bucket.events.push_back(event);
-    bucket.earliest = std::min(bucket.earliest, event.time);
-    occupied_ |= std::uint64_t{1} << index;
+  [[gnu::noinline]] Event& new_event() { return events_.emplace_back(); }
+
+  std::size_t first_slot() const {
+    const std::size_t wheel = std::countr_zero(wheels_in_use_);
+    const std::size_t word = 64 * wheel + std::countr_zero(words_in_use_[wheel]);
+    return 64 * word + std::countr_zero(slots_in_use_[word]);
   }
 
-  /// Its events all move to lower buckets, in their order, and those of the others stay where they are.
-  void spread_first_bucket() {
-    const int index = std::countr_zero(occupied_);
-    last_instant_ = now_;
-    for (const Event& event : buckets_[index].events) file(event);
-    empty_bucket(index);
+  void file(Event& event) {
+    const auto time = static_cast<std::uint64_t>(event.time.count());
+    const std::size_t wheel =
+        (std::bit_width((time ^ static_cast<std::uint64_t>(base_.count())) | 1U) - 1) / digit_bits;
+    const std::size_t index = wheel * slots_in_wheel + (time >> wheel * digit_bits) % slots_in_wheel;
+    Slot& slot = (*slots_)[index];
+    if ((slots_in_use_[index / 64] & bit(index)) != 0) {
+      std::exchange(slot.last, &event)->next = &event;
+      slot.earliest = std::min(slot.earliest, event.time);
+      return;
+    }
+    slot = {&event, &event, event.time};
+    slots_in_use_[index / 64] |= bit(index);
+    words_in_use_[wheel] |= bit(index / 64);
+    wheels_in_use_ |= bit(wheel);
   }
 
-  void empty_bucket(int index) {
-    buckets_[index].events.clear();
-    buckets_[index].earliest = core::never;
-    occupied_ &= ~(std::uint64_t{1} << index);
+  /// Empties the slot, and returns the first of its events.
+  Event* take(std::size_t index) {
+    const std::size_t wheel = index / slots_in_wheel;
+    if ((slots_in_use_[index / 64] ^= bit(index)) == 0 && (words_in_use_[wheel] ^= bit(index / 64)) == 0)
+      wheels_in_use_ ^= bit(wheel);
+    return (*slots_)[index].first;
   }
 
-  std::array<Bucket, 64> buckets_;
-  std::uint64_t occupied_ = 0; ///< A bit for each bucket.
-  Time last_instant_{};
+  /// The events of the first slot move to lower wheels, in their order. All others stay where they are.
+  void spread(Event* event) {
+    base_ = now_;
+    while (event != nullptr) {
+      // It is about to run, and in a large network its target has long left the cache.
+      if (event->time != now_) __builtin_prefetch(event->target);
+      file(*std::exchange(event, std::exchange(event->next, nullptr)));
+    }
+  }
+
+  void run(Event* event) {
+    while (event != nullptr && !stopped_) {
+      const Event due = *event;
+      event->next = std::exchange(free_, event);
+      due.call(due.target);
+      event = due.next;
+    }
+  }
+
+  std::unique_ptr<Slots> slots_ = std::make_unique_for_overwrite<Slots>();
+  // A bit for each slot, for each word of those, and for each wheel.
+  std::array<std::uint64_t, wheels * slots_in_wheel / 64> slots_in_use_{};
+  std::array<std::uint64_t, wheels> words_in_use_{};
+  std::uint64_t wheels_in_use_ = 0;
+
+  std::deque<Event> events_;
+  Event* free_ = nullptr;
+  Time base_{};
   Time now_{};
   bool stopped_ = false;
 };

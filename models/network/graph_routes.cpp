@@ -18,7 +18,8 @@ NetworkLink& GraphRoutes::make_link(LinkId id) {
   // The latency of one switch is from node to node.
   const Time latency = !is_star_ ? latency_ : ends.to < ends.from ? latency_ - latency_ / 2 : latency_ / 2;
   ids_.push_back(id);
-  return add_link({.bandwidth = bandwidth_ * ends.width, .latency = latency, .to = ends.to});
+  if (id >= by_id_.size()) by_id_.resize(id + 1);
+  return *(by_id_[id] = &add_link({.bandwidth = bandwidth_ * ends.width, .latency = latency, .to = ends.to}));
 }
 
 std::vector<NetworkLink*> GraphRoutes::links_with(const std::vector<LinkId>& ids) {
@@ -65,11 +66,6 @@ void GraphRoutes::on_outage_changed() {
   avoids_links_ =
       std::ranges::any_of(links(), [](const NetworkLink* link) { return link->known_outages > 0; });
   distances_.clear();
-}
-
-bool GraphRoutes::is_avoided(LinkId id) {
-  NetworkLink* const* link = by_id_.find(id);
-  return link != nullptr && (*link)->known_outages > 0;
 }
 
 bool GraphRoutes::leads_to(LinkId id, Vertex destination) {

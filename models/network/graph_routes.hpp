@@ -3,7 +3,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/containers/flat_map.hpp"
 #include "models/network/rail_model.hpp"
 #include "models/network/routes.hpp"
 
@@ -31,10 +30,7 @@ public:
     if (avoids_links_) keep_usable_hops(at, destination);
     return hops_;
   }
-  NetworkLink& link(LinkId id) {
-    NetworkLink*& link = by_id_[id];
-    return link != nullptr ? *link : *(link = &make_link(id));
-  }
+  NetworkLink& link(LinkId id) { return is_made(id) ? *by_id_[id] : make_link(id); }
 
   /// None if the graph has no such thing.
   static std::vector<LinkId> select_links(const Graph& graph, const LinkSelector& selector);
@@ -44,7 +40,8 @@ private:
   [[gnu::noinline]] NetworkLink& make_link(LinkId id);
   std::vector<NetworkLink*> links_with(const std::vector<LinkId>& ids);
 
-  bool is_avoided(LinkId id);
+  bool is_made(LinkId id) const { return id < by_id_.size() && by_id_[id] != nullptr; }
+  bool is_avoided(LinkId id) const { return is_made(id) && by_id_[id]->known_outages > 0; }
   /// Whether the link starts a shortest route on which no link is avoided.
   bool leads_to(LinkId id, Vertex destination);
   /// If no route is left at all, the hops stay as they are, and packets go on to a dead link.
@@ -56,7 +53,7 @@ private:
   Time latency_;
   bool is_star_;
   bool hashes_;
-  core::FlatMap<LinkId, NetworkLink*> by_id_;
+  std::vector<NetworkLink*> by_id_;
   std::vector<LinkId> ids_; ///< In the order of `links`.
   std::vector<LinkId> hops_;
 

@@ -17,7 +17,8 @@ constexpr auto data_flag_names = std::to_array<FlagName>({{core::flag::ack_now, 
                                                           {core::flag::gapless, "gapless"},
                                                           {core::flag::share_used_up, "share_used_up"},
                                                           {core::flag::in_ring, "in_ring"},
-                                                          {core::flag::recuttable, "recuttable"}});
+                                                          {core::flag::recuttable, "recuttable"},
+                                                          {core::flag::more, "more"}});
 constexpr auto ack_flag_names = std::to_array<FlagName>({{core::flag::everywhere, "everywhere"},
                                                          {core::flag::gapless, "gapless"},
                                                          {core::flag::probe, "probe"},
@@ -73,6 +74,7 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
         event.kind == trace::Kind::receive || event.kind == trace::Kind::claim ? event[Field::ignore] : 0,
         json);
   case Field::ignore: return value != 0 ? add(in_hex(value)) : void();
+  case Field::marked: return value != 0 ? add(value) : void();
   case Field::immediate: return value != 0 ? add(static_cast<std::uint64_t>(value)) : void();
   case Field::mode: return add(named(value, {"standard", "synchronous", "buffered", "ready"}));
   case Field::error: return add(named(value, {"none", "truncated", "peer_failed", "cancelled"}));
@@ -84,6 +86,8 @@ void add_field(const Event& event, Field field, const Setting& setting, Json& js
   case Field::slot: return event.as<trace::Way>(Field::path) == trace::Way::ring ? add(value) : void();
   case Field::overdue: json["overdue_ns"] = nanoseconds_in(core::Time(value)); return;
   case Field::duration: json["duration_ns"] = nanoseconds_in(core::Time(value)); return;
+  case Field::queued: json["queued_ns"] = nanoseconds_in(core::Time(value)); return;
+  case Field::paused: json["paused_ns"] = nanoseconds_in(core::Time(value)); return;
   case Field::answer:
     if (event.kind == trace::Kind::connect) return add_route(event, json);
     return add(event.kind == trace::Kind::ask_busy
@@ -143,6 +147,7 @@ void add_frame(const core::Frame& frame, const Setting& setting, Json& json) {
   json.update({{"next_expected", prefix.next_expected}, {"freed", prefix.freed}});
   if (has_positions && is_ack) json["control_freed"] = prefix.control_freed();
   if (!has_positions || is_ack) json["released"] = prefix.eager_granted();
+  if (has_positions && is_ack && prefix.marked_bytes() != 0) json["marked_so_far"] = prefix.marked_bytes();
   json["epoch"] = prefix.epoch;
   for (const auto& [flag, name] : is_ack ? std::span<const FlagName>(ack_flag_names) : data_flag_names) {
     if (prefix.has(flag)) json["flags"].push_back(name);

@@ -1,12 +1,15 @@
-import { element, halfSection, note, table } from "./dom.js";
+import { element, halfSection, note, swatch, table } from "./dom.js";
 import * as format from "./format.js";
 import { causes, shareBar, sum } from "./shares.js";
+
+// Only simulated switches have the other causes.
+const alwaysListed = 5;
 
 export function showBreakdown({ messages, total_ns: totals, summary }, diagram, sequence) {
   if (!summary) return;
   const means = causes.map(({ key }) => totals[key] / messages);
   const row = ({ label, color }, cause) => [
-    [element("span", { className: "swatch", style: `background: ${color}` }), label],
+    [swatch(color), label],
     format.percent(means[cause] / sum(means)),
     format.time(means[cause]),
   ];
@@ -17,7 +20,7 @@ export function showBreakdown({ messages, total_ns: totals, summary }, diagram, 
     shareBar(means),
     table(
       ["Cause", "Share", "A message"],
-      [...causes.map(row), [`All, over ${format.countOf(messages, "message")}`, "", format.time(sum(means))]],
+      [...causes.map(row).filter((_, cause) => cause < alwaysListed || means[cause] > 0), [`All, over ${format.countOf(messages, "message")}`, "", format.time(sum(means))]],
     ),
   );
 

@@ -24,18 +24,25 @@ use([
 // For those who want a chart's numbers in the console.
 window.chartIn = getInstanceByDom;
 
+const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+// A canvas keeps the colours that it was drawn with.
+darkScheme.onchange = () => location.reload();
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
 // Okabe and Ito's, which colour-blind readers can tell apart.
 export const palette = [
-  "#0072b2",
+  themed("blue"),
   "#e69f00",
   "#009e73",
   "#cc79a7",
   "#56b4e9",
   "#d55e00",
-  "#222222",
+  themed("ink"),
   "#b8a900",
 ];
-export const colors = { bad: "#d1242f", muted: "#7b8694" };
+export const colors = Object.fromEntries(
+  ["bad", "muted", "line", "paper", "ink", "faint"].map((name) => [name, themed(name)]),
+);
 
 export const legend = { type: "scroll", top: 4, itemWidth: 18, itemHeight: 10 };
 export const slider = {
@@ -78,7 +85,7 @@ export function draw(chart, option) {
     ...option.grid,
   };
   chart.setOption(
-    { animation: false, color: palette, ...option, grid, tooltip: { confine: true, ...option.tooltip } },
+    { animation: false, backgroundColor: "transparent", color: palette, ...option, grid, tooltip: { confine: true, ...option.tooltip } },
     true,
   );
 }
@@ -89,7 +96,12 @@ export function addChart(parent, option, { height, group } = {}) {
     element("div", { className: "chart", role: "img", ariaLabel: parent.querySelector("h2").textContent }),
   );
   if (height) box.style.height = `${height}px`;
-  const chart = init(box);
+  // ECharts would take every wheel and swipe, and the page could not scroll past the chart.
+  const leaveToPage = (type, isZoom) =>
+    box.addEventListener(type, (event) => isZoom(event) || event.stopPropagation(), { capture: true, passive: true });
+  for (const type of ["wheel", "mousewheel"]) leaveToPage(type, (event) => event.ctrlKey || event.metaKey);
+  leaveToPage("touchmove", ({ touches }) => touches.length > 1 || touches[0].clientY > box.getBoundingClientRect().bottom - 48);
+  const chart = init(box, darkScheme.matches ? "dark" : null);
   if (option) draw(chart, option);
   new ResizeObserver(() => box.clientWidth !== chart.getWidth() && chart.resize()).observe(box);
   if (group) {

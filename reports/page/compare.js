@@ -61,7 +61,7 @@ function showTiming({ timing, timed_runs: runs, backend }) {
           color: colors.muted,
           symbolSize: 8,
           symbolOffset: [0, 15],
-          itemStyle: { borderColor: "white", opacity: 1 },
+          itemStyle: { borderColor: colors.paper, opacity: 1 },
           z: 3,
           data: each,
         },

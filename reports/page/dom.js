@@ -9,6 +9,13 @@ export function element(tag, properties, ...children) {
   return node;
 }
 
+export function svg(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flat());
+  return node;
+}
+
 export const note = (...text) => element("p", { className: "note" }, text);
 
 export function section(id, title, ...children) {
@@ -20,12 +27,13 @@ export function halfSection(...contents) {
   return Object.assign(section(...contents), { className: "half" });
 }
 
-export function table(headings, rows) {
+/** `minor` has the positions of the columns that a narrow screen leaves out. */
+export function table(headings, rows, minor = []) {
   const row = (tag, cells) =>
     element(
       "tr",
       {},
-      cells.map((cell) => element(tag, {}, cell)),
+      cells.map((cell, column) => element(tag, minor.includes(column) ? { className: "minor" } : {}, cell)),
     );
   const body = element(
     "table",
@@ -35,6 +43,12 @@ export function table(headings, rows) {
   );
   return element("div", { className: "scroll" }, body);
 }
+
+/** Makes objects of rows. */
+export const unpack = (rows, names) =>
+  rows.map((row) => Object.fromEntries(names.map((name, column) => [name, row[column]])));
+
+export const swatch = (color) => element("span", { className: "swatch", style: `background: ${color}` });
 
 /** Calls `onChange` with the position of the choice. */
 export function menu(label, choices, chosen, onChange) {

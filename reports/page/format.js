@@ -16,7 +16,15 @@ export const count = (value) =>
   value.toLocaleString("en-US", { maximumSignificantDigits: Number.isInteger(value) ? 21 : 4 });
 export const countOf = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
+export const factor = (value) => `${count(Number(value.toPrecision(3)))}×`;
 export const error = (value) => `${value > 0 ? "+" : ""}${value.toFixed(1)}%`;
+
+/** Names for the ranks, taken so many at a time. */
+export const rankGroups = (ranks, group) =>
+  Array.from({ length: Math.ceil(ranks / group) }, (_, row) => {
+    const [first, last] = [row * group, Math.min(ranks, (row + 1) * group) - 1];
+    return first === last ? `${first}` : `${first}–${last}`;
+  });
 
 /** For a number of a result, by its dotted path. */
 export function formatFor(path) {

@@ -67,7 +67,7 @@ export function showThroughput(charts) {
       .map((event) => [
         event.at,
         isFault ? 1 : 0.95,
-        `${event.text}, at rank ${event.rank}${event.count > 1 ? `, and ${event.count - 1} more` : ""}`,
+        `${event.text}${event.rank === null ? "" : `, at rank ${event.rank}`}${event.count > 1 ? `, and ${event.count - 1} more` : ""}`,
       ]);
   const losses = overTime(charts, charts.losses)
     .filter(([, lost]) => lost > 0)
@@ -82,7 +82,7 @@ export function showThroughput(charts) {
   const box = section(
     "throughput",
     "Throughput by rail",
-    note(`Payload that arrived, over all ranks, in steps of ${format.time(charts.step)}.`),
+    note(`Payload that arrived, over all ranks, in steps of ${format.time(charts.step)}. Where frames overlap, their bytes are spread as evenly as their times allow.`),
   );
   addChart(
     box,

@@ -1,7 +1,7 @@
 // The sequence diagram's data and controls.
 
 import { addChart, draw } from "./chart.js";
-import { controls, element, note, section } from "./dom.js";
+import { controls, element, note, section, unpack } from "./dom.js";
 import * as format from "./format.js";
 import { diagramOption } from "./sequence_chart.js";
 import { describeShares, sum } from "./shares.js";
@@ -21,19 +21,15 @@ const columns = {
     "number",
     "message",
   ],
-  messages: ["name", "from", "to", "tag", "size", "posted", "askedFor", "completed", "shares"],
-  marks: ["type", "rank", "peer", "at", "text"],
+  messages: ["name", "from", "to", "tag", "size", "posted", "askedFor", "completed", "shares", "frames"],
+  marks: ["type", "rank", "peer", "at", "text", "isOfFrame", "message"],
   computations: ["rank", "from", "until"],
 };
 const framesAtFirstSight = 90;
 
-function unpack(diagram, rails) {
-  const all = {};
-  for (const [list, names] of Object.entries(columns)) {
-    all[list] = diagram[list].map((row) =>
-      Object.fromEntries(names.map((name, column) => [name, row[column]])),
-    );
-  }
+function contentsOf(diagram, rails) {
+  const all = Object.fromEntries(Object.entries(columns).map(([list, names]) => [list, unpack(diagram[list], names)]));
+  for (const mark of all.marks) mark.message = all.messages[mark.message];
   for (const frame of all.frames)
     Object.assign(frame, { rail: rails[frame.rail].name, message: all.messages[frame.message] });
   all.frames.sort((one, other) => one.sent - other.sent);
@@ -54,7 +50,9 @@ function storyOf(message, all) {
         frame.message === message ||
         (!frame.message && isParty(frame.from, frame.to) && isMeanwhile(frame.sent)),
     ),
-    marks: all.marks.filter((mark) => isParty(mark.rank, mark.peer) && isMeanwhile(mark.at)),
+    marks: all.marks.filter((mark) =>
+      mark.isOfFrame ? mark.message === message : isParty(mark.rank, mark.peer) && isMeanwhile(mark.at),
+    ),
     computations: all.computations.filter(
       (spell) => isParty(spell.rank) && spell.until > from && spell.from < until,
     ),
@@ -69,7 +67,10 @@ function trafficOf([rank, peer], all) {
     messages: all.messages.filter((message) => passes(message.from, message.to)),
     frames: all.frames.filter((frame) => passes(frame.from, frame.to)),
     marks: all.marks.filter(
-      (mark) => passes(mark.rank, mark.peer) || (passes(mark.rank, null) && mark.rank === mark.peer),
+      (mark) =>
+        passes(mark.rank, mark.peer) ||
+        mark.rank === null ||
+        (!mark.isOfFrame && mark.rank === mark.peer && (mark.rank === rank || mark.rank === peer)),
     ),
     computations: all.computations.filter((spell) => spell.rank === rank || spell.rank === peer),
   };
@@ -80,7 +81,7 @@ function firstSight(frames, trouble) {
   if (frames.length <= 2 * framesAtFirstSight) return null;
   const middle = Math.max(
     0,
-    frames.findIndex((frame) => frame.sent >= trouble),
+    frames.findIndex((frame) => frame.sent >= trouble.at),
   );
   const first = Math.max(0, Math.min(middle - framesAtFirstSight / 3, frames.length - framesAtFirstSight));
   const seen = frames.slice(first, first + framesAtFirstSight);
@@ -94,15 +95,17 @@ function untilQuiet(frames) {
   return until > frames[0]?.sent && until < frames.at(-1).sent ? [frames[0].sent, until] : null;
 }
 
-function describe({ name, size, tag, shares, posted, completed }) {
-  const fate = shares
-    ? `took ${format.time(sum(shares))}: ${describeShares(shares)}`
-    : completed === null
-      ? "was not delivered"
-      : posted === null
-        ? "began earlier"
-        : "is warm-up, paces the pattern, or ends outside this part";
-  return `Message ${name}, of ${format.size(size)} with tag ${tag}, ${fate}.`;
+function fateOf({ shares, posted, completed }, knownUntil) {
+  if (shares) return `took ${format.time(sum(shares))}: ${describeShares(shares)}`;
+  if (completed === null)
+    return knownUntil === null ? "was not delivered" : `was still under way at ${format.time(knownUntil)}, and this report reads no further`;
+  return posted === null ? "began earlier" : "is warm-up, paces the pattern, or ends outside this part";
+}
+
+function describe(message, framesDrawn, knownUntil) {
+  const { name, size, tag, frames } = message;
+  const cut = framesDrawn < frames ? ` Only ${format.count(framesDrawn)} of its ${format.count(frames)} frames are drawn.` : "";
+  return `Message ${name}, of ${format.size(size)} with tag ${tag}, ${fateOf(message, knownUntil)}.${cut}`;
 }
 
 function extentOf(diagram) {
@@ -116,7 +119,7 @@ function extentOf(diagram) {
 
 /** With `isWhole`, it begins with all that happened in view, however crowded. */
 export function showSequence(diagram, rails, isWhole = false) {
-  const all = unpack(diagram, rails);
+  const all = contentsOf(diagram, rails);
   const status = element("p", { role: "status" });
   const filter = element("input", {
     type: "search",
@@ -127,7 +130,7 @@ export function showSequence(diagram, rails, isWhole = false) {
   const box = section(
     "sequence",
     "Frames between ranks",
-    note(`${extentOf(diagram)} Scroll or pinch to zoom, drag to move, and click a frame for its message.`),
+    note(`${extentOf(diagram)} Pinch, or scroll with Ctrl, to zoom. Drag to move, and click a frame for its message.`),
     controls(
       element("label", {}, "Message, pair or rank ", filter),
       element("button", { type: "button", onclick: () => choose("", true) }, "Show all"),
@@ -148,7 +151,7 @@ export function showSequence(diagram, rails, isWhole = false) {
     const shown = message ? storyOf(message, all) : ranksWanted ? trafficOf(ranksWanted, all) : all;
     const isUnknown = wanted !== "" && (shown === all || shown.frames.length + shown.messages.length === 0);
     status.textContent = message
-      ? describe(message)
+      ? describe(message, shown.frames.filter((frame) => frame.message).length, diagram.known_until)
       : isUnknown
         ? `Nothing here is ${wanted}. Write sender:receiver:number, two ranks, or one.`
         : "";
@@ -156,7 +159,8 @@ export function showSequence(diagram, rails, isWhole = false) {
     const lively = untilQuiet(parts.frames);
     const frames = parts.frames.filter((frame) => !lively || frame.sent <= lively[1]);
     const zoom = (!isWhole && firstSight(frames, diagram.trouble)) || lively;
-    draw(chart, diagramOption(parts, message || zoomsOut ? null : zoom));
+    if (!wanted && !zoomsOut && zoom && diagram.trouble.what) status.textContent = `The view is of ${diagram.trouble.what}.`;
+    draw(chart, diagramOption(parts, message || zoomsOut ? null : zoom, diagram.trouble.rank));
   }
   function choose(name, zoomsOut) {
     filter.value = name;

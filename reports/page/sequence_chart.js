@@ -111,7 +111,7 @@ function computationSeries(computations, rowOf) {
     return {
       type: "rect",
       shape: { x, y: y - 4, width: Math.max(1, end - x), height: 8 },
-      style: { fill: "#c5ccd6" },
+      style: { fill: colors.line },
     };
   };
   const item = ({ rank, from, until }) => ({
@@ -121,7 +121,7 @@ function computationSeries(computations, rowOf) {
   return {
     name: "computing",
     type: "custom",
-    color: "#c5ccd6",
+    color: colors.line,
     clip: true,
     progressive: 0,
     encode: { x: [0, 1], y: 2 },
@@ -132,9 +132,10 @@ function computationSeries(computations, rowOf) {
 
 function pointSeries({ messages, marks }, rowOf) {
   const point = (at, rank, text, message) => ({
-    value: [at, rowOf(rank)],
+    // A fault of a link is no rank's, and is drawn between the first two.
+    value: [at, rank === null ? 0.5 : rowOf(rank)],
     message,
-    describe: () => [text, `rank ${rank}, at ${format.moment(at)}`],
+    describe: () => [text, `${rank === null ? "" : `rank ${rank}, `}at ${format.moment(at)}`],
   });
   const scatter = (name, symbol, symbolSize, color, data) => ({
     name,
@@ -171,12 +172,12 @@ function pointSeries({ messages, marks }, rowOf) {
   ];
 }
 
-/** `zoom` is a pair of times, or null for all. */
-export function diagramOption(parts, zoom) {
+/** `zoom` is a pair of times, or null for all. If not all rows fit, those around `rankInView` are shown. */
+export function diagramOption(parts, zoom, rankInView) {
   const involved = [...parts.frames, ...parts.messages].flatMap(({ from, to }) => [from, to]);
   const ranks = [
     ...new Set([...involved, ...[...parts.marks, ...parts.computations].map(({ rank }) => rank)]),
-  ].sort((a, b) => a - b);
+  ].filter((rank) => rank !== null).sort((a, b) => a - b);
   const rows = new Map(ranks.map((rank, row) => [rank, row]));
   const rowOf = (rank) => rows.get(rank);
   const series = [
@@ -191,6 +192,7 @@ export function diagramOption(parts, zoom) {
     { ...slider, ...times },
   ];
   if (ranks.length > mostRowsAtOnce) {
+    const first = Math.max(0, Math.min((rowOf(rankInView) ?? 0) - mostRowsAtOnce / 2, ranks.length - mostRowsAtOnce));
     dataZoom.push({
       ...slider,
       yAxisIndex: 0,
@@ -199,8 +201,8 @@ export function diagramOption(parts, zoom) {
       width: 16,
       right: 4,
       filterMode: "weakFilter",
-      startValue: 0,
-      endValue: mostRowsAtOnce - 1,
+      startValue: first,
+      endValue: first + mostRowsAtOnce - 1,
     });
   }
   const padded =
@@ -214,7 +216,7 @@ export function diagramOption(parts, zoom) {
       min: padded(-1),
       max: padded(1),
       axisLine: { show: false },
-      splitLine: { lineStyle: { color: "#eef1f5" } },
+      splitLine: { lineStyle: { color: colors.line } },
       axisLabel: { showMinLabel: false, showMaxLabel: false },
     }),
     yAxis: axis((row) => (row in ranks ? `rank ${ranks[row]}` : ""), {

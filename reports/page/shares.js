@@ -9,6 +9,8 @@ export const causes = [
   { key: "buffer", label: "waiting for a buffer", color: palette[3] },
   { key: "wire", label: "on the wire", color: palette[0] },
   { key: "recovery", label: "in recovery", color: colors.bad },
+  { key: "queueing", label: "in switches' queues", color: palette[4] },
+  { key: "pause", label: "held by pauses", color: palette[7] },
 ];
 
 export const sum = (shares) => shares.reduce((total, share) => total + share, 0);

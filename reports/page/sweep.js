@@ -1,4 +1,4 @@
-import { addChart, axis, draw, legend, lines, palette } from "./chart.js";
+import { addChart, axis, colors, draw, legend, lines, palette } from "./chart.js";
 import { controls, menu, note, section, showScenario, showVerdict, table } from "./dom.js";
 import * as format from "./format.js";
 
@@ -47,17 +47,19 @@ function xAxisFor({ key, values, positions }) {
 
 /** A band along a curve; or where the values have no order, a bar at each. */
 function intervalSeries(name, color, points, isOrdered, offset) {
-  const known = points.filter(({ margin }) => margin !== null);
+  const isKnown = (point) => point && point.mean !== null && point.margin !== null;
+  const known = points.filter(isKnown);
   const renderItem = ({ dataIndex }, api) => {
     const ends =
       (sign) =>
       ({ x, mean, margin }) =>
         api.coord([x, Math.max(mean + sign * margin, mean / 1000)]);
     if (isOrdered) {
-      const outline = [...known.map(ends(1)), ...known.map(ends(-1)).reverse()];
-      return dataIndex === 0
-        ? { type: "polygon", shape: { points: outline }, style: { fill: color, opacity: 0.18 } }
-        : null;
+      // Each point draws the band as far as the next, so that it has the gaps of the line.
+      const pair = [known[dataIndex], points[points.indexOf(known[dataIndex]) + 1]];
+      if (!pair.every(isKnown)) return null;
+      const outline = [...pair.map(ends(1)), ...pair.map(ends(-1)).reverse()];
+      return { type: "polygon", shape: { points: outline }, style: { fill: color, opacity: 0.18 } };
     }
     const [[x, y1], [, y2]] = [1, -1].map((sign) => ends(sign)(known[dataIndex]));
     return {
@@ -89,7 +91,7 @@ function optionFor(result, column, along, view) {
       (other, key) =>
         key === along || key === view.curves || point.values[key] === other.values[view.held[key]],
     );
-  const chosen = result.points.filter((point) => point.mean[column] !== null && isHeld(point));
+  const chosen = result.points.filter(isHeld);
   const names = axes[view.curves]?.values.slice(0, mostCurves) ?? [result.columns[column]];
   const places = new Map(values.map((value, place) => [value, positions?.numbers[place] ?? place]));
 
@@ -105,7 +107,13 @@ function optionFor(result, column, along, view) {
       .sort((one, other) => one.x - other.x);
     const color = palette[curve % palette.length];
     const offset = positions ? 0 : 12 * (curve - (names.length - 1) / 2);
-    const data = points.map(({ x, mean, margin, point }) => ({ value: [x, mean], margin, point }));
+    // A point without a mean breaks the line. One with some failed runs is hollow.
+    const data = points.map(({ x, mean, margin, point }) => ({
+      value: [x, mean],
+      margin,
+      point,
+      ...(point.failed > 0 && { symbol: "emptyCircle" }),
+    }));
     return [
       {
         name,
@@ -122,19 +130,25 @@ function optionFor(result, column, along, view) {
     ];
   });
 
-  const means = chosen.map((point) => point.mean[column]);
+  const failed = chosen
+    .filter((point) => point.passed === 0 && point.failed > 0)
+    .map((point) => ({ value: [places.get(point.values[along]), 0.03], point }));
+  if (failed.length > 0)
+    series.push({ name: "all runs failed", type: "scatter", symbol: "triangle", symbolSize: 11, color: colors.bad, yAxisIndex: 1, data: failed });
+
+  const means = chosen.map((point) => point.mean[column]).filter((mean) => mean !== null);
   const isSteep =
     isLogarithmic(positions) && Math.min(...means) > 0 && Math.max(...means) > 30 * Math.min(...means);
   const describe = ({ data: { value, margin, point } }) =>
     lines(
       axes.map(({ key }, position) => `${key} = ${point.values[position]}`),
-      `${formatValue(value[1])}${margin === null ? "" : ` ± ${formatValue(margin)}`}`,
+      point.passed > 0 && `${formatValue(value[1])}${margin === null ? "" : ` ± ${formatValue(margin)}`}`,
       `${format.countOf(point.passed, "run")}${point.failed > 0 ? `, without ${point.failed} that failed` : ""}`,
     );
   return {
     legend,
     xAxis: xAxisFor(axes[along]),
-    yAxis: axis(formatValue, { type: isSteep ? "log" : "value" }),
+    yAxis: [axis(formatValue, { type: isSteep ? "log" : "value" }), { show: false, min: 0, max: 1 }],
     tooltip: { formatter: describe },
     series,
   };
@@ -200,6 +214,7 @@ function tableFor({ axes, columns, points }, column) {
   return table(
     [...axes.map(({ key }) => key), columns[column] ?? "", "±", "Passed", "Failed"],
     points.slice(0, mostRows).map(row),
+    [axes.length + 1, axes.length + 2],
   );
 }
 
@@ -208,7 +223,7 @@ export function showSweep({ result, remarks, scenario }) {
   showVerdict({
     name: result.scenario,
     passed: result.passed,
-    sentence: `A sweep on ${result.backend}. Lines are means, and bands their 95% confidence intervals${result.seeds > 1 ? "" : ", which need more than one seed"}.`,
+    sentence: `A sweep on ${result.backend}. Lines are means, hollow where some runs failed, and bands their 95% confidence intervals${result.seeds > 1 ? "" : ", which need more than one seed"}.`,
     diagnosis: [
       result.failed_runs > 0 &&
         `${format.countOf(result.failed_runs, "run")} failed, and the means are without them. results.csv has each one's diagnosis.`,

@@ -1,5 +1,5 @@
-import { addChart, axis, colors, lines, palette } from "./chart.js";
-import { element, halfSection, note, section, table } from "./dom.js";
+import { addChart, axis, colors, legend, lines, palette } from "./chart.js";
+import { halfSection, note } from "./dom.js";
 import * as format from "./format.js";
 
 export function showLatency(points, summary) {
@@ -43,11 +43,47 @@ export function showLatency(points, summary) {
   });
 }
 
-export function showMatrix({ ranks_in_a_row: group, cells }, ranks) {
-  const names = Array.from({ length: Math.ceil(ranks / group) }, (_, row) => {
-    const [first, last] = [row * group, Math.min(ranks, (row + 1) * group) - 1];
-    return first === last ? `${first}` : `${first}–${last}`;
+export function showSlowdown(curves, isSimulated) {
+  const box = halfSection(
+    "slowdown",
+    "Slowdown by size",
+    note("A message's latency over what it would take on an idle network. Sizes within a factor of two are one point."),
+  );
+  if (curves.length === 0)
+    return box.append(note(isSimulated ? "No message could be compared." : "Only a simulation knows its idle network."));
+
+  const series = curves.flatMap(({ job, points }, curve) =>
+    ["p50", "p99"].map((name, percentile) => ({
+      name: `${job} ${name}`.trim(),
+      type: "line",
+      color: palette[curve],
+      symbol: percentile === 0 ? "circle" : "emptyTriangle",
+      symbolSize: 9,
+      lineStyle: { type: percentile === 0 ? "solid" : "dashed" },
+      data: points.map(([size, messages, ...slowdowns]) => [Math.max(size, 1), slowdowns[percentile], messages]),
+    })),
+  );
+  const worst = Math.max(...series.flatMap(({ data }) => data.map(([, slowdown]) => slowdown)));
+  const sizes = series.flatMap(({ data }) => data.map(([size]) => Math.log2(size)));
+  addChart(box, {
+    legend,
+    xAxis: axis(format.size, {
+      type: "log",
+      logBase: 2,
+      min: 2 ** Math.ceil(Math.min(...sizes) - 1),
+      max: 2 ** Math.floor(Math.max(...sizes) + 1),
+    }),
+    yAxis: axis(format.factor, worst > 30 ? { type: "log" } : { min: 0 }),
+    tooltip: {
+      formatter: ({ seriesName, value: [size, slowdown, messages] }) =>
+        lines(`${seriesName}: ${format.factor(slowdown)}`, `${format.countOf(messages, "message")} of about ${format.size(size)}`),
+    },
+    series,
   });
+}
+
+export function showMatrix({ ranks_in_a_row: group, cells }, ranks) {
+  const names = format.rankGroups(ranks, group);
   const grouping = group > 1 ? ` Each row and column aggregates ${group} ranks.` : "";
   const side = (name) => ({
     type: "category",
@@ -74,49 +110,11 @@ export function showMatrix({ ranks_in_a_row: group, cells }, ranks) {
       itemWidth: 10,
       text: [format.size(most), "0"],
       formatter: format.size,
-      inRange: { color: ["#d5e8f5", "#003f66"] },
+      inRange: { color: [colors.faint, palette[0]] },
     },
     tooltip: { formatter: describe },
     series: [
       { type: "heatmap", progressive: 0, data: cells.map(([from, to, ...sums]) => [to, from, ...sums]) },
     ],
   });
-}
-
-export function showLinks({ links: { count, duration, busiest }, rails }) {
-  const weight = (link) =>
-    busiest[0].busy > 0 ? link.busy / Math.max(duration, busiest[0].busy) : link.bytes / busiest[0].bytes;
-  const bar = (link) =>
-    element(
-      "div",
-      { className: "shares" },
-      element("span", { style: `width: ${100 * weight(link)}%; background: ${palette[link.rail]}` }),
-    );
-  const hasQueues = busiest.some((link) => link.peak_queue_bytes + link.drops > 0);
-  const rows = busiest.map((link) => [
-    rails[link.rail].name,
-    link.name,
-    format.size(link.bytes),
-    link.busy > 0 ? format.percent(link.busy / Math.max(duration, link.busy)) : "",
-    bar(link),
-    ...(hasQueues ? [format.size(link.peak_queue_bytes), format.count(link.drops)] : []),
-  ]);
-  section(
-    "links",
-    "The busiest links",
-    note(
-      `${busiest.length} of ${format.count(count)} in use. Where a rail's links are not simulated, these are pairs of ranks.`,
-    ),
-    table(
-      [
-        "Rail",
-        "Link",
-        "Carried",
-        busiest[0]?.busy > 0 ? "Busy" : "",
-        "",
-        ...(hasQueues ? ["Peak queue", "Drops"] : []),
-      ],
-      rows,
-    ),
-  );
 }

@@ -61,6 +61,26 @@ public:
                : rail_parameter("ack_timeout", &core::RailParameters::ack_timeout);
   }
 
+  /// Goes by the link at which packets piled up the most.
+  std::string of_queues() const {
+    const std::vector<LinkUse> no_links;
+    const std::vector<LinkUse>& links =
+        slowest_ < result_.rails.size() ? result_.rails[slowest_].links : no_links;
+    const auto worst = std::ranges::max_element(links, {}, [](const LinkUse& link) {
+      const bool is_from_adapter = link.from.starts_with("node") && link.to.starts_with("switch");
+      return std::tuple(!is_from_adapter, link.drops + link.trims, link.peak_queue_bytes);
+    });
+    if (worst == links.end()) return "protocol.congestion_control";
+    for (const Mark& mark : history_.marks) {
+      if (worst->slowed_by > 1 && mark.type == Mark::Type::fault &&
+          history_.setup.faults[mark.subject].slows_links)
+        return fmt::format("faults.{}", mark.subject);
+    }
+    // No route avoids a receiver's own link.
+    if (!worst->to.starts_with("switch")) return "protocol.congestion_control";
+    return within_rail(rail().spreads_packets ? "topology" : "routing");
+  }
+
 private:
   const RunSetup::Rail& rail() const { return history_.setup.rails[slowest_]; }
   std::string within_rail(std::string_view key) const { return fmt::format("rails.{}.{}", rail().name, key); }
@@ -130,6 +150,8 @@ std::string bottleneck_of(Cause cause, double total_ns, const History& history, 
     return inquiry.rail_parameter("receive_credits", &core::RailParameters::receive_credits);
   case Cause::buffer: return inquiry.of_buffers();
   case Cause::wire: return history.setup.is_simulated ? inquiry.of_wire(1e-9 * total_ns) : "";
+  case Cause::queueing:
+  case Cause::pause: return inquiry.of_queues();
   case Cause::recovery: break;
   }
   return inquiry.of_recovery();

@@ -39,6 +39,12 @@ private:
 
 using Pair = std::pair<Rank, Rank>;
 
+void charge_wire(Time whole, Time queued, Time paused, Shares& shares) {
+  share(shares, Cause::wire) += whole - queued - paused;
+  share(shares, Cause::queueing) += queued;
+  share(shares, Cause::pause) += paused;
+}
+
 /// What holds back all messages from one rank to another, while there are any. The first five are disjoint.
 struct Channel {
   TimeSet unattended; ///< The receiver wants nothing of this sender, or one of the two computes.
@@ -48,10 +54,17 @@ struct Channel {
   TimeSet idle;
   TimeSet receiver_away;
   TimeSet starved_backwards;
+  // No byte reaches the receiver, because the next one has been held up in the network. These are disjoint.
+  TimeSet paused;
+  TimeSet queued;
+  // The parts of those that are in `busy`.
+  TimeSet busy_paused;
+  TimeSet busy_queued;
 
   void charge(const TimeSet& time, Cause if_idle, Shares& shares) const {
     share(shares, Cause::match) += unattended.length_within(time);
-    share(shares, Cause::wire) += busy.length_within(time);
+    charge_wire(busy.length_within(time), busy_queued.length_within(time), busy_paused.length_within(time),
+                shares);
     share(shares, Cause::recovery) += recovering.length_within(time);
     share(shares, Cause::credits) += starved.length_within(time);
     share(shares, if_idle) += idle.length_within(time);
@@ -147,6 +160,28 @@ private:
     return TimeSet(std::move(starved));
   }
 
+  /// In a stream, some frame is nearly always in a queue. That costs nothing while another's bytes arrive.
+  void add_hold_ups(Pair pair, Channel& channel) const {
+    std::vector<Span> passing;
+    std::vector<Span> paused;
+    std::vector<Span> queued;
+    for (const auto& [key, index] : flights_by_pair_[pair]) {
+      const Flight& flight = history_.flights[index];
+      if (flight.landed == never || flight.type == FrameType::ack) continue;
+      const Time through = flight.landed - flight.passing;
+      passing.push_back({through, flight.landed});
+      if (flight.paused > Time()) paused.push_back({through - flight.paused, through});
+      if (flight.queued > Time())
+        queued.push_back({through - flight.paused - flight.queued, through - flight.paused});
+    }
+    if (paused.empty() && queued.empty()) return;
+    const TimeSet explained = TimeSet(std::move(passing)) | channel.receiver_away;
+    channel.paused = TimeSet(std::move(paused)) - explained;
+    channel.queued = TimeSet(std::move(queued)) - explained - channel.paused;
+    channel.busy_paused = channel.paused & channel.busy;
+    channel.busy_queued = channel.queued & channel.busy;
+  }
+
   Channel channel_of(Pair pair, const TimeSet& live) const {
     const auto sender = static_cast<std::size_t>(pair.first);
     const auto receiver = static_cast<std::size_t>(pair.second);
@@ -172,6 +207,7 @@ private:
     channel.recovering = claim(TimeSet(std::move(losses)));
     channel.starved = claim(starvation_of(pair));
     channel.starved_backwards = starvation_of(backwards);
+    add_hold_ups(pair, channel);
     return channel;
   }
 
@@ -225,7 +261,8 @@ private:
     const TimeSet delayed = claim(TimeSet(std::move(course.in_the_air)));
     const Time unpolled = channel.receiver_away.length_within(delayed);
     share(shares, Cause::match) += unpolled;
-    share(shares, Cause::wire) += delayed.length() - unpolled;
+    charge_wire(delayed.length() - unpolled, channel.queued.length_within(delayed),
+                channel.paused.length_within(delayed), shares);
 
     share(shares, Cause::recovery) += claim(TimeSet(std::move(course.missed))).length();
     share(shares, Cause::credits) += claim(TimeSet({course.clearing}) & channel.starved_backwards).length();
@@ -244,7 +281,8 @@ private:
 
 std::string sentence_for(const Breakdown& breakdown, double total_ns) {
   constexpr std::array phrases{"waiting for a match", "waiting for credits", "waiting for a buffer",
-                               "on the wire", "in recovery"};
+                               "on the wire",         "in recovery",         "in switches' queues",
+                               "held by pauses"};
   const auto largest = static_cast<std::size_t>(breakdown.largest);
   const std::string governor = breakdown.largest == Cause::match ? "when the workload receives and computes"
                                : breakdown.parameter.empty()     ? "the real transport"

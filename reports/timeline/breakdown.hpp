@@ -6,9 +6,9 @@
 
 namespace twinrail::reports::timeline {
 
-enum class Cause : std::uint8_t { match, credits, buffer, wire, recovery };
-inline constexpr std::array<std::string_view, 5> cause_names{"match", "credits", "buffer", "wire",
-                                                             "recovery"};
+enum class Cause : std::uint8_t { match, credits, buffer, wire, recovery, queueing, pause };
+inline constexpr auto cause_names =
+    std::to_array<std::string_view>({"match", "credits", "buffer", "wire", "recovery", "queueing", "pause"});
 
 /// By cause.
 using Shares = std::array<Time, cause_names.size()>;

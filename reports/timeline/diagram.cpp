@@ -1,4 +1,3 @@
-#include "core/containers/flat_map.hpp"
 #include "reports/timeline/charts.hpp"
 
 namespace twinrail::reports::timeline {
@@ -20,43 +19,59 @@ std::vector<Index> slowest_messages(const History& history) {
   return {delivered.begin(), end};
 }
 
-/// The end of a run that got stuck, or else the first thing that went wrong.
-std::size_t position_of_trouble(const History& history, const Result& result) {
+/// Where the diagram opens.
+struct Trouble {
+  std::string_view what;    ///< Empty if nothing went wrong.
+  std::size_t position = 0; ///< Of a frame that was sent about then.
+  Rank rank = 0;
+};
+
+Trouble gravest_trouble(const History& history, const Result& result) {
   const std::vector<Flight>& flights = history.flights;
+  if (flights.empty()) return {};
+  const auto at_frame = [&](std::string_view what, auto flight) {
+    return Trouble{what, static_cast<std::size_t>(flight - flights.begin()), flight->from};
+  };
+  const auto at_first = [&](Mark::Type type, std::string_view what) -> std::optional<Trouble> {
+    const auto mark = std::ranges::find(history.marks, type, &Mark::type);
+    if (mark == history.marks.end()) return std::nullopt;
+    Trouble trouble =
+        at_frame(what, std::find_if(flights.begin(), flights.end() - 1,
+                                    [&](const Flight& flight) { return flight.sent >= mark->at; }));
+    if (!rank_or_null(history, *mark).is_null()) trouble.rank = mark->rank;
+    return trouble;
+  };
+
   if ((result.outcome == Outcome::stalled || result.outcome == Outcome::violated) &&
-      !history.is_cut_for_size) {
+      history.has_whole_trace) {
     // Questions and answers go on long after a stall.
-    const auto last = std::find_if(flights.rbegin(), flights.rend(), [](const Flight& flight) {
+    const auto last = std::find_if(flights.rbegin(), flights.rend() - 1, [](const Flight& flight) {
       return flight.message != none && !flight.is_resend;
     });
-    return static_cast<std::size_t>(std::max<std::ptrdiff_t>(flights.rend() - last, 1) - 1);
+    return at_frame("the last new frame", last.base() - 1);
   }
-  const auto fault = std::ranges::find(history.marks, Mark::Type::fault, &Mark::type);
-  const Time first_fault = fault != history.marks.end() ? fault->at : never;
-  const auto first = std::ranges::find_if(flights, [&](const Flight& flight) {
-    return flight.has_failed() || flight.resent != never || flight.sent >= first_fault;
-  });
-  return first != flights.end() ? static_cast<std::size_t>(first - flights.begin()) : 0;
+  if (const auto trouble = at_first(Mark::Type::peer_failed, "the first peer that was given up"))
+    return *trouble;
+  if (const auto trouble = at_first(Mark::Type::failover, "the first failover")) return *trouble;
+  // The longest wait for a resend.
+  const auto wait_of = [](const Flight& flight) {
+    return flight.resent != never ? flight.resent - flight.sent : Time(-1);
+  };
+  if (const auto worst = std::ranges::max_element(flights, {}, wait_of); worst->resent != never)
+    return at_frame("the frame that took longest to be resent", worst);
+  if (const auto lost = std::ranges::find_if(flights, &Flight::has_failed); lost != flights.end())
+    return at_frame("the first lost frame", lost);
+  return at_first(Mark::Type::fault, "the first fault").value_or(at_frame("", flights.begin()));
 }
-
-/// A frame begins to leave once the rail has let go of the one before it. Ack frames do not wait.
-class Departures {
-public:
-  /// In the order of sending.
-  Time of(const Flight& flight) {
-    if (flight.type == core::FrameType::ack) return flight.sent;
-    std::optional<Time>& free_at = free_at_[{flight.from, flight.to, flight.rail}];
-    return std::max(flight.sent,
-                    std::min(std::exchange(free_at, flight.left).value_or(flight.sent), flight.left));
-  }
-
-private:
-  core::FlatMap<Between, std::optional<Time>> free_at_;
-};
 
 class Diagram {
 public:
-  Diagram(const History& history, const Breakdown& breakdown) : history_(history), breakdown_(breakdown) {}
+  Diagram(const History& history, const Breakdown& breakdown)
+      : history_(history), breakdown_(breakdown), frame_counts_(history.messages.size()) {
+    for (const Flight& flight : history.flights) {
+      if (flight.message != none) ++frame_counts_[flight.message];
+    }
+  }
 
   /// Its place in `messages`.
   std::size_t add_message(Index index) {
@@ -67,7 +82,8 @@ public:
     for (const Time share : breakdown_.shares[index]) shares.push_back(in_nanoseconds(share));
     messages.push_back({message.name.text(), message.name.from, message.name.to, message.tag, message.size,
                         time_or_null(message.posted), time_or_null(message.asked_for),
-                        time_or_null(message.completed), message.is_delivered() ? shares : Json()});
+                        time_or_null(message.completed), message.is_delivered() ? shares : Json(),
+                        frame_counts_[index]});
     return entry->second;
   }
 
@@ -81,13 +97,24 @@ public:
                       flight.message != none ? Json(add_message(flight.message)) : Json()});
   }
 
+  void add_mark(const Mark& mark) {
+    const bool is_of_a_frame = mark.type == Mark::Type::duplicate || mark.type == Mark::Type::bad_checksum ||
+                               history_.is_fault_of(RunSetup::Fault::Target::frames, mark);
+    const auto place = places_.find(mark.message);
+    marks.push_back({mark.name(), rank_or_null(history_, mark), mark.peer, in_nanoseconds(mark.at),
+                     history_.describe(mark), is_of_a_frame,
+                     place != places_.end() ? Json(place->second) : Json()});
+  }
+
   // Rows, whose columns sequence.js names.
+  Json marks = Json::array();
   Json frames = Json::array();
   Json messages = Json::array();
 
 private:
   const History& history_;
   const Breakdown& breakdown_;
+  std::vector<std::uint32_t> frame_counts_; ///< By message.
   std::map<Index, std::size_t> places_;
 };
 
@@ -97,9 +124,9 @@ Json diagram_of(const History& history, const Breakdown& breakdown, const Result
                 std::size_t most_frames) {
   const std::vector<Flight>& flights = history.flights;
   const bool is_whole = flights.size() <= most_frames;
-  const std::size_t trouble = position_of_trouble(history, result);
+  const Trouble trouble = gravest_trouble(history, result);
   const std::size_t half = most_frames / 2;
-  const std::size_t second_part = std::max(half, trouble - std::min(trouble, half / 2));
+  const std::size_t second_part = std::max(half, trouble.position - std::min(trouble.position, half / 2));
 
   Diagram diagram(history, breakdown);
   Json slowest = Json::array();
@@ -133,10 +160,10 @@ Json diagram_of(const History& history, const Breakdown& breakdown, const Result
     return is_whole ||
            std::ranges::any_of(parts, [&](const Span& part) { return part.from <= at && at <= part.until; });
   };
-  Json marks = Json::array();
   for (const Mark& mark : history.marks) {
-    if (is_shown(mark.at) && marks.size() < most_frames)
-      marks.push_back({mark.name(), mark.rank, mark.peer, in_nanoseconds(mark.at), history.describe(mark)});
+    // A failover can fall between two frames that are far apart.
+    if ((is_shown(mark.at) || mark.type < Mark::Type::timeout) && diagram.marks.size() < most_frames)
+      diagram.add_mark(mark);
   }
   Json computations = Json::array();
   for (const Activity& activity : history.computations) {
@@ -148,10 +175,14 @@ Json diagram_of(const History& history, const Breakdown& breakdown, const Result
   for (const Span& part : parts) spans.push_back({in_nanoseconds(part.from), in_nanoseconds(part.until)});
   return {{"frames_in_all", flights.size()},
           {"parts", spans},
-          {"trouble", flights.empty() ? 0 : in_nanoseconds(flights[trouble].sent)},
+          {"known_until", history.has_whole_trace ? Json() : Json(in_nanoseconds(history.end))},
+          {"trouble",
+           {{"what", trouble.what},
+            {"at", flights.empty() ? 0 : in_nanoseconds(flights[trouble.position].sent)},
+            {"rank", trouble.rank}}},
           {"frames", diagram.frames},
           {"messages", diagram.messages},
-          {"marks", marks},
+          {"marks", diagram.marks},
           {"computations", computations},
           {"slowest", slowest}};
 }

@@ -6,6 +6,8 @@
 
 #include <functional>
 
+#include "core/containers/flat_map.hpp"
+#include "core/status.hpp"
 #include "reports/listing/message_events.hpp"
 #include "reports/result.hpp"
 #include "reports/timeline/time_set.hpp"
@@ -31,9 +33,14 @@ struct RunSetup {
     bool loses_packets = false; ///< A simulated transport that loses packets and repairs them by itself.
     std::string key_of_latency;
     std::vector<Cost> costs;
+    bool spreads_packets = false;
   };
   struct Fault {
+    enum class Target : std::uint8_t { frames, rank, links };
+
     std::string description;
+    Target target{};
+    bool slows_links = false;
     Time delays_by{}; ///< Each frame that it hits.
     Time holds_for{}; ///< A rank or a rail.
   };
@@ -45,6 +52,13 @@ struct RunSetup {
   core::Parameters parameters;
   core::RailParameters common_parameters; ///< Where a rail does not have its own.
   std::vector<Fault> faults;
+  std::vector<std::string> jobs;
+  std::vector<std::uint32_t> job_of_rank; ///< Empty if there are no jobs.
+
+  /// It is past the last job for a rank that has none.
+  std::size_t job_of(Rank rank) const {
+    return jobs.empty() ? 0 : job_of_rank[static_cast<std::size_t>(rank)];
+  }
 };
 
 struct Message {
@@ -52,6 +66,8 @@ struct Message {
   core::Tag tag = 0;
   std::uint64_t size = 0;
   bool is_counted = false; ///< It is no warm-up, does not just pace a pattern, and ends in the window.
+  bool is_synchronous = false;
+  std::uint32_t resends = 0;
   Time posted = never;
   Time first_sent = never;
   Time first_landed = never;
@@ -81,6 +97,9 @@ struct Flight {
   bool is_get = false;
 
   Time latency{}; ///< Of the route. Only a simulation knows it.
+  Time passing{}; ///< What its bytes take at the route's bandwidth. The same holds.
+  Time queued{};  ///< In simulated switches.
+  Time paused{};
   Time sent = never;
   Time left = never;   ///< The rail has let go of it.
   Time landed = never; ///< With its bytes.
@@ -117,8 +136,21 @@ struct Mark {
   Rank peer = 0;
   Time at{};
   std::size_t subject = 0; ///< A rail, or for a fault its position.
+  Index message = none;    ///< If it is about one frame, and that frame is known.
 
   std::string_view name() const;
+};
+
+/// Two ranks and one more number, for maps.
+struct Between {
+  Rank from = 0;
+  Rank to = 0;
+  std::uint64_t detail = 0;
+
+  auto operator<=>(const Between&) const = default; // NOLINT(modernize-use-nullptr): a false alarm
+  friend std::uint64_t hash_of(const Between& key) {
+    return core::mix(core::hash_of(core::Envelope{key.from, key.to})) + key.detail;
+  }
 };
 
 struct History {
@@ -128,12 +160,18 @@ struct History {
   std::vector<Activity> receives;
   std::vector<Activity> computations;
   std::vector<Mark> marks; ///< In order of time.
+  /// In a simulation, each rail's from one rank to another.
+  std::vector<std::pair<Between, core::Route>> routes;
 
   Time end{}; ///< Of what was read.
+  bool has_whole_trace = false;
   bool is_cut_for_size = false;
   bool has_aligned_clocks = false;
 
   std::string describe(const Mark& mark) const;
+  bool is_fault_of(RunSetup::Fault::Target target, const Mark& mark) const {
+    return mark.type == Mark::Type::fault && setup.faults[mark.subject].target == target;
+  }
 };
 
 /// What begins within the window, up to so many frames. Throws BadTrace.
@@ -148,16 +186,14 @@ void trim_to(History& history, Span window);
 /// For ranks on different hosts: shifts their times so that the fastest frame each way takes equally long.
 void align_clocks(History& history, const std::vector<RankPlacement>& placement);
 
-/// Two ranks and one more number, for maps.
-struct Between {
-  Rank from = 0;
-  Rank to = 0;
-  std::uint64_t detail = 0;
+/// A frame begins to leave once the rail has let go of the one before it. Ack frames do not wait.
+class Departures {
+public:
+  /// In the order of sending.
+  Time of(const Flight& flight);
 
-  auto operator<=>(const Between&) const = default; // NOLINT(modernize-use-nullptr): a false alarm
-  friend std::uint64_t hash_of(const Between& key) {
-    return core::mix(core::hash_of(core::Envelope{key.from, key.to})) + key.detail;
-  }
+private:
+  core::FlatMap<Between, std::optional<Time>> free_at_;
 };
 
 } // namespace twinrail::reports::timeline

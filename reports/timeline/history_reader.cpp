@@ -64,21 +64,31 @@ public:
   }
 
   void finish() {
+    routes_.for_each(
+        [&](const Between& link, const core::Route& route) { history_.routes.emplace_back(link, route); });
     open_receives_.for_each([&](const Between& /*request*/, const Receive& receive) {
       history_.receives.push_back(receive.activity);
     });
     for (const auto& [key, arrival] : early_arrivals_) {
-      if (arrival.number && by_number_.find(*arrival.number) != nullptr)
-        history_.marks.push_back(arrival.as_duplicate);
+      if (const Index* original = arrival.number ? by_number_.find(*arrival.number) : nullptr)
+        history_.marks.emplace_back(arrival.as_duplicate).message = flights_[*original].message;
     }
   }
 
 private:
+  /// Of the frame that comes next. A fault may take that frame, and then another follows.
+  struct HoldUp {
+    Between link;
+    Time at{};
+    Time queued{};
+    Time paused{};
+  };
   struct RankState {
     bool has_started = false;
     bool next_send_paces = false;
     Index last_landed = none;
     Mark last_arrival;
+    std::optional<HoldUp> hold_up;
   };
   struct Receive {
     Activity activity;
@@ -108,7 +118,15 @@ private:
   }
 
   void take_remark(const Event& event) {
-    const Time duration = std::clamp(event.as<Time>(Field::duration), Time(), never / 8);
+    const auto time_in = [&](Field field) { return std::clamp(event.as<Time>(field), Time(), never / 8); };
+    if (event.kind == Kind::held_up) {
+      state().hold_up = {{event.as<Rank>(Field::peer), rank_, event.as<std::uint64_t>(Field::rail)},
+                         now_,
+                         time_in(Field::queued),
+                         time_in(Field::paused)};
+      return;
+    }
+    const Time duration = time_in(Field::duration);
     if (event.kind == Kind::pacing) state().next_send_paces = true;
     if (event.kind == Kind::lag) now_ = turn_ + duration;
     if (event.kind != Kind::compute) return;
@@ -135,6 +153,7 @@ private:
       sent.tag = program_tag(event[Field::tag]);
       sent.size = sent.completed == never ? size : sent.size;
       sent.is_counted = state().has_started && !paces;
+      sent.is_synchronous = event.as<core::SendMode>(Field::mode) == core::SendMode::synchronous;
       sent.posted = now_;
       open_sends_[request] = message();
     } else if (event.kind != Kind::complete) {
@@ -165,18 +184,18 @@ private:
     rail_ = event.as<core::RailIndex>(Field::rail);
     const auto id = event.as<std::uint64_t>(Field::token);
     switch (event.kind) {
-    case Kind::connect:
-      if (setup_.is_simulated)
-        latencies_[outward(rail_)] = std::clamp(event.as<Time>(Field::latency), Time(), never / 64);
-      return;
+    case Kind::connect: return take_route(event);
+    case Kind::discard: return state().hold_up.reset();
     case Kind::transmit: return take_transmit(event);
     case Kind::arrive: return take_arrival(event, is_refused);
     case Kind::sent:
       if (const Index* flight = with_rail_.find(outward(id))) flights_[*flight].left = now_;
       return with_rail_.erase(outward(id));
     case Kind::got:
-      if (const Index* flight = by_number_.find(inward(id)))
+      if (const Index* flight = by_number_.find(inward(id))) {
         flights_[state().last_landed = *flight].landed = now_;
+        add_hold_up(flights_[*flight]);
+      }
       return;
     case Kind::reopen: return credits_.on_reopened(outward(rail_), event.as<core::Epoch>(Field::epoch), now_);
     case Kind::announce:
@@ -186,6 +205,21 @@ private:
       return;
     default: return;
     }
+  }
+
+  void take_route(const Event& event) {
+    std::optional<core::Route> route = setup_.is_simulated ? route_of(event) : std::nullopt;
+    if (!route) return;
+    require(route->bandwidth >= 1, "a route has no bandwidth");
+    route->latency = std::clamp(route->latency, Time(), never / 64);
+    routes_[outward(rail_)] = *route;
+  }
+
+  void add_hold_up(Flight& flight) {
+    const std::optional<HoldUp> hold_up = std::exchange(state().hold_up, std::nullopt);
+    if (!hold_up || hold_up->link != inward(rail_) || hold_up->at != now_) return;
+    flight.queued += hold_up->queued;
+    flight.paused += hold_up->paused;
   }
 
   void take_transmit(const Event& event) {
@@ -215,7 +249,6 @@ private:
   Index add_flight(const Event& event, const core::Frame& frame) {
     const auto index = static_cast<Index>(flights_.size());
     const core::Prefix& prefix = frame.prefix;
-    const Time* latency = latencies_.find(outward(rail_));
     Flight flight{.from = rank_,
                   .to = peer_,
                   .message = message(),
@@ -225,13 +258,16 @@ private:
                   .type = prefix.type,
                   .flags = prefix.flags,
                   .way = event.as<trace::Way>(Field::path),
-                  .latency = latency != nullptr ? *latency : Time(),
                   .sent = now_,
                   .left = now_};
     if (prefix.type == FrameType::fragment) {
       const auto fragment = frame.body<core::FragmentBody>();
       flight.size = fragment.length;
       flight.is_get = fragment.movement == core::Movement::get;
+    }
+    if (const core::Route* route = routes_.find(outward(rail_))) {
+      flight.latency = route->latency;
+      flight.passing = std::min(core::transfer_time(flight.size, route->bandwidth), never / 64);
     }
     if (prefix.has(core::flag::numbered)) {
       if (const Index* earlier = by_number_.find(outward(prefix.number))) {
@@ -260,13 +296,14 @@ private:
     if (!is_kept()) return;
 
     const std::uint64_t key = fingerprint(inward(rail_), event);
-    const Time* latency = latencies_.find(outward(rail_));
+    const core::Route* route = routes_.find(outward(rail_));
     // Of several transmissions of one frame, this takes the last that could have arrived by now. The earlier
     // ones were probably lost.
-    auto flight = in_the_air_.upper_bound({key, now_ - (latency != nullptr ? *latency : Time()), none});
+    auto flight = in_the_air_.upper_bound({key, now_ - (route != nullptr ? route->latency : Time()), none});
     if (flight != in_the_air_.begin() && std::get<0>(*std::prev(flight)) == key) --flight;
     if (flight != in_the_air_.end() && std::get<0>(*flight) == key) {
       land(state().last_landed = std::get<2>(*flight), now_, is_refused);
+      add_hold_up(flights_[state().last_landed]);
       in_the_air_.erase(flight);
     } else if (frame) {
       const bool may_be_duplicate = frame->prefix.has(core::flag::numbered) && !is_refused;
@@ -283,7 +320,10 @@ private:
   }
 
   void take_bad_sum() {
-    if (state().last_landed != none) flights_[state().last_landed].fate = Fate::corrupted;
+    if (state().last_landed != none) {
+      flights_[state().last_landed].fate = Fate::corrupted;
+      state().last_arrival.message = flights_[state().last_landed].message;
+    }
     if (is_kept() && state().last_arrival.type == Mark::Type::bad_checksum)
       history_.marks.emplace_back(state().last_arrival).at = now_;
   }
@@ -299,7 +339,7 @@ private:
   core::FlatMap<listing::MessageName, Index> message_by_name_; ///< From 1.
   core::FlatMap<Between, Receive> open_receives_;
   core::FlatMap<Between, Index> open_sends_;
-  core::FlatMap<Between, Time> latencies_;
+  core::FlatMap<Between, core::Route> routes_;
   core::FlatMap<Between, Index> with_rail_; ///< By transfer id.
   core::FlatMap<Between, Index> by_number_;
   // By fingerprint.
@@ -328,8 +368,10 @@ void settle(History& history) {
     if (flight.fate == Fate::under_way &&
         (flight.resent != never || (history.end - flight.left) / 2 > std::max(longest, flight.latency)))
       flight.fate = Fate::lost;
-    if (flight.message == none || flight.type > FrameType::rendezvous) continue;
+    if (flight.message == none) continue;
     Message& message = history.messages[flight.message];
+    message.resends += flight.is_resend ? 1 : 0;
+    if (flight.type > FrameType::rendezvous) continue;
     message.first_sent = std::min(message.first_sent, flight.sent);
     if (flight.fate == Fate::arrived) message.first_landed = std::min(message.first_landed, flight.landed);
   }
@@ -348,6 +390,29 @@ void add_firings(History& history, const Details& details, Span window) {
   }
 }
 
+/// A firing has only a rank and a time. Its frame is the one that arrived there then, or was due to.
+void find_frames_of_faults(History& history) {
+  core::FlatMap<Between, Mark*> by_arrival;
+  const auto key = [](Rank rank, Time at) {
+    return Between{rank, rank, static_cast<std::uint64_t>(nanoseconds(at))};
+  };
+  bool has_any = false;
+  for (Mark& mark : history.marks) {
+    if (!history.is_fault_of(RunSetup::Fault::Target::frames, mark)) continue;
+    by_arrival[key(mark.rank, mark.at)] = &mark;
+    has_any = true;
+  }
+  if (!has_any) return;
+  for (const Flight& flight : history.flights) {
+    for (const Time due : {flight.left + flight.latency, flight.landed}) {
+      if (Mark* const* mark = due != never ? by_arrival.find(key(flight.to, due)) : nullptr) {
+        (*mark)->peer = flight.from;
+        (*mark)->message = flight.message;
+      }
+    }
+  }
+}
+
 } // namespace
 
 History read_history(const trace::Trace& trace, const Result& result, RunSetup setup, Span window,
@@ -355,7 +420,8 @@ History read_history(const trace::Trace& trace, const Result& result, RunSetup s
   History history{std::move(setup)};
   Reader reader(history, window.from);
   trace::MergedCursor cursor(trace);
-  for (const Event* next = cursor.next(); next != nullptr;) {
+  const Event* next = cursor.next();
+  while (next != nullptr) {
     if (next->at >= window.until) {
       history.end = window.until;
       break;
@@ -373,6 +439,7 @@ History read_history(const trace::Trace& trace, const Result& result, RunSetup s
       next = cursor.next();
     }
   }
+  history.has_whole_trace = next == nullptr;
   reader.finish();
 
   if (result.details)
@@ -380,6 +447,7 @@ History read_history(const trace::Trace& trace, const Result& result, RunSetup s
                 {window.from, history.is_cut_for_size ? history.end : window.until});
   align_clocks(history, result.placement);
   settle(history);
+  find_frames_of_faults(history);
   return history;
 }
 

@@ -78,7 +78,9 @@ public:
     for (const Mark& mark : history_.marks) {
       const std::size_t track = mark.type == Mark::Type::fault ? calls_track : 1 + mark.subject;
       if (window_.holds(mark.at))
-        add("i", history_.describe(mark), mark.rank, track, mark.at, {{"cat", mark.name()}, {"s", "t"}});
+        add("i", history_.describe(mark), mark.rank, track, mark.at,
+            {{"cat", mark.name()},
+             {"s", history_.is_fault_of(RunSetup::Fault::Target::links, mark) ? "g" : "t"}});
     }
     for (std::size_t gauge = 0; gauge < gauge_names.size(); ++gauge) write_counter(gauge);
     const Json about{{"generator", "twinrail"}, {"scenario", history_.setup.scenario}};

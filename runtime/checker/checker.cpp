@@ -66,16 +66,23 @@ void Checker::on_posted(Receive& receive, const Envelope& wanted, std::uint64_t 
 void Checker::place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length) {
   auto& islands = receive.islands;
   if (length == 0) return;
-  const auto after = islands.lower_bound(offset);
-  const std::uint64_t free_from = after == islands.begin() ? receive.filled : std::prev(after)->second;
-  if (offset < free_from || (after != islands.end() && after->first < offset + length)) {
+  const auto after = std::ranges::lower_bound(islands, offset, {}, &Island::start);
+  std::uint64_t& free_from = after == islands.begin() ? receive.filled : std::prev(after)->end;
+  if (offset < free_from || (after != islands.end() && after->start < offset + length)) {
     violations_.add(fmt::format("Rank {} was given bytes {} to {} of one message twice.", self_, offset,
                                 offset + length - 1));
     return;
   }
-  islands[offset] = offset + length;
-  for (; !islands.empty() && islands.begin()->first == receive.filled; islands.erase(islands.begin())) {
-    receive.filled = islands.begin()->second;
+  Island joined{offset, offset + length};
+  const bool touches_next = after != islands.end() && after->start == joined.end;
+  if (touches_next) joined.end = after->end;
+  if (offset == free_from) {
+    free_from = joined.end;
+    if (touches_next) islands.erase(after);
+  } else if (touches_next) {
+    *after = joined;
+  } else {
+    islands.insert(after, joined);
   }
 }
 

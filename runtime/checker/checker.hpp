@@ -18,6 +18,11 @@ constexpr bool got_message(const core::Status& status) {
 /// each byte written once and intact. It also keeps the tallies that are compared across ranks at the end.
 class Checker {
 public:
+  struct Island {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+  };
+
   /// One receive, from its post until all receives posted before it have completed. It is the caller's.
   struct Receive {
     core::ListHook<Receive> hook;
@@ -28,9 +33,9 @@ public:
     // For the caller to set, once it has completed.
     core::Status status;
     std::uint64_t message_id = 0;
-    /// The bytes written so far: all before `filled`, and these islands, by start and end.
+    /// The bytes written so far: all before `filled`, and these islands, in order and not touching.
     std::uint64_t filled = 0;
-    std::map<std::uint64_t, std::uint64_t> islands;
+    std::vector<Island> islands;
   };
 
   /// Where all tags are plain, an any-tag receive must take the very next message, which is quicker to see.

@@ -5,6 +5,7 @@
 #include "reports/files.hpp"
 #include "reports/page/page.hpp"
 #include "reports/timeline/charts.hpp"
+#include "reports/timeline/message_table.hpp"
 #include "reports/units.hpp"
 #include "scenarios/text/quantity.hpp"
 #include "scenarios/text/text_file.hpp"
@@ -172,7 +173,15 @@ private:
     const reports::timeline::Breakdown breakdown = break_down(history, seen.result);
     time_spent_ = breakdown.sentence;
     data_["breakdown"] = Json::parse(to_json(breakdown));
-    data_["charts"] = charts_of(history, seen.result, span);
+    const reports::timeline::Slowdowns slowdowns =
+        seen.idle_network ? slowdowns_of(history, breakdown, seen.idle_network)
+                          : reports::timeline::Slowdowns(history.messages.size());
+    if (const fs::path file = folder_ / table_of_messages;
+        data_["kind"] == "run" && !window_.is_bounded() && is_message_table_or_nothing(file))
+      reports::write_file(file, message_table(history, slowdowns));
+    Json& charts = data_["charts"] = charts_over_time(history, span);
+    charts.update(message_charts_of(history, slowdowns));
+    charts["links"] = link_charts_of(history, seen.result, span, end_of_traffic(seen));
     if (window_.is_bounded()) trim_to(history, window_);
     data_["diagram"] = diagram_of(history, breakdown, seen.result, most_frames);
     if (window_.is_bounded() || history.is_cut_for_size) {
@@ -180,9 +189,13 @@ private:
                          "above, and those of simulated links, are the whole run's.",
                          reports::format_time(span.from), reports::format_time(end)));
     }
-    if (history.is_cut_for_size && history.end < window_.until)
+    if (history.is_cut_for_size && history.end < window_.until) {
       remark(
           "The run has too many frames for one report; `twinrail report DIR --from T` shows a later part.");
+      if (!window_.is_bounded())
+        time_spent_ +=
+            fmt::format(" (this and {} cover the first {})", table_of_messages, reports::format_time(end));
+    }
     if (seen.lacks_past) remark("What was already under way is left out, so the charts begin too low.");
     if (history.has_aligned_clocks)
       remark("The hosts share no clock. Their times are shifted so that the fastest frame each way takes "
@@ -191,17 +204,22 @@ private:
   }
 
   /// Acks trail after the end, and questions long after a stall.
-  static core::Time end_of_interest(const TraceAnalysis& seen) {
+  static core::Time end_of_traffic(const TraceAnalysis& seen) {
     core::Time end =
-        core::from_seconds(1e-9 * static_cast<double>(std::max<std::int64_t>(seen.result.elapsed_ns, 0) + 1));
+        core::from_seconds(1e-9 * static_cast<double>(std::max<std::int64_t>(seen.result.elapsed_ns, 0)));
     if (seen.result.outcome == reports::Outcome::completed) return end;
-    bool has_moved = false;
     for (const reports::timeline::Flight& flight : seen.history.flights) {
-      if (flight.message == reports::timeline::none || flight.is_resend) continue;
-      has_moved = true;
-      end = std::max(end, flight.landed != core::never ? flight.landed : flight.sent + flight.latency);
+      if (flight.message != reports::timeline::none && !flight.is_resend)
+        end = std::max(end, flight.landed != core::never ? flight.landed : flight.sent + flight.latency);
     }
-    return has_moved ? end + end / 4 : core::never;
+    return end;
+  }
+
+  /// A run that did not complete is shown going quiet.
+  static core::Time end_of_interest(const TraceAnalysis& seen) {
+    const core::Time end = end_of_traffic(seen);
+    if (seen.result.outcome == reports::Outcome::completed) return end + std::chrono::nanoseconds(1);
+    return end > core::Time() ? end + end / 4 : core::never;
   }
 
   fs::path folder_;
@@ -211,6 +229,10 @@ private:
 };
 
 } // namespace
+
+bool is_message_table_or_nothing(const fs::path& file) {
+  return reports::holds_at_most(file, reports::timeline::message_table_heading);
+}
 
 std::string write_report(const fs::path& folder, Window window) { return Report(folder, window).write(); }
 

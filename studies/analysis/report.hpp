@@ -12,9 +12,13 @@ namespace twinrail::studies {
 using Window = reports::timeline::Span;
 
 inline constexpr std::string_view trace_of_run = "run.trace";
+inline constexpr std::string_view table_of_messages = "messages.csv";
 
-/// Writes the folder's report.html, and breakdown.json if it has a trace. Returns where most time went, if
-/// that is known.
+/// Whether replacing the file would lose nothing but an earlier table of messages.
+bool is_message_table_or_nothing(const std::filesystem::path& file);
+
+/// Writes the folder's report.html, and breakdown.json and messages.csv if it has a trace. Returns where most
+/// time went, if that is known.
 std::string write_report(const std::filesystem::path& folder, Window window = {});
 
 /// Empty if no message took any time.

@@ -1,12 +1,13 @@
 #include "studies/analysis/trace_analysis.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include "reports/files.hpp"
 #include "reports/timeline/breakdown.hpp"
 #include "reports/timeline/perfetto.hpp"
 #include "reports/units.hpp"
+#include "studies/analysis/idle_network.hpp"
 #include "studies/analysis/report.hpp"
 #include "twinrail/errors.hpp"
 
@@ -46,10 +47,18 @@ std::vector<timeline::RunSetup::Cost> costs_of(const RailSpec& rail, bool has_pl
 
 timeline::RunSetup::Fault setup_of(const models::Fault& fault, const Scenario& scenario) {
   using enum models::FaultAction;
-  const bool holds = fault.action == pause || fault.action == rail_stall || fault.action == rail_slow;
-  return {fmt::format("{}{}", models::fault_action_names[static_cast<std::size_t>(fault.action)],
-                      fault.rail ? " on " + scenario.rails[*fault.rail].name : ""),
-          fault.by.value_or(core::Time()) + fault.jitter.value_or(core::Time()) / 2,
+  using Target = timeline::RunSetup::Fault::Target;
+  const bool slows = fault.action == rail_slow || fault.action == link_slow;
+  const bool holds = slows || fault.action == pause || fault.action == rail_stall;
+  std::string description(models::fault_action_names[static_cast<std::size_t>(fault.action)]);
+  if (acts_on_links(fault.action))
+    description += fmt::format(" of {}", fmt::join(fault.link_selector(), " – "));
+  if (fault.rail) description += " on " + scenario.rails[*fault.rail].name;
+  return {description,
+          acts_on_frames(fault.action)  ? Target::frames
+          : acts_on_links(fault.action) ? Target::links
+                                        : Target::rank,
+          slows, fault.by.value_or(core::Time()) + fault.jitter.value_or(core::Time()) / 2,
           holds ? fault.lasts.value_or(core::never) : core::Time()};
 }
 
@@ -62,10 +71,24 @@ timeline::RunSetup setup_of(const StoredTrace& stored) {
   for (std::size_t index = 0; const RailSpec& rail : scenario.rails) {
     const bool has_platform = rail_with_platform == index++;
     setup.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0 && !rail.datagram_header,
-                           has_platform ? "platform" : "latency", costs_of(rail, has_platform)});
+                           has_platform ? "platform" : "latency", costs_of(rail, has_platform),
+                           rail.routes_each_packet()});
   }
   for (const models::Fault& fault : scenario.faults) setup.faults.push_back(setup_of(fault, scenario));
+  if (const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload)) {
+    for (const scenarios::Job& job : *jobs) setup.jobs.push_back(job.name);
+    setup.job_of_rank = job_of_each_rank(*jobs, scenario.ranks);
+  }
   return setup;
+}
+
+timeline::IdleNetwork idle_network_in(const StoredTrace& stored) {
+  if (stored.scenario.backend != scenarios::Backend::sim) return {};
+  Scenario scenario = stored.scenario;
+  if (const auto rail = stored.rail_with_platform())
+    scenario.rails[*rail].topology =
+        models::PlatformFile{"the recorded platform", stored.trace.opening().platform};
+  return idle_network_of(scenario);
 }
 
 double messages_with_warmup(const Scenario& scenario) {
@@ -91,7 +114,7 @@ double frames_in(const Scenario& scenario) {
 TraceAnalysis analyse_trace(const StoredTrace& stored, Window window, std::size_t most_frames) {
   const reports::Result result = stored.result ? *stored.result : stored.scenario.blank_result();
   return {read_history(stored.trace, result, setup_of(stored), window, most_frames), result,
-          stored.trace.why_cut_short()};
+          stored.trace.why_cut_short(), idle_network_in(stored)};
 }
 
 TraceAnalysis analyse_trace(const fs::path& trace, Window window, std::size_t most_frames) {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "reports/timeline/history.hpp"
+#include "reports/timeline/slowdown.hpp"
 #include "runtime/recording/stored_trace.hpp"
 
 namespace twinrail::studies {
@@ -15,6 +15,8 @@ struct TraceAnalysis {
   reports::timeline::History history;
   reports::Result result; ///< Blank if the trace has no ending.
   std::string why_cut_short;
+  /// Empty for a real run, whose idle network is unknown.
+  reports::timeline::IdleNetwork idle_network;
   bool lacks_past = false; ///< What began before the window is unknown.
 };
 

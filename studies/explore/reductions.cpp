@@ -1,6 +1,8 @@
 #include "studies/explore/reductions.hpp"
 
+#include "models/network/graph_routes.hpp"
 #include "scenarios/format/load.hpp"
+#include "twinrail/errors.hpp"
 
 namespace twinrail::studies {
 namespace {
@@ -33,8 +35,16 @@ void keep_ranks(Scenario& scenario, Rank ranks) {
                 [&](const scenarios::Straggler& straggler) { return straggler.rank >= ranks; });
   if (auto* pattern = std::get_if<Pattern>(&scenario.workload))
     std::erase_if(pattern->compute.by_rank, [&](const auto& entry) { return entry.first >= ranks; });
-  std::erase_if(scenario.faults,
-                [&](const Fault& fault) { return fault.to >= ranks || fault.from >= ranks; });
+  // One switch has links only for the nodes that are left.
+  const auto has_no_link = [&](const Fault& fault) {
+    const auto graph = acts_on_links(fault.action)
+                           ? scenario.rails[fault.rail.value_or(0)].graph(scenario.nodes())
+                           : nullptr;
+    return graph && models::GraphRoutes::select_links(*graph, fault.link_selector()).empty();
+  };
+  std::erase_if(scenario.faults, [&](const Fault& fault) {
+    return fault.to >= ranks || fault.from >= ranks || has_no_link(fault);
+  });
 }
 
 void reduce_pattern(const Scenario& scenario, std::vector<Reduction>& reductions) {
@@ -51,6 +61,19 @@ void reduce_pattern(const Scenario& scenario, std::vector<Reduction>& reductions
   }
   lower(&Pattern::warmup, 0);
   if (!pattern.sizes) lower(&Pattern::size, 1);
+}
+
+void reduce_jobs(const scenarios::Jobs& jobs, std::vector<Reduction>& reductions) {
+  const auto add = [&](auto change) {
+    reductions.emplace_back([=](Scenario& smaller) { change(std::get<scenarios::Jobs>(smaller.workload)); });
+  };
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    if (jobs.size() > 1)
+      add([=](scenarios::Jobs& fewer) { fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(job)); });
+    const auto* pattern = std::get_if<Pattern>(&jobs[job].workload);
+    for (const std::uint64_t count : smaller_than(pattern != nullptr ? pattern->count : 0, 1))
+      add([=](scenarios::Jobs& shorter) { std::get<Pattern>(shorter[job].workload).count = count; });
+  }
 }
 
 // Scripts
@@ -183,6 +206,7 @@ std::vector<Reduction> less_work(const Scenario& scenario) {
   std::vector<Reduction> reductions;
   if (const auto* script = std::get_if<Script>(&scenario.workload)) reduce_script(*script, reductions);
   if (std::holds_alternative<Pattern>(scenario.workload)) reduce_pattern(scenario, reductions);
+  if (const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload)) reduce_jobs(*jobs, reductions);
   return reductions;
 }
 
@@ -191,21 +215,20 @@ std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scena
   const std::vector<std::string> settings = differences(original, scenario);
   for (const std::string& setting : settings) {
     if (!setting.starts_with("protocol.") && !setting.starts_with("rails.")) continue;
-    // A queue's model cannot be put back before its buffer has been.
-    const std::string its_buffer = setting.substr(0, setting.rfind('.')) + ".buffer=";
-    if (setting.ends_with(".model=flow") && std::ranges::any_of(settings, [&](const std::string& other) {
-          return other.starts_with(its_buffer);
-        }))
+    try {
+      Scenario plainer =
+          scenarios::parse_scenario(resolved_json(scenario), {.settings = {setting},
+                                                              .schedule = schedule_of(scenario.workload),
+                                                              .catalog = scenario.catalog,
+                                                              .command = scenario.command});
+      plainer.source = scenario.source;
+      // With `pause`, a buffer that is taken away comes back as the default.
+      if (differences(original, plainer).size() < settings.size())
+        reductions.emplace_back([plainer](Scenario& changed) { changed = plainer; });
+    } catch (const InputError&) {
+      // Another key has to be put back first, as a buffer has to before the model.
       continue;
-    reductions.emplace_back([=](Scenario& plainer) {
-      Scenario changed =
-          scenarios::parse_scenario(resolved_json(plainer), {.settings = {setting},
-                                                             .schedule = schedule_of(plainer.workload),
-                                                             .catalog = plainer.catalog,
-                                                             .command = plainer.command});
-      changed.source = plainer.source;
-      plainer = std::move(changed);
-    });
+    }
   }
   return reductions;
 }

@@ -24,6 +24,7 @@ public:
     frames_per_rank_ = 1 + baseline.frames() / static_cast<std::uint64_t>(scenario.ranks);
     messages_ = std::max<std::uint64_t>(1, baseline.messages.sent);
     mean_size_ = baseline.messages.bytes / messages_;
+    elapsed_ = std::chrono::nanoseconds(baseline.elapsed_ns);
     slowest_message_ = std::chrono::nanoseconds(baseline.latency_ns.value_or(reports::Latency()).max);
   }
 
@@ -82,8 +83,15 @@ public:
             rail.datagram_header ? rail.packet_size : 512,
             static_cast<std::uint32_t>(std::min<std::uint64_t>(mean_size_ / 64, 1U << 20U)));
         rail.buffer = pick({2U, 4U, 16U}) * std::uint64_t{rail.packet_size};
+        vary_switches(rail);
       }
     }
+  }
+
+  void change_congestion_control() {
+    using enum core::CongestionControlKind;
+    if (scenario_.protocol.reliability && is_free("congestion_control", 0.25))
+      scenario_.protocol.congestion_control = pick({dctcp, receiver_driven});
   }
 
   /// The watch on a silent peer also restarts whatever a lost wake-up has left lying, seconds late. So some
@@ -109,6 +117,7 @@ public:
   void add_faults() {
     for (std::uint64_t left = random_.below(5); left > 0; --left) scenario_.faults.push_back(frame_fault());
     for (std::uint64_t left = pick({0, 0, 1, 1, 2}); left > 0; --left) scenario_.faults.push_back(outage());
+    for (std::uint64_t left = pick({0, 0, 0, 0, 1, 2}); left > 0; --left) add_link_fault();
   }
 
 private:
@@ -131,6 +140,17 @@ private:
   bool may_overflow(const RailSpec& rail) const {
     return !rail.buffer && !rail.is_within_node() && !rail.has_platform() && scenario_.protocol.reliability &&
            scenario_.protocol.congestion_control == core::CongestionControlKind::aimd;
+  }
+
+  void vary_switches(RailSpec& rail) {
+    using models::OnFull;
+    // Where routes have cycles, pauses can deadlock by no fault of the protocol.
+    const bool is_tree = std::holds_alternative<models::Switch>(rail.topology) ||
+                         std::holds_alternative<models::FatTree>(rail.topology);
+    rail.on_full = pick({OnFull::drop, OnFull::drop, OnFull::trim, is_tree ? OnFull::pause : OnFull::trim});
+    if (!rail.ecn && random_.chance(0.5)) rail.ecn = models::MarkingRamp{0, pick({0UL, *rail.buffer / 2})};
+    if (rail.routing == models::Routing::fixed && random_.chance(0.5))
+      rail.routing = pick({models::Routing::ecmp, models::Routing::spray, models::Routing::adaptive});
   }
 
   Time typical_latency() const {
@@ -186,13 +206,53 @@ private:
     return fault;
   }
 
+  /// Strikes a link or switch on some route between two ranks. It always ends, as it may cut a node off.
+  void add_link_fault() {
+    const core::RailIndex rail = any_rail();
+    const auto graph = scenario_.rails[rail].graph(scenario_.nodes());
+    if (!graph || !scenario_.protocol.reliability) return;
+    const auto any_adapter = [&] {
+      const auto node = static_cast<models::Node>(random_.below(scenario_.nodes()));
+      return graph->adapter_of(node, static_cast<std::uint32_t>(random_.below(graph->nics())));
+    };
+    std::vector<models::LinkEnds> route;
+    for (models::Vertex at = any_adapter(), end = any_adapter(); at != end; at = route.back().to) {
+      std::vector<models::LinkId> hops;
+      graph->next_hops(at, end, hops);
+      route.push_back(graph->ends_of(hops[random_.below(hops.size())]));
+    }
+    if (route.empty()) return;
+
+    const models::LinkEnds link = route[random_.below(route.size())];
+    Fault fault{.action = pick({FaultAction::link_down, FaultAction::link_down, FaultAction::link_slow}),
+                .rail = rail,
+                .optional = true};
+    fault.at = std::chrono::floor<std::chrono::nanoseconds>(elapsed_ * random_.fraction());
+    fault.lasts = fault_duration(2, 20'000);
+    if (link.to >= graph->adapters() && random_.chance(0.25)) {
+      fault.switch_name = graph->name_of(link.to);
+    } else {
+      fault.link = {graph->name_of(link.from), graph->name_of(link.to)};
+    }
+    scenario_.faults.push_back(fault);
+  }
+
   Scenario& scenario_;
   models::Random random_;
   std::uint64_t frames_per_rank_ = 0;
   std::uint64_t messages_ = 0;
   std::uint64_t mean_size_ = 0;
+  Time elapsed_{};
   Time slowest_message_{};
 };
+
+void forget_expectations(scenarios::Workload& workload) {
+  auto* script = std::get_if<scenarios::Script>(&workload);
+  if (script == nullptr) return;
+  for (auto& [rank, steps] : *script) {
+    for (scenarios::Step& step : steps) step.expect.reset();
+  }
+}
 
 } // namespace
 
@@ -211,10 +271,9 @@ Scenario explorable(Scenario scenario) {
   scenario.time_limit.reset();
   scenario.stall_timeout.reset();
   for (Fault& fault : scenario.faults) fault.optional = true;
-  if (auto* script = std::get_if<scenarios::Script>(&scenario.workload)) {
-    for (auto& [rank, steps] : *script) {
-      for (scenarios::Step& step : steps) step.expect.reset();
-    }
+  forget_expectations(scenario.workload);
+  if (auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload)) {
+    for (scenarios::Job& job : *jobs) forget_expectations(job.workload);
   }
   return scenario;
 }
@@ -239,6 +298,7 @@ Scenario vary(Scenario scenario, const reports::Result& baseline, std::uint64_t 
   variation.shrink_limits();
   variation.shift_timing();
   variation.limit_rails();
+  variation.change_congestion_control();
   if (!variation.demand_prompt_recovery()) variation.add_faults();
   return scenario;
 }
