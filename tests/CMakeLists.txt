@@ -16,6 +16,9 @@ target_link_libraries(twinrail_test_support PUBLIC twinrail_test_shell twinrail_
 add_executable(twinrail_other_version runtime/launchers/other_version.cpp)
 target_link_libraries(twinrail_other_version PRIVATE twinrail_backends)
 
+add_executable(twinrail_flow_oracle models/oracle/flow_oracle.cpp)
+target_link_libraries(twinrail_flow_oracle PRIVATE PkgConfig::simgrid)
+
 file(GLOB core_tests CONFIGURE_DEPENDS core/*.cpp)
 add_executable(twinrail_core_tests ${core_tests})
 target_link_libraries(twinrail_core_tests PRIVATE twinrail_test_main twinrail_core)
@@ -36,7 +39,8 @@ file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   models/*.cpp backends/*.cpp trace/*.cpp reports/*.cpp scenarios/*.cpp runtime/*.cpp studies/*.cpp cli/*.cpp)
 list(REMOVE_ITEM tests ${library_tests} ${lab_tests})
 add_executable(twinrail_tests ${tests})
-target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>")
+target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>"
+  TWINRAIL_FLOW_ORACLE="$<TARGET_FILE:twinrail_flow_oracle>")
 target_link_libraries(twinrail_tests PRIVATE twinrail_test_support pugixml::pugixml)
 
 file(GLOB user_tests CONFIGURE_DEPENDS users/*.cpp)

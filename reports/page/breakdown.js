@@ -20,7 +20,10 @@ export function showBreakdown({ messages, total_ns: totals, summary }, diagram, 
     shareBar(means),
     table(
       ["Cause", "Share", "A message"],
-      [...causes.map(row).filter((_, cause) => cause < alwaysListed || means[cause] > 0), [`All, over ${format.countOf(messages, "message")}`, "", format.time(sum(means))]],
+      [
+        ...causes.map(row).filter((_, cause) => cause < alwaysListed || means[cause] > 0),
+        [`All, over ${format.countOf(messages, "message")}`, "", format.time(sum(means))],
+      ],
     ),
   );
 

@@ -85,7 +85,14 @@ export function draw(chart, option) {
     ...option.grid,
   };
   chart.setOption(
-    { animation: false, backgroundColor: "transparent", color: palette, ...option, grid, tooltip: { confine: true, ...option.tooltip } },
+    {
+      animation: false,
+      backgroundColor: "transparent",
+      color: palette,
+      ...option,
+      grid,
+      tooltip: { confine: true, ...option.tooltip },
+    },
     true,
   );
 }
@@ -98,9 +105,15 @@ export function addChart(parent, option, { height, group } = {}) {
   if (height) box.style.height = `${height}px`;
   // ECharts would take every wheel and swipe, and the page could not scroll past the chart.
   const leaveToPage = (type, isZoom) =>
-    box.addEventListener(type, (event) => isZoom(event) || event.stopPropagation(), { capture: true, passive: true });
+    box.addEventListener(type, (event) => isZoom(event) || event.stopPropagation(), {
+      capture: true,
+      passive: true,
+    });
   for (const type of ["wheel", "mousewheel"]) leaveToPage(type, (event) => event.ctrlKey || event.metaKey);
-  leaveToPage("touchmove", ({ touches }) => touches.length > 1 || touches[0].clientY > box.getBoundingClientRect().bottom - 48);
+  leaveToPage(
+    "touchmove",
+    ({ touches }) => touches.length > 1 || touches[0].clientY > box.getBoundingClientRect().bottom - 48,
+  );
   const chart = init(box, darkScheme.matches ? "dark" : null);
   if (option) draw(chart, option);
   new ResizeObserver(() => box.clientWidth !== chart.getWidth() && chart.resize()).observe(box);

@@ -39,7 +39,7 @@ function eventLines(events) {
     data.push({
       xAxis: event.at,
       lineStyle: { color },
-      label: { show: before === 0, position, color, formatter: () => kind },
+      label: { show: before === 0, position, color, formatter: () => kind.replace(/ of .*/, "") },
     });
   }
   return { symbol: "none", silent: true, precision: 3, data };
@@ -82,7 +82,9 @@ export function showThroughput(charts) {
   const box = section(
     "throughput",
     "Throughput by rail",
-    note(`Payload that arrived, over all ranks, in steps of ${format.time(charts.step)}. Where frames overlap, their bytes are spread as evenly as their times allow.`),
+    note(
+      `Payload that arrived, over all ranks, in steps of ${format.time(charts.step)}. Where frames overlap, their bytes are spread as evenly as their times allow.`,
+    ),
   );
   addChart(
     box,

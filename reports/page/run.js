@@ -27,9 +27,15 @@ function showJobs(jobs) {
     name,
     format.time(elapsed_ns),
     `${format.count(messages.delivered)} of ${format.count(messages.sent)}`,
-    ...["p50", "p99"].map((key) => (messages.delivered > 0 && latency_ns ? format.time(latency_ns[key]) : "")),
+    ...["p50", "p99"].map((key) =>
+      messages.delivered > 0 && latency_ns ? format.time(latency_ns[key]) : "",
+    ),
   ];
-  section("jobs", "Jobs", table(["Job", "Time", "Delivered", "Latency p50", "Latency p99"], jobs.map(row), [3]));
+  section(
+    "jobs",
+    "Jobs",
+    table(["Job", "Time", "Delivered", "Latency p50", "Latency p99"], jobs.map(row), [3]),
+  );
 }
 
 function showFailovers({ events = [], counters }) {
@@ -40,8 +46,13 @@ function showFailovers({ events = [], counters }) {
   section(
     "failovers",
     "Failovers",
-    element("ul", { className: "scroll short" }, failovers.map((event) => element("li", {}, sentence(event)))),
-    failovers.length < counters.failovers && note(`These are the first ${failovers.length} of ${format.count(counters.failovers)}.`),
+    element(
+      "ul",
+      { className: "scroll short" },
+      failovers.map((event) => element("li", {}, sentence(event))),
+    ),
+    failovers.length < counters.failovers &&
+      note(`These are the first ${failovers.length} of ${format.count(counters.failovers)}.`),
   );
 }
 

@@ -3,7 +3,7 @@
 import { addChart, draw } from "./chart.js";
 import { controls, element, note, section, unpack } from "./dom.js";
 import * as format from "./format.js";
-import { diagramOption } from "./sequence_chart.js";
+import { diagramOption, mostRowsAtOnce } from "./sequence_chart.js";
 import { describeShares, sum } from "./shares.js";
 
 const columns = {
@@ -28,7 +28,9 @@ const columns = {
 const framesAtFirstSight = 90;
 
 function contentsOf(diagram, rails) {
-  const all = Object.fromEntries(Object.entries(columns).map(([list, names]) => [list, unpack(diagram[list], names)]));
+  const all = Object.fromEntries(
+    Object.entries(columns).map(([list, names]) => [list, unpack(diagram[list], names)]),
+  );
   for (const mark of all.marks) mark.message = all.messages[mark.message];
   for (const frame of all.frames)
     Object.assign(frame, { rail: rails[frame.rail].name, message: all.messages[frame.message] });
@@ -98,13 +100,18 @@ function untilQuiet(frames) {
 function fateOf({ shares, posted, completed }, knownUntil) {
   if (shares) return `took ${format.time(sum(shares))}: ${describeShares(shares)}`;
   if (completed === null)
-    return knownUntil === null ? "was not delivered" : `was still under way at ${format.time(knownUntil)}, and this report reads no further`;
+    return knownUntil === null
+      ? "was not delivered"
+      : `was still under way at ${format.time(knownUntil)}, and this report reads no further`;
   return posted === null ? "began earlier" : "is warm-up, paces the pattern, or ends outside this part";
 }
 
 function describe(message, framesDrawn, knownUntil) {
   const { name, size, tag, frames } = message;
-  const cut = framesDrawn < frames ? ` Only ${format.count(framesDrawn)} of its ${format.count(frames)} frames are drawn.` : "";
+  const cut =
+    framesDrawn < frames
+      ? ` Only ${format.count(framesDrawn)} of its ${format.count(frames)} frames are drawn.`
+      : "";
   return `Message ${name}, of ${format.size(size)} with tag ${tag}, ${fateOf(message, knownUntil)}.${cut}`;
 }
 
@@ -130,7 +137,9 @@ export function showSequence(diagram, rails, isWhole = false) {
   const box = section(
     "sequence",
     "Frames between ranks",
-    note(`${extentOf(diagram)} Pinch, or scroll with Ctrl, to zoom. Drag to move, and click a frame for its message.`),
+    note(
+      `${extentOf(diagram)} Pinch, or scroll with Ctrl, to zoom. Drag to move, and click a frame for its message.`,
+    ),
     controls(
       element("label", {}, "Message, pair or rank ", filter),
       element("button", { type: "button", onclick: () => choose("", true) }, "Show all"),
@@ -139,6 +148,10 @@ export function showSequence(diagram, rails, isWhole = false) {
   );
   const ranks = new Set(all.frames.flatMap((frame) => [frame.from, frame.to])).size;
   const chart = addChart(box, null, { height: Math.min(560, 300 + 20 * ranks) });
+
+  // Among many ranks, the trouble of one would be lost in the traffic of the others.
+  const opening = !isWhole && diagram.trouble.what && ranks > mostRowsAtOnce ? `${diagram.trouble.rank}` : "";
+  filter.value = opening;
 
   function update(zoomsOut = false) {
     const wanted = filter.value.replaceAll(" ", "");
@@ -159,7 +172,8 @@ export function showSequence(diagram, rails, isWhole = false) {
     const lively = untilQuiet(parts.frames);
     const frames = parts.frames.filter((frame) => !lively || frame.sent <= lively[1]);
     const zoom = (!isWhole && firstSight(frames, diagram.trouble)) || lively;
-    if (!wanted && !zoomsOut && zoom && diagram.trouble.what) status.textContent = `The view is of ${diagram.trouble.what}.`;
+    if (wanted === opening && !zoomsOut && zoom && diagram.trouble.what)
+      status.textContent = `The view is of ${diagram.trouble.what}.`;
     draw(chart, diagramOption(parts, message || zoomsOut ? null : zoom, diagram.trouble.rank));
   }
   function choose(name, zoomsOut) {

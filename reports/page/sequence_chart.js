@@ -3,7 +3,7 @@
 import { axis, colors, legend, lines, palette, slider } from "./chart.js";
 import * as format from "./format.js";
 
-const mostRowsAtOnce = 24;
+export const mostRowsAtOnce = 24;
 const cross = "path://M1 0L4 3L7 0L8 1L5 4L8 7L7 8L4 5L1 8L0 7L3 4L0 1Z";
 
 // The first that fits is a frame's style. Later series are drawn on top, so they are listed in reverse.
@@ -177,7 +177,9 @@ export function diagramOption(parts, zoom, rankInView) {
   const involved = [...parts.frames, ...parts.messages].flatMap(({ from, to }) => [from, to]);
   const ranks = [
     ...new Set([...involved, ...[...parts.marks, ...parts.computations].map(({ rank }) => rank)]),
-  ].filter((rank) => rank !== null).sort((a, b) => a - b);
+  ]
+    .filter((rank) => rank !== null)
+    .sort((a, b) => a - b);
   const rows = new Map(ranks.map((rank, row) => [rank, row]));
   const rowOf = (rank) => rows.get(rank);
   const series = [
@@ -192,7 +194,10 @@ export function diagramOption(parts, zoom, rankInView) {
     { ...slider, ...times },
   ];
   if (ranks.length > mostRowsAtOnce) {
-    const first = Math.max(0, Math.min((rowOf(rankInView) ?? 0) - mostRowsAtOnce / 2, ranks.length - mostRowsAtOnce));
+    const first = Math.max(
+      0,
+      Math.min((rowOf(rankInView) ?? 0) - mostRowsAtOnce / 2, ranks.length - mostRowsAtOnce),
+    );
     dataZoom.push({
       ...slider,
       yAxisIndex: 0,

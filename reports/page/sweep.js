@@ -134,7 +134,15 @@ function optionFor(result, column, along, view) {
     .filter((point) => point.passed === 0 && point.failed > 0)
     .map((point) => ({ value: [places.get(point.values[along]), 0.03], point }));
   if (failed.length > 0)
-    series.push({ name: "all runs failed", type: "scatter", symbol: "triangle", symbolSize: 11, color: colors.bad, yAxisIndex: 1, data: failed });
+    series.push({
+      name: "all runs failed",
+      type: "scatter",
+      symbol: "triangle",
+      symbolSize: 11,
+      color: colors.bad,
+      yAxisIndex: 1,
+      data: failed,
+    });
 
   const means = chosen.map((point) => point.mean[column]).filter((mean) => mean !== null);
   const isSteep =

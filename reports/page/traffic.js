@@ -1,5 +1,5 @@
 import { addChart, axis, colors, legend, lines, palette } from "./chart.js";
-import { halfSection, note } from "./dom.js";
+import { halfSection, note, section } from "./dom.js";
 import * as format from "./format.js";
 
 export function showLatency(points, summary) {
@@ -47,10 +47,14 @@ export function showSlowdown(curves, isSimulated) {
   const box = halfSection(
     "slowdown",
     "Slowdown by size",
-    note("A message's latency over what it would take on an idle network. Sizes within a factor of two are one point."),
+    note(
+      "A message's latency over what it would take on an idle network. Sizes within a factor of two are one point.",
+    ),
   );
   if (curves.length === 0)
-    return box.append(note(isSimulated ? "No message could be compared." : "Only a simulation knows its idle network."));
+    return box.append(
+      note(isSimulated ? "No message could be compared." : "Only a simulation knows its idle network."),
+    );
 
   const series = curves.flatMap(({ job, points }, curve) =>
     ["p50", "p99"].map((name, percentile) => ({
@@ -60,7 +64,11 @@ export function showSlowdown(curves, isSimulated) {
       symbol: percentile === 0 ? "circle" : "emptyTriangle",
       symbolSize: 9,
       lineStyle: { type: percentile === 0 ? "solid" : "dashed" },
-      data: points.map(([size, messages, ...slowdowns]) => [Math.max(size, 1), slowdowns[percentile], messages]),
+      data: points.map(([size, messages, ...slowdowns]) => [
+        Math.max(size, 1),
+        slowdowns[percentile],
+        messages,
+      ]),
     })),
   );
   const worst = Math.max(...series.flatMap(({ data }) => data.map(([, slowdown]) => slowdown)));
@@ -76,7 +84,10 @@ export function showSlowdown(curves, isSimulated) {
     yAxis: axis(format.factor, worst > 30 ? { type: "log" } : { min: 0 }),
     tooltip: {
       formatter: ({ seriesName, value: [size, slowdown, messages] }) =>
-        lines(`${seriesName}: ${format.factor(slowdown)}`, `${format.countOf(messages, "message")} of about ${format.size(size)}`),
+        lines(
+          `${seriesName}: ${format.factor(slowdown)}`,
+          `${format.countOf(messages, "message")} of about ${format.size(size)}`,
+        ),
     },
     series,
   });
@@ -96,7 +107,7 @@ export function showMatrix({ ranks_in_a_row: group, cells }, ranks) {
   const describe = ({ value: [to, from, bytes, messages] }) =>
     lines(`${names[from]} → ${names[to]}`, `${format.size(bytes)} in ${format.countOf(messages, "message")}`);
   const most = Math.max(1, ...cells.map((cell) => cell[2]));
-  addChart(halfSection("matrix", "Traffic between ranks", note(`Bytes of delivered messages.${grouping}`)), {
+  addChart(section("matrix", "Traffic between ranks", note(`Bytes of delivered messages.${grouping}`)), {
     grid: { top: 36 },
     xAxis: { ...side("receiver"), nameGap: 26 },
     yAxis: { ...side("sender"), inverse: true },

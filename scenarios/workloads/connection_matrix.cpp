@@ -146,8 +146,9 @@ Program ConnectionMatrix::program(Rank rank, Clock& clock, double /*flop_rate*/)
   for (auto timed = part.timed_sends.begin(); open > 0;) {
     for (; timed != part.timed_sends.end() && began + connections_[*timed].start <= clock.now(); ++timed)
       co_yield operation(Verb::isend, *timed, Role::send);
-    co_yield wait_for_any(ended,
-                          timed != part.timed_sends.end() ? began + connections_[*timed].start : core::never);
+    const core::Time next_start =
+        timed != part.timed_sends.end() ? began + connections_[*timed].start : core::never;
+    co_yield wait_for_any(ended, next_start);
     if (ended.statuses.empty()) continue;
 
     const core::Status status = ended.take();

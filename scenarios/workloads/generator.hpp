@@ -6,6 +6,8 @@
 namespace twinrail::scenarios {
 
 /// A coroutine that yields values on demand; std::generator, once C++23 can be required.
+/// GCC 12 may evaluate both arms of a conditional within a `co_yield`, so keep any that guards something
+/// outside.
 template <class T> class Generator {
 public:
   struct promise_type { // NOLINT(readability-identifier-naming): the language fixes the name.

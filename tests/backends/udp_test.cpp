@@ -1,3 +1,7 @@
+#include <netinet/ip.h>
+#include <poll.h>
+
+#include "backends/udp/datagram_socket.hpp"
 #include "monitor.hpp"
 #include "real_backends.hpp"
 
@@ -46,6 +50,29 @@ TEST_CASE("udp: a receive buffer that overflows loses datagrams, and no message"
   const Result result = passing(run_text(text, {}, Backend::udp));
   CHECK(result.counters.written_off > 0);
   CHECK(result.counters.window_cuts > 0);
+}
+
+TEST_CASE("udp: with ECN a socket's packets may be marked, and it sees the marks") {
+  const std::vector<backends::Device> interfaces = backends::list_interfaces();
+  backends::udp::DatagramSocket socket(*std::ranges::find(interfaces, "lo", &backends::Device::name), {},
+                                       true);
+  int traffic_class = 0;
+  socklen_t size = sizeof(traffic_class);
+  REQUIRE(getsockopt(socket.descriptor(), IPPROTO_IP, IP_TOS, &traffic_class, &size) == 0);
+  CHECK(traffic_class == IPTOS_ECN_ECT0);
+
+  // The sender sets the bits that a switch would.
+  for (const int bits : {IPTOS_ECN_CE, IPTOS_ECN_ECT0}) {
+    REQUIRE(setsockopt(socket.descriptor(), IPPROTO_IP, IP_TOS, &bits, sizeof(bits)) == 0);
+    socket.add(0, socket.address(),
+               std::array{core::Bytes{reinterpret_cast<const std::byte*>(&bits), sizeof(bits)}});
+    socket.flush();
+    pollfd arrival{socket.descriptor(), POLLIN, 0};
+    REQUIRE(poll(&arrival, 1, 10'000) == 1);
+    const auto received = socket.receive();
+    REQUIRE(received.size() == 1);
+    CHECK(received[0].is_marked == (bits == IPTOS_ECN_CE));
+  }
 }
 
 TEST_CASE("udp: doctor knows it") {

@@ -1,4 +1,4 @@
-add_executable(twinrail_bench EXCLUDE_FROM_ALL bench.cpp measure.cpp scale.cpp shared_memory.cpp simulation.cpp traces.cpp)
+add_executable(twinrail_bench EXCLUDE_FROM_ALL bench.cpp fabric.cpp measure.cpp scale.cpp shared_memory.cpp simulation.cpp traces.cpp)
 add_dependencies(twinrail_bench twinrail)
 target_link_libraries(twinrail_bench PRIVATE twinrail_reports CLI11::CLI11 fmt::fmt)
 target_compile_definitions(twinrail_bench PRIVATE

@@ -6,18 +6,24 @@ namespace twinrail::bench {
 namespace {
 
 int run_parts(int argc, char** argv) {
-  CLI::App app("Times twinrail beside Open MPI, MPICH and SMPI.");
+  CLI::App app("Times twinrail beside Open MPI, MPICH, SMPI and htsim.");
   std::string part = "all";
   int rounds = 9;
   std::uint64_t only_size = 0;
   std::string open_mpi_5;
-  app.add_option("PART", part, "What to time")->check(CLI::IsMember({"all", "shm", "trace", "sim", "scale"}));
+  std::string htsim;
+  app.add_option("PART", part, "What to time")
+      ->check(CLI::IsMember({"all", "shm", "trace", "sim", "scale", "fabric"}));
   app.add_option("--rounds", rounds, "Interleaved rounds on shared memory; simulations get a third as many")
       ->check(CLI::PositiveNumber);
   app.add_option("--size", only_size, "Only the cases with this message size in bytes");
   app.add_option("--open-mpi-5", open_mpi_5, "An installation of Open MPI 5 with UCX, for two more peers")
       ->envname("OMPI5_PREFIX");
+  app.add_option("--htsim", htsim,
+                 "The folder sim/datacenter of an htsim that has been built, for the fabric part")
+      ->check(CLI::ExistingDirectory);
   CLI11_PARSE(app, argc, argv);
+  if (part == "fabric" && htsim.empty()) throw std::invalid_argument("the fabric part needs --htsim");
 
   std::vector<Case> shm{{"pingpong", 8, 200'000},
                         {"pingpong", 4096, 30'000},
@@ -38,6 +44,7 @@ int run_parts(int argc, char** argv) {
   if (is_wanted("trace") && (only_size == 0 || only_size == 8)) traces(rounds);
   if (is_wanted("sim") && !sim.empty()) simulation(sim, (rounds + 2) / 3);
   if (is_wanted("scale") && only_size == 0) scale((rounds + 2) / 3);
+  if (is_wanted("fabric") && !htsim.empty()) fabric(htsim, (rounds + 2) / 3);
   return 0;
 }
 

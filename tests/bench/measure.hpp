@@ -61,5 +61,7 @@ void shared_memory(const std::vector<Case>& cases, int rounds, const std::string
 void traces(int rounds);
 void simulation(const std::vector<Case>& cases, int rounds);
 void scale(int rounds);
+/// `htsim` is the folder in which its programs were built.
+void fabric(const fs::path& htsim, int rounds);
 
 } // namespace twinrail::bench

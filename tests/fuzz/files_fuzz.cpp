@@ -53,6 +53,7 @@ void read_scenario(const std::string& text) {
 void read(char kind, const std::string& text) {
   switch (kind) {
   case 'g': return play(*parse_goal({"a", text}));
+  case 'c': return play(*parse_connection_matrix({"a", text}));
   case 't': return play(*parse_smpi({{"a", text}}));
   case 'd': {
     const SizeDistribution sizes = parse_size_distribution(text, "a", 1);

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "support.hpp"
+#include "traffic.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::test {
@@ -19,8 +19,6 @@ std::int64_t latency_between(int from, int to, const Settings& settings) {
       from, to, std::max(from, to) + 1);
   return passing(run_text(text, settings)).latency_ns->max;
 }
-
-double gigabits(const Result& result) { return static_cast<double>(result.goodput_bps) / 1e9; }
 
 std::string platform_with(std::string_view contents) {
   return fmt::format(R"(<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">

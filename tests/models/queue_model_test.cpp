@@ -53,7 +53,7 @@ TEST_CASE("queue: a small message waits behind what is queued before it, which n
 TEST_CASE("queue: a lossless incast fills one queue, and its link's figures add up") {
   const Result result = passing(run_text(incast));
   const reports::LinkUse& link = busiest_link(result);
-  CHECK(result.rails[0].links.size() == 8 + 1);
+  CHECK(result.rails[0].links.size() == 2 * 9);
   CHECK(result.rails[0].drops == 0);
   CHECK(result.counters.retransmits == 0);
   CHECK(link.bytes == doctest::Approx(8 * 4 * 256 * 1024).epsilon(0.002));

@@ -157,7 +157,7 @@ TEST_CASE("breakdown: it adds up for every example, with host costs and warm-up 
 
 TEST_CASE("history: what became of the frames is what the counters say") {
   for (const Backend backend : both_backends) {
-    const auto [history, result, why_cut_short, lacks_past] =
+    const auto [history, result, why_cut_short, idle_network, lacks_past] =
         history_of(stream, {"workload.size=100000", "workload.count=64", R"(faults=[
       {"action": "drop", "frame": "fragment", "nth": 5, "burst": 3}, {"action": "duplicate", "frame": "rendezvous", "nth": 9},
       {"action": "corrupt", "frame": "fragment", "nth": 40}, {"action": "corrupt", "frame": "rendezvous", "part": "header", "nth": 20}])"},

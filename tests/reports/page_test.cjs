@@ -28,13 +28,17 @@ function written(scenario) {
 }
 
 /** Runs a command with --out, opens its report, and lets `look` at it. */
-async function withReport(command, look, { status = 0, width = 1280 } = {}) {
+async function withReport(command, look, { status = 0, width = 1280, colorScheme = "light" } = {}) {
   const folder = fs.mkdtempSync(path.join(scratch, "out"));
   const done = spawnSync(process.env.TWINRAIL, [...command, "--out", folder], { encoding: "utf8" });
   assert.equal(done.status, status, done.stdout + done.stderr);
   const file = path.join(folder, "report.html");
 
-  const page = await (await browser).newPage({ offline: true, viewport: { width, height: 900 } });
+  const page = await (await browser).newPage({
+    offline: true,
+    colorScheme,
+    viewport: { width, height: 900 },
+  });
   const complaints = [];
   page.on("console", (message) => complaints.push(message.text()));
   page.on("pageerror", (error) => complaints.push(error.stack));
@@ -106,7 +110,7 @@ test("a run plots what its result says", () =>
       sum(Object.values(frames).map(({ length }) => length)),
       sum(result.rails.map((rail) => rail.frames)),
     );
-    assert.match(await text("#links"), /fast\s+node0_UP/);
+    assert.match(await text("#links"), /fast: node0 → switch1.0/);
 
     const [, ...again] = (await text("#command")).split(" ");
     assert.deepEqual(
@@ -124,6 +128,14 @@ test("a failover is marked, and the diagram zooms and filters", () =>
         changes.map(([at]) => Math.round(at)),
         result.events.map((event) => event.at_ns).sort((a, b) => a - b),
       );
+      const failovers = result.events.filter(({ type }) => type === "failover");
+      const sentences = await page.locator("#failovers li").allInnerTexts();
+      assert.equal(sentences.length, result.counters.failovers);
+      near(1e6 * sentences[0].match(/Recovery took ([\d.]+) ms/)[1], failovers[0].recovery_ns, 0.001);
+      const { startValue, endValue } = await chart("sequence", (chart) => chart.getOption().dataZoom[0]);
+      assert.ok(startValue <= failovers[0].at_ns && failovers[0].at_ns <= endValue);
+      assert.equal(await text("[role=status]"), "The view is of the first failover.");
+
       const all = await plotted("sequence");
       assert.equal(all.resent.length, result.counters.retransmits);
       assert.equal(all.fault.length, result.counters.faults_injected);
@@ -132,9 +144,16 @@ test("a failover is marked, and the diagram zooms and filters", () =>
 
       await page.locator("#sequence .chart").hover();
       const before = await visibleSpan("sequence");
+      await page.keyboard.down("Control");
       await page.mouse.wheel(0, -400);
+      await page.keyboard.up("Control");
       while ((await visibleSpan("sequence")) === before) await page.waitForTimeout(20);
       assert.ok((await visibleSpan("sequence")) < before);
+
+      const [zoomed, scrolled] = [await visibleSpan("sequence"), await page.evaluate(() => scrollY)];
+      await page.mouse.wheel(0, 200);
+      await page.waitForFunction((before) => scrollY > before, scrolled);
+      assert.equal(await visibleSpan("sequence"), zoomed);
 
       const whole = await visibleSpan("queues");
       await chart("throughput", (chart) => chart.dispatchAction({ type: "dataZoom", start: 10, end: 20 }));
@@ -174,6 +193,174 @@ test("a failed run begins with its diagnosis, on a phone too", () =>
       assert.ok((await text("main > noscript + *")).includes(result.diagnosis[0]));
     },
     { status: 1, width: 390 },
+  ));
+
+const fabric = (rail, more) =>
+  written({
+    ranks: 16,
+    payload: "none",
+    rails: [{ model: "queue", topology: { type: "fat_tree", down: [4, 4], up: [1, 2] }, ...rail }],
+    workload: { pattern: "incast", size: "256KiB", count: 2 },
+    ...more,
+  });
+const rowsOf = (page, id) =>
+  page
+    .locator(`#${id} tr`)
+    .evaluateAll((rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
+const cablesIn = (page, state) =>
+  page.locator(`#topology line[data-state^="${state}"] title`).allTextContents();
+
+test("a congested run shows who suffered and where, as its result and messages.csv have it", () =>
+  withReport(
+    [
+      "run",
+      fabric(
+        { buffer: "64KiB" },
+        { faults: [{ action: "link_down", link: ["switch1.1", "switch2.0"], at: "30us" }] },
+      ),
+    ],
+    async ({ page, result, plotted, folder }) => {
+      const messages = fs
+        .readFileSync(path.join(folder, "messages.csv"), "utf8")
+        .trim()
+        .split("\n")
+        .slice(1)
+        .map((row) => row.split(",").map(Number));
+      assert.equal(messages.length, result.messages.delivered);
+      const slowdowns = messages.map((row) => row[6]).sort((a, b) => a - b);
+      const { p50, p99 } = await plotted("slowdown");
+      near(p50[0][1], slowdowns[14], 0.001);
+      near(p99[0][1], slowdowns.at(-1), 0.001);
+
+      const resends = (await plotted("rank-resends"))["frames resent"];
+      assert.equal(sum(resends), result.counters.retransmits);
+      assert.equal(resends[5], sum(messages.filter(([from]) => from === 5).map((row) => row[7])));
+      near(Math.max(...(await plotted("rank-latency")).longest.slice(1)), result.latency_ns.max, 0.001);
+      await page.locator("#rank-resends select").selectOption("receiver");
+      assert.equal((await plotted("rank-resends"))["frames resent"][0], result.counters.retransmits);
+      assert.ok((await plotted("throughput")).net.every(([, rate]) => rate <= 100e9));
+
+      const { links } = result.rails[0];
+      const worst = (key) => links.reduce((one, other) => (other[key] > one[key] ? other : one));
+      const nameOf = ({ from, to }) => `${from} → ${to}`;
+      const [headings, first] = await rowsOf(page, "links");
+      assert.ok(first[0].startsWith(nameOf(worst("drops"))));
+      assert.equal(first[headings.indexOf("Drops ▾")], worst("drops").drops.toLocaleString("en-US"));
+      await page.getByRole("button", { name: "Busy" }).click();
+      assert.ok((await rowsOf(page, "links"))[1][0].startsWith(nameOf(worst("busy_ns"))));
+
+      assert.equal(
+        await page.locator("#topology line").count(),
+        new Set(links.map(({ from, to }) => [from, to].sort().join())).size,
+      );
+      const dead = await cablesIn(page, "dead");
+      assert.equal(dead.length, 1);
+      assert.match(dead[0], /switch1.1 → switch2.0: went down/);
+    },
+  ));
+
+test("on a dark phone, pauses are shown, and the column that orders the links is in view", () =>
+  withReport(
+    ["run", fabric({ on_full: "pause" })],
+    async ({ page, result, text, chart }) => {
+      const isLong = ({ paused_ns }) => paused_ns >= 0.05 * result.elapsed_ns;
+      assert.equal((await cablesIn(page, "paused")).length, result.rails[0].links.filter(isLong).length);
+      assert.match((await cablesIn(page, "busy"))[0], /switch1.0 → node0/);
+      assert.match(await text("#breakdown"), /held by pauses\s+[1-9]\d/);
+
+      await page.getByLabel("Sort by").selectOption("Peak queue");
+      const { x, width } = await page.getByRole("button", { name: "Peak queue ▾" }).boundingBox();
+      assert.ok(x + width <= 390);
+      assert.ok(await page.locator("#links .scroll").evaluate((box) => box.scrollWidth <= box.clientWidth));
+
+      const brightness = (color) => sum(color.match(/\d+/g).slice(0, 3).map(Number)) / 765;
+      assert.ok(
+        brightness(await page.locator("#links").evaluate((box) => getComputedStyle(box).backgroundColor)) <
+          0.2,
+      );
+      assert.ok(await chart("throughput", (chart) => chart.getZr().isDarkMode()));
+    },
+    { width: 390, colorScheme: "dark" },
+  ));
+
+test("a stalled run's links are measured over the time that traffic lasted, and its ranks show what is missing", () =>
+  withReport(
+    ["run", fabric({ buffer: "64KiB" }, { protocol: { reliability: false } })],
+    async ({ page, result, plotted }) => {
+      await page.getByRole("button", { name: "Busy" }).click();
+      assert.ok(Number.parseFloat((await rowsOf(page, "links"))[1][1]) > 50);
+      assert.equal(
+        sum((await plotted("rank-resends"))["messages not delivered"]),
+        result.messages.sent - result.messages.delivered,
+      );
+    },
+    { status: 1 },
+  ));
+
+test("a message's view has only its own faults, and says what it leaves out", async () => {
+  const sends = {
+    0: [{ op: "isend", to: 1, size: 1000, repeat: 3 }],
+    1: [{ op: "recv", from: 0, repeat: 3 }],
+  };
+  const lossy = written({
+    workload: { script: sends },
+    faults: [
+      { action: "lose", to: 1, nth: 3 },
+      { action: "duplicate", to: 1, nth: 1 },
+    ],
+  });
+  await withReport(["run", lossy], async ({ page, plotted }) => {
+    const faults = [];
+    for (const name of ["0:1:0", "0:1:1", "0:1:2"]) {
+      await page.getByLabel("Message, pair or rank").fill(name);
+      const { fault = [], refused = [] } = await plotted("sequence");
+      faults.push([fault.length, refused.length]);
+    }
+    assert.deepEqual(faults, [
+      [1, 1],
+      [0, 0],
+      [1, 0],
+    ]);
+  });
+
+  const long = written({ payload: "none", workload: { pattern: "incast", size: "1GiB" } });
+  await withReport(["run", long], async ({ page, text, folder }) => {
+    await page.getByLabel("Message, pair or rank").fill("1:0:0");
+    assert.match(await text("[role=status]"), /Only [\d,]+ of its 16,386 frames are drawn/);
+    execFileSync(process.env.TWINRAIL, ["report", folder, "--until", "1ms"]);
+    await page.reload();
+    await page.getByLabel("Message, pair or rank").fill("1:0:0");
+    assert.match(await text("[role=status]"), /was still under way at 2 ms/);
+  });
+});
+
+test("a sweep's line breaks where all runs failed", () =>
+  withReport(
+    [
+      "sweep",
+      written({
+        workload: { pattern: "pingpong" },
+        faults: [{ action: "lose", nth: 1, frame: "rendezvous" }],
+      }),
+      "--vary",
+      "protocol.eager_limit=0,4,64",
+      "--vary",
+      "workload.size=8,32,1024",
+      "--seeds",
+      "2",
+    ],
+    async ({ plotted, result }) => {
+      const series = await plotted("along-0");
+      assert.deepEqual(
+        series["8"].map(([, mean]) => mean === null),
+        [false, false, true],
+      );
+      assert.equal(
+        series["all runs failed"].length,
+        result.points.filter(({ passed }) => passed === 0).length,
+      );
+    },
+    { status: 1 },
   ));
 
 test("a real run is shown too", () =>
@@ -248,7 +435,7 @@ test("an exploration shows its shrunk case whole, or what it never reached", asy
     ["explore", example("alternatives/increments.json")],
     async ({ result, plotted, text, chart }) => {
       assert.ok((await text("header")).includes(result.failure.result.diagnosis[0]));
-      const { lost, data } = await plotted("sequence");
+      const { lost, data = [] } = await plotted("sequence");
       const { startValue, endValue } = await chart("sequence", (chart) => chart.getOption().dataZoom[0]);
       assert.ok(lost.length > 0, "no case stalls without a loss");
       assert.ok([...lost, ...data].every(([sent]) => startValue <= sent && sent <= endValue));

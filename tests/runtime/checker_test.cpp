@@ -152,9 +152,9 @@ TEST_CASE("percentiles are within 0.1%, and a sample pairs up across processes")
       if (log->wants(id)) log->on_completed(id, std::chrono::nanoseconds(i));
     }
   }
-  CHECK(all.summary().p50 == doctest::Approx(50'000).epsilon(0.001));
-  CHECK(all.summary().p99 == doctest::Approx(99'000).epsilon(0.001));
-  CHECK(all.summary().max == 100'000);
+  CHECK(all.histogram().summary().p50 == doctest::Approx(50'000).epsilon(0.001));
+  CHECK(all.histogram().summary().p99 == doctest::Approx(99'000).epsilon(0.001));
+  CHECK(all.histogram().summary().max == 100'000);
   CHECK((sender.posted.size() > 1000 && sender.posted.size() < 4096));
   CHECK(sender.posted.size() == receiver.completed.size());
 }

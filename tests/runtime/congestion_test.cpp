@@ -36,6 +36,23 @@ TEST_CASE("an incast into a drop-tail port takes little more than its bytes need
   }
 }
 
+TEST_CASE("dctcp and receiver_driven deliver everything under faults, on real rails too, and replay") {
+  const Scratch scratch;
+  const auto lossy = source_path("scenarios/examples/lossy.json");
+  const std::string digest = run_file(lossy).digest;
+  for (const std::string policy : {"dctcp", "receiver_driven"}) {
+    for (const Backend backend : {Backend::sim, Backend::shm, Backend::udp}) {
+      INFO(policy, " on ", name_of(backend));
+      const Result result = passing(record(
+          lossy, scratch / "trace", {"protocol.congestion_control=" + policy, "expect=null"}, backend));
+      CHECK(result.digest == digest);
+      CHECK(result.counters.retransmits > 0);
+      CHECK((result.counters.paced_credits > 0) == (policy == "receiver_driven"));
+      check_replays(scratch / "trace");
+    }
+  }
+}
+
 TEST_CASE("a standby rail does not slow an incast") {
   const Result alone = passing(run_text(drop_tail_incast, {"ranks=8"}));
   CHECK(passing(run_text(drop_tail_incast, {"ranks=8", standby_rail})).elapsed_ns <= alone.elapsed_ns * 1.05);

@@ -35,6 +35,8 @@ TEST_CASE("collectives: each algorithm sends what it should, with any number of 
                            {doubling, 8, 24, 24 * size},
                            {in_ring, 2, 4, 2 * size},
                            {in_ring, 7, 84, 12 * size},
+                           {R"("pattern": "allgather")", 7, 42, 42 * size},
+                           {R"("pattern": "reduce_scatter")", 7, 42, 42 * size},
                            {R"("pattern": "bcast")", 7, 6, 6 * size}}) {
     const std::string text =
         fmt::format(R"({{"ranks": {}, "workload": {{{}, "size": {}, "count": 3, "warmup": 1}}}})", each.ranks,

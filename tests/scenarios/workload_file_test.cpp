@@ -285,4 +285,38 @@ TEST_CASE("workload files give the same result however they were saved") {
   }
 }
 
+TEST_CASE("connection matrix: each connection is a message, at its time in picoseconds") {
+  const FileCase file("Nodes 4\nConnections 2\n3->1 id 1 start 0 size 1000\n0->2 start 5000000 size 1000\n");
+  const Result result = file.check_on_both_backends();
+  CHECK(result.ranks == 4);
+  CHECK(result.elapsed_ns == 5000 + 1000 + 84);
+}
+
+TEST_CASE("connection matrix: triggers start connections when others have ended") {
+  constexpr std::string_view start = "Nodes 4\n0->1 start 0 size 1000 recv_done_trigger 1\n";
+  const auto time_of = [&](std::string_view rest) {
+    return FileCase(std::string(start) + std::string(rest)).check_on_both_backends().elapsed_ns;
+  };
+  CHECK(time_of("1->2 trigger 1 size 1000\ntrigger id 1 oneshot\n") == 2 * 1084 - 1);
+  // Rank 3 has to be told.
+  CHECK(time_of("3->2 trigger 1 size 1000\ntrigger id 1 oneshot\n") / 1000 == 3);
+  constexpr std::string_view late =
+      "2->1 start 9000000 size 1000 recv_done_trigger 1\n1->3 trigger 1 size 1000\n";
+  CHECK(time_of(std::string(late) + "trigger id 1 barrier count 2\n") / 1000 == 11);
+  CHECK(time_of(std::string(late) + "trigger id 1 oneshot\n") / 1000 == 10);
+  CHECK(time_of(std::string(late) + "1->0 trigger 1 size 1000\ntrigger id 1 multishot\n") / 1000 == 11);
+}
+
+TEST_CASE("connection matrix: what cannot run is refused with its line") {
+  const auto complaint = [](std::string_view rest) {
+    return FileCase("Nodes 4\n" + std::string(rest), "a.cm").complaint();
+  };
+  CHECK(complaint("Connections 2\n0->1 start 0 size 9\n") ==
+        Containing{"a.cm:2: it says Connections 2, and the file has 1"});
+  CHECK(complaint("0->4 start 0 size 9\n") == Containing{"a.cm:2"});
+  CHECK(complaint("0->1 strat 0 size 9\n") == Containing{"start"});
+  CHECK(complaint("0->1 trigger 1 size 9\ntrigger id 1 oneshot\n") == Containing{"would never start"});
+  CHECK(complaint("failure id 1 switch_type AGG switch_id 0 link_id 0\n") == Containing{"link_down"});
+}
+
 } // namespace twinrail::test

@@ -132,4 +132,20 @@ TEST_CASE("a script that deadlocks by itself is reported whole") {
   CHECK(exploration.failure->settings.empty());
 }
 
+TEST_CASE(
+    "explore: its runs strike links, vary switches and policies, and can each be saved and read again") {
+  const scenarios::Scenario scenario = studies::explorable(scenarios::parse_scenario(R"({"ranks": 8,
+      "rails": [{"topology": {"type": "fat_tree", "down": [4, 2], "up": [1, 2]}}], "workload": {"pattern": "alltoall", "size": 20000}})"));
+  const Result baseline = passing(run_scenario(scenario).result);
+  std::string all;
+  for (std::uint64_t seed = 1; seed <= 300; ++seed) {
+    const scenarios::Scenario varied =
+        scenarios::parse_scenario(resolved_json(studies::vary(scenario, baseline, seed)));
+    for (const std::string& setting : differences(varied, scenario)) all += setting + "\n";
+  }
+  for (const char* word : {"link_down", "link_slow", R"("switch":)", "=spray", "=pause", "=trim", ".ecn",
+                           "=dctcp", "=receiver_driven"})
+    CHECK_MESSAGE(all.find(word) != std::string::npos, word);
+}
+
 } // namespace twinrail::test

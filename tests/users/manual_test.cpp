@@ -72,6 +72,7 @@ TEST_CASE("manual: the README") { follow("README.md"); }
 TEST_CASE("manual: the researcher's tutorial") { follow("docs/tutorial-research.md"); }
 TEST_CASE("manual: the CI owner's tutorial") { follow("docs/tutorial-ci.md"); }
 TEST_CASE("manual: the cluster engineer's tutorial") { follow("docs/tutorial-cluster.md"); }
+TEST_CASE("manual: the fabric tutorial") { follow("docs/tutorial-fabric.md"); }
 TEST_CASE("manual: the MPI tutorial") { follow("docs/tutorial-mpi.md"); }
 TEST_CASE("manual: the library's page") { follow("docs/library.md"); }
 
