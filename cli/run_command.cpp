@@ -48,7 +48,7 @@ runtime::Run run_with_progress(const scenarios::Scenario& scenario, const runtim
   // A progress line would run into the program's own output.
   if (scenario.runs_program()) return launch.run(scenario);
   ProgressLine progress(console, "message");
-  const double messages = demand_of(scenario.workload, scenario.ranks).messages;
+  const double messages = scenario.demand().messages;
   return launch.run(scenario, [&](std::uint64_t delivered) { progress.show(delivered, messages); });
 }
 

@@ -98,6 +98,7 @@ struct Scenario {
     return static_cast<std::uint32_t>((ranks + ranks_per_node - 1) / ranks_per_node);
   }
   std::vector<std::uint32_t> node_of_each_rank() const;
+  Demand demand() const { return demand_of(workload, ranks, ranks_per_node); }
   bool was_read_from(const std::filesystem::path& file) const;
   bool runs_application() const { return std::holds_alternative<ApplicationCall>(workload); }
   bool runs_program() const { return std::holds_alternative<MpiProgram>(workload); }

@@ -9,6 +9,8 @@ using Place = OutgoingFrame::Place;
 
 /// A frame that is lost more often than this is no longer resent at once.
 constexpr std::uint8_t prompt_resends = 3;
+/// The same where switches trim, and a frame's first few losses are usual.
+constexpr std::uint8_t prompt_resends_if_trimmed = 8;
 
 } // namespace
 
@@ -61,7 +63,13 @@ void LossRecovery::on_lost(Link& link, OutgoingFrame& frame) {
   // has got through for long.
   const Time losing_for = link.health.on_frame_lost(env_.now);
   const bool may_be_congestion = link.route.is_lossy && losing_for < link.out.failover_timeout();
-  if (!may_be_congestion) on_repeated_loss(link, losses);
+  if (!may_be_congestion) {
+    on_repeated_loss(link, losses);
+  } else if (link.route.reorders && losses > prompt_resends_if_trimmed) {
+    // Senders that hear of each loss at once stay in step, and can cut into each other's frames for ever.
+    const Time longest = longest_hold(link, losses - prompt_resends_if_trimmed);
+    hold_resends(from_seconds(to_seconds(longest) * env_.random_fraction()));
+  }
 
   if (frame.state.movement == Movement::get) client_.on_get_lost(frame);
   link.out.ack_timer.reset();
@@ -72,11 +80,20 @@ void LossRecovery::on_repeated_loss(Link& link, std::uint32_t losses) {
   if (losses > env_.parameters.max_retries && links_.has_spare_for(link)) {
     links_.condemn(link);
   } else if (losses > prompt_resends && held_until_ == never) {
-    held_until_ = env_.now + backed_off(link.out.ack_timeout(), losses - prompt_resends - 1,
-                                        PeerLiveness::check_interval(env_.parameters));
-    env_.agenda.wake_by(entry_, held_until_);
-    env_.reach(State::resends_backed_off);
+    hold_resends(longest_hold(link, losses - prompt_resends));
   }
+}
+
+Time LossRecovery::longest_hold(const Link& link, std::uint32_t losses_too_many) const {
+  return backed_off(link.out.ack_timeout(), losses_too_many - 1,
+                    PeerLiveness::check_interval(env_.parameters));
+}
+
+void LossRecovery::hold_resends(Time duration) {
+  if (held_until_ != never) return;
+  held_until_ = env_.now + duration;
+  env_.agenda.wake_by(entry_, held_until_);
+  env_.reach(State::resends_backed_off);
 }
 
 void LossRecovery::on_ack_timeout(Link& link) {

@@ -58,6 +58,8 @@ private:
   void on_acked(OutgoingFrame& frame, const Prefix& ack);
   [[gnu::cold]] void on_lost(Link& link, OutgoingFrame& frame);
   void on_repeated_loss(Link& link, std::uint32_t losses);
+  Time longest_hold(const Link& link, std::uint32_t losses_too_many) const;
+  void hold_resends(Time duration);
   /// A frame that `is_written_off` is known not to have arrived. Any other still may.
   [[gnu::cold]] void requeue(Link& link, OutgoingFrame& frame, bool is_written_off);
   IntrusiveList<OutgoingFrame>& queue_for(const OutgoingFrame& frame) {

@@ -218,7 +218,8 @@ Movement Outbox::choose_movement(LinkView link, SendRequest& request) {
   // core and stays in its cache.
   const bool prefers_get = transfer == Transfer::get ||
                            (transfer == Transfer::alternate && rendezvous.last_was_get.flip(rail)[rail]);
-  if (link.route().can_get && (prefers_get || !link.route().can_put)) {
+  // Paced fragments are small, and each get of one would hold the pipeline for a round trip.
+  if (link.route().can_get && !env_.paces_credits && (prefers_get || !link.route().can_put)) {
     Key& key = rendezvous.local_keys[rail];
     if (key == 0) key = channel_.expose_for_get(link, request.buffer.slice(0, rendezvous.accepted));
     if (key != 0) return Movement::get;

@@ -24,6 +24,12 @@ struct LinkUse {
   std::uint64_t marks = 0;
   std::uint64_t pauses = 0;
   std::uint64_t trims = 0;
+  Time last_loss_at{}; ///< Of a drop or a trim.
+
+  void count_drop(Time now) {
+    ++drops;
+    last_loss_at = now;
+  }
 };
 
 /// A link, or one direction of it. It belongs to one rail. That rail's model makes it, and adds its own

@@ -125,11 +125,14 @@ Port& QueueNetwork::next_port(Packet& packet, Vertex at) {
   return static_cast<Port&>(routes_->link(choices[choices.size() > 1 ? random_.below(choices.size()) : 0]));
 }
 
-/// A switch sees only its own queues. Among equal ones, each is as likely.
+/// A switch sees only its own queues, in steps of two packets. Among equal ones, each is as likely. If it
+/// told them apart exactly, a flow at full rate would always find its last link the first to be free, and
+/// keep to it.
 Port& QueueNetwork::least_loaded(std::span<const LinkId> choices) {
   Port* best = &static_cast<Port&>(routes_->link(choices.front()));
   const auto load_of = [this](const Port& port) {
-    return std::pair(port.is_paused(), port.backlog(events_.now()));
+    return std::pair(port.is_paused(),
+                     static_cast<std::uint64_t>(port.backlog(events_.now())) / (2UL * settings_.packet_size));
   };
   auto least = load_of(*best);
   std::uint64_t equals = 1;
@@ -162,6 +165,7 @@ bool QueueNetwork::admit(Packet& packet, Port& port) {
     if (settings_.on_full == OnFull::drop) return false;
     if (packet.size <= trimmed_size) return true;
     ++port.use.trims;
+    port.use.last_loss_at = events_.now();
     packet.size = trimmed_size;
     packet.is_control = true;
     Delivery::Fate& fate = packet.train->delivery.fate;
@@ -188,7 +192,7 @@ bool QueueNetwork::overflows(const Packet& packet, const Port& port, double back
 }
 
 void QueueNetwork::drop(Packet& packet, Port& port) {
-  ++port.use.drops;
+  port.use.count_drop(events_.now());
   Train& train = *packet.train;
   train.delivery.fate = Delivery::Fate::lost;
   // An adapter does not know that its link is dead, and takes its usual time.

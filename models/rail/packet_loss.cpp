@@ -23,13 +23,13 @@ void PacketLoss::carry(SimFrame& sim_frame, Time sent_at) {
     if (losses == 0) count_packets(1, sent_at);
   }
   if (most_losses == 0) {
-    expect(transit, sent_at + latency_);
+    expect(transit, sent_at + path_.latency);
     return;
   }
 
   // Only the timer notices that a resend was lost too, and it backs off.
-  const Time timeout = std::max(recovery.least_timeout, 3 * latency_);
-  transit.once_noticed = latency_;
+  const Time timeout = std::max(recovery.least_timeout, 3 * path_.latency);
+  transit.once_noticed = path_.latency;
   for (std::uint32_t resend = 1; resend < most_losses; ++resend)
     transit.once_noticed += core::backed_off(timeout, resend - 1, recovery.longest_timeout);
   transit.packets_since = since_last_loss;
@@ -43,7 +43,7 @@ void PacketLoss::count_packets(std::uint64_t packets, Time sent_at) {
   std::erase_if(unnoticed_, [&](Transit* transit) {
     transit->packets_since += packets;
     if (transit->packets_since < fabric_.model.recovery.packets_to_notice) return false;
-    const Time arrival = sent_at + 2 * latency_ + transit->once_noticed;
+    const Time arrival = sent_at + 2 * path_.latency + transit->once_noticed;
     if (arrival < transit->arrives_at) expect(*transit, arrival);
     return true;
   });

@@ -12,8 +12,9 @@ namespace twinrail::models {
 /// frame arrives late, and so does all that follows it on its lane.
 class PacketLoss {
 public:
-  PacketLoss(SimFabric& fabric, Time latency, Random random)
-      : fabric_(fabric), latency_(latency), random_(random) {}
+  /// The path is the connection's own, whose latency changes with its route.
+  PacketLoss(SimFabric& fabric, const NetworkPath& path, Random random)
+      : fabric_(fabric), path_(path), random_(random) {}
 
   /// The frame's last byte is on the wire at `sent_at`.
   void carry(SimFrame& sim_frame, Time sent_at);
@@ -32,7 +33,7 @@ private:
   void release_due();
 
   SimFabric& fabric_;
-  Time latency_;
+  const NetworkPath& path_;
   Random random_;
   std::map<core::Lane, std::deque<Transit>> lanes_;
   std::vector<Transit*> unnoticed_;

@@ -40,7 +40,7 @@ SimConnection::SimConnection(SimFabric& fabric, SimRail& from, SimRail& to)
   if (fabric.model.datagram_header)
     datagram_loss_ = random;
   else
-    loss_ = std::make_unique<PacketLoss>(fabric, path().latency, random);
+    loss_ = std::make_unique<PacketLoss>(fabric, path(), random);
 }
 
 void SimConnection::admit(SimFrame& sim_frame) {
@@ -118,8 +118,11 @@ void SimConnection::send_as_delay(SimFrame& sim_frame) {
       fabric_.model.datagram_header ? size_on_links(sim_frame) : sim_frame.header.bytes().size;
   const Time start = std::max(last_delay_ends_, sim_frame.state.departs_at);
   Time duration = core::transfer_time(size, path().bandwidth);
-  for (const NetworkLink* link : !within_node_ && fabric_.routes->has_faults ? path().links : Links()) {
-    if (start < link->down_until && sim_frame.state.kind != SimFrame::Kind::death) return lose(sim_frame);
+  for (NetworkLink* link : !within_node_ && fabric_.routes->has_faults ? path().links : Links()) {
+    if (start < link->down_until && sim_frame.state.kind != SimFrame::Kind::death) {
+      link->use.count_drop(start);
+      return lose(sim_frame);
+    }
     if (link->slow_spells != nullptr)
       duration =
           std::max(duration, link->slow_spells->stretch(start, core::transfer_time(size, link->bandwidth)));

@@ -105,7 +105,7 @@ std::uint64_t FlowNetwork::finish_frame(Flow& flow) const {
   if (!has_outages_ && !counts_on_links_) return flow.on_transmitted(false);
   for (NetworkLink* link : flow.loaded_) {
     if (flow.started_at_ < link->down_until) {
-      ++link->use.drops;
+      link->use.count_drop(events_.now());
       return flow.on_transmitted(true);
     }
     link->use.bytes += flow.bytes_leaving_;

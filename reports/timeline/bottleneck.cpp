@@ -54,6 +54,8 @@ public:
     const core::Counters& counters = result_.counters;
     for (const RailUse& use : result_.rails) {
       if (use.packets_lost > counters.retransmits) return fmt::format("rails.{}.loss", use.name);
+      // A trimmed frame is resent without any timeout.
+      if (use.trims > counters.ack_timeouts) return "protocol.congestion_control";
     }
     const std::uint64_t timeouts_of_a_failover = history_.setup.parameters.max_retries + 1;
     return counters.failovers > 0 && counters.ack_timeouts <= 2 * counters.failovers * timeouts_of_a_failover
@@ -73,7 +75,7 @@ public:
     if (worst == links.end()) return "protocol.congestion_control";
     for (const Mark& mark : history_.marks) {
       if (worst->slowed_by > 1 && mark.type == Mark::Type::fault &&
-          history_.setup.faults[mark.subject].slows_links)
+          history_.setup.faults[mark.subject].slows_links_by == worst->slowed_by)
         return fmt::format("faults.{}", mark.subject);
     }
     // No route avoids a receiver's own link.

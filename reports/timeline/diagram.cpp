@@ -64,6 +64,21 @@ Trouble gravest_trouble(const History& history, const Result& result) {
   return at_first(Mark::Type::fault, "the first fault").value_or(at_frame("", flights.begin()));
 }
 
+/// A frame begins to leave once the rail has let go of the one before it. Ack frames do not wait.
+class Departures {
+public:
+  /// In the order of sending.
+  Time of(const Flight& flight) {
+    if (flight.type == core::FrameType::ack) return flight.sent;
+    std::optional<Time>& free_at = free_at_[{flight.from, flight.to, flight.rail}];
+    return std::max(flight.sent,
+                    std::min(std::exchange(free_at, flight.left).value_or(flight.sent), flight.left));
+  }
+
+private:
+  core::FlatMap<Between, std::optional<Time>> free_at_;
+};
+
 class Diagram {
 public:
   Diagram(const History& history, const Breakdown& breakdown)

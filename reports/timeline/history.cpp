@@ -59,13 +59,6 @@ std::string History::describe(const Mark& mark) const {
   return fmt::format("{} with rank {} on {}", mark.name(), mark.peer, setup.rails[mark.subject].name);
 }
 
-Time Departures::of(const Flight& flight) {
-  if (flight.type == core::FrameType::ack) return flight.sent;
-  std::optional<Time>& free_at = free_at_[{flight.from, flight.to, flight.rail}];
-  return std::max(flight.sent,
-                  std::min(std::exchange(free_at, flight.left).value_or(flight.sent), flight.left));
-}
-
 void count_within(History& history, Span window) {
   for (Message& message : history.messages) message.is_counted &= window.holds(message.completed);
 }

@@ -40,7 +40,7 @@ struct RunSetup {
 
     std::string description;
     Target target{};
-    bool slows_links = false;
+    double slows_links_by = 1;
     Time delays_by{}; ///< Each frame that it hits.
     Time holds_for{}; ///< A rank or a rail.
   };
@@ -185,15 +185,5 @@ void trim_to(History& history, Span window);
 
 /// For ranks on different hosts: shifts their times so that the fastest frame each way takes equally long.
 void align_clocks(History& history, const std::vector<RankPlacement>& placement);
-
-/// A frame begins to leave once the rail has let go of the one before it. Ack frames do not wait.
-class Departures {
-public:
-  /// In the order of sending.
-  Time of(const Flight& flight);
-
-private:
-  core::FlatMap<Between, std::optional<Time>> free_at_;
-};
 
 } // namespace twinrail::reports::timeline

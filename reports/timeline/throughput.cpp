@@ -39,11 +39,15 @@ void add_frames(const History& history, std::size_t rail, std::vector<Bounds>& g
   const auto first_after = [&](Time time) -> Bounds& {
     return *std::ranges::upper_bound(grid.begin() + 1, grid.end() - 1, time, {}, &Bounds::at);
   };
-  Departures departures;
+  // A sender may hear late that a frame has left, so this goes by the earliest that it could have.
+  core::FlatMap<Between, Time> busy_until;
   for (const Flight& flight : history.flights) {
-    if (flight.rail != rail) continue;
-    const Time departed = departures.of(flight);
-    if (flight.size == 0 || flight.fate != Flight::Fate::arrived || flight.landed < grid.front().at) continue;
+    if (flight.rail != rail || flight.size == 0 || flight.fate != Flight::Fate::arrived ||
+        flight.landed < grid.front().at)
+      continue;
+    Time& free_at = busy_until[{flight.from, flight.to}];
+    const Time departed = std::max(flight.sent, free_at);
+    free_at = std::min(departed + flight.passing, never / 2);
     const Time last_byte = flight.landed - Time(1);
     first_after(last_byte).least += flight.size;
     first_after(std::min({departed + flight.latency, flight.landed - flight.passing, last_byte})).most +=

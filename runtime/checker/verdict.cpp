@@ -156,8 +156,10 @@ void diagnose(const Scenario& scenario, const RunRecord& record, reports::Result
   std::vector<std::string>& diagnosis = result.diagnosis;
   violations.append_to(diagnosis);
   if (follows_from_death) errors.append_to(diagnosis);
-  std::ranges::copy(record.deadlocks, std::back_inserter(diagnosis));
-  if (is_stuck && !cause.sentence.empty() && record.deadlocks.empty()) diagnosis.push_back(cause.sentence);
+  if (result.outcome != Outcome::completed)
+    std::ranges::copy(record.fabric_troubles, std::back_inserter(diagnosis));
+  if (is_stuck && !cause.sentence.empty() && record.fabric_troubles.empty())
+    diagnosis.push_back(cause.sentence);
   if (!stall.empty()) diagnosis.push_back(stall);
   waits.append_to(diagnosis);
   if (!follows_from_death) errors.append_to(diagnosis);

@@ -30,7 +30,9 @@ struct RunRecord {
   /// Set if the run was ended before every live rank had finished: when, from the common start.
   std::optional<core::Time> cut_short_at;
   std::string stall;
-  std::vector<std::string> deadlocks;         ///< Of pause frames.
+  /// A deadlock of pauses, or a link that goes on losing packets. It matters only if the run does not
+  /// complete.
+  std::vector<std::string> fabric_troubles;
   std::vector<std::size_t> link_faults_fired; ///< Their positions.
   bool ran_out_of_time = false;               ///< It was ended by its time limit, and might have gone on.
   std::vector<std::string> crashes;

@@ -56,7 +56,8 @@ Time SimulatedFabrics::start(Time common_start) {
 void SimulatedFabrics::slow(core::Rank rank, core::RailIndex rail, Time until, double factor) {
   const models::SimFabric& fabric = fabrics_[rail];
   models::SimRail& attachment = *fabric.rails[static_cast<std::size_t>(rank)];
-  if (fabric.routes == nullptr) return attachment.slow_copies(until, factor);
+  attachment.slow_copies(until, factor);
+  if (fabric.routes == nullptr) return;
   link_faults_.slow(*fabric.routes, fabric.routes->links_of_adapter(attachment.adapter()), until, factor);
 }
 
@@ -68,9 +69,10 @@ void SimulatedFabrics::fill(RunRecord& record) const {
     if (!fabric.overrun.empty())
       record.violations.push_back(
           fmt::format("On rail {}, {}.", scenario_.rails[fabric.index].name, fabric.overrun));
-    if (std::string sentence = record.cut_short_at && fabric.has_packets ? describe_deadlock(fabric) : "";
-        !sentence.empty())
-      record.deadlocks.push_back(std::move(sentence));
+    if (fabric.routes == nullptr) continue;
+    std::string sentence = record.cut_short_at && fabric.has_packets ? describe_deadlock(fabric) : "";
+    if (sentence.empty()) sentence = describe_losses(fabric, record.cut_short_at && !record.ran_out_of_time);
+    if (!sentence.empty()) record.fabric_troubles.push_back(std::move(sentence));
   }
   for (std::size_t fault = 0; fault < scenario_.faults.size(); ++fault) {
     if (link_faults_.has_fired(scenario_.faults[fault])) record.link_faults_fired.push_back(fault);
@@ -101,6 +103,26 @@ std::vector<reports::LinkUse> SimulatedFabrics::use_of_links(const models::Route
                      .slowed_by = link_faults_.worst_slowdown(link)});
   }
   return links;
+}
+
+/// Names the link that has lost the most, of those that have not stopped losing.
+std::string SimulatedFabrics::describe_losses(const models::SimFabric& fabric, bool is_stalled) const {
+  const Time now = events_.now();
+  const auto losses_of = [&](const NetworkLink* link) {
+    const bool is_recent = link->use.last_loss_at >= now - (now - started_at_) / 4;
+    const bool counts =
+        link->down_until > now ? is_recent || link->known_outages == 0 : is_recent && is_stalled;
+    return counts ? link->use.drops + link->use.trims : 0;
+  };
+  const models::Links links = fabric.routes->links();
+  const auto worst = std::ranges::max_element(links, {}, losses_of);
+  if (worst == links.end() || losses_of(*worst) == 0) return "";
+  const models::LinkName name = fabric.routes->name_of(static_cast<std::size_t>(worst - links.begin()));
+  return fmt::format(
+      "The link {} on rail {} {}, and has lost {}.",
+      reports::LinkUse{.name = name.name, .from = name.from, .to = name.to, .cable = name.cable}.label(),
+      scenario_.rails[fabric.index].name, (*worst)->down_until > now ? "is dead" : "keeps overflowing",
+      reports::count_of(losses_of(*worst), fabric.has_packets ? "packet" : "frame"));
 }
 
 std::string SimulatedFabrics::describe_deadlock(const models::SimFabric& fabric) const {

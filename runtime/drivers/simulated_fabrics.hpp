@@ -27,7 +27,9 @@ public:
 
 private:
   std::vector<reports::LinkUse> use_of_links(const models::Routes& routes) const;
+  // Each of these is empty unless it could be why a run did not complete.
   std::string describe_deadlock(const models::SimFabric& fabric) const;
+  std::string describe_losses(const models::SimFabric& fabric, bool is_stalled) const;
 
   const scenarios::Scenario& scenario_;
   models::EventQueue& events_;

@@ -54,7 +54,7 @@ double least_rail_memory(const Scenario& scenario) {
 
 /// For one rank, on average.
 std::vector<Need> needs_of(const Scenario& scenario) {
-  const scenarios::Demand demand = demand_of(scenario.workload, scenario.ranks);
+  const scenarios::Demand demand = scenario.demand();
   const double ranks = scenario.ranks;
   const double buffers = scenario.payload == scenarios::PayloadMode::checked     ? demand.buffer_bytes / ranks
                          : scenario.payload == scenarios::PayloadMode::unchecked ? 2.0 * demand.largest_buffer

@@ -34,7 +34,8 @@ scenarios::Scenario scenario_in(const trace::Trace& trace, const std::string& na
   scenarios::LoadOptions options{.backend = Backend(trace.opening().backend),
                                  .settings = settings,
                                  .catalog = catalog,
-                                 .requires_known_names = !settings.empty()};
+                                 .requires_known_names = !settings.empty(),
+                                 .lacks_platform = !trace.opening().platform.empty()};
   if (const std::string& text = trace.opening().workload; !text.empty())
     options.schedule = scenarios::parse_schedule({recorded_workload, text});
   return scenarios::parse_scenario(with_platform(trace.opening().scenario, nullptr).dump(), options, name);

@@ -89,8 +89,7 @@ std::vector<double> flop_rates_of(const Scenario& scenario, const scenarios::Wor
 
 } // namespace
 
-ProgramFactory::ProgramFactory(const Scenario& given)
-    : scenario(given), demand(demand_of(given.workload, given.ranks)) {
+ProgramFactory::ProgramFactory(const Scenario& given) : scenario(given), demand(given.demand()) {
   if (const auto* file = std::get_if<scenarios::WorkloadFile>(&scenario.workload))
     flop_rates_ = flop_rates_of(scenario, *file);
 

@@ -30,16 +30,19 @@ Codec<core::RailIndex> rail_of(const Scenario& scenario) {
 Codec<std::vector<std::string>> link_codec() {
   using Names = std::vector<std::string>;
   const Codec<Names> ends = list_of(text());
-  return {[read = ends.read](const Node& node, Names& names) {
-            if (node.json().is_string()) return text().read(node, names.emplace_back());
-            read(node, names);
-            if (names.size() != 2) node.fail(R"(needs the two ends, such as ["switch1.0", "switch2.1"])");
-          },
-          [](const Names& names) {
-            return names.empty() ? Json() : names.size() == 1 ? Json(names.front()) : Json(names);
-          },
-          {{"anyOf", {ends.schema, text().schema}},
-           {"x-values", R"(such as ["switch1.0", "switch2.1"], or a platform's id)"}}};
+  return {
+      [read = ends.read](const Node& node, Names& names) {
+        if (node.json().is_string()) return text().read(node, names.emplace_back());
+        read(node, names);
+        if (names.size() != 2)
+          node.fail(
+              R"(needs the two ends, such as ["switch1.0", "switch2.1"]; write a platform's link without brackets)");
+      },
+      [](const Names& names) {
+        return names.empty() ? Json() : names.size() == 1 ? Json(names.front()) : Json(names);
+      },
+      {{"anyOf", {ends.schema, text().schema}},
+       {"x-values", R"(such as ["switch1.0", "switch2.1"], or a platform's id)"}}};
 }
 
 Table<Fault> fault_table(const Scenario& scenario) {
@@ -90,7 +93,7 @@ bool has_links_for(const Fault& fault, const RailSpec& rail, std::uint32_t nodes
   return !models::GraphRoutes::select_links(*graph, fault.link_selector()).empty();
 }
 
-void check_link_fault(const Node& node, Fault& fault, const Scenario& scenario) {
+void check_link_fault(const Node& node, Fault& fault, const Scenario& scenario, bool lacks_platform) {
   if (scenario.backend != Backend::sim)
     node["action"].fail(
         R"(a real link cannot be struck from here; run it on sim, or use "rail_down" or "rail_slow")");
@@ -100,6 +103,7 @@ void check_link_fault(const Node& node, Fault& fault, const Scenario& scenario) 
   }
   if (node.has("link") == node.has("switch")) node.fail(R"(needs exactly one of "link" and "switch")");
   fault.at = fault.at.value_or(core::Time());
+  if (lacks_platform && fault.link.size() == 1) return;
 
   for (std::size_t rail = 0; rail < scenario.rails.size(); ++rail) {
     if (fault.rail.value_or(rail) == rail && has_links_for(fault, scenario.rails[rail], scenario.nodes()))
@@ -147,14 +151,14 @@ Json faults_schema() {
   return list_schema(fault_table(widest).schema());
 }
 
-std::vector<Fault> read_faults(const Node& node, const Scenario& scenario) {
+std::vector<Fault> read_faults(const Node& node, const Scenario& scenario, bool lacks_platform) {
   require_list(node);
   if (node.json().size() > most_faults)
     node.fail(fmt::format("has more than {}; use \"probability\" or \"burst\"", most_faults));
   std::vector<Fault> faults;
   list_of(fault_table(scenario).codec()).read(node, faults);
   for (std::size_t i = 0; i < faults.size(); ++i) {
-    if (acts_on_links(faults[i].action)) check_link_fault(node[i], faults[i], scenario);
+    if (acts_on_links(faults[i].action)) check_link_fault(node[i], faults[i], scenario, lacks_platform);
     check_keys(node[i], faults[i]);
   }
   return faults;

@@ -19,6 +19,8 @@ struct LoadOptions {
   bool requires_known_names = true;
   /// Takes the place of the scenario's workload.
   std::optional<ProgramCommand> command;
+  /// A rail's platform has been taken out of the text, though faults may still name its links.
+  bool lacks_platform = false;
 };
 
 Scenario load_scenario(const std::filesystem::path& file, const LoadOptions& options = {});

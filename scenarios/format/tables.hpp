@@ -63,7 +63,8 @@ void offer_names(const Catalog& catalog, Json& scenario_schema);
 
 // fault_fields.cpp
 Json faults_schema();
-std::vector<models::Fault> read_faults(const Node& node, const Scenario& scenario);
+std::vector<models::Fault> read_faults(const Node& node, const Scenario& scenario,
+                                       bool lacks_platform = false);
 Json write_faults(const Scenario& scenario);
 
 // connection_fields.cpp

@@ -163,9 +163,13 @@ Program farm_worker(PatternRank part) {
   }
 }
 
-double messages_in_allreduce(const Pattern& pattern, Rank ranks) {
-  // A hierarchical one has no more than a ring, whatever the nodes.
-  if (pattern.algorithm != AllreduceAlgorithm::recursive_doubling) return 2.0 * ranks * (ranks - 1);
+double messages_in_allreduce(const Pattern& pattern, Rank ranks, Rank ranks_per_node) {
+  if (pattern.algorithm != AllreduceAlgorithm::recursive_doubling) {
+    // This is exact where the ranks fill their nodes.
+    const Rank in_node = pattern.algorithm == AllreduceAlgorithm::ring ? 1 : std::min(ranks, ranks_per_node);
+    const Rank nodes = (ranks + in_node - 1) / in_node;
+    return 2.0 * ranks * (in_node - 1 + nodes - 1);
+  }
   const auto doubling = std::bit_floor(static_cast<unsigned>(ranks));
   return static_cast<double>(doubling) * std::countr_zero(doubling) +
          2.0 * (ranks - static_cast<Rank>(doubling));
@@ -237,7 +241,7 @@ Program play(const PatternRank& part) {
   throw std::logic_error("this pattern has no fixed parts");
 }
 
-Demand pattern_demand(const Pattern& pattern, Rank rank_count) {
+Demand pattern_demand(const Pattern& pattern, Rank rank_count, Rank ranks_per_node) {
   const double ranks = rank_count;
   const auto count = static_cast<double>(pattern.count);
   const auto window =
@@ -256,7 +260,7 @@ Demand pattern_demand(const Pattern& pattern, Rank rank_count) {
   case PatternKind::incast: return demand(ranks - 1, (ranks - 1) * window, ranks - 1);
   case PatternKind::alltoall: return demand(all_pairs, all_pairs, all_pairs);
   case PatternKind::allreduce:
-    return demand(messages_in_allreduce(pattern, rank_count),
+    return demand(messages_in_allreduce(pattern, rank_count, ranks_per_node),
                   pattern.algorithm != AllreduceAlgorithm::recursive_doubling ? 1 : ranks, ranks);
   case PatternKind::bcast: return demand(ranks - 1, ranks - 1, ranks - 1);
   case PatternKind::permutation: return demand(ranks, ranks * window, ranks);

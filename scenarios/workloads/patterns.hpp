@@ -36,6 +36,6 @@ struct PatternRank : Member {
 /// Of any pattern but `random`, in which a rank's part depends on all others'.
 Program play(const PatternRank& part);
 
-Demand pattern_demand(const Pattern& pattern, core::Rank rank_count);
+Demand pattern_demand(const Pattern& pattern, core::Rank rank_count, core::Rank ranks_per_node);
 
 } // namespace twinrail::scenarios

@@ -39,10 +39,10 @@ bool holds_for_a_job(const Workload& workload, bool (*holds)(const Workload&)) {
   return jobs != nullptr && std::ranges::any_of(*jobs, holds, &Job::workload);
 }
 
-Demand jobs_demand(const Jobs& jobs) {
+Demand jobs_demand(const Jobs& jobs, core::Rank ranks_per_node) {
   Demand all;
   for (const Job& job : jobs) {
-    const Demand own = demand_of(job.workload, static_cast<core::Rank>(job.ranks.size()));
+    const Demand own = demand_of(job.workload, static_cast<core::Rank>(job.ranks.size()), ranks_per_node);
     all = {all.messages + own.messages, std::max(all.largest_buffer, own.largest_buffer),
            all.buffer_bytes + own.buffer_bytes, std::max(all.open_operations, own.open_operations),
            all.pairs + own.pairs};
@@ -89,11 +89,12 @@ reports::OsuTest osu_test_of(const Pattern& pattern) {
   return pattern.kind == PatternKind::pingpong ? latency : round_latency;
 }
 
-Demand demand_of(const Workload& workload, core::Rank ranks) {
+Demand demand_of(const Workload& workload, core::Rank ranks, core::Rank ranks_per_node) {
   if (std::holds_alternative<ApplicationCall>(workload) || std::holds_alternative<MpiProgram>(workload))
     return {};
-  if (const auto* pattern = std::get_if<Pattern>(&workload)) return pattern_demand(*pattern, ranks);
-  if (const auto* jobs = std::get_if<Jobs>(&workload)) return jobs_demand(*jobs);
+  if (const auto* pattern = std::get_if<Pattern>(&workload))
+    return pattern_demand(*pattern, ranks, ranks_per_node);
+  if (const auto* jobs = std::get_if<Jobs>(&workload)) return jobs_demand(*jobs, ranks_per_node);
   const auto* script = std::get_if<Script>(&workload);
   return script != nullptr ? script_demand(*script) : schedule_of(workload)->demand;
 }

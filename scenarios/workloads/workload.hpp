@@ -131,6 +131,6 @@ bool is_ordered_by_tag(const Workload& workload);
 reports::OsuTest osu_test_of(const Pattern& pattern);
 
 /// None for an application or a program, which do not tell.
-Demand demand_of(const Workload& workload, core::Rank ranks);
+Demand demand_of(const Workload& workload, core::Rank ranks, core::Rank ranks_per_node = 1);
 
 } // namespace twinrail::scenarios

@@ -44,6 +44,7 @@ Scenario without_trouble(const Scenario& scenario) {
   idle.protocol.congestion_control = core::CongestionControlKind::none;
   for (scenarios::RailSpec& rail : idle.rails) {
     rail.loss = 0;
+    rail.can_get = rail.can_get && !rail.can_lose();
     rail.buffer.reset();
     rail.on_full = models::OnFull::drop;
     rail.ecn.reset();

@@ -58,7 +58,8 @@ timeline::RunSetup::Fault setup_of(const models::Fault& fault, const Scenario& s
           acts_on_frames(fault.action)  ? Target::frames
           : acts_on_links(fault.action) ? Target::links
                                         : Target::rank,
-          slows, fault.by.value_or(core::Time()) + fault.jitter.value_or(core::Time()) / 2,
+          slows ? fault.slowdown() : 1,
+          fault.by.value_or(core::Time()) + fault.jitter.value_or(core::Time()) / 2,
           holds ? fault.lasts.value_or(core::never) : core::Time()};
 }
 
@@ -92,12 +93,18 @@ timeline::IdleNetwork idle_network_in(const StoredTrace& stored) {
 }
 
 double messages_with_warmup(const Scenario& scenario) {
-  scenarios::Workload whole;
-  if (const auto* pattern = std::get_if<Pattern>(&scenario.workload))
-    whole.emplace<Pattern>(*pattern).count += pattern->warmup;
-  return demand_of(std::holds_alternative<Pattern>(scenario.workload) ? whole : scenario.workload,
-                   scenario.ranks)
-      .messages;
+  const auto in_warmup = [&](const scenarios::Workload& workload, std::size_t ranks) {
+    if (!std::holds_alternative<Pattern>(workload)) return 0.0;
+    Pattern warmup = std::get<Pattern>(workload);
+    warmup.count = warmup.warmup;
+    return scenarios::demand_of(warmup, static_cast<core::Rank>(ranks), scenario.ranks_per_node).messages;
+  };
+  double messages =
+      scenario.demand().messages + in_warmup(scenario.workload, static_cast<std::size_t>(scenario.ranks));
+  if (const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload)) {
+    for (const scenarios::Job& job : *jobs) messages += in_warmup(job.workload, job.ranks.size());
+  }
+  return messages;
 }
 
 /// At most; and without acks and resends.
@@ -106,7 +113,7 @@ double frames_in(const Scenario& scenario) {
                           return rail.protocol.fragment_size;
                         }).protocol.fragment_size;
   return messages_with_warmup(scenario) *
-         (1 + static_cast<double>(demand_of(scenario.workload, scenario.ranks).largest_buffer) / fragment);
+         (1 + static_cast<double>(scenario.demand().largest_buffer) / fragment);
 }
 
 } // namespace

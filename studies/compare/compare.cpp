@@ -112,7 +112,7 @@ bool ranks_share_cores(const Result& run) {
 
 /// The usual ones as far as the scenario's messages reach, and two large ones for the bandwidth.
 std::vector<std::uint64_t> sizes_to_measure(const Scenario& scenario) {
-  const std::uint64_t largest = demand_of(scenario.workload, scenario.ranks).largest_buffer;
+  const std::uint64_t largest = scenario.demand().largest_buffer;
   std::vector<std::uint64_t> sizes = Testbed::Plan::usual_sizes();
   if (scenario.runs_user_code()) return sizes;
   std::erase_if(sizes, [&](std::uint64_t size) {

@@ -204,14 +204,13 @@ private:
       pool_.run_one(std::move(recorded));
     }
     const Scenario& scenario = smallest.scenario;
-    report_.failure = {
-        .scenario_json = resolved_json(scenario),
-        .settings = differences(scenario, original_),
-        .messages = scenario.runs_user_code()
-                        ? smallest.result.messages.sent
-                        : static_cast<std::uint64_t>(demand_of(scenario.workload, scenario.ranks).messages),
-        .result = smallest.result,
-        .crashed = smallest.crashed};
+    report_.failure = {.scenario_json = resolved_json(scenario),
+                       .settings = differences(scenario, original_),
+                       .messages = scenario.runs_user_code()
+                                       ? smallest.result.messages.sent
+                                       : static_cast<std::uint64_t>(scenario.demand().messages),
+                       .result = smallest.result,
+                       .crashed = smallest.crashed};
   }
 
   Scenario original_;

@@ -12,6 +12,8 @@ constexpr std::uint64_t most_runs = 3000;
 constexpr std::uint64_t frame_budget = 20'000'000;
 /// A hang costs its whole CPU limit each time.
 constexpr std::uint64_t frames_for_a_crash = frame_budget / 40;
+/// Unless the failure is a crash itself, such a run is also of no use.
+constexpr std::uint64_t frames_for_a_stray_crash = frame_budget / 6;
 
 /// Random faults fall on other frames in a smaller run, so it gets several chances to fail.
 constexpr std::uint64_t seeds_while_random = 4;
@@ -49,7 +51,9 @@ private:
 
   bool spend_on(const Trial& trial) {
     on_run_();
-    frames_ += trial.crashed ? frames_for_a_crash : trial.result.frames();
+    frames_ += !trial.crashed  ? trial.result.frames()
+               : best_.crashed ? frames_for_a_crash
+                               : frames_for_a_stray_crash;
     ++runs_;
     return has_budget();
   }

@@ -29,7 +29,7 @@ public:
   }
 
   void shrink_limits() {
-    const std::uint64_t largest = demand_of(scenario_.workload, scenario_.ranks).largest_buffer;
+    const std::uint64_t largest = scenario_.demand().largest_buffer;
     // A script may count on its small sends being eager. No pattern does.
     if (std::holds_alternative<scenarios::Pattern>(scenario_.workload) &&
         largest <= scenario_.protocol.eager_limit) {
@@ -259,7 +259,7 @@ void forget_expectations(scenarios::Workload& workload) {
 Scenario explorable(Scenario scenario) {
   // Bytes are checked only where that is not most of a run's time.
   constexpr double most_checked_bytes = 1 << 20;
-  const scenarios::Demand demand = demand_of(scenario.workload, scenario.ranks);
+  const scenarios::Demand demand = scenario.demand();
   if (demand.messages * static_cast<double>(demand.largest_buffer) > most_checked_bytes)
     scenario.payload = scenarios::PayloadMode::none;
   const reports::Outcome outcome = scenario.expect.outcome;

@@ -38,6 +38,7 @@ public:
     choose("ranks_per_node", {"1", "1", "2", "4"});
     choose("rails.net.latency", {"100ns", "1us", "5us"});
     choose("protocol.congestion_control", {"aimd", "dctcp", "receiver_driven"});
+    choose("rails.net.loss", {"0", "0", "0.001"});
     choose("protocol.transfer", {"put", "get"});
     choose("rails.net.routing", {"static", "ecmp"});
     if (seed % 2 == 0) add_queues();

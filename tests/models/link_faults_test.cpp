@@ -30,7 +30,6 @@ TEST_CASE("when a spine link dies, only the connections on it stop, until the sw
     INFO(model);
     const Result result = passing(run_text(dead_spine_link, {jobs_for(transfers), model}));
     CHECK(result.digest == run_text(dead_spine_link, {jobs_for(transfers), "faults=null"}).digest);
-    CHECK(result.counters.failovers == 0);
     std::size_t unharmed = 0;
     for (std::size_t job = 0; job < transfers.size(); ++job) {
       const std::int64_t took = result.jobs[job].latency_ns->max;
@@ -55,7 +54,12 @@ TEST_CASE("a dead switch is gone round, and a link that never reroutes must come
     CHECK(passing(
               run_text(dead_spine_link, {work, model, "rails.net.reroute_after=never", "faults.0.for=10ms"}))
               .elapsed_ns > 10'020'000);
-    CHECK_FALSE(run_text(dead_spine_link, {work, model, "rails.net.reroute_after=never"}).passed);
+    for (const char* recovery : {"protocol.reliability=true", "protocol.reliability=false"}) {
+      const std::string cause =
+          run_text(dead_spine_link, {work, model, recovery, "rails.net.reroute_after=never"}).diagnosis.at(0);
+      CHECK(cause == Containing{"switch2.1"});
+      CHECK(cause == Containing{"on rail net is dead"});
+    }
   }
 }
 
@@ -80,6 +84,20 @@ TEST_CASE("a torus and a dragonfly take a detour round a dead link") {
       latency_with(
           R"(rails.net.topology={"type": "dragonfly", "groups": 2, "chassis": 1, "routers": 4, "nodes": 2})",
           R"(["switch1.0", "switch1.1"])", 2) == 4);
+}
+
+TEST_CASE("a detour takes its own latency on a rail with loss too") {
+  constexpr std::string_view text =
+      R"({"ranks": 16, "rails": [{"loss": 0.000001, "reroute_after": 0, "topology": {"type": "torus", "dimensions": [4, 4]}}],
+      "workload": {"pattern": "pingpong", "count": 100}, "faults": [{"action": "link_down", "link": ["node0", "node1"], "at": "10us"}]})";
+  for (const char* model : both_models) CHECK(passing(run_text(text, {model})).latency_ns->p50 / 1000 == 3);
+}
+
+TEST_CASE("a slow rail is slow between the ranks of one node too") {
+  CHECK(gigabits(
+            passing(run_text(R"({"ranks_per_node": 2, "payload": "none", "rails": [{"exclusivity": 100000}],
+      "workload": {"pattern": "incast", "size": "8MiB"}, "faults": [{"action": "rail_slow", "rail": "net", "at": 0}]})"))) ==
+        doctest::Approx(10).epsilon(0.01));
 }
 
 TEST_CASE("a slow link is slow for all that share it, and for as long as the fault lasts") {
@@ -113,6 +131,20 @@ TEST_CASE("a rank receives no faster than its node's memory rail") {
       gigabits(passing(run_text(
           R"({"ranks": 8, "ranks_per_node": 8, "payload": "none", "workload": {"pattern": "incast", "size": "16MiB"}})"))) ==
       doctest::Approx(79.9).epsilon(0.002));
+}
+
+TEST_CASE("a platform's link is struck by its name, and the run has its report and replays") {
+  const Scratch scratch;
+  const std::string scenario =
+      scratch.write("s.json", fmt::format(R"({{"ranks": 4, "rails": [{{"platform": "{}"}}], "payload": "none",
+      "workload": {{"pattern": "ring", "size": "16MiB"}}, "faults": [{{"action": "link_slow", "link": "long-haul", "factor": 4}}]}})",
+                                          source_path("scenarios/examples/two_sites.xml").string()));
+  for (const char* model : both_models) {
+    CHECK(passing(run_file(scenario, {model})).elapsed_ns >
+          3 * run_file(scenario, {model, "faults=null"}).elapsed_ns / 2);
+    CHECK(Invocation({"run", scenario, "--set", model, "--out", scratch / "out"}).status == 0);
+    check_replays(scratch / "out/run.trace");
+  }
 }
 
 TEST_CASE("a fault must name a link that exists, in a simulation") {

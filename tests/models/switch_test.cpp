@@ -177,6 +177,29 @@ TEST_CASE("trim: the receiver hears of each loss at once") {
   CHECK(gigabits(run_text(text, {"protocol.congestion_control=receiver_driven"})) > 95);
 }
 
+TEST_CASE(
+    "trim: senders whose frames cannot all fit the queue fall out of step, with no congestion control too") {
+  constexpr std::string_view text =
+      R"({"ranks": 17, "payload": "none", "rails": [{"model": "queue", "on_full": "trim"}],
+      "workload": {"pattern": "incast", "size": "256KiB"}})";
+  for (const char* setting : {"protocol.congestion_control=none", "rails.net.buffer=100"})
+    CHECK_MESSAGE(passing(run_text(text, {setting})).elapsed_ns < 100'000'000, setting);
+}
+
+TEST_CASE("receiver_driven keeps an idle link full where gets are preferred") {
+  CHECK(gigabits(passing(run_text(
+            R"({"payload": "none", "protocol": {"congestion_control": "receiver_driven", "transfer": "get"},
+      "workload": {"pattern": "pingpong", "size": "4MiB"}})"))) > 95);
+}
+
+TEST_CASE("adaptive routing does as well as spraying on a healthy tree") {
+  constexpr std::string_view text =
+      R"({"ranks": 16, "payload": "none", "workload": {"pattern": "permutation", "size": "4MiB"},
+      "rails": [{"model": "queue", "routing": "adaptive", "topology": {"type": "fat_tree", "down": [4, 4], "up": [1, 4]}}]})";
+  for (int seed = 1; seed <= 4; ++seed)
+    CHECK(passing(run_text(text, {fmt::format("seed={}", seed)})).elapsed_ns < 385'000);
+}
+
 TEST_CASE("of two equal senders into a full queue, neither is favoured over seeds") {
   constexpr std::string_view text =
       R"({"ranks": 3, "payload": "none", "rails": [{"model": "queue", "buffer": "1MiB"}],

@@ -87,6 +87,10 @@ TEST_CASE(
 TEST_CASE("four equal senders are slowed fourfold, and a slow link slows by its factor") {
   constexpr std::string_view text =
       R"({"ranks": 5, "payload": "none", "workload": {"pattern": "incast", "size": "16MiB"}})";
+  for (const char* transfer : {"protocol.transfer=put", "protocol.transfer=get"})
+    CHECK(slowdowns_in(text, {"ranks=2", "workload.size=20000", "rails.net.model=queue",
+                              "rails.net.buffer=1MiB", transfer})
+              .at(0) == doctest::Approx(1).epsilon(0.001));
   for (const double slowdown : slowdowns_in(text)) CHECK(slowdown == doctest::Approx(4).epsilon(0.01));
   CHECK(slowdowns_in(text, {"ranks=2", R"(faults=[{"action": "rail_slow", "at": 0, "factor": 7}])"}).at(0) ==
         doctest::Approx(7).epsilon(0.01));
@@ -108,16 +112,30 @@ TEST_CASE("queueing and pauses are their own shares of a message's time") {
   CHECK(share_of(Cause::wire, {"rails.net.on_full=pause"}) == doctest::Approx(0.25).epsilon(0.03));
 }
 
+TEST_CASE("queueing is put down to the fault that slows the link where it is") {
+  const studies::TraceAnalysis seen =
+      history_of(R"({"rails": [{"model": "queue"}], "workload": {"pattern": "incast", "size": "1MiB"},
+      "faults": [{"action": "link_slow", "link": ["node1", "switch1.0"], "factor": 1.01}, {"action": "link_slow", "link": ["node0", "switch1.0"], "factor": 20}]})");
+  const Breakdown breakdown = break_down(seen.history, seen.result);
+  CHECK(breakdown.largest == Cause::queueing);
+  CHECK(breakdown.parameter == "faults.1");
+}
+
 TEST_CASE("the throughput chart never shows more than the narrowest link carries") {
   constexpr std::string_view text =
       R"({"ranks": 32, "payload": "none", "workload": {"pattern": "incast", "size": "64KiB", "count": 4}})";
   const std::string slow = R"(faults=[{"action": "rail_slow", "rank": 0, "at": 0}])";
+  const std::string computing = fmt::format(
+      R"(workload={{"script": {{"0": [{{"op": "irecv", "from": "any", "repeat": 24}}], "1": {0}, "2": {0}, "3": {0}}}}})",
+      R"([{"op": "isend", "to": 0, "size": 12000, "repeat": 8}, {"op": "compute", "time": "20us"}])");
   for (const auto& [settings, limit] : std::initializer_list<std::pair<Settings, double>>{
            {{}, 100},
            {{"rails.net.model=queue"}, 100},
            {{"rails.net.model=queue", "rails.net.buffer=64KiB"}, 100},
            {{"rails.net.model=queue", "rails.net.on_full=pause"}, 100},
            {{"protocol.transfer=get"}, 100},
+           {{computing}, 100},
+           {{computing, "rails.net.model=queue"}, 100},
            {{slow}, 10},
            {{slow, "rails.net.model=queue"}, 10}}) {
     INFO(fmt::format("{}", fmt::join(settings, " ")));

@@ -191,7 +191,8 @@ TEST_CASE("the adaptive scheduler follows a rail that slows down and recovers") 
   };
   const std::string slow = R"({"action": "rail_slow", "rail": "fast", "at": 0)";
   CHECK(gigabits("adaptive", "") > 122);
-  CHECK(gigabits("weighted", slow + "}") == doctest::Approx(13).epsilon(0.1));
+  // Its fixed shares would give 12.5. It gains a little while the slowed rail has no room for a fragment.
+  CHECK(gigabits("weighted", slow + "}") == doctest::Approx(13.7).epsilon(0.02));
   CHECK(gigabits("adaptive", slow + "}") == doctest::Approx(10 + 25).epsilon(0.02));
   CHECK(gigabits("adaptive", slow + R"(, "factor": 100, "for": "3ms"})") > 100);
 }

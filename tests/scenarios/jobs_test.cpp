@@ -58,8 +58,10 @@ TEST_CASE("permutation: each rank sends to one other and hears from one, by the 
 }
 
 TEST_CASE("a hierarchical allreduce sends between nodes only each rank's piece") {
-  const Result result = passing(run_text(R"({"ranks": 12, "ranks_per_node": 4,
-      "workload": {"pattern": "allreduce", "algorithm": "hierarchical", "size": 1200000}})"));
+  constexpr std::string_view text = R"({"ranks": 12, "ranks_per_node": 4,
+      "workload": {"pattern": "allreduce", "algorithm": "hierarchical", "size": 1200000}})";
+  const Result result = passing(run_text(text));
+  CHECK(scenarios::parse_scenario(text).demand().messages == result.messages.delivered);
   // Each rank sends 2 (n - 1) / n of what its ring reduces.
   CHECK(result.rails.at(0).payload_bytes == 12 * 300'000 * 4 / 3);
   CHECK(result.rails.at(1).payload_bytes == 12 * 1'200'000 * 6 / 4);

@@ -19,8 +19,7 @@ constexpr const char* long_stall_timeout = "stall_timeout=120s";
 Settings fitting(const scenarios::Scenario& scenario, double most_bytes) {
   const auto* pattern = std::get_if<scenarios::Pattern>(&scenario.workload);
   if (pattern == nullptr) return {};
-  const double share = most_bytes / (demand_of(scenario.workload, scenario.ranks).messages *
-                                     static_cast<double>(pattern->size));
+  const double share = most_bytes / (scenario.demand().messages * static_cast<double>(pattern->size));
   if (share >= 1) return {};
   Settings settings{"expect=null",
                     fmt::format("workload.count={}", std::ceil(share * static_cast<double>(pattern->count)))};
