@@ -125,6 +125,9 @@ void FlowNetwork::hand_to_solver(Flow& flow, double bytes) {
     action->set_last_update();
     action->set_last_value(0);
     action->resume();
+    // Resuming marks only the first link as changed. If that is marked already, the solver would ignore the
+    // others and overfill them. Setting a bound marks them all.
+    action->set_bound(-1);
     return;
   }
   // A platform's own hosts are used where they can be, since a Wi-Fi link has a rate for each.

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "timeline.hpp"
 #include "traffic.hpp"
 #include "twinrail/errors.hpp"
 
@@ -63,6 +64,16 @@ TEST_CASE("two senders into one receiver get half each") {
   CHECK(result.latency_ns->p50 == doctest::Approx(2 * 2'684'355).epsilon(0.005));
   CHECK(result.latency_ns->max == doctest::Approx(2 * 2'684'355).epsilon(0.005));
   CHECK(result.counters.retransmits == 0);
+}
+
+TEST_CASE("flows that wake up in one instant share every link of their routes") {
+  // Each node's link down has four flows, of which some resume together with others from their own node.
+  const studies::TraceAnalysis seen =
+      history_of(R"({"ranks": 16, "ranks_per_node": 4, "payload": "none", "rails": [{"latency": "100ns"}],
+      "protocol": {"transfer": "get"}, "workload": {"pattern": "permutation", "size": 150000, "count": 2}})");
+  for (const reports::timeline::Message& message : seen.history.messages) {
+    if (message.name.to < 4) CHECK(reports::nanoseconds(message.completed) > 0.08 * 4 * 150'000);
+  }
 }
 
 TEST_CASE("links are full duplex, and rails are separate fabrics") {

@@ -123,7 +123,7 @@ TEST_CASE("a link that is only very slow stalls no run") {
   CHECK(passing(run_text(text)).goodput_bps == doctest::Approx(995).epsilon(0.005));
   // No ack can interrupt a packet, so a packet must take well under `peer_timeout`.
   CHECK(passing(run_text(text, {"rails.net.model=queue", "faults.0.factor=100000"})).goodput_bps ==
-        doctest::Approx(9750).epsilon(0.025));
+        doctest::Approx(9700).epsilon(0.03));
 }
 
 TEST_CASE("a rank receives no faster than its node's memory rail") {

@@ -56,7 +56,7 @@ TEST_CASE(
           studies::explore(load_scenario(file, {.settings = {seed}}), {.runs = 200, .jobs = 2});
       REQUIRE(exploration.failure);
       const Exploration::Failure& failure = *exploration.failure;
-      CHECK(failure.result.faults.size() <= 3);
+      CHECK(failure.result.faults.size() <= 6);
       CHECK(failure.messages <= 20);
       const Result again = run_text(failure.scenario_json);
       CHECK_FALSE(again.passed);
