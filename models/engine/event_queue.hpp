@@ -54,7 +54,7 @@ private:
   static constexpr std::size_t slots_in_wheel = std::size_t{1} << digit_bits;
   static constexpr std::size_t wheels = 6;
 
-  struct Event {
+  struct alignas(32) Event {
     Time time;
     void (*call)(void*);
     void* target;
@@ -73,8 +73,8 @@ private:
 
   [[gnu::noinline]] Event& new_event() { return events_.emplace_back(); }
 
-  std::size_t first_slot() const {
-    const std::size_t wheel = std::countr_zero(wheels_in_use_);
+  std::size_t first_slot() const { return first_slot_in(std::countr_zero(wheels_in_use_)); }
+  std::size_t first_slot_in(std::size_t wheel) const {
     const std::size_t word = 64 * wheel + std::countr_zero(words_in_use_[wheel]);
     return 64 * word + std::countr_zero(slots_in_use_[word]);
   }
@@ -107,15 +107,23 @@ private:
   /// The events of the first slot move to lower wheels, in their order. All others stay where they are.
   void spread(Event* event) {
     base_ = now_;
-    while (event != nullptr) {
-      // It is about to run, and in a large network its target has long left the cache.
-      if (event->time != now_) __builtin_prefetch(event->target);
-      file(*std::exchange(event, std::exchange(event->next, nullptr)));
-    }
+    while (event != nullptr) file(*std::exchange(event, std::exchange(event->next, nullptr)));
+    upcoming_ = words_in_use_[1] != 0 ? (*slots_)[first_slot_in(1)].first : nullptr;
+  }
+
+  /// In a large network, an event and its target have long left the cache when they are due. So while the
+  /// events of one slot run, those of the next are fetched, one each.
+  void prefetch_upcoming() {
+    if (upcoming_ == nullptr) return;
+    for (const std::size_t line : {0, 64, 128, 192})
+      __builtin_prefetch(static_cast<const char*>(upcoming_->target) + line);
+    upcoming_ = upcoming_->next;
+    __builtin_prefetch(upcoming_);
   }
 
   void run(Event* event) {
     while (event != nullptr && !stopped_) {
+      prefetch_upcoming();
       const Event due = *event;
       event->next = std::exchange(free_, event);
       due.call(due.target);
@@ -131,6 +139,7 @@ private:
 
   std::deque<Event> events_;
   Event* free_ = nullptr;
+  const Event* upcoming_ = nullptr;
   Time base_{};
   Time now_{};
   bool stopped_ = false;

@@ -16,6 +16,7 @@ struct Train {
   QueueNetwork* network = nullptr;
   Flow* flow = nullptr;
   NetworkFrame* frame = nullptr;
+  Time latency_beyond_links{};
   std::uint64_t unsent = 0;
   Time arrives_at{};
   Time paused_at_host{};
@@ -28,6 +29,7 @@ struct Train {
 struct Packet {
   std::uint32_t index = 0;
   std::uint32_t size = 0;
+  QueueNetwork* network = nullptr;
   Train* train = nullptr;
   Port* came_by = nullptr;             ///< Null until it has left its host.
   NetworkLink* const* route = nullptr; ///< The links ahead. Null if each switch chooses.
@@ -35,6 +37,7 @@ struct Packet {
   Time tail_due{};                     ///< At the next link.
   Time waited{};
   Time paused{}; ///< Of `waited`.
+  Vertex at = 0; ///< The end of `came_by`, kept here to spare a cache miss.
   Vertex destination = 0;
   bool is_control = false; ///< It overtakes data. A trimmed packet does too.
   bool is_marked = false;

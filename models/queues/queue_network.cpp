@@ -46,7 +46,11 @@ std::vector<const NetworkLink*> QueueNetwork::find_pause_deadlock() const {
 
 Train& QueueNetwork::new_train(Flow& flow, NetworkFrame& frame) {
   Train& train = trains_.acquire();
-  return train = {.index = train.index, .network = this, .flow = &flow, .frame = &frame};
+  return train = {.index = train.index,
+                  .network = this,
+                  .flow = &flow,
+                  .frame = &frame,
+                  .latency_beyond_links = flow.path().latency_beyond_links};
 }
 
 void QueueNetwork::transmit(Flow& flow, std::uint64_t bytes) {
@@ -75,6 +79,7 @@ void QueueNetwork::inject(Train& train, std::uint32_t size, bool is_control) {
   Packet& packet = packets_.acquire();
   packet = {.index = packet.index,
             .size = size,
+            .network = this,
             .train = &train,
             .route = routes_ != nullptr ? nullptr : flow.path().links.data(),
             .destination = flow.label().to,
@@ -92,7 +97,7 @@ void Train::on_packet_left() {
 void QueueNetwork::arrive(Packet& packet) {
   Train& train = *packet.train;
   if (packet.is_marked) train.delivery.marked_bytes += packet.size;
-  if (const Time time = packet.tail_due + train.flow->path().latency_beyond_links; time >= train.arrives_at) {
+  if (const Time time = packet.tail_due; time >= train.arrives_at) {
     train.arrives_at = time;
     train.delivery.queued = packet.waited - packet.paused;
     train.delivery.paused = packet.paused;
@@ -102,7 +107,9 @@ void QueueNetwork::arrive(Packet& packet) {
 }
 
 void QueueNetwork::let_go(Train& train) {
-  if (--train.holds == 0) events_.schedule<&Train::deliver>(std::max(train.arrives_at, events_.now()), train);
+  if (--train.holds == 0)
+    events_.schedule<&Train::deliver>(std::max(train.arrives_at + train.latency_beyond_links, events_.now()),
+                                      train);
 }
 
 void Train::deliver() {
@@ -113,10 +120,7 @@ void Train::deliver() {
 
 // Switches
 
-void Packet::on_reaching_switch() {
-  QueueNetwork& network = *came_by->network;
-  network.enqueue(*this, network.next_port(*this, came_by->to));
-}
+void Packet::on_reaching_switch() { network->enqueue(*this, network->next_port(*this, at)); }
 
 Port& QueueNetwork::next_port(Packet& packet, Vertex at) {
   if (packet.route != nullptr) return static_cast<Port&>(**packet.route++);
@@ -278,6 +282,7 @@ void QueueNetwork::start(Packet& packet, Port& port) {
                                                  static_cast<double>(std::min(tie_break, duration).count())));
   }
   packet.came_by = &port;
+  packet.at = port.to;
   packet.tail_due = std::max(packet.tail_due, tail_leaves) + port.latency;
   const bool is_last_link =
       packet.route != nullptr ? *packet.route == nullptr : port.to == packet.destination;

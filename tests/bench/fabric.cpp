@@ -45,11 +45,12 @@ void fabric(const fs::path& htsim, int rounds) {
   for (const Transport& transport : transports) {
     Completions theirs;
     Completions ours;
+    // It leaves files in the current folder.
     const auto peer = [&](const Case& /*work*/) {
-      const Usage usage = run(Command{matrix.parent_path().parent_path() / ("htsim_" + transport.name),
-                                      "-nodes", "1024", "-tm", matrix, "-strat", "ecmp_host", "-linkspeed",
-                                      "100000", "-mtu", "4096", "-o", fs::path(scratch) / "htsim.log"} +
-                              transport.flags);
+      const Usage usage =
+          run(Command{"env", "--chdir", scratch, absolute(htsim) / ("htsim_" + transport.name), "-nodes",
+                      "1024", "-tm", matrix, "-strat", "ecmp_host", "-linkspeed", "100000", "-mtu", "4096"} +
+              transport.flags);
       theirs = completions_in(usage.output);
       return usage.cpu_seconds;
     };
