@@ -60,8 +60,7 @@ private:
     return static_cast<core::Tag>(connections_.size() + trigger);
   }
   /// The triggers that one end of a connection activates when it is done, each with a rank that listens.
-  std::vector<std::pair<std::uint32_t, core::Rank>> activations_at(std::uint32_t connection,
-                                                                   bool is_sender) const;
+  std::vector<std::pair<std::uint32_t, core::Rank>> activations_at(std::uint32_t index, bool is_sender) const;
 
   std::string name_;
   std::vector<Connection> connections_;

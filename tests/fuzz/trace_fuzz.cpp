@@ -46,7 +46,9 @@ std::string with_block_changed(std::string_view file, unsigned choice, auto muta
 }
 
 void analyse(const runtime::StoredTrace& stored) {
-  const auto [history, result, why_cut_short, lacks_past] = studies::analyse_trace(stored, {});
+  const studies::TraceAnalysis analysis = studies::analyse_trace(stored, {});
+  const auto& history = analysis.history;
+  const auto& result = analysis.result;
   charts_of(history, result, {core::Time(), history.end});
   diagram_of(history, break_down(history, result), result, 50);
   if (history.setup.ranks < 100) to_perfetto(history, {});

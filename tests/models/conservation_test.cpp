@@ -95,7 +95,8 @@ void check_switches(const std::vector<LinkUse>& links) {
   const bool had_outage = std::ranges::any_of(links, &LinkUse::was_down);
   for (const auto& [name, balance] : switches) {
     if (!name.starts_with("switch")) continue;
-    INFO(name);
+    const std::string_view its_name = name;
+    INFO(its_name);
     CHECK(balance.missing >= 0);
     // A flow loses whole frames to a dead link, and not packets.
     if (!had_outage) CHECK(balance.missing <= balance.excused + last_acks);
@@ -110,17 +111,17 @@ void check_receivers(const reports::timeline::History& history, core::Rank ranks
         flight.from / ranks_in_node != flight.to / ranks_in_node)
       arrivals[flight.to / ranks_in_node].emplace(flight.landed, &flight);
   }
-  for (const auto& [node, frames] : arrivals) {
+  for (const auto& at_node : arrivals) {
     double bytes = 0;
     core::Time first_sent = core::never;
     double excess = 0;
-    for (const auto& [at, flight] : frames) {
+    for (const auto& [at, flight] : at_node.second) {
       bytes += flight->size;
       first_sent = std::min(first_sent, flight->sent);
       excess =
           std::max(excess, bytes - links_in * bytes_in_nanosecond * 1e9 * core::to_seconds(at - first_sent));
     }
-    CHECK_MESSAGE(excess <= 0, "node ", node);
+    CHECK_MESSAGE(excess <= 0, "node ", at_node.first);
   }
 }
 

@@ -27,7 +27,8 @@ TEST_CASE("flows end when SimGrid's own do, on its platforms and on generated to
 <platform version="4.1"><cluster id="c" prefix="h" suffix="" radical="0-{}" speed="1Gf" bw="1Gbps" lat="0s" {}/></platform>)",
                     nodes - 1, in_simgrid));
     for (std::uint64_t seed = 1; seed <= 4; ++seed) {
-      INFO(generated, ", seed ", seed);
+      const std::string label = fmt::format("{}, seed {}", generated, seed);
+      INFO(label);
       models::Random random(seed, "oracle");
       std::vector<int> ranks(32);
       std::iota(ranks.begin(), ranks.end(), 0);

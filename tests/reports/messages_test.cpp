@@ -138,7 +138,8 @@ TEST_CASE("the throughput chart never shows more than the narrowest link carries
            {{computing, "rails.net.model=queue"}, 100},
            {{slow}, 10},
            {{slow, "rails.net.model=queue"}, 10}}) {
-    INFO(fmt::format("{}", fmt::join(settings, " ")));
+    const std::string label = fmt::format("{}", fmt::join(settings, " "));
+    INFO(label);
     const studies::TraceAnalysis seen = history_of(text, settings);
     const Time end = std::chrono::nanoseconds(seen.result.elapsed_ns);
     for (const Steps steps : {Steps({Time(), end}), Steps({end / 3, end / 3 + end / 100})}) {

@@ -136,7 +136,9 @@ TEST_CASE("events are filtered by rank, kind and time") {
 TEST_CASE("a message's story runs from its post to its completion, and has nothing of its neighbours") {
   const Scratch scratch;
   const auto file = scratch / "a.trace";
-  const Settings three_messages{"workload.script.0.0.op=isend",
+  // A cut window would shrink whichever fragments had not left yet, and on shm that depends on timing.
+  const Settings three_messages{"protocol.congestion_control=none",
+                                "workload.script.0.0.op=isend",
                                 "workload.script.0.0.repeat=3",
                                 "workload.script.1.0.op=irecv",
                                 "workload.script.1.0.repeat=3",
