@@ -49,8 +49,11 @@ void analyse(const runtime::StoredTrace& stored) {
   const studies::TraceAnalysis analysis = studies::analyse_trace(stored, {});
   const auto& history = analysis.history;
   const auto& result = analysis.result;
-  charts_of(history, result, {core::Time(), history.end});
-  diagram_of(history, break_down(history, result), result, 50);
+  const auto breakdown = break_down(history, result);
+  charts_over_time(history, {core::Time(), history.end});
+  message_charts_of(history, reports::timeline::Slowdowns(history.messages.size()));
+  link_charts_of(history, result, {core::Time(), history.end}, history.end);
+  diagram_of(history, breakdown, result, 50);
   if (history.setup.ranks < 100) to_perfetto(history, {});
 }
 
