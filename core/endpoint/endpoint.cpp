@@ -41,7 +41,8 @@ Audit::OpenRequest describe(const ReceiveRequest& receive) {
 Audit::LinkAudit describe(const Link& link, Rank peer) {
   const auto credits = [&](Path path) {
     const CreditBalance& balance = link.out.balance(path);
-    return Audit::Credits{balance.capacity(), balance.spent(), balance.returned(), link.in.freed(path)};
+    return Audit::Credits{balance.capacity(), balance.spent(), balance.returned(),
+                          link.in.buffers_freed(path)};
   };
   return {.peer = peer,
           .rail = link.index(),

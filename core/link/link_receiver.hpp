@@ -63,6 +63,8 @@ public:
   /// The total to tell the peer.
   Sequence total(Path path) const { return pacer_ ? pacer_->returned(path) : returnable(path); }
   Sequence freed(Path path) const { return positions(path).first_open(); }
+  /// It also counts the buffers beyond a hole, whose credits wait for the hole to be written off.
+  Sequence buffers_freed(Path path) const { return positions(path).closed_total(); }
   /// The credit field of a frame that leaves now.
   Sequence grant(Path path) const {
     return env_->parameters.credit_encoding == CreditEncoding::totals ? total(path) : owed(path);

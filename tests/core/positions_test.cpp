@@ -30,6 +30,7 @@ TEST_CASE("positions close in any order, across the wrap") {
   positions.close(1);
   positions.close(-1U);
   CHECK(positions.first_open() == -2U);
+  CHECK(positions.closed_total() == 0);
   CHECK(std::array{positions.contains(-3U), positions.contains(-2U), positions.contains(1)} ==
         std::array{true, false, true});
   CHECK(positions.close_before(1) == 2);

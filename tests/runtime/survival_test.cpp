@@ -102,6 +102,20 @@ TEST_CASE("a dead, stuck or lossy rail gives way to one in reserve") {
   }
 }
 
+TEST_CASE("a needless resend that is lost where frames overtake each other leaks no credits") {
+  // Rail b fails just after the first frame has left on it. The copy on rail a is lost, and the fragment that
+  // follows is the last frame there, so nothing ever writes the hole off.
+  const Result result = passing(run_text(R"({"ranks": 4, "seed": 8404871,
+    "rails": [
+      {"name": "a", "model": "queue", "routing": "spray", "topology": {"type": "fat_tree", "down": [2, 2], "up": [1, 2]}},
+      {"name": "b", "topology": {"type": "fat_tree", "down": [2, 2], "up": [1, 2]}}],
+    "workload": {"pattern": "ring", "size": 12601, "count": 1},
+    "faults": [{"action": "lose", "nth": 2, "to": 0}, {"action": "lose", "nth": 1, "to": 1},
+               {"action": "rail_down", "after_frames": 1, "for": "15ms", "rail": "b", "rank": 3, "reported": true}]})"));
+  CHECK(result.counters.retransmits == 2);
+  CHECK(result.counters.written_off < result.counters.retransmits);
+}
+
 TEST_CASE("a rail that comes back is used again") {
   for (const Backend backend : both_backends) {
     const Result result = passing(run_text(R"({"rails": [{"name": "a"}, {"name": "b", "exclusivity": 0}],
