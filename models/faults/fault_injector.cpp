@@ -7,10 +7,8 @@ namespace {
 
 using core::Time;
 
-bool selects(const Fault& fault, core::RailIndex rail, core::Rank from, unsigned kinds) {
-  return fault.rail.value_or(rail) == rail && fault.from.value_or(from) == from &&
-         (!fault.frame || (kinds >> static_cast<unsigned>(*fault.frame) & 1U) != 0);
-}
+/// The count of selected frames at which the fault is triggered.
+std::uint64_t trigger_count(const Fault& fault) { return fault.nth ? *fault.nth : *fault.after_frames; }
 
 } // namespace
 
@@ -19,38 +17,46 @@ FaultInjector::FaultInjector(std::span<const Fault> faults, core::Rank rank, std
     : salt_(Random(seed, "fault details", static_cast<std::uint64_t>(rank)).next()), conditions_(rails) {
   for (std::size_t position = 0; position < faults.size(); ++position) {
     if (faults[position].to.value_or(rank) != rank || acts_on_links(faults[position].action)) continue;
-    watches_.push_back({.fault = &faults[position],
+    const Fault& fault = faults[position];
+    watches_.push_back({.fault = &fault,
+                        .selection = &selections_[{fault.from, fault.rail, fault.frame}],
                         .random = Random(seed, "fault", (position << 32U) + static_cast<std::uint64_t>(rank)),
                         .tally = {position}});
   }
+  for (Watch& watch : watches_) {
+    if (watch.fault->probability) {
+      watch.selection->armed.push_back(&watch);
+    } else if (watch.fault->after_frames == 0) {
+      after_frame_.push_back(&watch);
+    } else if (!watch.fault->at) {
+      watch.selection->waiting.push_back(&watch);
+    }
+  }
+  for (auto& [selector, selection] : selections_)
+    std::ranges::sort(selection.waiting, std::greater(),
+                      [](const Watch* watch) { return trigger_count(*watch->fault); });
 }
 
 void FaultInjector::start(Time common_start) {
   start_ = common_start;
   now_ = std::max(now_, common_start);
-  for (const Watch& watch : watches_) {
-    if (watch.fault->at) excuse_until(common_start + *watch.fault->at);
+  for (Watch& watch : watches_) {
+    if (!watch.fault->at) continue;
+    excuse_until(common_start + *watch.fault->at);
+    timed_.push_back(&watch);
   }
+  std::ranges::sort(timed_, std::greater(), [](const Watch* watch) { return *watch->fault->at; });
   after_frame();
-  find_next_firing();
   advance(now_);
 }
 
 void FaultInjector::advance(Time now) {
   now_ = std::max(now_, now);
-  if (now_ < next_firing_) return;
-  for (Watch& watch : watches_) {
-    if (watch.fault->at && !watch.began && *start_ + *watch.fault->at <= now_)
-      begin(watch, *start_ + *watch.fault->at);
-  }
-  find_next_firing();
-}
-
-void FaultInjector::find_next_firing() {
-  next_firing_ = core::never;
-  for (const Watch& watch : watches_) {
-    if (watch.fault->at && !watch.began) next_firing_ = std::min(next_firing_, *start_ + *watch.fault->at);
-  }
+  if (now_ < next_firing()) return;
+  std::vector<Watch*> due;
+  for (; next_firing() <= now_; timed_.pop_back()) due.push_back(timed_.back());
+  std::ranges::sort(due);
+  for (Watch* watch : due) begin(*watch, *start_ + *watch->fault->at);
 }
 
 void FaultInjector::excuse_until(Time time) {
@@ -60,34 +66,54 @@ void FaultInjector::excuse_until(Time time) {
 FrameFate FaultInjector::on_frame(core::RailIndex rail, core::Rank from, unsigned kinds) {
   FrameFate fate;
   if (!start_) return fate;
-  for (Watch& watch : watches_) {
-    if (!selects(*watch.fault, rail, from, kinds)) continue;
-    ++watch.seen;
-    if (!is_hit(watch)) continue;
-    acts_on_frames(watch.fault->action) ? strike_frame(watch, fate) : strike_rank_or_rail(watch, now_);
-    if (watch.tally.hits.size() < most_hits_kept) watch.tally.hits.push_back(watch.seen);
+  hits_.clear();
+  for (const auto sender : {std::optional<core::Rank>(), std::optional(from)}) {
+    for (auto each = selections_.lower_bound({sender, {}, {}});
+         each != selections_.end() && std::get<0>(each->first) == sender; ++each) {
+      const auto& [its_sender, its_rail, its_kind] = each->first;
+      if (its_rail.value_or(rail) == rail &&
+          (!its_kind || (kinds >> static_cast<unsigned>(*its_kind) & 1U) != 0))
+        count_frame(each->second);
+    }
+  }
+  std::ranges::sort(hits_);
+  for (Watch* watch : hits_) {
+    acts_on_frames(watch->fault->action) ? strike_frame(*watch, fate) : strike_rank_or_rail(*watch, now_);
+    if (watch->tally.hits.size() < most_hits_kept) watch->tally.hits.push_back(watch->selection->seen);
   }
   return fate;
 }
 
-void FaultInjector::after_frame() {
-  if (!start_) return;
-  for (Watch& watch : watches_) {
-    if (watch.fault->after_frames == watch.seen && !watch.began) begin(watch, now_);
+void FaultInjector::count_frame(Selection& selection) {
+  auto& [seen, waiting, armed] = selection;
+  std::erase_if(armed, [this](const Watch* watch) { return is_spent(*watch); });
+  for (++seen; !waiting.empty() && trigger_count(*waiting.back()->fault) == seen; waiting.pop_back())
+    (waiting.back()->fault->nth ? armed : after_frame_).push_back(waiting.back());
+  for (Watch* watch : armed) {
+    if (is_hit(*watch)) hits_.push_back(watch);
   }
 }
 
+void FaultInjector::after_frame() {
+  if (!start_) return;
+  std::ranges::sort(after_frame_);
+  for (Watch* watch : after_frame_) begin(*watch, now_);
+  after_frame_.clear();
+}
+
+/// Of a fault that has been armed.
+bool FaultInjector::is_spent(const Watch& watch) const {
+  const Fault& fault = *watch.fault;
+  return watch.tally.fired == fault.limit || (fault.nth && watch.burst_left == 0) ||
+         (watch.began && fault.lasts && now_ >= *watch.began + *fault.lasts);
+}
+
+/// Of a fault that is armed and not spent.
 bool FaultInjector::is_hit(Watch& watch) {
   const Fault& fault = *watch.fault;
-  if (watch.tally.fired == fault.limit) return false;
-  if (fault.at || fault.after_frames) {
-    return acts_on_frames(fault.action) && watch.began &&
-           (!fault.lasts || now_ < *watch.began + *fault.lasts);
-  }
-  if (watch.burst_left == 0 &&
-      (fault.nth ? watch.seen == *fault.nth : watch.random.chance(*fault.probability))) {
+  if (watch.began) return true;
+  if (watch.burst_left == 0 && (fault.nth || watch.random.chance(*fault.probability)))
     watch.burst_left = fault.burst.value_or(1);
-  }
   if (watch.burst_left == 0) return false;
   --watch.burst_left;
   return true;
@@ -95,11 +121,9 @@ bool FaultInjector::is_hit(Watch& watch) {
 
 void FaultInjector::begin(Watch& watch, Time at) {
   watch.began = at;
-  if (!acts_on_frames(watch.fault->action)) {
-    strike_rank_or_rail(watch, at);
-  } else if (watch.fault->lasts) {
-    excuse_until(at + *watch.fault->lasts);
-  }
+  if (!acts_on_frames(watch.fault->action)) return strike_rank_or_rail(watch, at);
+  watch.selection->armed.push_back(&watch);
+  if (watch.fault->lasts) excuse_until(at + *watch.fault->lasts);
 }
 
 void FaultInjector::count_firing(Watch& watch, Time at) const {
@@ -110,7 +134,7 @@ void FaultInjector::strike_frame(Watch& watch, FrameFate& fate) {
   const Fault& fault = *watch.fault;
   count_firing(watch, now_);
   // Tied to the frame and not to the trigger, so that a random fault pinned down as `nth` does the same.
-  Random details(salt_, "frame", watch.seen);
+  Random details(salt_, "frame", watch.selection->seen);
   switch (fault.action) {
   case FaultAction::drop: fate.dropped = true; break;
   case FaultAction::lose: fate.lost = true; break;

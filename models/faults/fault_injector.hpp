@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "core/rail.hpp"
@@ -45,6 +47,9 @@ public:
 
   /// The faults must outlive it.
   FaultInjector(std::span<const Fault> faults, core::Rank rank, std::size_t rails, std::uint64_t seed);
+  FaultInjector(const FaultInjector&) = delete;
+  FaultInjector& operator=(const FaultInjector&) = delete;
+  ~FaultInjector() = default;
 
   /// A simulation slows the rank's link itself, so that its senders feel it and its neighbours share it.
   using LinkSlower = std::function<void(core::RailIndex rail, core::Time until, double factor)>;
@@ -56,7 +61,9 @@ public:
   void advance(core::Time now);
   core::Time now() const { return now_; }
   /// When `advance` next has something to do.
-  core::Time next_firing() const { return next_firing_; }
+  core::Time next_firing() const {
+    return timed_.empty() ? core::never : *start_ + *timed_.back()->fault->at;
+  }
   /// The time until which a fault may explain a lack of progress. Only its first firing counts, because a
   /// fault that keeps firing would otherwise hide a stall for ever.
   core::Time excuses_until() const { return excuses_until_; }
@@ -73,32 +80,48 @@ public:
   std::vector<Tally> tallies() const;
 
 private:
+  struct Selection;
   struct Watch {
     const Fault* fault = nullptr;
+    Selection* selection = nullptr;
 
     Random random;
-    std::uint64_t seen = 0;
     std::uint64_t burst_left = 0;
     /// When `at` or `after_frames` was reached.
     std::optional<core::Time> began;
     Tally tally;
   };
 
-  bool is_hit(Watch& watch);
+  /// The faults that select the same frames share one count of them. So a frame costs nothing for the faults
+  /// that are aimed at other frames.
+  struct Selection {
+    std::uint64_t seen = 0;
+    std::vector<Watch*> waiting; ///< For their `nth` or `after_frames`. The next is last.
+    std::vector<Watch*> armed;   ///< Those that may hit the next frame.
+  };
+  using Selector =
+      std::tuple<std::optional<core::Rank>, std::optional<core::RailIndex>, std::optional<FrameKind>>;
+
+  void count_frame(Selection& selection);
+  bool is_spent(const Watch& watch) const;
+  static bool is_hit(Watch& watch);
   void begin(Watch& watch, core::Time at);
   void count_firing(Watch& watch, core::Time at) const;
   void strike_frame(Watch& watch, FrameFate& fate);
   void strike_rank_or_rail(Watch& watch, core::Time at);
   void excuse_until(core::Time time);
-  void find_next_firing();
 
+  // Faults that are due together act in the order of this list, so pointers into it are sorted first.
   std::vector<Watch> watches_;
+  std::map<Selector, Selection> selections_;
+  std::vector<Watch*> timed_;       ///< Once started: those that wait for their `at`. The next is last.
+  std::vector<Watch*> hits_;        ///< On the present frame.
+  std::vector<Watch*> after_frame_; ///< They begin once the present frame has been handed over.
   LinkSlower slow_link_;
   std::uint64_t salt_;
   std::vector<RailCondition> conditions_;
   std::optional<core::Time> start_;
   core::Time now_{};
-  core::Time next_firing_ = core::never;
   core::Time excuses_until_{};
   core::Time paused_until_{};
   bool killed_ = false;
