@@ -60,7 +60,7 @@ endfunction()
 # further than GCC would. Vectorised struct copies stall on the narrow stores just before them, and `rep stos` is
 # slow to start. The rest of the code is left out, since it would only slow every link.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
-  set(hot_path_options -flto=auto -fno-tree-slp-vectorize
+  set(hot_path_options -flto=auto -fno-tree-slp-vectorize -fno-math-errno -fno-plt
     --param=max-inline-insns-auto=200 --param=inline-unit-growth=300 --param=large-function-growth=1000)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     list(APPEND hot_path_options -mprfchw -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)

@@ -77,9 +77,11 @@ struct Parameters {
             envelope.context};
   }
 
-  bool is_ordered_by_tag(Context context) const {
-    const auto& contexts = contexts_ordered_by_tag;
-    return !contexts.empty() && std::find(contexts.begin(), contexts.end(), context) != contexts.end();
+  bool is_ordered_by_tag(Context context) const { return !contexts_ordered_by_tag.empty() && lists(context); }
+
+private:
+  [[gnu::cold]] [[gnu::noinline]] [[gnu::pure]] bool lists(Context context) const {
+    return std::ranges::count(contexts_ordered_by_tag, context) > 0;
   }
 };
 

@@ -28,12 +28,14 @@ Bytes PayloadCopy::assign(SendBuffer& from, std::uint64_t offset, std::uint64_t 
     to = room_for(length);
     copy_bytes(piece, to + position);
   });
-  return bytes_ = {to, length};
+  return {to, length};
 }
 
 std::byte* PayloadCopy::grow(std::uint64_t size) {
-  storage_.resize(size);
-  return storage_.data();
+  const std::uint64_t blocks = size / sizeof(Block) + 1;
+  storage_ = std::make_unique_for_overwrite<Block[]>(1 + blocks);
+  storage_[0].capacity = blocks * sizeof(Block);
+  return data();
 }
 
 } // namespace twinrail::core

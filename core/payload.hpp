@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -50,7 +51,7 @@ inline void copy_bytes(Bytes from, std::byte* to) {
 }
 
 /// CRC32C; zero where no bytes are stored.
-std::uint32_t checksum(Bytes bytes);
+[[gnu::pure]] std::uint32_t checksum(Bytes bytes);
 
 /// A user's memory: one range, or a list of them that must outlive the request.
 template <class Byte> class BasicBuffer {
@@ -59,12 +60,12 @@ public:
 
   BasicBuffer() = default;
   BasicBuffer(Byte* data, std::uint64_t size) : whole_{data, size} {}
-  explicit BasicBuffer(std::span<const Range> ranges) : ranges_(ranges) {
+  explicit BasicBuffer(std::span<const Range> ranges) : cursor_(ranges.empty() ? nullptr : ranges.data()) {
     for (const Range& range : ranges) whole_.size += range.size;
   }
 
   std::uint64_t size() const { return whole_.size; }
-  bool contiguous() const { return ranges_.empty(); }
+  bool contiguous() const { return cursor_ == nullptr; }
 
   // These two are only for a contiguous buffer.
   std::uint64_t address() const { return reinterpret_cast<std::uintptr_t>(whole_.data); }
@@ -78,7 +79,7 @@ public:
     }
     for (std::uint64_t done = 0; done < length;) {
       seek(offset + done);
-      const Range& range = ranges_[cursor_];
+      const Range& range = *cursor_;
       const std::uint64_t skip = offset + done - cursor_offset_;
       const Range piece = range.slice(skip, std::min(range.size - skip, length - done));
       visit(piece, done);
@@ -89,13 +90,12 @@ public:
 private:
   // Fragments come nearly in order, so seeking from the last position keeps a long list linear.
   void seek(std::uint64_t offset) {
-    while (offset < cursor_offset_) cursor_offset_ -= ranges_[--cursor_].size;
-    while (offset - cursor_offset_ >= ranges_[cursor_].size) cursor_offset_ += ranges_[cursor_++].size;
+    while (offset < cursor_offset_) cursor_offset_ -= (--cursor_)->size;
+    while (offset - cursor_offset_ >= cursor_->size) cursor_offset_ += (cursor_++)->size;
   }
 
   Range whole_;
-  std::span<const Range> ranges_;
-  std::size_t cursor_ = 0;
+  const Range* cursor_ = nullptr; ///< In the list, if there is one.
   std::uint64_t cursor_offset_ = 0;
 };
 
@@ -105,27 +105,34 @@ using ReceiveBuffer = BasicBuffer<std::byte>;
 [[gnu::noinline]] void scatter_in_pieces(Bytes from, ReceiveBuffer& to, std::uint64_t offset);
 
 inline void scatter(Bytes from, ReceiveBuffer& to, std::uint64_t offset) {
-  to.contiguous() ? copy_bytes(from, to.slice(offset, from.size).data) : scatter_in_pieces(from, to, offset);
+  if (!to.contiguous()) [[unlikely]]
+    return scatter_in_pieces(from, to, offset);
+  copy_bytes(from, to.slice(offset, from.size).data);
 }
 
 /// A copy that the protocol owns. Its memory is reused by the next one.
 class PayloadCopy {
 public:
-  Bytes bytes() const { return bytes_; }
-
   Bytes assign(SendBuffer& from, std::uint64_t offset, std::uint64_t length);
   Bytes assign(Bytes from) {
     std::byte* to = from.data != nullptr ? room_for(from.size) : nullptr;
     copy_bytes(from, to);
-    return bytes_ = {to, from.size};
+    return {to, from.size};
   }
+  /// Only once bytes have been stored.
+  std::byte* data() const { return reinterpret_cast<std::byte*>(&storage_[1]); }
 
 private:
-  std::byte* room_for(std::uint64_t size) { return size <= storage_.size() ? storage_.data() : grow(size); }
-  [[gnu::cold]] std::byte* grow(std::uint64_t size);
+  struct alignas(std::max_align_t) Block {
+    std::uint64_t capacity; ///< In the first block. The bytes take the place of the others.
+  };
 
-  std::vector<std::byte> storage_;
-  Bytes bytes_;
+  std::byte* room_for(std::uint64_t size) {
+    return storage_ && size <= storage_[0].capacity ? data() : grow(size);
+  }
+  [[gnu::cold]] [[gnu::noinline]] std::byte* grow(std::uint64_t size);
+
+  std::unique_ptr<Block[]> storage_;
 };
 
 } // namespace twinrail::core

@@ -16,6 +16,7 @@ public:
   Sequence first_open() const { return first_open_; }
   /// What `first_open` would be if the closed positions had no holes between them.
   Sequence closed_total() const { return first_open_ + (ahead_ ? static_cast<Sequence>(ahead_->size()) : 0); }
+  bool has_holes() const { return ahead_ && !ahead_->empty(); }
   bool contains(Sequence position) const {
     return precedes(position, first_open_) ||
            (ahead_ && std::ranges::binary_search(*ahead_, position, precedes));

@@ -25,6 +25,8 @@ enum class Posted : std::uint8_t {
   failed,  ///< The peer cannot be reached.
 };
 
+constexpr bool is_taken(Posted posted) { return posted == Posted::done || posted == Posted::started; }
+
 /// Names memory that a peer has exposed, or a ring that it has made. Zero names nothing.
 using Key = std::uint64_t;
 using RailKeys = std::array<Key, max_rails>;
@@ -60,6 +62,7 @@ struct Route {
       0; ///< The most bytes that the peer can buffer from this rank, if credits do not ensure that.
   bool reorders =
       false; ///< Frames may overtake each other. A probe still follows all that was sent before it.
+  bool sends_inline = false; ///< It never borrows the payload of an eager message.
 };
 
 /// The buffers that a rail must provide; it is built with these.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -25,13 +26,12 @@ inline constexpr Time never = Time::max();
 constexpr double to_seconds(Time time) { return std::chrono::duration<double>(time).count(); }
 
 /// Saturates at about 27 days, so that adding two results cannot overflow.
-constexpr Time from_seconds(double seconds) {
+inline Time from_seconds(double seconds) {
   constexpr Time longest = never / 4;
-  return seconds < to_seconds(longest) ? std::chrono::round<Time>(std::chrono::duration<double>(seconds))
-                                       : longest;
+  return seconds < to_seconds(longest) ? Time(std::llrint(seconds * Time::period::den)) : longest;
 }
 
-constexpr Time transfer_time(std::uint64_t bytes, double bytes_per_second) {
+inline Time transfer_time(std::uint64_t bytes, double bytes_per_second) {
   return from_seconds(static_cast<double>(bytes) / bytes_per_second);
 }
 

@@ -15,10 +15,13 @@ namespace {
   return false;
 }
 
-bool first_frame_is_well_formed(const Frame& frame, std::size_t plain_size) {
-  return frame.body_bytes.size == plain_size
-             ? frame.body<EagerBody>().tag >= 0
-             : frame.body_bytes.size == plain_size + sizeof(WideFields) && frame.tag() != any_tag;
+bool rendezvous_is_well_formed(const Frame& frame) {
+  const auto body = frame.body<RendezvousBody>();
+  const bool has_tag =
+      frame.body_bytes.size == sizeof(body)
+          ? body.message.tag >= 0
+          : frame.body_bytes.size == sizeof(body) + sizeof(WideFields) && frame.tag() != any_tag;
+  return has_tag && frame.payload.size <= body.length;
 }
 
 bool is_well_formed(const Frame& frame) {
@@ -27,10 +30,8 @@ bool is_well_formed(const Frame& frame) {
     return frame.payload.size == 0 && size >= least && size <= most && size % sizeof(std::uint64_t) == 0;
   };
   switch (frame.prefix.type) {
-  case FrameType::eager: return first_frame_is_well_formed(frame, sizeof(EagerBody));
-  case FrameType::rendezvous:
-    return first_frame_is_well_formed(frame, sizeof(RendezvousBody)) &&
-           frame.payload.size <= frame.body<RendezvousBody>().length;
+  case FrameType::eager: return WideEagerBody::is_well_formed(frame.body_bytes);
+  case FrameType::rendezvous: return rendezvous_is_well_formed(frame);
   case FrameType::clear_to_send:
     return is_bare_list(offsetof(ClearToSendBody, keys), sizeof(ClearToSendBody));
   case FrameType::fragment: return fragment_is_well_formed(frame);
@@ -44,8 +45,8 @@ bool is_well_formed(const Frame& frame) {
 
 bool decode(const Inbound& inbound, Frame& frame) {
   if (inbound.header.size < sizeof(Prefix)) return false;
-  std::memcpy(static_cast<void*>(&frame.prefix), inbound.header.data, sizeof(Prefix));
-  frame.body_bytes = inbound.header.slice(sizeof(Prefix), inbound.header.size - sizeof(Prefix));
+  frame.prefix = prefix_of(inbound.header);
+  frame.body_bytes = body_of(inbound.header);
   // Member by member: one wide load of what the rail has just stored would stall.
   frame.payload = inbound.payload.slice(0, inbound.payload.size);
   frame.damaged = inbound.damaged;
@@ -56,7 +57,7 @@ bool header_checksum_holds(Bytes header) {
   std::uint32_t stated = 0;
   if (header.size < sizeof(stated)) return false;
   std::memcpy(&stated, header.data, sizeof(stated));
-  return stated == checksum(header.slice(sizeof(stated), header.size - sizeof(stated)));
+  return stated == checksum({header.data + sizeof(stated), header.size - sizeof(stated)});
 }
 
 } // namespace twinrail::core

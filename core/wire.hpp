@@ -90,8 +90,42 @@ struct RendezvousBody {
 
 /// Follows the body of a first frame whose tag is not plain, or that has immediate data.
 struct WideFields {
+  WideFields() = default;
+  WideFields(WideTag tag, std::uint64_t data)
+      : tag_high(static_cast<std::uint32_t>(tag >> 32)), immediate(std::bit_cast<decltype(immediate)>(data)) {
+  }
+
+  bool are_needed(Tag tag_low) const { return tag_low < 0 || (tag_high | immediate[0] | immediate[1]) != 0; }
+  WideTag tag(Tag low) const {
+    return static_cast<WideTag>(std::uint64_t{tag_high} << 32U | static_cast<std::uint32_t>(low));
+  }
+
   std::uint32_t tag_high = 0;
   std::array<std::uint32_t, 2> immediate{};
+};
+
+/// An eager frame's whole body. The wide fields travel only if they are needed.
+struct WideEagerBody {
+  /// The size must be one of the two that it can have.
+  static WideEagerBody read(Bytes bytes) {
+    WideEagerBody body;
+    std::memcpy(static_cast<void*>(&body.plain), bytes.data, sizeof(EagerBody));
+    if (bytes.size > sizeof(EagerBody))
+      std::memcpy(static_cast<void*>(&body.wide), bytes.data + sizeof(EagerBody), sizeof(WideFields));
+    return body;
+  }
+  static bool is_well_formed(Bytes bytes) {
+    return bytes.size == sizeof(EagerBody)
+               ? read(bytes).plain.tag >= 0
+               : bytes.size == sizeof(WideEagerBody) && read(bytes).tag() != any_tag;
+  }
+
+  std::uint8_t size() const { return wide.are_needed(plain.tag) ? sizeof(*this) : sizeof(plain); }
+  WideTag tag() const { return wide.tag(plain.tag); }
+  std::uint64_t immediate() const { return std::bit_cast<std::uint64_t>(wide.immediate); }
+
+  EagerBody plain;
+  WideFields wide;
 };
 
 struct ClearToSendBody {
@@ -150,25 +184,20 @@ public:
     size_ = static_cast<std::uint32_t>(sizeof(Prefix) + size);
   }
 
-  /// After `set`, for a first frame.
-  void add_wide_fields(WideTag tag, std::uint64_t immediate) {
-    static_assert(sizeof(Prefix) + sizeof(RendezvousBody) + sizeof(WideFields) <= Capacity);
-    if (is_plain(tag) && immediate == 0) return;
-    const WideFields fields{static_cast<std::uint32_t>(tag >> 32),
-                            std::bit_cast<decltype(WideFields::immediate)>(immediate)};
-    std::memcpy(&body_[size_ - sizeof(Prefix)], &fields, sizeof(fields));
-    size_ += sizeof(fields);
+  void set(FrameType type, Bytes body) {
+    prefix_.type = type;
+    std::memcpy(body_.data(), body.data, body.size);
+    size_ = static_cast<std::uint32_t>(sizeof(Prefix) + body.size);
   }
 
-  template <WireStruct Body> Body body() const {
-    Body body;
-    std::memcpy(static_cast<void*>(&body), body_.data(), sizeof(Body));
-    return body;
+  template <WireStruct Body> const Body& body() const {
+    return *std::launder(reinterpret_cast<const Body*>(body_.data()));
   }
-
   Bytes bytes() const { return {reinterpret_cast<const std::byte*>(this), size_}; }
 
-  void seal() { prefix_.header_crc = checksum(bytes().slice(sizeof(std::uint32_t), size_ - 4)); }
+  void seal() {
+    prefix_.header_crc = checksum({bytes().data + sizeof(std::uint32_t), size_ - sizeof(std::uint32_t)});
+  }
 
 private:
   Prefix prefix_;
@@ -206,10 +235,7 @@ struct Frame {
                   sizeof(fields));
     return fields;
   }
-  WideTag tag() const {
-    return static_cast<WideTag>(std::uint64_t{wide_fields().tag_high} << 32U |
-                                static_cast<std::uint32_t>(body<EagerBody>().tag));
-  }
+  WideTag tag() const { return wide_fields().tag(body<EagerBody>().tag); }
   std::uint64_t immediate() const { return std::bit_cast<std::uint64_t>(wide_fields().immediate); }
 
   /// Of an ack frame.
@@ -218,6 +244,14 @@ struct Frame {
            sizeof(std::uint64_t);
   }
 };
+
+// These two are for a header that is at least as long as a prefix.
+inline Prefix prefix_of(Bytes header) {
+  Prefix prefix;
+  std::memcpy(static_cast<void*>(&prefix), header.data, sizeof(prefix));
+  return prefix;
+}
+inline Bytes body_of(Bytes header) { return {header.data + sizeof(Prefix), header.size - sizeof(Prefix)}; }
 
 /// False if the header is malformed.
 bool decode(const Inbound& inbound, Frame& frame);

@@ -11,6 +11,7 @@ constexpr std::int64_t lane = 8;
 constexpr std::int64_t is_lossy = lane << 16U;
 constexpr std::int64_t prefers_single_packets = 2 * is_lossy;
 constexpr std::int64_t reorders = 4 * is_lossy;
+constexpr std::int64_t sends_inline = 8 * is_lossy;
 
 } // namespace
 
@@ -25,7 +26,7 @@ std::int64_t abilities_of(const std::optional<core::Route>& route) {
   if (!route) return 0;
   return reaches + (route->can_put ? can_put : 0) + (route->can_get ? can_get : 0) + route->lanes * lane +
          (route->is_lossy ? is_lossy : 0) + (route->prefers_single_packets ? prefers_single_packets : 0) +
-         (route->reorders ? reorders : 0);
+         (route->reorders ? reorders : 0) + (route->sends_inline ? sends_inline : 0);
 }
 
 std::optional<core::Route> route_of(const Event& connect) {
@@ -41,7 +42,8 @@ std::optional<core::Route> route_of(const Event& connect) {
                      (abilities & prefers_single_packets) != 0,
                      connect.as<std::uint32_t>(Field::packet_size),
                      connect.as<std::uint32_t>(Field::window),
-                     (abilities & reorders) != 0};
+                     (abilities & reorders) != 0,
+                     (abilities & sends_inline) != 0};
 }
 
 } // namespace twinrail::trace

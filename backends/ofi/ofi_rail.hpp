@@ -48,6 +48,7 @@ private:
     };
 
     std::uint32_t index = 0;
+    core::ForwardHook<Transfer> hook;
     Role role = Role::free;
     core::Rank peer = 0;
     std::uint64_t tag = 0;

@@ -15,9 +15,9 @@ using core::Rank;
 constexpr core::Time scheduling_jitter = std::chrono::milliseconds(1);
 
 // Bounds one poll, so that a fast sender cannot keep this rank from answering it.
-constexpr int frames_per_poll = 32;
+constexpr std::uint32_t frames_per_poll = 32;
 constexpr std::uint32_t write_ahead = 8;
-constexpr std::uint32_t read_ahead = 2;
+constexpr std::uint32_t read_ahead = 3;
 
 } // namespace
 
@@ -33,7 +33,12 @@ ShmRail::ShmRail(const Segment& segment, const JobBoard& board, RailConfig confi
 
 std::optional<core::Route> ShmRail::connect(Rank peer) {
   if (!get_to_know(peer)) return std::nullopt;
-  return core::Route{config().latency, config().bandwidth, scheduling_jitter, true, true};
+  return core::Route{.latency = config().latency,
+                     .bandwidth = config().bandwidth,
+                     .jitter = scheduling_jitter,
+                     .can_put = true,
+                     .can_get = true,
+                     .sends_inline = true};
 }
 
 // Sending
@@ -55,15 +60,30 @@ Posted ShmRail::try_send(const core::Outbound& frame) {
 }
 
 Posted ShmRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
-  if (ring - 1 >= segment_.rings()) return Posted::failed;
   Peer& peer = peer_at(frame.peer);
+  if (ring != peer.ring_key || ring == 0) [[unlikely]] {
+    if (ring - 1 >= segment_.rings()) return Posted::failed;
+    peer.ring_key = ring;
+    peer.ring = segment_.ring(frame.peer, ring - 1);
+  }
   if (slot == 0) peer.write_mark = RingSlot::next_mark(peer.write_mark);
-  const RingMemory memory = segment_.ring(frame.peer, ring - 1);
-  memory.slots[slot].write(peer.write_mark, frame.header, frame.payload, memory.annex(slot));
-  // Stores leave in order, so each line that has to be taken from the reader would hold up all later frames.
-  __builtin_prefetch(&memory.slots[slot_ahead(slot, write_ahead)], 1);
+  RingSlot* const slots = peer.ring.slots;
+  // Stores leave in order, so in a stream each line that has to be taken from the reader would hold up all
+  // later frames. But a reader that answers each frame is about to look at those lines.
+  if (std::exchange(peer.is_streaming, true)) __builtin_prefetch(&slots[slot_ahead(slot, write_ahead)], 1);
+  if (RingSlot::holds(frame.header.size, frame.payload.size)) {
+    slots[slot].write(peer.write_mark, frame.header, frame.payload);
+  } else {
+    write_with_annex(peer, frame, slot);
+  }
   peer.seat->doorbell.ring();
   return Posted::done;
+}
+
+void ShmRail::write_with_annex(const Peer& peer, const core::Outbound& frame, std::uint32_t slot) const {
+  peer.ring.slots[slot].write(peer.write_mark, frame.header, frame.payload, peer.ring.annex(slot));
+  // Nobody polls an annex, so the next one can be claimed now. The next message is likely to be as large.
+  RingSlot::prefetch_payload<true>(peer.ring.annex(slot_ahead(slot, 1)), frame.payload.size);
 }
 
 Posted ShmRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
@@ -102,22 +122,29 @@ void ShmRail::poll(core::RailListener& listener) {
 }
 
 void ShmRail::poll_ring(Ring& ring, core::RailListener& listener) {
-  for (int count = 0; count < frames_per_poll && ring.has_frame(); ++count) {
-    const core::Inbound frame =
-        ring.memory.slots[ring.next_slot].frame_from(ring.writer, ring.memory.annex(ring.next_slot));
-    if (++ring.next_slot == segment_.ring_slots()) {
-      ring.next_slot = 0;
-      ring.mark = RingSlot::next_mark(ring.mark);
-    }
-    // In a burst the writer is well ahead. Otherwise this would only take a line that it is about to need.
-    if (count > 0) __builtin_prefetch(&ring.memory.slots[slot_ahead(ring.next_slot, read_ahead)]);
-    note_activity();
+  note_activity();
+  peer_at(ring.writer).is_streaming = false;
+  RingSlot* const first = &ring.memory.slots[ring.next_slot];
+  RingSlot* const last = first + std::min(frames_per_poll, segment_.ring_slots() - ring.next_slot) - 1;
+  const std::uint32_t mark = ring.mark;
+  core::Inbound frame{ring.writer};
+  RingSlot* slot = first;
+  for (;;) {
+    if (!slot->read(frame))
+      slot->read_annex(frame, ring.memory.annex(static_cast<std::uint32_t>(slot - ring.memory.slots)));
     listener.on_frame(frame);
+    if (slot == last || !slot[1].is_written(mark)) break;
+    // In a burst the writer is well ahead. Otherwise this would only take a line that it is about to need.
+    __builtin_prefetch(++slot + read_ahead);
   }
+  ring.next_slot += static_cast<std::uint32_t>(slot + 1 - first);
+  if (ring.next_slot < segment_.ring_slots()) return;
+  ring.next_slot = 0;
+  ring.mark = RingSlot::next_mark(mark);
 }
 
 void ShmRail::poll_frames(core::RailListener& listener) {
-  for (int count = 0; count < frames_per_poll; ++count, frames_.pop()) {
+  for (std::uint32_t count = 0; count < frames_per_poll; ++count, frames_.pop()) {
     Fifo::Slot* slot = frames_.front();
     if (slot == nullptr) return;
     note_activity();
@@ -126,7 +153,7 @@ void ShmRail::poll_frames(core::RailListener& listener) {
 }
 
 void ShmRail::poll_acks(core::RailListener& listener) {
-  for (int count = 0; count < frames_per_poll; ++count, acks_.pop()) {
+  for (std::uint32_t count = 0; count < frames_per_poll; ++count, acks_.pop()) {
     Fifo::Slot* slot = acks_.front();
     if (slot == nullptr || (slot->is_probe && !catch_up_with_probe(slot->sender, listener))) return;
     note_activity();

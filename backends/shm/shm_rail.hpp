@@ -41,7 +41,10 @@ private:
     JobBoard::Seat* seat = nullptr;
     core::Epoch epoch = 0;
     std::uint32_t write_mark = RingSlot::mark_before_first_lap(0);
+    core::Key ring_key = 0; ///< Of the peer's ring, which this rank writes to.
+    RingMemory ring;
     std::optional<std::uint64_t> last_ack;
+    bool is_streaming = false; ///< This rank has written to the peer's ring since it last read from the peer.
     bool frames_were_full = false;
     bool acks_were_full = false;
   };
@@ -60,6 +63,8 @@ private:
     return slot + distance < segment_.ring_slots() ? slot + distance
                                                    : std::min(slot + distance - segment_.ring_slots(), slot);
   }
+  [[gnu::noinline]] void write_with_annex(const Peer& peer, const core::Outbound& frame,
+                                          std::uint32_t slot) const;
   core::Posted turn_away(core::Rank peer, bool& was_full);
   core::Posted post_control(core::Rank peer, core::Bytes header, bool is_probe);
   Ring ring_at_start(core::Rank writer, std::size_t index);

@@ -6,22 +6,23 @@
 namespace twinrail::core {
 
 Sequence SendWindow::add(OutgoingFrame& frame) {
-  if (span() == slots_.size()) widen();
+  if (span() == mask_ + 1) widen();
   slot(next_) = &frame;
   return next_++;
 }
 
 void SendWindow::widen() {
-  std::vector<OutgoingFrame*> wider(std::max<std::size_t>(2, 2 * slots_.size()));
-  for (Sequence number = oldest_; number != next_; ++number)
-    wider[number & (wider.size() - 1)] = slot(number);
+  const std::uint32_t count = std::max(2U, 2 * span());
+  auto wider = std::make_unique<OutgoingFrame*[]>(count);
+  for (Sequence number = oldest_; number != next_; ++number) wider[number & (count - 1)] = slot(number);
   slots_ = std::move(wider);
+  mask_ = count - 1;
 }
 
 OutgoingFrame* SendWindow::take(Sequence number) {
   if (number - oldest_ >= span()) return nullptr;
   OutgoingFrame* frame = std::exchange(slot(number), nullptr);
-  while (oldest_ != next_ && slot(oldest_) == nullptr) ++oldest_;
+  pass_acked();
   return frame;
 }
 
@@ -32,15 +33,8 @@ bool ReceiveWindow::has(Sequence number) const {
 }
 
 void ReceiveWindow::add(Sequence number) {
+  if (gapless() && number == next_expected_) return add_next();
   if (!precedes(number, end_)) end_ = number + 1;
-  if (gapless() && number == next_expected_) {
-    ++next_expected_;
-  } else {
-    add_to_masks(number);
-  }
-}
-
-void ReceiveWindow::add_to_masks(Sequence number) {
   const std::size_t group = (number - group_start(next_expected_)) / group_size;
   if (group >= masks_.size()) masks_.resize(group + 1);
   masks_[group] |= std::uint64_t{1} << (number % group_size);

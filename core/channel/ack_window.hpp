@@ -4,13 +4,14 @@
 // numbers.
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/wire.hpp"
 
 namespace twinrail::core {
 
-struct OutgoingFrame;
+class OutgoingFrame;
 
 /// The widest span of unacked numbers that one ack frame can describe, wherever in a group it starts.
 inline constexpr std::uint32_t max_ack_window = (max_groups - 1) * group_size;
@@ -27,16 +28,21 @@ public:
   /// From the oldest unacked frame to the newest, acked ones in between included.
   std::uint32_t span() const { return next_ - oldest_; }
 
+  /// Forgets all frames, and keeps its memory.
+  void restart(Sequence next) { oldest_ = next_ = next; }
   Sequence add(OutgoingFrame& frame);
   /// Null unless that number awaits an ack.
   const OutgoingFrame* find(Sequence number) const {
-    return number - oldest_ < span() ? slots_[number & (slots_.size() - 1)] : nullptr;
+    return number - oldest_ < span() ? slots_[number & mask_] : nullptr;
   }
 
   /// Calls `acked(frame)` for each frame that the peer confirms for the first time.
   void acknowledge(Sequence next_expected, std::span<const std::uint64_t> masks, auto acked) {
     if (precedes(next_, next_expected)) return;
-    while (precedes(oldest_, next_expected)) acked(*take(oldest_));
+    for (; precedes(oldest_, next_expected); ++oldest_) {
+      if (OutgoingFrame* frame = std::exchange(slot(oldest_), nullptr)) acked(*frame);
+    }
+    pass_acked();
     Sequence start = group_start(next_expected);
     for (std::uint64_t mask : masks) {
       for (; mask != 0; mask &= mask - 1) {
@@ -47,11 +53,15 @@ public:
   }
 
 private:
-  OutgoingFrame*& slot(Sequence number) { return slots_[number & (slots_.size() - 1)]; }
+  OutgoingFrame*& slot(Sequence number) { return slots_[number & mask_]; }
+  void pass_acked() {
+    while (oldest_ != next_ && slot(oldest_) == nullptr) ++oldest_;
+  }
   OutgoingFrame* take(Sequence number);
   [[gnu::noinline]] void widen();
 
-  std::vector<OutgoingFrame*> slots_;
+  std::unique_ptr<OutgoingFrame*[]> slots_;
+  std::uint32_t mask_ = UINT32_MAX; ///< One less than the number of slots.
   Sequence oldest_;
   Sequence next_;
 };
@@ -62,7 +72,7 @@ public:
   explicit ReceiveWindow(Sequence first) : next_expected_(first), end_(first) {}
 
   Sequence next_expected() const { return next_expected_; }
-  bool gapless() const { return masks_.empty(); }
+  bool gapless() const { return next_expected_ == end_; }
   std::span<const std::uint64_t> masks() const { return masks_; }
 
   bool has(Sequence number) const;
@@ -72,10 +82,10 @@ public:
   bool opens_gap(Sequence number) const { return precedes(end_, number); }
 
   void add(Sequence number);
+  /// Adds `next_expected`, while there is no gap.
+  void add_next() { end_ = ++next_expected_; }
 
 private:
-  [[gnu::noinline]] void add_to_masks(Sequence number);
-
   Sequence next_expected_;
   Sequence end_;
   std::vector<std::uint64_t> masks_;

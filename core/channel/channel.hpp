@@ -38,7 +38,18 @@ private:
 /// credits can be piggybacked on them, and so that no rail is re-entered.
 class Channel {
 public:
-  Channel(Environment& env, Rank peer, ChannelClient& client);
+  /// All that it knows while it `is_idle`.
+  struct Record {
+    explicit Record(const Environment& env) : eager_share(env) {}
+
+    Sequence next_number = 0;
+    Sequence next_expected = 0;
+    EagerShare eager_share;
+    LinkSet::Record links;
+  };
+
+  /// It has no peer until `connect` or `restore`.
+  Channel(Environment& env, ChannelClient& client);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() = default;
@@ -61,6 +72,9 @@ public:
   OutgoingFrame& new_data_frame(const Envelope& message);
   /// Takes the frame over. The link must have room.
   void send(LinkView link, OutgoingFrame& frame) { send(*link.link_, frame); }
+  /// Makes and sends an eager frame. The link must have room, and the bytes are not needed afterwards.
+  void send_eager(LinkView link, const WideEagerBody& body, Bytes bytes);
+  bool sends_inline() const { return links_.all_send_inline(); }
   void send_fragment(LinkView link, OutgoingFrame& frame);
   /// The scheduler was not offered `skipped`. This keeps it from giving that link a burst to catch up with
   /// `chosen` later.
@@ -104,6 +118,13 @@ public:
 
   // For the endpoint.
 
+  /// Nothing is in flight, owed or awaited, and all its links work.
+  bool is_idle() const;
+  void save(Record& record) const;
+  // These two give an idle channel another peer.
+  void connect(Rank peer);
+  void restore(Rank peer, const Record& record);
+
   void on_frame(RailIndex rail, const Inbound& inbound);
   [[gnu::cold]] void on_discarded(RailIndex rail, const Discarded& frame);
   void on_sent(RailIndex rail, TransferId id);
@@ -116,6 +137,8 @@ public:
   void end_ack_delays();
   /// Sends all that is due, and sets the timers.
   void service();
+  /// For a channel that waits for the pool: services it if the pool has room for it, and says whether it had.
+  bool take_turn_at_pool();
 
   const LinkSet& links() const { return links_; }
   void for_each_frame(auto visit) const {
@@ -128,24 +151,33 @@ public:
 private:
   void mark_ready() { env_.agenda.mark_ready(entry_); }
 
+  void turn_to(Rank peer, Sequence next_number, Sequence next_expected, const EagerShare& eager_share);
   void send(Link& link, OutgoingFrame& frame);
   [[gnu::cold]] void send_waiting_frames();
   [[gnu::noinline]] void send_clear_to_sends();
+  void number_and_sum(OutgoingFrame& frame, OutgoingFrame::State& state);
   void transmit(Link& link, OutgoingFrame& frame);
-  [[gnu::cold]] void on_turned_away(Link& link, OutgoingFrame& frame, Posted answer);
+  Posted post(Link& link, const OutgoingFrame& frame, OutgoingFrame::State& state,
+              Header<max_data_header>& header);
+  void on_posted(Link& link, OutgoingFrame& frame, Posted posted);
+  [[gnu::cold]] [[gnu::noinline]] void on_turned_away(Link& link, OutgoingFrame& frame, Posted answer);
   [[gnu::noinline]] void send_ack_frame(Link& link, std::uint8_t reasons);
   [[gnu::cold]] void send_probe(Link& link);
   /// Sends what `link` has to tell over `carrier`. Returns the prefix, unless the rail had no room.
   std::optional<Prefix> post_ack_frame(const Link& link, Link& carrier, std::uint8_t flags);
   [[gnu::noinline]] void owe_eager_grant();
   void stamp(const Link& link, Prefix& prefix) const;
+  bool is_predicted(const Link& link, const Inbound& inbound) const;
+  void on_predicted_frame(Link& link, const Inbound& inbound);
+  [[gnu::noinline]] void on_other_frame(Link& link, const Inbound& inbound);
+  [[gnu::cold]] [[gnu::noinline]] void on_damaged_data(Link& link, Path path, Sequence position);
   [[gnu::noinline]] void on_ack_frame(Link& carrier, const Frame& frame);
   [[gnu::noinline]] void note_congestion(Link& link, const Inbound& inbound, const Frame& frame);
-  bool take_prefix(Link& link, const Prefix& prefix, bool is_direct);
+  void on_heard(Link& link, const Prefix& prefix);
 
-  void set_timers(Link& link);
+  [[gnu::noinline]] void set_timers(Link& link);
   bool needs_peer() const;
-  [[gnu::cold]] void watch_peer();
+  [[gnu::cold]] [[gnu::noinline]] void watch_peer();
   void check_peer();
   [[gnu::cold]] void fail(Time trouble_began);
 

@@ -7,7 +7,7 @@ namespace twinrail::core {
 /// Writes the acks and credits that every frame carries.
 void Channel::stamp(const Link& link, Prefix& prefix) const {
   const ReceiveWindow& received = receiver_.to_ack();
-  prefix.flags = (prefix.flags & ~flag::gapless) | (received.gapless() ? flag::gapless : 0);
+  if (received.gapless()) prefix.flags |= flag::gapless;
   prefix.epoch = link.epoch;
   prefix.next_expected = received.next_expected();
   prefix.freed = {link.in.grant(Path::queue), link.in.grant(Path::ring)};
@@ -87,13 +87,11 @@ void Channel::end_ack_delays() {
 
 // Receiving
 
-/// Takes the credits that any frame carries. False if the frame is of another epoch.
-bool Channel::take_prefix(Link& link, const Prefix& prefix, bool is_direct) {
-  if (!links_.admits(link, prefix.epoch, is_direct)) return false;
+/// A frame of the link's present epoch has come, and carries credits.
+void Channel::on_heard(Link& link, const Prefix& prefix) {
   liveness_.on_heard();
   links_.on_heard(link);
   link.out.take_grant(prefix);
-  return true;
 }
 
 void Channel::on_ack_frame(Link& carrier, const Frame& frame) {
@@ -109,7 +107,8 @@ void Channel::on_ack_frame(Link& carrier, const Frame& frame) {
     return;
   }
   Link& link = *about;
-  if (!take_prefix(link, prefix, is_direct)) return;
+  if (!links_.admits(link, prefix.epoch, is_direct)) return;
+  on_heard(link, prefix);
   if (!is_direct) env_.reach(State::ack_on_another_rail);
 
   eager_share_.take_grant(prefix.eager_granted());

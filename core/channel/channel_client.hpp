@@ -21,7 +21,8 @@ public:
   /// The frame no longer needs its request's buffer.
   virtual void on_retired(const OutgoingFrame& frame) = 0;
 
-  virtual bool on_first_frame(const Frame& frame) = 0;
+  virtual bool on_eager(Bytes body, Bytes payload) = 0;
+  virtual bool on_rendezvous(const Frame& frame) = 0;
   virtual bool on_clear_to_send(const ClearToSendBody& clear_to_send) = 0;
   /// Where the bytes of a get or put belong. Nothing if they belong nowhere.
   virtual std::optional<MutableBytes> locate(const FragmentBody& fragment) = 0;

@@ -8,31 +8,69 @@ namespace twinrail::core {
 
 void Channel::on_frame(RailIndex rail, const Inbound& inbound) {
   Link* link = links_.find(rail);
-  if (failed() || link == nullptr) return;
+  if (failed() || link == nullptr) [[unlikely]]
+    return;
   if (needs_service_) mark_ready();
-
   // A frame with a bad header could be any, so it counts as silently lost.
-  Frame frame;
-  if (!receiver_.verify_header(inbound, frame)) return;
-  const Prefix& prefix = frame.prefix;
-  if (prefix.type == FrameType::ack) return on_ack_frame(*link, frame);
-  const bool is_intact = receiver_.verify_data(frame);
-  if (!take_prefix(*link, prefix, true)) return;
-  if (recovery_.span() > 0) recovery_.on_ack(*link, prefix, {}, prefix.has(flag::gapless));
+  if (!receiver_.verify_header(inbound.header)) [[unlikely]]
+    return;
+  if (!is_predicted(*link, inbound)) [[unlikely]]
+    return on_other_frame(*link, inbound);
+  on_predicted_frame(*link, inbound);
+}
 
-  if (inbound.marked_bytes > 0 || link->in.pacer() != nullptr) note_congestion(*link, inbound, frame);
-  if (is_intact) {
-    receiver_.receive(*link, frame);
-  } else {
-    // The totals in an immediate ack show the sender which frame it was.
-    link->in.on_arrival(prefix.path(), prefix.position);
-    if (env_.parameters.reliability) link->in.owe_ack_frame(flag::ack);
+/// Header prediction, as in TCP. Most frames are eager and next in turn, on a link with no trouble, and for
+/// those most of the steps of `on_other_frame` would do nothing.
+bool Channel::is_predicted(const Link& link, const Inbound& inbound) const {
+  if (inbound.header.size < sizeof(Prefix)) return false;
+  const Prefix prefix = prefix_of(inbound.header);
+  return prefix.type == FrameType::eager && WideEagerBody::is_well_formed(body_of(inbound.header)) &&
+         prefix.epoch == link.epoch && prefix.position == link.in.freed(prefix.path()) &&
+         (!prefix.has(flag::numbered) || receiver_.is_next(prefix.number)) && inbound.marked_bytes == 0 &&
+         link.in.pacer() == nullptr && !link.health.is_down();
+}
+
+void Channel::on_predicted_frame(Link& link, const Inbound& inbound) {
+  const bool is_intact =
+      receiver_.verify_data(inbound.payload, prefix_of(inbound.header).data_crc, inbound.damaged);
+  const Prefix prefix = prefix_of(inbound.header);
+  const Path path = prefix.has(flag::in_ring) ? Path::ring : Path::queue;
+  on_heard(link, prefix);
+  if (recovery_.span() > 0) recovery_.on_ack(link, prefix_of(inbound.header), {}, prefix.has(flag::gapless));
+  if (!is_intact) [[unlikely]]
+    return on_damaged_data(link, path, prefix.position);
+  receiver_.receive_next(link, prefix.flags, body_of(inbound.header), inbound.payload);
+  link.in.on_next_arrival(path);
+  if (!entry_.is_ready() && link.in.may_owe_ack_frame(path)) mark_ready();
+}
+
+void Channel::on_other_frame(Link& link, const Inbound& inbound) {
+  Frame frame;
+  if (!decode(inbound, frame)) {
+    ++env_.counters.invalid_frames;
+    return;
   }
-  if (link->health.is_down()) {
+  const Prefix& prefix = frame.prefix;
+  if (prefix.type == FrameType::ack) return on_ack_frame(link, frame);
+  const bool is_intact = receiver_.verify_data(frame.payload, prefix.data_crc, frame.damaged);
+  if (!links_.admits(link, prefix.epoch, true)) return;
+  on_heard(link, prefix);
+  if (recovery_.span() > 0) recovery_.on_ack(link, prefix, {}, prefix.has(flag::gapless));
+
+  if (inbound.marked_bytes > 0 || link.in.pacer() != nullptr) note_congestion(link, inbound, frame);
+  is_intact ? receiver_.receive(link, frame) : on_damaged_data(link, prefix.path(), prefix.position);
+  if (link.health.is_down()) {
     env_.reach(State::received_on_down_link);
-    link->in.spread_next_ack();
+    link.in.spread_next_ack();
   }
-  if (prefix.type != FrameType::eager || link->in.ack_frame_due() != 0) mark_ready();
+  if (prefix.type != FrameType::eager || link.in.ack_frame_due() != 0) mark_ready();
+}
+
+/// The totals in an immediate ack show the sender which frame it was.
+void Channel::on_damaged_data(Link& link, Path path, Sequence position) {
+  link.in.on_arrival(path, position);
+  if (env_.parameters.reliability) link.in.owe_ack_frame(flag::ack);
+  if (link.in.ack_frame_due() != 0) mark_ready();
 }
 
 void Channel::note_congestion(Link& link, const Inbound& inbound, const Frame& frame) {
@@ -173,6 +211,7 @@ void Channel::fail(Time trouble_began) {
     link.device().reopen(peer(), link.epoch + 1);
     if (CreditPacer* pacer = link.in.pacer()) pacer->leave_turns();
   }
+  if (entry_.waits_for_pool()) env_.agenda.stop_waiting_for_pool(entry_);
   recovery_.drop_all();
   while (OutgoingFrame* frame = clear_to_sends_.pop_front()) env_.pool.release(*frame);
   client_.on_peer_failed();

@@ -4,35 +4,33 @@ namespace twinrail::core {
 
 using Part = ChecksumHook::Part;
 
-FrameReceiver::FrameReceiver(Environment& env, Rank peer, LinkSet& links, ChannelClient& client)
-    : env_(env), peer_(peer), links_(links), client_(client), received_(env.parameters.first_sequence) {
+FrameReceiver::FrameReceiver(Environment& env, const Agenda::Entry& entry, LinkSet& links,
+                             ChannelClient& client)
+    : env_(env), entry_(entry), links_(links), client_(client), received_(env.parameters.first_sequence) {
   if (env.parameters.rendezvous_ack == RendezvousAck::on_match && env.parameters.reliability)
     matched_ = std::make_unique<ReceiveWindow>(received_);
 }
 
-bool FrameReceiver::verify_header(const Inbound& inbound, Frame& frame) {
-  const bool summed = env_.parameters.checksum;
-  if (summed && !env_.checksum_holds(Part::header, header_checksum_holds(inbound.header))) return false;
-  if (!decode(inbound, frame)) {
-    ++env_.counters.invalid_frames;
-    return false;
-  }
-  return true;
+bool FrameReceiver::verify_header(Bytes header) {
+  return !env_.parameters.checksum || env_.checksum_holds(Part::header, header_checksum_holds(header));
 }
 
-bool FrameReceiver::verify_data(const Frame& frame) {
-  const bool has_data_sum = env_.parameters.checksum && frame.payload.size > 0;
-  return !has_data_sum ||
-         env_.checksum_holds(Part::data, !frame.damaged && checksum(frame.payload) == frame.prefix.data_crc);
+bool FrameReceiver::verify_data(Bytes payload, std::uint32_t stated_crc, bool is_damaged) {
+  const bool has_data_sum = env_.parameters.checksum && payload.size > 0;
+  return !has_data_sum || env_.checksum_holds(Part::data, !is_damaged && checksum(payload) == stated_crc);
+}
+
+void FrameReceiver::receive_next(Link& link, std::uint8_t flags, Bytes body, Bytes payload) {
+  link.in.on_small_frame();
+  if (!client_.on_eager(body, payload)) [[unlikely]] {
+    ++env_.counters.invalid_frames;
+  } else if ((flags & flag::numbered) != 0) {
+    link.in.owe_ack((flags & flag::ack_now) != 0);
+    received_.add_next();
+  }
 }
 
 bool FrameReceiver::is_new(Link& link, Sequence number) {
-  const bool is_next =
-      number == received_.next_expected() && !matched_ && links_.size() == 1 && !link.in.is_getting();
-  return is_next || is_new_out_of_order(link, number);
-}
-
-bool FrameReceiver::is_new_out_of_order(Link& link, Sequence number) {
   if (received_.has(number)) {
     ++env_.counters.duplicates;
     link.in.owe_ack_frame(flag::ack);
@@ -65,15 +63,13 @@ bool FrameReceiver::accepts_late(const Prefix& prefix) {
 
 void FrameReceiver::deliver(Link& link, const Frame& frame) {
   const Prefix& prefix = frame.prefix;
-  if (prefix.type == FrameType::fragment) {
-    deliver_fragment(link, frame);
-    return;
-  }
-  const bool is_clear_to_send = prefix.type == FrameType::clear_to_send;
-  if (!is_clear_to_send) link.in.on_small_frame();
+  if (prefix.type == FrameType::fragment) return deliver_fragment(link, frame);
+  if (prefix.type == FrameType::clear_to_send)
+    return record_receipt(link, prefix, client_.on_clear_to_send(frame.body<ClearToSendBody>()));
+  link.in.on_small_frame();
   record_receipt(link, prefix,
-                 is_clear_to_send ? client_.on_clear_to_send(frame.body<ClearToSendBody>())
-                                  : client_.on_first_frame(frame));
+                 prefix.type == FrameType::eager ? client_.on_eager(frame.body_bytes, frame.payload)
+                                                 : client_.on_rendezvous(frame));
 }
 
 void FrameReceiver::deliver_fragment(Link& link, const Frame& frame) {
@@ -100,8 +96,8 @@ void FrameReceiver::start_get(Link& link, const Frame& frame) {
   const Posted posted = !link.route.can_get ? Posted::refused
                         : !link.health.is_up()
                             ? Posted::full
-                            : link.device().try_get(peer_, fragment.source, *place, prefix.number);
-  if (posted == Posted::done || posted == Posted::started) ++env_.counters.gets;
+                            : link.device().try_get(entry_.peer(), fragment.source, *place, prefix.number);
+  if (is_taken(posted)) ++env_.counters.gets;
   switch (posted) {
   case Posted::done: verify_in_place(link, prefix, fragment, frame.damaged); break;
   case Posted::started: link.in.begin_get(frame); break;

@@ -10,11 +10,20 @@ namespace twinrail::core {
 /// from which acks are made.
 class FrameReceiver {
 public:
-  FrameReceiver(Environment& env, Rank peer, LinkSet& links, ChannelClient& client);
+  FrameReceiver(Environment& env, const Agenda::Entry& entry, LinkSet& links, ChannelClient& client);
 
-  /// Decodes the frame. False if its header is malformed or fails its checksum.
-  bool verify_header(const Inbound& inbound, Frame& frame);
-  bool verify_data(const Frame& frame);
+  bool is_idle() const { return is_gapless() && !matched_; }
+  /// For one that is idle.
+  void restart(Sequence next_expected) { received_ = ReceiveWindow(next_expected); }
+
+  bool verify_header(Bytes header);
+  bool verify_data(Bytes payload, std::uint32_t stated_crc, bool is_damaged);
+  /// Whether the number is the one expected, with no gap behind it and no get under way.
+  bool is_next(Sequence number) const {
+    return number == received_.next_expected() && received_.gapless() && !matched_ && !links_.is_getting();
+  }
+  /// Takes a verified eager frame that has no number, or one that `is_next`.
+  void receive_next(Link& link, std::uint8_t flags, Bytes body, Bytes payload);
   /// Takes a verified frame of any type but an ack frame.
   void receive(Link& link, const Frame& frame) {
     const Prefix& prefix = frame.prefix;
@@ -33,16 +42,15 @@ public:
 
 private:
   bool is_new(Link& link, Sequence number);
-  [[gnu::noinline]] bool is_new_out_of_order(Link& link, Sequence number);
   [[gnu::cold]] bool accepts_late(const Prefix& prefix);
   void deliver(Link& link, const Frame& frame);
-  [[gnu::noinline]] void deliver_fragment(Link& link, const Frame& frame);
+  void deliver_fragment(Link& link, const Frame& frame);
   void start_get(Link& link, const Frame& frame);
   void verify_in_place(Link& link, const Prefix& prefix, const FragmentBody& fragment, bool damaged);
   void record_receipt(Link& link, const Prefix& prefix, bool accepted);
 
   Environment& env_;
-  Rank peer_;
+  const Agenda::Entry& entry_;
   LinkSet& links_;
   ChannelClient& client_;
   ReceiveWindow received_;

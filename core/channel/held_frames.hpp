@@ -16,14 +16,21 @@ public:
     return pool_.acquire_for_data();
   }
 
+  void give_back_unused(OutgoingFrame& frame) {
+    --count_;
+    pool_.release_unused(frame);
+  }
+
   /// The frame no longer counts against its message's `pipeline_depth`.
   void leave_pipeline(OutgoingFrame& frame) {
-    if (frame.state.pipeline) client_.on_left_pipeline(frame);
+    if (frame.state.is_in_pipeline) [[unlikely]]
+      client_.on_left_pipeline(frame);
   }
   /// Neither the rail nor a resend needs the frame any more.
   void retire(OutgoingFrame& frame) {
     leave_pipeline(frame);
-    if (frame.state.request != nullptr) client_.on_retired(frame);
+    if (frame.state.request != nullptr) [[unlikely]]
+      client_.on_retired(frame);
     if (frame.type() != FrameType::clear_to_send) --count_;
     pool_.release(frame);
   }

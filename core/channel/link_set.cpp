@@ -2,12 +2,34 @@
 
 namespace twinrail::core {
 
-LinkSet::LinkSet(Environment& env, Agenda::Entry& entry) : env_(env), entry_(entry) {
-  for (LocalRail& rail : env.rails) {
-    if (const auto route = rail.device->connect(entry.peer()))
-      links_.emplace_back(env, rail, entry.peer(), *route);
+void LinkSet::connect() {
+  links_.clear();
+  for (LocalRail& rail : env_.rails) {
+    if (const auto route = rail.device->connect(entry_.peer()))
+      links_.emplace_back(env_, rail, entry_.peer(), *route);
   }
   assign_roles();
+  last_for_first_frame_ = 0;
+}
+
+bool LinkSet::is_idle() const {
+  return !needs_repair_ &&
+         std::ranges::all_of(links_, [this](const Link& link) { return link.is_idle(env_.now); });
+}
+
+void LinkSet::save(Record& record) const {
+  record.links.resize(links_.size());
+  std::ranges::transform(links_, record.links.begin(), &Link::record);
+  record.last_for_first_frame = last_for_first_frame_;
+}
+
+void LinkSet::restore(const Record& record) {
+  links_.clear();
+  for (const Link::Record& link : record.links)
+    links_.emplace_back(env_, env_.rails[link.rail], entry_.peer(), link.route);
+  assign_roles();
+  for (std::size_t i = 0; i < links_.size(); ++i) links_[i].restore(record.links[i]);
+  last_for_first_frame_ = record.last_for_first_frame;
 }
 
 // Choosing links
@@ -37,7 +59,7 @@ Link* LinkSet::choose_for_first_frame(std::uint64_t size) {
         (!chosen || times[i] < times[*chosen]))
       chosen = i;
   }
-  if (chosen) return &links_[last_for_first_frame_ = *chosen];
+  if (chosen) return &links_[last_for_first_frame_ = static_cast<std::uint8_t>(*chosen)];
 
   for (std::size_t i = 0; i < links_.size(); ++i) {
     if (links_[i].carries_traffic && times[i] <= acceptable) links_[i].out.note_blocked(true);
@@ -59,6 +81,7 @@ Link* LinkSet::for_control(bool needs_room) {
 }
 
 void LinkSet::assign_roles() {
+  all_send_inline_ = std::ranges::all_of(links_, [](const Link& link) { return link.route.sends_inline; });
   std::uint32_t highest = 0;
   for (const Link& link : links_) {
     if (link.health.is_up()) highest = std::max(highest, link.rail->exclusivity);

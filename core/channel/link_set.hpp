@@ -18,13 +18,34 @@ public:
     ~Owner() = default;
   };
 
-  LinkSet(Environment& env, Agenda::Entry& entry);
+  /// All that it knows while it `is_idle`.
+  struct Record {
+    std::vector<Link::Record> links;
+    std::uint8_t last_for_first_frame = 0;
+  };
+
+  LinkSet(Environment& env, Agenda::Entry& entry) : env_(env), entry_(entry) {
+    links_.reserve(env.rails.size());
+  }
+
+  /// Replaces its links with new ones to the entry's peer.
+  void connect();
+  bool is_idle() const;
+  void save(Record& record) const;
+  void restore(const Record& record);
 
   auto begin() { return links_.begin(); }
   auto end() { return links_.end(); }
   auto begin() const { return links_.begin(); }
   auto end() const { return links_.end(); }
   std::size_t size() const { return links_.size(); }
+  bool all_send_inline() const { return all_send_inline_; }
+  bool is_getting() const {
+    for (const Link& link : links_) {
+      if (link.in.is_getting()) return true;
+    }
+    return false;
+  }
   /// Null if that rail does not lead to the peer.
   Link* find(RailIndex rail) {
     for (Link& link : links_) {
@@ -94,8 +115,9 @@ private:
   Agenda::Entry& entry_;
   std::vector<Link> links_;
   Link* sole_carrier_ = nullptr; ///< Set while exactly one link carries traffic.
-  std::size_t last_for_first_frame_ = 0;
+  std::uint8_t last_for_first_frame_ = 0;
   bool needs_repair_ = false;
+  bool all_send_inline_ = false;
 };
 
 } // namespace twinrail::core

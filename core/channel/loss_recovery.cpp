@@ -14,35 +14,42 @@ constexpr std::uint8_t prompt_resends_if_trimmed = 8;
 
 } // namespace
 
-void LossRecovery::track(OutgoingFrame& frame) {
-  Prefix& prefix = frame.header.prefix();
-  prefix.number = unacked_.add(frame);
-  prefix.flags |= flag::numbered;
-  if (prefix.number == UINT32_MAX) env_.reach(State::sequence_wrapped);
-  frame.state.unacked = true;
+void LossRecovery::track(OutgoingFrame& frame, OutgoingFrame::State& state) {
+  state.number = unacked_.add(frame);
+  state.flags |= flag::numbered;
+  if (state.number == UINT32_MAX) env_.reach(State::sequence_wrapped);
+  state.unacked = true;
 }
 
 // Acks
 
 void LossRecovery::on_ack(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
                           bool is_complete) {
-  unacked_.acknowledge(prefix.next_expected, masks, [&](OutgoingFrame& frame) { on_acked(frame, prefix); });
-  if (!is_complete) return;
+  Link* credited = nullptr;
+  unacked_.acknowledge(prefix.next_expected, masks, [&](OutgoingFrame& frame) {
+    frame.state.unacked = false;
+    if (frame.state.place == Place::waiting) return on_acked_while_waiting(frame);
+    // The timer and the link's health need only the first of a run of frames.
+    if (credited == nullptr || credited->index() != frame.state.rail) {
+      credited = links_.find(frame.state.rail);
+      credited->out.on_ack(frame, prefix);
+      credited->health.on_frame_acked(env_.now);
+    }
+    on_acked(*credited, frame);
+  });
+  if (!is_complete || span() == 0) return;
   // The peer has closed such a frame's position, and still does not have the frame.
   while (OutgoingFrame* frame = link.out.find_lost(prefix)) on_lost(link, *frame);
 }
 
-void LossRecovery::on_acked(OutgoingFrame& frame, const Prefix& ack) {
-  frame.state.unacked = false;
-  if (frame.state.place == Place::waiting) {
-    env_.reach(State::acked_while_awaiting_resend);
-    queue_for(frame).remove(frame);
-    frames_.retire(frame);
-    return;
-  }
-  Link& link = *links_.find(frame.state.rail);
-  link.out.on_acked(frame, ack);
-  link.health.on_frame_acked(env_.now);
+void LossRecovery::on_acked_while_waiting(OutgoingFrame& frame) {
+  env_.reach(State::acked_while_awaiting_resend);
+  queue_for(frame).remove(frame);
+  frames_.retire(frame);
+}
+
+void LossRecovery::on_acked(Link& link, OutgoingFrame& frame) {
+  link.out.on_acked(frame);
   if (frame.state.place == Place::with_rail) {
     env_.reach(State::acked_before_local_completion);
     return; // It is retired when the rail reports it sent.
@@ -126,7 +133,7 @@ void LossRecovery::requeue(Link& link, OutgoingFrame& frame, bool is_written_off
     return;
   }
   frames_.leave_pipeline(frame);
-  frame.header.prefix().flags |= flag::ack_now;
+  frame.state.flags |= flag::ack_now;
   frame.state.place = Place::waiting;
   frame.state.must_stay_whole = frame.state.must_stay_whole || !is_written_off;
   queue_for(frame).push_back(frame);
@@ -165,12 +172,12 @@ std::optional<LossRecovery::Resend> LossRecovery::take_resend() {
 /// whole.
 void LossRecovery::recut(OutgoingFrame& frame, std::uint32_t size) {
   ++env_.counters.recuts;
-  auto fragment = frame.header.body<FragmentBody>();
+  FragmentBody fragment = frame.fragment();
   client_.on_recut(frame, fragment.offset + size, fragment.length - size);
   fragment.length = size;
-  frame.header.set(FrameType::fragment, fragment, offsetof(FragmentBody, source));
+  frame.set(fragment);
   frame.state.payload.size = size;
-  if (env_.parameters.checksum) frame.header.prefix().data_crc = checksum(frame.state.payload);
+  if (env_.parameters.checksum) frame.state.data_crc = checksum(frame.state.payload);
 }
 
 /// A frame stays on its rail while that carries traffic, so that repeated losses count against one rail.
@@ -183,10 +190,10 @@ Link* LossRecovery::link_for(const OutgoingFrame& frame) {
   Link* blocked = nullptr;
   for (Link& link : links_) {
     if (!link.carries_traffic || (previous->carries_traffic && &link != previous)) continue;
-    if (link.out.has_room(fits_ring(frame, link.parameters()))) return &link;
+    if (link.out.has_room(fits_ring(frame.state, link.parameters()))) return &link;
     blocked = &link;
   }
-  if (blocked != nullptr) blocked->out.note_blocked(fits_ring(frame, blocked->parameters()));
+  if (blocked != nullptr) blocked->out.note_blocked(fits_ring(frame.state, blocked->parameters()));
   return nullptr;
 }
 
@@ -200,7 +207,7 @@ void LossRecovery::drop_all() {
   for (auto* queue : {&waiting_, &waiting_control_}) {
     while (OutgoingFrame* frame = queue->pop_front()) env_.pool.release(*frame);
   }
-  unacked_ = SendWindow(unacked_.next());
+  unacked_.restart(unacked_.next());
 }
 
 void LossRecovery::check_invariants(InvariantCheck& check) const {
@@ -209,8 +216,7 @@ void LossRecovery::check_invariants(InvariantCheck& check) const {
     awaiting_ack += unacked_.find(number) != nullptr ? 1 : 0;
   for_each_frame([&](const OutgoingFrame& frame) {
     if (!frame.state.unacked) return;
-    check.require(unacked_.find(frame.header.prefix().number) == &frame,
-                  "an unacked frame is not in the ack window");
+    check.require(unacked_.find(frame.state.number) == &frame, "an unacked frame is not in the ack window");
     --awaiting_ack;
   });
   check.require(awaiting_ack == 0, "an unacked frame is neither in flight nor waiting to be resent");

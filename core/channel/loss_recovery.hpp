@@ -17,8 +17,12 @@ public:
 
   /// From the oldest unacked sequence number to the newest.
   std::uint32_t span() const { return unacked_.span(); }
+  Sequence next_number() const { return unacked_.next(); }
+  bool is_idle() const { return span() == 0 && !has_waiting() && held_until_ == never; }
+  /// For one that is idle.
+  void restart(Sequence next_number) { unacked_.restart(next_number); }
   /// Gives the frame the next sequence number.
-  void track(OutgoingFrame& frame);
+  void track(OutgoingFrame& frame, OutgoingFrame::State& state);
 
   /// `is_complete` says that the ack lists all that the peer has, so that what it leaves out may be lost.
   [[gnu::noinline]] void on_ack(Link& link, const Prefix& prefix, std::span<const std::uint64_t> masks,
@@ -55,7 +59,8 @@ private:
   void reclaim_frames(Link& link) override;
   void on_link_down() override { held_until_ = never; }
 
-  void on_acked(OutgoingFrame& frame, const Prefix& ack);
+  void on_acked(Link& link, OutgoingFrame& frame);
+  [[gnu::cold]] void on_acked_while_waiting(OutgoingFrame& frame);
   [[gnu::cold]] void on_lost(Link& link, OutgoingFrame& frame);
   void on_repeated_loss(Link& link, std::uint32_t losses);
   Time longest_hold(const Link& link, std::uint32_t losses_too_many) const;

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <bit>
+#include <algorithm>
+#include <memory>
+#include <span>
 #include <utility>
-#include <vector>
 
 #include "core/types.hpp"
 
@@ -20,18 +21,12 @@ public:
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
-  Value* find(const Key& key) {
-    if (is_recent(key)) return &recent_->value;
-    if (empty()) return nullptr;
-    Slot& slot = slots_[position_of(key)];
-    return slot.used ? &(recent_ = &slot)->value : nullptr;
-  }
+  Value* find(const Key& key) { return is_recent(key) ? &recent_->value : look_up(key); }
 
   Value& operator[](const Key& key) { return is_recent(key) ? recent_->value : find_or_insert(key); }
 
   void erase(const Key& key) {
-    if (empty()) return;
-    if (const std::size_t at = position_of(key); slots_[at].used) erase_at(at);
+    if (find(key) != nullptr) erase_at(static_cast<std::size_t>(recent_ - slots_.get()));
   }
 
   void erase_if(auto is_unwanted) {
@@ -42,7 +37,7 @@ public:
 
   /// Calls `visit(key, value)` in no useful order.
   void for_each(auto visit) const {
-    for (const Slot& slot : slots_) {
+    for (const Slot& slot : std::span(slots_.get(), capacity_)) {
       if (slot.used) visit(slot.key, slot.value);
     }
   }
@@ -55,54 +50,69 @@ private:
   };
 
   /// Traffic tends to repeat its last key, and comparing is cheaper than hashing.
-  bool is_recent(const Key& key) const { return recent_ != nullptr && recent_->key == key; }
+  bool is_recent(const Key& key) const {
+    return __builtin_expect(recent_ != nullptr && recent_->key == key, 1);
+  }
+
+  [[gnu::noinline]] Value* look_up(Key key) {
+    Slot* slot = slot_for(key);
+    return slot != nullptr && slot->used ? &(recent_ = slot)->value : nullptr;
+  }
 
   [[gnu::noinline]] Value& find_or_insert(Key key) {
-    if (2 * size_ >= capacity_) grow();
-    recent_ = &slots_[position_of(key)];
-    if (!recent_->used) {
-      recent_->key = key;
-      recent_->used = true;
-      ++size_;
-    }
+    Slot* slot = slot_for(key);
+    recent_ = slot != nullptr && slot->used ? slot : insert(key);
     return recent_->value;
   }
 
-  std::size_t wrap(std::size_t position) const { return position & (capacity_ - 1); }
-  std::size_t home_of(const Key& key) const { return (hash_of(key) * 0x9e3779b97f4a7c15U) >> shift_; }
+  [[gnu::noinline]] Slot* insert(Key key) {
+    // A simulation has millions of maps with an entry or two, so the smallest may fill up.
+    constexpr std::uint32_t smallest = 2;
+    if (capacity_ <= smallest ? size_ == capacity_ : 2 * size_ >= capacity_) grow();
+    Slot* slot = slot_for(key);
+    slot->key = key;
+    slot->used = true;
+    ++size_;
+    return slot;
+  }
 
-  std::size_t position_of(const Key& key) const {
+  std::size_t wrap(std::size_t position) const { return position & (capacity_ - 1); }
+  std::size_t home_of(const Key& key) const {
+    return ((hash_of(key) * 0x9e3779b97f4a7c15U) >> 32U) * capacity_ >> 32U;
+  }
+
+  /// The key's slot, or else the free one in which it belongs. Null if there is neither.
+  Slot* slot_for(const Key& key) const {
     std::size_t at = home_of(key);
-    while (slots_[at].used && slots_[at].key != key) at = wrap(at + 1);
-    return at;
+    for (std::uint32_t left = capacity_; left > 0; --left, at = wrap(at + 1)) {
+      if (!slots_[at].used || slots_[at].key == key) return &slots_[at];
+    }
+    return nullptr;
   }
 
   /// Later entries of the same run shift back, so lookups need no tombstones.
   void erase_at(std::size_t hole) {
-    for (std::size_t at = wrap(hole + 1); slots_[at].used; at = wrap(at + 1)) {
-      if (wrap(at - home_of(slots_[at].key)) >= wrap(at - hole)) {
-        slots_[hole] = std::move(slots_[at]);
-        hole = at;
-      }
-    }
     slots_[hole] = {};
+    for (std::size_t at = wrap(hole + 1); slots_[at].used; at = wrap(at + 1)) {
+      if (wrap(at - home_of(slots_[at].key)) >= wrap(at - hole))
+        slots_[std::exchange(hole, at)] = std::exchange(slots_[at], {});
+    }
     recent_ = nullptr;
     --size_;
   }
 
   [[gnu::noinline]] void grow() {
-    capacity_ = capacity_ == 0 ? 4 : 2 * capacity_;
-    shift_ = std::countl_zero(capacity_) + 1;
-    for (Slot& slot : std::exchange(slots_, std::vector<Slot>(capacity_))) {
-      if (slot.used) slots_[position_of(slot.key)] = std::move(slot);
+    const std::uint32_t before = std::exchange(capacity_, std::max(1U, 2 * capacity_));
+    const auto old = std::exchange(slots_, std::make_unique<Slot[]>(capacity_));
+    for (Slot& slot : std::span(old.get(), before)) {
+      if (slot.used) *slot_for(slot.key) = std::move(slot);
     }
   }
 
-  std::vector<Slot> slots_;
+  std::unique_ptr<Slot[]> slots_;
   Slot* recent_ = nullptr;
-  std::size_t capacity_ = 0;
-  std::size_t size_ = 0;
-  int shift_ = 0;
+  std::uint32_t capacity_ = 0;
+  std::uint32_t size_ = 0;
 };
 
 } // namespace twinrail::core

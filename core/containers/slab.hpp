@@ -2,32 +2,41 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace twinrail::core {
 
+/// For an object of a Slab that is on no list of its own.
+template <class T> struct ForwardHook { T* next = nullptr; };
+
 /// Recycled objects with stable addresses, each knowing its `index`. Indices are what travels as a
-/// handle, because they can be checked. A recycled object keeps its old contents.
+/// handle, because they can be checked. A recycled object keeps its old contents, apart from its `hook.next`,
+/// by which the free ones are linked.
 template <class T> class Slab {
 public:
   std::size_t capacity() const { return items_.size(); }
-  std::size_t in_use() const { return items_.size() - free_count_; }
+  std::size_t in_use() const { return in_use_; }
+  bool is_used_up() const { return free_ == nullptr; }
 
   [[gnu::cold]] [[gnu::noinline]] void grow(std::size_t count) {
-    free_.resize(items_.size() + count);
     for (std::size_t i = 0; i < count; ++i) {
-      items_.push_back(std::make_unique<T>());
-      items_.back()->index = static_cast<std::uint32_t>(items_.size() - 1);
-      release(*items_.back());
+      T& item = *items_.emplace_back(std::make_unique<T>());
+      item.index = static_cast<std::uint32_t>(items_.size() - 1);
+      item.hook.next = std::exchange(free_, &item);
     }
   }
 
   T& acquire() {
-    if (free_count_ == 0) grow(1);
-    return *free_[--free_count_];
+    if (is_used_up()) grow(1);
+    ++in_use_;
+    return *std::exchange(free_, static_cast<T*>(free_->hook.next));
   }
 
-  void release(T& item) { free_[free_count_++] = &item; }
+  void release(T& item) {
+    --in_use_;
+    item.hook.next = std::exchange(free_, &item);
+  }
 
   /// Null for an index that was never handed out.
   T* find(std::uint32_t index) const { return index < items_.size() ? items_[index].get() : nullptr; }
@@ -41,8 +50,8 @@ public:
 
 private:
   std::vector<std::unique_ptr<T>> items_;
-  std::vector<T*> free_; ///< With room for all, so that releasing is a store.
-  std::size_t free_count_ = 0;
+  T* free_ = nullptr;
+  std::size_t in_use_ = 0;
 };
 
 } // namespace twinrail::core

@@ -2,7 +2,8 @@
 
 #include <stdexcept>
 
-#include "core/messages/peer.hpp"
+#include "core/endpoint/peer_table.hpp"
+#include "core/prefetch.hpp"
 
 namespace twinrail::core {
 namespace {
@@ -11,6 +12,11 @@ namespace {
 
 void require(bool condition, const char* what) {
   if (!condition) refuse(what);
+}
+
+std::unique_ptr<Scheduler> checked(std::unique_ptr<Scheduler> scheduler) {
+  require(scheduler != nullptr, "an endpoint needs a scheduler");
+  return scheduler;
 }
 
 Audit::OpenRequest describe(const SendRequest& send, Rank self) {
@@ -38,20 +44,28 @@ Audit::OpenRequest describe(const ReceiveRequest& receive) {
           receive.accepted - receive.missing};
 }
 
-Audit::LinkAudit describe(const Link& link, Rank peer) {
+Audit::LinkAudit describe(const Link::Record& link, Rank peer) {
   const auto credits = [&](Path path) {
-    const CreditBalance& balance = link.out.balance(path);
-    return Audit::Credits{balance.capacity(), balance.spent(), balance.returned(),
-                          link.in.buffers_freed(path)};
+    const auto index = static_cast<std::size_t>(path);
+    const CreditBalance& balance = link.out.balances[index];
+    return Audit::Credits{balance.capacity(), balance.spent(), balance.returned(), link.in.freed[index]};
   };
   return {.peer = peer,
-          .rail = link.index(),
+          .rail = link.rail,
           .epoch = link.epoch,
-          .up = !link.health.is_down(),
-          .starved = link.out.awaits_credit(),
-          .awaits_ack = link.out.awaits_ack(),
-          .awaits_rail = link.out.awaits_rail(),
+          .up = true,
           .credits = {credits(Path::queue), credits(Path::ring)}};
+}
+
+Audit::LinkAudit describe(const Link& link, Rank peer) {
+  Audit::LinkAudit audit = describe(link.record(), peer);
+  audit.up = !link.health.is_down();
+  audit.starved = link.out.awaits_credit();
+  audit.awaits_ack = link.out.awaits_ack();
+  audit.awaits_rail = link.out.awaits_rail();
+  for (const Path path : {Path::queue, Path::ring})
+    audit.credits[static_cast<std::size_t>(path)].freed_for_peer = link.in.buffers_freed(path);
+  return audit;
 }
 
 } // namespace
@@ -59,9 +73,10 @@ Audit::LinkAudit describe(const Link& link, Rank peer) {
 /// Routes calls and rail events to the part that they concern.
 struct Endpoint::Parts final : RailListener {
   explicit Parts(EndpointConfig& config)
-      : env(config.self, config.ranks, std::move(config.parameters)), scheduler(std::move(config.scheduler)) {
+      : env(config.self, config.ranks, std::move(config.parameters)),
+        scheduler(checked(std::move(config.scheduler))),
+        peers(env, requests, *scheduler, inbox, std::max(1U, config.least_active_peers)) {
     require(!config.rails.empty() && config.rails.size() <= max_rails, "an endpoint takes 1 to 8 rails");
-    require(scheduler != nullptr, "an endpoint needs a scheduler");
     env.plans_stripes = dynamic_cast<const WeightedScheduler*>(scheduler.get()) != nullptr;
     env.eager_reserve = EagerShare::initial_reserve(env);
     env.random_state = mix(mix(config.seed) + static_cast<std::uint64_t>(env.self));
@@ -74,24 +89,11 @@ struct Endpoint::Parts final : RailListener {
     }
   }
 
-  Peer& peer_of(Rank rank) {
-    if (recent_rank != rank) {
-      recent = &find_or_make_peer(rank);
-      recent_rank = rank;
-    }
-    return *recent;
+  Channel& channel(Rank rank) { return peers[rank].channel; }
+
+  [[gnu::flatten]] void on_frame(const Inbound& frame) override {
+    channel(frame.peer).on_frame(polled, frame);
   }
-
-  [[gnu::noinline]] Peer& find_or_make_peer(Rank rank) {
-    Peer*& known = peer_by_rank[static_cast<std::uint64_t>(rank)];
-    if (known == nullptr)
-      known = peers.emplace_back(std::make_unique<Peer>(env, requests, *scheduler, inbox, rank)).get();
-    return *known;
-  }
-
-  Channel& channel(Rank rank) { return peer_of(rank).channel; }
-
-  void on_frame(const Inbound& frame) override { channel(frame.peer).on_frame(polled, frame); }
   void on_discarded(const Discarded& frame) override { channel(frame.peer).on_discarded(polled, frame); }
   void on_sent(Rank peer, TransferId id) override { channel(peer).on_sent(polled, id); }
   void on_got(Rank peer, TransferId id) override { channel(peer).on_got(polled, id); }
@@ -127,7 +129,7 @@ struct Endpoint::Parts final : RailListener {
     send.phase = SendRequest::Phase::queued;
     send.status.envelope = send.envelope;
     send.status.length = send.buffer.size();
-    Peer* peer = send.envelope.peer != env.self ? &peer_of(send.envelope.peer) : nullptr;
+    Peer* peer = send.envelope.peer != env.self ? &peers[send.envelope.peer] : nullptr;
     send.status.ordinal = peer != nullptr ? peer->outbox.take_ordinal(send.envelope)
                                           : sent_to_self[env.parameters.ordering_key(send.envelope)]++;
 
@@ -140,9 +142,8 @@ struct Endpoint::Parts final : RailListener {
 
   RequestId start(ReceiveRequest& receive) {
     receive.state = Request::State::active;
-    receive.status = {.envelope = receive.envelope, .cookie = receive.status.cookie};
     const Rank source = receive.envelope.peer;
-    inbox.start(receive, source != any_source && source != env.self ? &peer_of(source) : nullptr);
+    inbox.start(receive, source != any_source && source != env.self ? &peers[source] : nullptr);
     serve_channels();
     return receive.id();
   }
@@ -157,15 +158,11 @@ struct Endpoint::Parts final : RailListener {
     for (;;) {
       // Channels that waited for a buffer go first. Otherwise a busy peer would always get back the buffer
       // that it has just released.
-      if (env.agenda.pool_waiters() > 0 && env.pool.take_replenished()) {
-        for (std::size_t left = env.agenda.pool_waiters(); left > 0 && !env.pool.exhausted(); --left) {
-          env.agenda.take_pool_waiter().service();
-        }
-      } else if (Channel* ready = env.agenda.take_ready()) {
-        ready->service();
-      } else {
-        return;
-      }
+      Channel* waiter = env.agenda.first_pool_waiter();
+      if (waiter != nullptr && waiter->take_turn_at_pool()) continue;
+      Channel* ready = env.agenda.take_ready();
+      if (ready == nullptr) return;
+      ready->service();
     }
   }
 
@@ -173,10 +170,7 @@ struct Endpoint::Parts final : RailListener {
   std::unique_ptr<Scheduler> scheduler;
   RequestTable requests;
   Inbox inbox{env, requests};
-  std::vector<std::unique_ptr<Peer>> peers;
-  FlatMap<std::uint64_t, Peer*> peer_by_rank;
-  Rank recent_rank = any_source;
-  Peer* recent = nullptr;
+  PeerTable peers;
   Ordinals sent_to_self;
   RailIndex polled = 0;
   bool has_batching_rail = false;
@@ -194,7 +188,7 @@ RequestId Endpoint::send(const Envelope& to, const SendBuffer& buffer, SendMode 
                                                            std::uint64_t& ordinal, std::uint64_t immediate) {
   parts_->check_destination(to);
   if (to.peer == parts_->env.self) return false;
-  const bool is_sent = parts_->peer_of(to.peer).outbox.try_send(to, bytes, ordinal, immediate);
+  const bool is_sent = parts_->peers[to.peer].outbox.try_send(to, bytes, ordinal, immediate);
   parts_->serve_channels();
   return is_sent;
 }
@@ -292,6 +286,12 @@ void Endpoint::progress(Time now) {
   parts_->serve_channels();
 }
 
+void Endpoint::prefetch(int step) const {
+  if (step == 0) return core::prefetch(parts_.get());
+  core::prefetch(parts_->env.rails.data());
+  core::prefetch(parts_->peers.recent());
+}
+
 bool Endpoint::may_owe_acks() const { return parts_->env.agenda.has_delayed_acks(); }
 
 void Endpoint::flush_acks() {
@@ -341,11 +341,13 @@ Audit Endpoint::audit() const {
   parts.inbox.matcher().for_each_arrival([&](const Arrival& arrival) {
     audit.unmatched.push_back({arrival.message.envelope, arrival.message.length});
   });
-  for (const auto& peer : parts.peers) {
-    const Channel& channel = peer->channel;
-    if (channel.failed()) continue;
-    for (const Link& link : channel.links()) audit.links.push_back(describe(link, channel.peer()));
-  }
+  parts.peers.for_each_active([&](const Peer& peer) {
+    if (peer.channel.failed()) return;
+    for (const Link& link : peer.channel.links()) audit.links.push_back(describe(link, peer.channel.peer()));
+  });
+  parts.peers.for_each_idle([&](Rank rank, const Peer::Record& record) {
+    for (const Link::Record& link : record.channel.links.links) audit.links.push_back(describe(link, rank));
+  });
   return audit;
 }
 
@@ -354,16 +356,17 @@ InvariantCheck Endpoint::check_invariants() const {
   InvariantCheck check;
   std::size_t frames = 0;
   std::size_t borrowing_frames = 0;
-  for (const auto& peer : parts.peers) {
-    peer->channel.check_invariants(check);
-    peer->channel.for_each_frame([&](const OutgoingFrame& frame) {
+  parts.peers.for_each_active([&](const Peer& peer) {
+    ++check.items_examined;
+    peer.channel.check_invariants(check);
+    peer.channel.for_each_frame([&](const OutgoingFrame& frame) {
       ++frames;
       if (frame.state.request == nullptr) return;
       ++borrowing_frames;
       check.require(frame.state.request->state == Request::State::active,
                     "a frame may still read the buffer of a send that has completed");
     });
-  }
+  });
   parts.requests.sends().for_each([&](const SendRequest& send) {
     if (send.state == Request::State::active && send.phase != SendRequest::Phase::queued)
       borrowing_frames -= send.open_frames;
@@ -371,7 +374,7 @@ InvariantCheck Endpoint::check_invariants() const {
   check.require(frames == parts.env.pool.in_use(), "a frame of the pool belongs to no channel");
   check.require(borrowing_frames == 0, "a send's count of open frames is wrong");
   parts.inbox.check_invariants(check);
-  check.items_examined += parts.peers.size() + frames + parts.requests.sends().capacity();
+  check.items_examined += frames + parts.requests.sends().capacity();
   return check;
 }
 

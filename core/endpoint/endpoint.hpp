@@ -21,6 +21,8 @@ struct EndpointConfig {
   Observer* observer = nullptr;
   ChecksumHook* checksum_hook = nullptr;
   std::uint64_t seed = 0; ///< For the jitter of timers.
+  /// Beyond this many peers, the idle ones are kept as small records.
+  std::uint32_t least_active_peers = 32;
 };
 
 /// An endpoint's open requests and credit totals, for checks and diagnoses from outside.
@@ -114,6 +116,8 @@ public:
   bool has_completions() const;
 
   void progress(Time now);
+  /// For a simulation of many endpoints: fetches, in two steps, the memory that `progress` is likely to need.
+  void prefetch(int step) const;
   Time next_deadline() const;
   /// Sends the acks that are waiting to be piggybacked. Call it before a long time without `progress`.
   void flush_acks();

@@ -17,7 +17,7 @@ bool CreditPacer::pace(const Totals& freed, const Route& route, Agenda::Entry& c
   turn_.channel = &channel;
   // Frames are polled in bunches, so a rail that has been idle may return a few credits at once.
   const Time slack = burst_time(route) + route.jitter;
-  if (!turn_.hook.linked) turns_.waiting.push_back(turn_);
+  if (!turn_.hook.is_linked()) turns_.waiting.push_back(turn_);
 
   const Totals before = returned_;
   while (turns_.waiting.front() == &turn_ && turns_.next_at <= env_.now) {
@@ -35,13 +35,13 @@ bool CreditPacer::pace(const Totals& freed, const Route& route, Agenda::Entry& c
 bool CreditPacer::return_all(const Totals& freed) {
   returned_ = freed;
   held_bytes_ = held_frames_ = 0;
-  const bool was_waiting = turn_.hook.linked;
+  const bool was_waiting = turn_.hook.is_linked();
   leave_turns();
   return was_waiting;
 }
 
 void CreditPacer::leave_turns() {
-  if (!turn_.hook.linked) return;
+  if (!turn_.hook.is_linked()) return;
   turns_.waiting.remove(turn_);
   call_next();
 }

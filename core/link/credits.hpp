@@ -36,11 +36,10 @@ private:
   Sequence returned_ = 0;
 };
 
-inline void take_grant(CreditBalance& balance, const Prefix& prefix, Path path,
+inline void take_grant(CreditBalance& balance, FrameType carrier, Sequence grant,
                        const Parameters& parameters) {
-  if (prefix.type == FrameType::ack && parameters.credit_return == CreditReturn::piggyback_only) return;
-  const Sequence grant = prefix.freed[static_cast<std::size_t>(path)];
-  if (parameters.credit_encoding == CreditEncoding::totals) {
+  if (carrier == FrameType::ack && parameters.credit_return == CreditReturn::piggyback_only) return;
+  if (parameters.credit_encoding == CreditEncoding::totals) [[likely]] {
     balance.take_total(grant);
   } else {
     balance.take_increment(grant);

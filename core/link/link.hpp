@@ -8,11 +8,41 @@ namespace twinrail::core {
 
 /// One rail to one peer: the lowest of the protocol's three layers.
 struct Link {
-  Link(Environment& env, LocalRail& local_rail, Rank peer, const Route& rail_route)
-      : rail(&local_rail), route(rail_route), out(env, local_rail, peer, rail_route),
-        in(env, local_rail, peer, rail_route) {}
+  /// All that it knows while it `is_idle`.
+  struct Record {
+    RailIndex rail = 0;
+    Epoch epoch = 0;
+    LinkReceiver::Record in;
+    LinkSender::Record out;
+    Route route;
+    Time last_worked_at{};
+    std::uint64_t assigned_bytes = 0;
+    std::uint64_t assigned_fragments = 0;
+  };
 
-  RailIndex index() const { return rail->index; }
+  /// It must not move afterwards.
+  Link(Environment& env, LocalRail& local_rail, Rank peer, const Route& rail_route)
+      : rail(&local_rail), route(rail_route), out(env, local_rail, peer, route),
+        in(env, local_rail, peer, route) {}
+
+  bool is_idle(Time now) const {
+    return out.is_idle() && in.is_idle() && health.is_sound() && !has_error && spare_used_until <= now;
+  }
+  Record record() const {
+    return {
+        index(),           epoch, in.record(), out.record(), route, health.last_worked_at(), assigned_bytes,
+        assigned_fragments};
+  }
+  void restore(const Record& record) {
+    epoch = record.epoch;
+    in.restore(record.in);
+    out.restore(record.out);
+    health.on_worked(record.last_worked_at);
+    assigned_bytes = record.assigned_bytes;
+    assigned_fragments = record.assigned_fragments;
+  }
+
+  RailIndex index() const { return rail_index; }
   Rail& device() const { return *rail->device; }
   const RailParameters& parameters() const { return rail->parameters; }
 
@@ -39,6 +69,7 @@ struct Link {
   LinkReceiver in;
   LinkHealth health;
 
+  RailIndex rail_index = rail->index;
   Epoch epoch = 0;
   std::optional<Epoch> epoch_to_adopt; ///< The peer has moved on to it.
   bool owes_answer = false;            ///< For the new epoch, which the peer announced on this very link.

@@ -24,6 +24,11 @@ public:
   bool is_failing() const { return state_ == State::failing; }
   bool is_down() const { return state_ == State::down; }
 
+  /// Nothing speaks against it.
+  bool is_sound() const {
+    return is_up() && probe_ == Probe::none && outages_ == 0 && losing_since_ == never;
+  }
+
   // Transitions.
 
   void fail() {

@@ -30,6 +30,26 @@ void LinkReceiver::restart(const Route& route) {
   ring_counted_ = ring_counted;
 }
 
+bool LinkReceiver::is_idle() const {
+  return reasons_ == 0 && unacked_frames_ == 0 && ack_deadline_ == never && !is_to_spread_ &&
+         !ring_counted_ && !is_getting() && !pacer_ &&
+         std::ranges::none_of(positions_, &PositionSet::has_holes);
+}
+
+LinkReceiver::Record LinkReceiver::record() const {
+  return {{freed(Path::queue), freed(Path::ring), freed(Path::control)},
+          announced_,
+          frames_until_offer_,
+          marked_bytes_};
+}
+
+void LinkReceiver::restore(const Record& record) {
+  for (std::size_t path = 0; path < path_count; ++path) positions_[path] = PositionSet(record.freed[path]);
+  announced_ = record.announced;
+  frames_until_offer_ = record.frames_until_offer;
+  marked_bytes_ = record.marked_bytes;
+}
+
 // Positions
 
 /// Without checksums a header may hold anything, and a wild position would close those of frames that are
@@ -99,8 +119,9 @@ void LinkReceiver::pace_credits(const Route& route, Agenda::Entry& channel, bool
   }
 }
 
-void LinkReceiver::owe_ack(bool urgent) {
-  const Time delay = env_->ack_policy->ack_delay(rail_->parameters, ++unacked_frames_, urgent);
+void LinkReceiver::schedule_new_acks() {
+  const bool is_urgent = std::exchange(new_acks_, NewAcks::none) == NewAcks::urgent;
+  const Time delay = env_->ack_policy->ack_delay(rail_->parameters, unacked_frames_, is_urgent);
   if (pacer_ && pacer_->peer_has_more()) {
     // It leaves with the next credits, so that only their pace sets the sender's.
     ack_deadline_ = std::min(ack_deadline_, env_->now + rail_->parameters.ack_delay);

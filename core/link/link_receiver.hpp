@@ -18,15 +18,30 @@ public:
     bool damaged = false;
   };
 
+  /// All that it knows while it `is_idle`.
+  struct Record {
+    std::array<Sequence, path_count> freed{};
+    std::array<Sequence, 2> announced{};
+    std::uint32_t frames_until_offer = 0;
+    Sequence marked_bytes = 0;
+  };
+
   LinkReceiver(Environment& env, LocalRail& rail, Rank peer, const Route& route);
+
+  /// One with a ring never is, since rings are for the few peers that send most.
+  bool is_idle() const;
+  Record record() const;
+  void restore(const Record& record);
 
   /// Whether a frame with this position has come before, or has been written off.
   bool is_closed(Path path, Sequence position) const { return positions(path).contains(position); }
   /// Frees the frame's buffer. On a path that keeps order, any earlier frame that is missing is written off.
   void on_arrival(Path path, Sequence position) {
-    if (position != freed(path)) return on_arrival_out_of_order(path, position);
-    positions_[index_of(path)].close(position);
-    ring_in_use_ = ring_in_use_ || path == Path::ring;
+    position == freed(path) ? on_next_arrival(path) : on_arrival_out_of_order(path, position);
+  }
+  void on_next_arrival(Path path) {
+    positions_[index_of(path)].close(freed(path));
+    if (path == Path::ring) ring_in_use_ = true;
   }
   /// Writes off every frame that was sent before the probe and has not come.
   void on_probe(const std::array<Sequence, path_count>& spent);
@@ -44,7 +59,14 @@ public:
   /// Unless the peer has frames to resend or has said that it has more, it gets all its credits at once.
   [[gnu::noinline]] void pace_credits(const Route& route, Agenda::Entry& channel, bool misses_frames);
 
-  void owe_ack(bool urgent);
+  void owe_ack(bool is_urgent) {
+    ++unacked_frames_;
+    new_acks_ |= is_urgent ? NewAcks::urgent : NewAcks::some;
+  }
+  /// Decides when the acks must leave that have become owed since the last call. A burst takes one decision.
+  void schedule_acks() {
+    if (new_acks_ != NewAcks::none) schedule_new_acks();
+  }
   void owe_ack_frame(std::uint8_t reasons) { reasons_ |= reasons; }
   /// The next ack frame also goes on the other links, because this one may work in one direction only.
   void spread_next_ack() { is_to_spread_ = true; }
@@ -57,6 +79,10 @@ public:
     const bool credit_due = owed(Path::queue) >= batch_[0] || owed(Path::ring) >= batch_[1];
     const std::uint8_t reasons = reasons_ | (credit_due ? flag::credit : 0);
     return reasons != 0 && unacked_frames_ > 0 ? reasons | flag::ack : reasons;
+  }
+  /// A cheaper test, after an arrival on that path while credits are not paced.
+  bool may_owe_ack_frame(Path path) const {
+    return reasons_ != 0 || freed(path) - announced_[index_of(path)] >= batch_[index_of(path)];
   }
   Key ring_on_offer() const { return ring_in_use_ ? 0 : ring_; }
 
@@ -82,6 +108,9 @@ public:
   void restart(const Route& route);
 
 private:
+  /// They are combined by OR, so `urgent` includes `some`.
+  enum NewAcks : std::uint8_t { none = 0, some = 1, urgent = 3 };
+
   static constexpr std::size_t index_of(Path path) { return static_cast<std::size_t>(path); }
   const PositionSet& positions(Path path) const { return positions_[index_of(path)]; }
   /// It stops at a get that is still under way, because the peer takes any frame that is freed but not acked
@@ -93,7 +122,8 @@ private:
   bool is_possible_end(Path path, Sequence end) const;
   [[gnu::noinline]] void on_arrival_out_of_order(Path path, Sequence position);
   bool write_off(Path path, Sequence end);
-  [[gnu::cold]] void offer_ring();
+  [[gnu::cold]] [[gnu::noinline]] void offer_ring();
+  void schedule_new_acks();
 
   Environment* env_;
   LocalRail* rail_;
@@ -107,6 +137,7 @@ private:
   std::uint32_t frames_until_offer_;
   Sequence marked_bytes_ = 0;
   std::uint8_t reasons_ = 0;
+  std::uint8_t new_acks_ = NewAcks::none;
   bool is_to_spread_ = false;
   bool ring_in_use_ = false;
   bool ring_counted_ = false;

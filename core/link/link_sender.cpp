@@ -5,11 +5,29 @@ namespace twinrail::core {
 using Place = OutgoingFrame::Place;
 
 LinkSender::LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route& route)
-    : env_(&env), rail_(&rail), peer_(peer),
-      route_(route), balances_{CreditBalance(rail.parameters.receive_credits, env.parameters.first_sequence),
-                               CreditBalance(0, env.parameters.first_sequence)},
+    : env_(&env), rail_(&rail), route_(&route),
+      peer_(peer), balances_{CreditBalance(rail.parameters.receive_credits, env.parameters.first_sequence),
+                             CreditBalance(0, env.parameters.first_sequence)},
       control_sent_(env.parameters.first_sequence) {
   env.congestion_control->on_start(congestion_, facts());
+  apply_window();
+}
+
+LinkSender::Record LinkSender::record() const {
+  return {balances_,   control_sent_, next_slot_, ring_, marked_bytes_, is_acked_since_timeout_,
+          congestion_, round_trip_,   rate_};
+}
+
+void LinkSender::restore(const Record& record) {
+  balances_ = record.balances;
+  control_sent_ = record.control_sent;
+  next_slot_ = record.next_slot;
+  ring_ = record.ring;
+  marked_bytes_ = record.marked_bytes;
+  is_acked_since_timeout_ = record.is_acked_since_timeout;
+  congestion_ = record.congestion;
+  round_trip_ = record.round_trip;
+  rate_ = record.rate;
   apply_window();
 }
 
@@ -26,9 +44,10 @@ void LinkSender::note_blocked(bool small) {
 }
 
 void LinkSender::take_grant(const Prefix& prefix) {
-  for (const Path path : {Path::queue, Path::ring})
-    core::take_grant(balance(path), prefix, path, env_->parameters);
-  if (starved_ && has_credit(starved_small_)) end_starvation();
+  core::take_grant(balances_[0], prefix.type, prefix.freed[0], env_->parameters);
+  core::take_grant(balances_[1], prefix.type, prefix.freed[1], env_->parameters);
+  if (starved_ && has_credit(starved_small_)) [[unlikely]]
+    end_starvation();
 }
 
 void LinkSender::end_starvation() {
@@ -45,14 +64,14 @@ void LinkSender::attach_ring(Key ring) {
 void LinkSender::apply_window() {
   constexpr double no_limit = 0x1p62;
   window_ = static_cast<std::uint64_t>(
-      std::clamp(congestion_.window, 1.0, route_.window > 0 ? route_.window : no_limit));
+      std::clamp(congestion_.window, 1.0, route_->window > 0 ? route_->window : no_limit));
 }
 
 std::uint32_t LinkSender::fragment_limit() const {
   std::uint32_t limit =
       congestion_.is_limited() ? env_->congestion_control->fragment_limit(congestion_, facts()) : UINT32_MAX;
-  if (route_.prefers_single_packets && route_.packet_size > fragment_header_size)
-    limit = std::min(limit, route_.packet_size - fragment_header_size);
+  if (route_->prefers_single_packets && route_->packet_size > fragment_header_size)
+    limit = std::min(limit, route_->packet_size - fragment_header_size);
   return std::max(limit, 1U);
 }
 
@@ -60,7 +79,7 @@ void LinkSender::on_lost(const OutgoingFrame& frame) {
   // A get that the peer could not start looks like a loss too. Frames sent before the last cut have been
   // accounted for.
   if (frame.state.path == Path::control || frame.state.movement == Movement::get ||
-      frame.state.cuts_before != cuts_)
+      frame.cuts_before != cuts_)
     return;
   ++cuts_;
   const double before = congestion_.window;
@@ -79,47 +98,72 @@ void LinkSender::on_marked(std::uint32_t bytes) {
 
 // Sending
 
-void LinkSender::address(OutgoingFrame& frame) const {
-  OutgoingFrame::State& state = frame.state;
-  Prefix& prefix = frame.header.prefix();
-  state.path = frame.type() == FrameType::clear_to_send                   ? Path::control
-               : has_ring_credit() && fits_ring(frame, rail_->parameters) ? Path::ring
+void LinkSender::address(OutgoingFrame::State& state) const {
+  if (state.rail != rail_->index) state.losses = 0;
+  state.rail = rail_->index;
+  state.path = state.type == FrameType::clear_to_send                     ? Path::control
+               : has_ring_credit() && fits_ring(state, rail_->parameters) ? Path::ring
                                                                           : Path::queue;
-  prefix.position = next_position(state.path);
-  prefix.flags =
-      (prefix.flags & ~(flag::in_ring | flag::recuttable)) | (state.path == Path::ring ? flag::in_ring : 0);
+  state.position = next_position(state.path);
+  state.flags =
+      (state.flags & ~(flag::in_ring | flag::recuttable)) | (state.path == Path::ring ? flag::in_ring : 0);
   if (!state.unacked) return;
 
   // A small window opens only with acks, so they must not be delayed.
-  if (congestion_.is_limited() || size_in_flight_ + frame.size() >= window_ / 2)
-    prefix.flags |= flag::ack_now;
-  const bool is_recuttable = route_.is_lossy && frame.type() == FrameType::fragment &&
+  if (congestion_.is_limited() || size_in_flight_ + state.size() >= window_ / 2) state.flags |= flag::ack_now;
+  const bool is_recuttable = state.type == FrameType::fragment && route_->is_lossy &&
                              !state.must_stay_whole &&
                              state.payload.size > env_->congestion_control->least_fragment_limit(facts());
-  if (is_recuttable) prefix.flags |= flag::recuttable;
+  if (is_recuttable) state.flags |= flag::recuttable;
 }
 
-Posted LinkSender::post(OutgoingFrame& frame) {
-  OutgoingFrame::State& state = frame.state;
-  const Posted posted = offer(frame);
-  if (posted == Posted::full) {
+Posted LinkSender::post(const OutgoingFrame& frame, const OutgoingFrame::State& state, Bytes header) {
+  const Posted posted = offer(frame, state, header);
+  if (!is_taken(posted)) [[unlikely]] {
+    if (posted != Posted::full) return posted;
     (state.path == Path::control ? control_full_ : rail_full_) = true;
     ++env_->counters.rail_full;
+    return posted;
   }
-  if (posted != Posted::done && posted != Posted::started) return posted;
-
-  spend_position(frame);
+  spend_position(state);
   ++rail_->counters.frames;
   rail_->counters.payload_bytes += state.payload.size;
   if (with_rail_ == 0 && !rail_full_) watchdog.reset();
-  if (posted == Posted::done && !state.unacked) return posted;
+  return posted;
+}
 
+Posted LinkSender::offer(const OutgoingFrame& frame, const OutgoingFrame::State& state, Bytes header) {
+  Rail& rail = *rail_->device;
+  if (state.path == Path::control) return rail.try_control(peer_, header);
+  const auto lane = static_cast<Lane>(route_->lanes == 0 ? 0 : 1 + state.topic % route_->lanes);
+  const Outbound outbound{peer_, header, state.movement == Movement::get ? Bytes{} : state.payload,
+                          frame.index, lane};
+  if (state.path == Path::ring) return rail.try_write(outbound, ring_, next_slot_);
+  return state.movement == Movement::put ? rail.try_put(outbound, frame.fragment().source)
+                                         : rail.try_send(outbound);
+}
+
+void LinkSender::spend_position(const OutgoingFrame::State& state) {
+  if (state.path == Path::ring) {
+    balance(Path::ring).spend();
+    if (++next_slot_ == rail_->parameters.ring_slots) next_slot_ = 0;
+    ++env_->counters.ring_writes;
+  } else if (state.path == Path::queue) {
+    balance(Path::queue).spend();
+    if (ring_ != 0 && fits_ring(state, rail_->parameters)) ++env_->counters.ring_fallbacks;
+  } else {
+    ++control_sent_;
+  }
+}
+
+void LinkSender::add_in_flight(OutgoingFrame& frame, Posted posted) {
+  OutgoingFrame::State& state = frame.state;
   if (bytes_in_flight_ == 0) rate_.resume(env_->now);
-  in_flight_[index_of(state.path)].push_back(frame);
   bytes_in_flight_ += state.payload.size;
-  size_in_flight_ += frame.size();
-  state.cuts_before = cuts_;
-  state.must_stay_whole = !frame.header.prefix().has(flag::recuttable);
+  size_in_flight_ += state.size();
+  in_flight_[index_of(state.path)].push_back(frame);
+  frame.cuts_before = cuts_;
+  state.must_stay_whole = (state.flags & flag::recuttable) == 0;
   is_window_full_ = false;
   if (posted == Posted::started) {
     state.place = Place::with_rail;
@@ -127,29 +171,6 @@ Posted LinkSender::post(OutgoingFrame& frame) {
     bytes_with_rail_ += state.payload.size;
   } else {
     put_on_wire(frame);
-  }
-  return posted;
-}
-
-Posted LinkSender::offer(const OutgoingFrame& frame) {
-  Rail& rail = *rail_->device;
-  const OutgoingFrame::State& state = frame.state;
-  if (state.path == Path::control) return rail.try_control(peer_, frame.header.bytes());
-  const auto lane = static_cast<Lane>(route_.lanes == 0 ? 0 : 1 + state.topic % route_.lanes);
-  const Outbound outbound{peer_, frame.header.bytes(),
-                          state.movement == Movement::get ? Bytes{} : state.payload, frame.index, lane};
-  if (state.path == Path::ring) return rail.try_write(outbound, ring_, next_slot_);
-  return state.movement == Movement::put ? rail.try_put(outbound, frame.put_target) : rail.try_send(outbound);
-}
-
-void LinkSender::spend_position(const OutgoingFrame& frame) {
-  const Path path = frame.state.path;
-  path == Path::control ? void(++control_sent_) : balance(path).spend();
-  if (path == Path::ring) {
-    if (++next_slot_ == rail_->parameters.ring_slots) next_slot_ = 0;
-    ++env_->counters.ring_writes;
-  } else if (path == Path::queue && ring_ != 0 && fits_ring(frame, rail_->parameters)) {
-    ++env_->counters.ring_fallbacks;
   }
 }
 
@@ -168,21 +189,22 @@ void LinkSender::on_sent(OutgoingFrame& frame) {
 
 // Acks
 
-void LinkSender::on_acked(OutgoingFrame& frame, const Prefix& ack) {
+void LinkSender::on_ack(const OutgoingFrame& oldest, const Prefix& ack) {
   // Take one sample for each run of the timer. Skip resent frames, whose ack may be for either copy (Karn's
   // rule), and acks that had to be asked for, which measure a loss or a busy peer and not the route.
   // If the timer is overdue, this rank was away, and the ack may have come long ago.
-  if (ack_timer.running() && ack_timer.deadline() >= env_->now && frame.state.place == Place::on_wire &&
-      !frame.state.resent && !ack.is_ack_frame_with(flag::ask | flag::answer)) {
-    const bool timed_out = timed_out_at_ > frame.left_at;
+  if (ack_timer.running() && ack_timer.deadline() >= env_->now && oldest.state.place == Place::on_wire &&
+      !oldest.state.resent && !ack.is_ack_frame_with(flag::ask | flag::answer)) {
+    const bool timed_out = timed_out_at_ > oldest.left_at;
     if (!timed_out || ack.type == FrameType::ack)
-      env_->retransmit_timer->on_round_trip(round_trip_, facts(), env_->now - frame.left_at, timed_out);
+      env_->retransmit_timer->on_round_trip(round_trip_, facts(), env_->now - oldest.left_at, timed_out);
   }
-  if (frame.type() == FrameType::fragment) rate_.add(frame.state.payload.size, env_->now);
   ack_timer.reset();
   is_acked_since_timeout_ = true;
-  if (!congestion_.is_limited()) return;
-  env_->congestion_control->on_acked(congestion_, facts(), frame.size());
+}
+
+void LinkSender::widen_window(std::uint64_t bytes_acked) {
+  env_->congestion_control->on_acked(congestion_, facts(), bytes_acked);
   if (!congestion_.is_limited()) env_->reach(State::congestion_ended);
   apply_window();
 }
@@ -205,7 +227,7 @@ OutgoingFrame* LinkSender::find_lost(const Prefix& prefix) const {
     const Path path = oldest->state.path;
     if (path == Path::control && prefix.type != FrameType::ack) continue;
     const Sequence first_open = path == Path::control ? prefix.control_freed() : prefix.freed[index_of(path)];
-    if (precedes(oldest->header.prefix().position, first_open)) return oldest;
+    if (precedes(oldest->state.position, first_open)) return oldest;
   }
   return nullptr;
 }
@@ -232,7 +254,7 @@ double LinkSender::measured_rate() const {
   const bool is_stale = bytes_in_flight_ == 0 &&
                         env_->now - rate_.updated_at() >
                             trusted_round_trips * env_->retransmit_timer->round_trip(round_trip_, facts());
-  return rate_.measured() && !is_stale ? rate_.bytes_per_second() : route_.bandwidth;
+  return rate_.measured() && !is_stale ? rate_.bytes_per_second() : route_->bandwidth;
 }
 
 Time LinkSender::ack_timeout() const {
@@ -261,8 +283,7 @@ void LinkSender::check_invariants(InvariantCheck& check) const {
       const OutgoingFrame::State& state = frame.state;
       check.require(state.path == path && state.rail == rail_->index,
                     "a frame is in flight on a link that is not its own");
-      check.require(previous == nullptr ||
-                        precedes(previous->header.prefix().position, frame.header.prefix().position),
+      check.require(previous == nullptr || precedes(previous->state.position, state.position),
                     "frames in flight are not in the order of their positions");
       check.require(state.place == Place::with_rail || state.unacked, "an acked frame is still on the wire");
       ++(state.place == Place::with_rail ? with_rail : on_wire);

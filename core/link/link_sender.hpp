@@ -7,31 +7,58 @@
 
 namespace twinrail::core {
 
-inline bool fits_ring(const OutgoingFrame& frame, const RailParameters& parameters) {
-  return frame.type() != FrameType::fragment && frame.state.payload.size <= parameters.eager_limit;
+inline bool fits_ring(const OutgoingFrame::State& frame, const RailParameters& parameters) {
+  return frame.type != FrameType::fragment && frame.payload.size <= parameters.eager_limit;
 }
 
 /// The sending half of one rail to one peer: credits, the congestion window, the frames in flight, and the
 /// timers on them.
 class LinkSender {
 public:
+  /// All that it knows while it `is_idle`.
+  struct Record {
+    std::array<CreditBalance, 2> balances;
+    Sequence control_sent = 0;
+    std::uint32_t next_slot = 0;
+    Key ring = 0;
+    Sequence marked_bytes = 0;
+    bool is_acked_since_timeout = false;
+    CongestionState congestion;
+    RoundTripEstimate round_trip;
+    RateEstimate rate;
+  };
+
+  /// The route must outlive it.
   LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route& route);
+
+  bool is_idle() const { return !awaits_ack() && !awaits_rail() && !starved_ && probe_due == 0; }
+  Record record() const;
+  void restore(const Record& record);
 
   /// Whether a data frame could be posted now. Only small frames may use the ring.
   bool has_room(bool small) const { return !rail_full_ && has_credit(small) && size_in_flight_ < window_; }
   bool has_room_for_control() const { return !control_full_; }
   /// Called when there is something to send and `has_room` is false.
-  [[gnu::cold]] void note_blocked(bool small);
+  [[gnu::cold]] [[gnu::noinline]] void note_blocked(bool small);
   void on_room() { rail_full_ = control_full_ = false; }
   /// The largest payload that the route and the congestion window allow a fragment now.
   std::uint32_t fragment_limit() const;
 
   /// Chooses the frame's path, and writes its position and the flags that depend on the link.
-  void address(OutgoingFrame& frame) const;
-  /// Hands an addressed frame to the rail, spending a credit if it is taken.
-  Posted post(OutgoingFrame& frame);
+  void address(OutgoingFrame::State& state) const;
+  /// Hands an addressed frame to the rail, spending a credit if it is taken. `state` may not be in `frame`
+  /// yet.
+  Posted post(const OutgoingFrame& frame, const OutgoingFrame::State& state, Bytes header);
+  /// For a frame that was taken, and awaits its ack or the rail.
+  void add_in_flight(OutgoingFrame& frame, Posted posted);
   void on_sent(OutgoingFrame& frame);
-  void on_acked(OutgoingFrame& frame, const Prefix& ack);
+  /// An ack has come, and this is the oldest of the link's frames that it covers.
+  void on_ack(const OutgoingFrame& oldest, const Prefix& ack);
+  /// For each of them.
+  void on_acked(const OutgoingFrame& frame) {
+    if (frame.type() == FrameType::fragment) rate_.add(frame.state.payload.size, env_->now);
+    if (congestion_.is_limited()) widen_window(frame.size());
+  }
   [[gnu::cold]] void on_lost(const OutgoingFrame& frame);
   /// From an ack frame: the running total of the bytes that have arrived with a mark.
   void take_marks(Sequence total) {
@@ -89,20 +116,21 @@ private:
     return balance(Path::queue).available() > 0 || (small && has_ring_credit());
   }
   LinkFacts facts() const {
-    return {rail_->parameters, route_, size_in_flight_, round_trip_.upper_bound(),
+    return {rail_->parameters, *route_, size_in_flight_, round_trip_.upper_bound(),
             congestion_.is_limited() && is_acked_since_timeout_};
   }
-  Posted offer(const OutgoingFrame& frame);
-  void spend_position(const OutgoingFrame& frame);
+  Posted offer(const OutgoingFrame& frame, const OutgoingFrame::State& state, Bytes header);
+  void spend_position(const OutgoingFrame::State& state);
   void put_on_wire(OutgoingFrame& frame);
   void end_starvation();
   [[gnu::noinline]] void on_marked(std::uint32_t bytes);
+  [[gnu::noinline]] void widen_window(std::uint64_t bytes_acked);
   void apply_window();
 
   Environment* env_;
   LocalRail* rail_;
+  const Route* route_;
   Rank peer_;
-  Route route_;
 
   std::array<CreditBalance, 2> balances_;
   Sequence control_sent_;
@@ -123,7 +151,7 @@ private:
   std::uint64_t size_in_flight_ = 0; ///< With headers.
   std::uint64_t window_ = 0;         ///< The lesser of the congestion window and the route's.
   CongestionState congestion_;
-  std::uint32_t cuts_ = 0;
+  std::uint16_t cuts_ = 0;
   Sequence marked_bytes_ = 0;
 
   RoundTripEstimate round_trip_;

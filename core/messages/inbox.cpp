@@ -25,7 +25,7 @@ void Inbox::start(ReceiveRequest& receive, Peer* source) {
 
   Arrival* arrival = matcher_.find_arrival(receive.envelope, receive.ignore);
   if (arrival == nullptr) {
-    source != nullptr && source->channel.failed() ? finish(receive, Error::peer_failed)
+    source != nullptr && source->channel.failed() ? finish_unmatched(receive, Error::peer_failed)
                                                   : matcher_.post(receive);
   } else {
     take_arrival(receive, *arrival);
@@ -46,7 +46,7 @@ void Inbox::take_arrival(ReceiveRequest& receive, Arrival& arrival) {
 bool Inbox::cancel(ReceiveRequest& receive) {
   if (receive.state != Request::State::active || receive.phase != ReceivePhase::posted) return false;
   matcher_.withdraw(receive);
-  finish(receive, Error::cancelled);
+  finish_unmatched(receive, Error::cancelled);
   return true;
 }
 
@@ -90,38 +90,53 @@ void Inbox::send_to_self(SendRequest& send) {
 
 // Order and matching
 
-[[gnu::flatten]] bool Inbox::on_first_frame(Peer& from, const Frame& frame) {
-  const auto body = frame.body<EagerBody>();
-  Announcement message{.envelope = {from.channel.peer(), frame.tag(), body.context},
-                       .length = frame.payload.size,
-                       .immediate = frame.immediate(),
-                       .first_bytes = frame.payload,
-                       .source = &from};
-  if (frame.prefix.type == FrameType::rendezvous) {
-    const auto rendezvous = frame.body<RendezvousBody>();
-    message.length = rendezvous.length;
-    message.send_handle = rendezvous.send_handle;
-    message.frame_number = frame.prefix.number;
-  }
+bool Inbox::on_eager(Peer& from, Bytes body_bytes, Bytes payload) {
+  const auto body = WideEagerBody::read(body_bytes);
+  return admit({.envelope = {from.channel.peer(), body.tag(), body.plain.context},
+                .length = payload.size,
+                .immediate = body.immediate(),
+                .first_bytes = payload,
+                .source = &from,
+                .is_eager = true},
+               body.plain.order);
+}
 
+bool Inbox::on_rendezvous(Peer& from, const Frame& frame) {
+  const auto body = frame.body<RendezvousBody>();
+  return admit({.envelope = {from.channel.peer(), frame.tag(), body.message.context},
+                .length = body.length,
+                .immediate = frame.immediate(),
+                .first_bytes = frame.payload,
+                .source = &from,
+                .is_share_used_up = frame.prefix.has(flag::share_used_up),
+                .send_handle = body.send_handle,
+                .frame_number = frame.prefix.number},
+               body.message.order);
+}
+
+bool Inbox::admit(Announcement message, Sequence order) {
+  Peer& from = *message.source;
   const Envelope key = env_.parameters.ordering_key(message.envelope);
   std::uint64_t& next = from.received_ordinals[key];
   const Sequence expected = env_.parameters.first_sequence + static_cast<Sequence>(next);
-  if (precedes(body.order, expected)) return false;
-  message.ordinal = next + (body.order - expected);
-
-  const bool was_used_up = frame.prefix.has(flag::share_used_up);
-  from.channel.note_eager_demand(was_used_up ? std::min<std::uint64_t>(message.length, env_.least_eager_limit)
-                                             : frame.payload.size,
-                                 was_used_up);
-  if (message.ordinal != next) return keep_early(message, key);
+  if (precedes(order, expected)) [[unlikely]]
+    return false;
+  from.channel.note_eager_demand(message.is_share_used_up
+                                     ? std::min<std::uint64_t>(message.length, env_.least_eager_limit)
+                                     : message.first_bytes.size,
+                                 message.is_share_used_up);
+  message.ordinal = next + (order - expected);
+  if (order != expected) [[unlikely]]
+    return keep_early(message, key);
   ++next;
-  if (!offer(message)) hold_unexpected(keep(message));
-  if (!early_.empty()) admit_early_messages(key, next);
+  if (!offer(message)) [[unlikely]]
+    hold_unexpected(keep(message));
+  if (!early_.empty()) [[unlikely]]
+    admit_early_messages(key, next);
   return true;
 }
 
-bool Inbox::keep_early(const Announcement& message, const Envelope& key) {
+bool Inbox::keep_early(Announcement message, Envelope key) {
   Arrival*& early = early_[{key, message.ordinal}];
   if (early != nullptr) return false;
   early = &keep(message);
@@ -129,7 +144,7 @@ bool Inbox::keep_early(const Announcement& message, const Envelope& key) {
   return true;
 }
 
-void Inbox::admit_early_messages(const Envelope& key, std::uint64_t& next) {
+void Inbox::admit_early_messages(Envelope key, std::uint64_t& next) {
   while (Arrival** early = early_.find({key, next})) {
     Arrival& arrival = **early;
     early_.erase({key, next++});
@@ -149,10 +164,11 @@ bool Inbox::offer(const Announcement& message) {
   return false;
 }
 
-Arrival& Inbox::keep(const Announcement& message) {
+Arrival& Inbox::keep(Announcement message) {
   Arrival& arrival = arrivals_.acquire();
   arrival.message = message;
   arrival.message.first_bytes = arrival.copy.assign(message.first_bytes);
+  if (message.source != nullptr) ++message.source->held_messages;
   held_bytes_ += message.first_bytes.size;
   env_.counters.unexpected_peak_bytes = std::max(env_.counters.unexpected_peak_bytes, held_bytes_);
   return arrival;
@@ -164,6 +180,7 @@ void Inbox::hold_unexpected(Arrival& arrival) {
 }
 
 void Inbox::discard(Arrival& arrival) {
+  if (arrival.message.source != nullptr) --arrival.message.source->held_messages;
   held_bytes_ -= arrival.message.first_bytes.size;
   arrivals_.release(arrival);
 }
@@ -173,22 +190,22 @@ void Inbox::discard(Arrival& arrival) {
 void Inbox::accept(ReceiveRequest& receive, const Announcement& message) {
   describe(receive.status, message);
   receive.phase = ReceivePhase::matched;
-  receive.missing = receive.accepted = std::min(message.length, receive.buffer.size());
-  if (message.source == nullptr) {
-    accept_from_self(receive, *requests_.sends().find(*message.send_handle));
-    return;
-  }
+  const std::uint64_t accepted = std::min(message.length, receive.buffer.size());
+  if (!message.is_eager) receive.missing = receive.accepted = accepted;
+  if (message.source == nullptr)
+    return accept_from_self(receive, *requests_.sends().find(message.send_handle));
 
-  const Bytes first = message.first_bytes.slice(0, std::min(message.first_bytes.size, receive.accepted));
+  const Bytes first{message.first_bytes.data, std::min(message.first_bytes.size, accepted)};
   scatter(first, receive.buffer, 0);
   note_placed(receive, 0, first.size);
   message.source->channel.release_eager_bytes(message.first_bytes.size);
+  if (message.is_eager) return finish(receive, accepted < message.length ? Error::truncated : Error::none);
 
-  if (message.send_handle && !message.source->channel.failed()) {
-    clear_to_send(receive, *message.source, *message.send_handle, message.frame_number);
+  receive.missing -= first.size;
+  if (!message.source->channel.failed()) {
+    clear_to_send(receive, *message.source, message.send_handle, message.frame_number);
   } else if (receive.missing > 0) {
-    finish(receive, Error::peer_failed);
-    return;
+    return finish(receive, Error::peer_failed);
   }
   finish_if_done(receive);
 }
@@ -198,6 +215,7 @@ void Inbox::accept_from_self(ReceiveRequest& receive, SendRequest& send) {
     scatter(piece, receive.buffer, position);
   });
   note_placed(receive, 0, receive.accepted);
+  receive.missing = 0;
   requests_.complete(send, Error::none);
   finish_if_done(receive);
 }
@@ -210,11 +228,12 @@ void Inbox::clear_to_send(ReceiveRequest& receive, Peer& peer, std::uint32_t sen
   receive.phase = ReceivePhase::filling;
   receive.took_copy = false;
   const bool can_bypass_frames = receive.missing > 0 && receive.buffer.contiguous();
-  receive.keys = can_bypass_frames
-                     ? channel.expose_for_put(as_const(receive.buffer.slice(0, receive.accepted)))
-                     : RailKeys();
+  if (!receive.keys) receive.keys = std::make_unique<RailKeys>();
+  *receive.keys = can_bypass_frames
+                      ? channel.expose_for_put(as_const(receive.buffer.slice(0, receive.accepted)))
+                      : RailKeys();
   channel.send_clear_to_send(
-      {send_handle, receive.index, receive.accepted, receive.buffer.address(), receive.keys});
+      {send_handle, receive.index, receive.accepted, receive.buffer.address(), *receive.keys});
 }
 
 ReceiveRequest* Inbox::receive_for(const Peer& from, const FragmentBody& fragment) const {
@@ -238,12 +257,12 @@ bool Inbox::on_fragment(Peer& from, const FragmentBody& fragment, Bytes bytes) {
   scatter(bytes, receive->buffer, fragment.offset);
   receive->took_copy = receive->took_copy || bytes.size > 0;
   note_placed(*receive, fragment.offset, fragment.length);
+  receive->missing -= fragment.length;
   finish_if_done(*receive);
   return true;
 }
 
-void Inbox::note_placed(ReceiveRequest& receive, std::uint64_t offset, std::uint64_t length) const {
-  receive.missing -= length;
+void Inbox::note_placed(const ReceiveRequest& receive, std::uint64_t offset, std::uint64_t length) const {
   if (env_.observer != nullptr) env_.observer->on_placed(receive.status.cookie, offset, length);
 }
 
@@ -254,16 +273,22 @@ void Inbox::finish_if_done(ReceiveRequest& receive) {
 
 void Inbox::finish(ReceiveRequest& receive, Error error) {
   if (receive.phase == ReceivePhase::filling)
-    receive.source->channel.withdraw(receive.keys, receive.missing > 0 || receive.took_copy);
+    receive.source->channel.withdraw(*receive.keys, receive.missing > 0 || receive.took_copy);
   if (receive.source != nullptr) receive.source->channel.end_wait();
   requests_.complete(receive, error);
+}
+
+void Inbox::finish_unmatched(ReceiveRequest& receive, Error error) {
+  receive.status = {.envelope = receive.envelope, .cookie = receive.status.cookie};
+  finish(receive, error);
 }
 
 void Inbox::on_peer_failed(Peer& peer) {
   requests_.receives().for_each([&](ReceiveRequest& receive) {
     if (receive.state != Request::State::active || receive.source != &peer) return;
-    if (receive.phase == ReceivePhase::posted) matcher_.withdraw(receive);
-    finish(receive, Error::peer_failed);
+    if (receive.phase != ReceivePhase::posted) return finish(receive, Error::peer_failed);
+    matcher_.withdraw(receive);
+    finish_unmatched(receive, Error::peer_failed);
   });
 
   // Messages that arrived in order can still be received. Those behind a gap never can.

@@ -22,7 +22,8 @@ public:
   void send_to_self(SendRequest& send);
 
   // As in ChannelClient.
-  bool on_first_frame(Peer& from, const Frame& frame);
+  bool on_eager(Peer& from, Bytes body, Bytes payload);
+  bool on_rendezvous(Peer& from, const Frame& frame);
   std::optional<MutableBytes> locate(Peer& from, const FragmentBody& fragment);
   bool on_fragment(Peer& from, const FragmentBody& fragment, Bytes bytes);
   void on_peer_failed(Peer& peer);
@@ -43,11 +44,14 @@ private:
     }
   };
 
+  /// Takes a first frame with that place in its sender's order. False if the place has been used.
+  bool admit(Announcement message, Sequence order);
   /// Completes the probes that come first and gives the message to a receive, if there is one.
   bool offer(const Announcement& message);
-  [[gnu::noinline]] bool keep_early(const Announcement& message, const Envelope& key);
-  [[gnu::noinline]] void admit_early_messages(const Envelope& key, std::uint64_t& next);
-  [[gnu::noinline]] Arrival& keep(const Announcement& message);
+  // These take copies, so that on the usual path a message's fields can stay in registers.
+  [[gnu::noinline]] bool keep_early(Announcement message, Envelope key);
+  [[gnu::noinline]] void admit_early_messages(Envelope key, std::uint64_t& next);
+  [[gnu::noinline]] Arrival& keep(Announcement message);
   [[gnu::noinline]] void hold_unexpected(Arrival& arrival);
   void discard(Arrival& arrival);
 
@@ -57,9 +61,10 @@ private:
   [[gnu::noinline]] void clear_to_send(ReceiveRequest& receive, Peer& peer, std::uint32_t send_handle,
                                        Sequence frame_number);
   ReceiveRequest* receive_for(const Peer& from, const FragmentBody& fragment) const;
-  void note_placed(ReceiveRequest& receive, std::uint64_t offset, std::uint64_t length) const;
+  void note_placed(const ReceiveRequest& receive, std::uint64_t offset, std::uint64_t length) const;
   void finish_if_done(ReceiveRequest& receive);
   void finish(ReceiveRequest& receive, Error error);
+  [[gnu::noinline]] void finish_unmatched(ReceiveRequest& receive, Error error);
 
   Environment& env_;
   RequestTable& requests_;

@@ -36,15 +36,16 @@ ReceiveRequest* Matcher::take_receive(const Envelope& message) {
 }
 
 ReceiveRequest* Matcher::take_among_wildcards(Envelope message) {
-  ReceiveRequest* earliest = nullptr;
+  IntrusiveList<ReceiveRequest>* earliest = nullptr;
   for_each_class([&](WildcardClass& each) {
-    const auto* queue = each.posted.find(each.key_of(message));
+    auto* queue = each.posted.find(each.key_of(message));
     if (queue != nullptr &&
-        (earliest == nullptr || queue->front()->posting_number < earliest->posting_number))
-      earliest = queue->front();
+        (earliest == nullptr || queue->front()->posting_number < earliest->front()->posting_number))
+      earliest = queue;
   });
-  if (earliest != nullptr) withdraw(*earliest);
-  return earliest;
+  ReceiveRequest* receive = earliest != nullptr ? earliest->pop_front() : nullptr;
+  if (receive != nullptr && !is_exact(receive->envelope, receive->ignore)) --wildcards_posted_;
+  return receive;
 }
 
 void Matcher::hold(Arrival& arrival) {

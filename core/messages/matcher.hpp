@@ -13,8 +13,10 @@ struct Announcement {
   std::uint64_t immediate = 0;
   Bytes first_bytes;
   Peer* source = nullptr; ///< Null for a send to self.
-  /// The send request that waits to be matched; none for an eager message.
-  std::optional<std::uint32_t> send_handle;
+  bool is_eager = false;
+  // Of any other:
+  bool is_share_used_up = false; ///< The sender has held its first bytes back.
+  std::uint32_t send_handle = 0; ///< The request that waits to be matched.
   Sequence frame_number = 0;
 };
 

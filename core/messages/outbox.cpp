@@ -54,12 +54,12 @@ bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal, s
   const bool is_allowed = bytes.size <= env_.least_eager_limit && is_copied(bytes.size) &&
                           bytes.size <= channel_.eager_allowance();
   const LinkView link = is_allowed && !channel_.failed() ? link_with_room_now(bytes.size) : LinkView();
-  if (!link) return false;
+  if (!link) [[unlikely]]
+    return false;
   channel_.spend_eager_bytes(static_cast<std::uint32_t>(bytes.size));
   ordinal = take_ordinal(to);
-  OutgoingFrame& frame = new_eager_frame(to, ordinal, immediate);
-  frame.state.payload = frame.copy.assign(bytes);
-  channel_.send(link, frame);
+  ++env_.counters.eager_sends;
+  channel_.send_eager(link, {describe(to, ordinal), {to.tag, immediate}}, bytes);
   channel_.follow_up(link);
   return true;
 }
@@ -69,11 +69,11 @@ LinkView Outbox::link_with_room_now(std::uint64_t size) {
   return unannounced_.empty() && channel_.may_send() ? channel_.link_for_first_frame(size) : LinkView();
 }
 
-/// With reliability every eager message is copied, for its resend. Without it, only tiny ones are, where a
-/// copy costs less than waiting for the rail.
+/// With reliability every eager message is copied, for its resend. Without it, one is copied if the rail does
+/// that anyway, or if it is so tiny that a copy costs less than waiting for the rail.
 bool Outbox::is_copied(std::uint64_t eager_size) const {
   constexpr std::uint64_t few_bytes = 128;
-  return env_.parameters.reliability || eager_size <= few_bytes;
+  return env_.parameters.reliability || eager_size <= few_bytes || channel_.sends_inline();
 }
 
 bool Outbox::produce() {
@@ -117,24 +117,23 @@ EagerBody Outbox::describe(const Envelope& to, std::uint64_t ordinal) const {
           .context = to.context};
 }
 
-OutgoingFrame& Outbox::new_eager_frame(const Envelope& to, std::uint64_t ordinal, std::uint64_t immediate) {
-  ++env_.counters.eager_sends;
-  OutgoingFrame& frame = channel_.new_data_frame(to);
-  frame.header.set(FrameType::eager, describe(to, ordinal));
-  frame.header.add_wide_fields(to.tag, immediate);
-  return frame;
-}
-
 void Outbox::send_eager(LinkView link, SendRequest& request) {
+  ++env_.counters.eager_sends;
   request.phase = SendPhase::eager;
-  OutgoingFrame& frame = new_eager_frame(request.envelope, request.status.ordinal, request.status.immediate);
-  if (is_copied(request.buffer.size())) {
-    frame.state.payload = frame.copy.assign(request.buffer, 0, request.buffer.size());
-    requests_.complete(request, Error::none);
+  const WideEagerBody body{describe(request.envelope, request.status.ordinal),
+                           {request.envelope.tag, request.status.immediate}};
+  SendBuffer& buffer = request.buffer;
+  const bool needs_copy = is_copied(buffer.size());
+  if (needs_copy && buffer.contiguous()) {
+    channel_.send_eager(link, body, buffer.slice(0, buffer.size()));
   } else {
-    attach(frame, request, 0, request.buffer.size());
+    OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
+    frame.set(FrameType::eager, body, body.size());
+    needs_copy ? void(frame.state.payload = frame.copy.assign(buffer, 0, buffer.size()))
+               : attach(frame, request, 0, buffer.size());
+    channel_.send(link, frame);
   }
-  channel_.send(link, frame);
+  if (needs_copy) requests_.complete(request, Error::none);
 }
 
 void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes,
@@ -144,10 +143,10 @@ void Outbox::send_rendezvous(LinkView link, SendRequest& request, std::uint32_t 
   request.rendezvous = {.next_offset = first_bytes};
   channel_.begin_wait();
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
-  frame.header.set(FrameType::rendezvous, RendezvousBody{describe(request.envelope, request.status.ordinal),
-                                                         request.index, request.buffer.size()});
-  frame.header.add_wide_fields(request.envelope.tag, request.status.immediate);
-  frame.header.prefix().flags = flags;
+  frame.set(FrameType::rendezvous, RendezvousBody{describe(request.envelope, request.status.ordinal),
+                                                  request.index, request.buffer.size()});
+  frame.add_wide_fields(request.envelope.tag, request.status.immediate);
+  frame.state.flags = flags;
   attach(frame, request, 0, first_bytes);
   channel_.send(link, frame);
 }
@@ -189,12 +188,13 @@ bool Outbox::send_next_fragment(SendRequest& request) {
                         .movement = choose_movement(link, request)};
   OutgoingFrame& frame = channel_.new_data_frame(request.envelope);
   attach(frame, request, fragment.offset, fragment.length);
-  frame.state.movement = fragment.movement;
-  frame.state.pipeline = rail;
-  frame.put_target = {rendezvous.remote_keys[rail], rendezvous.remote_address + fragment.offset};
-  const bool is_get = fragment.movement == Movement::get;
-  if (is_get) fragment.source = {rendezvous.local_keys[rail], request.buffer.address() + fragment.offset};
-  frame.header.set(FrameType::fragment, fragment, is_get ? sizeof(fragment) : offsetof(FragmentBody, source));
+  frame.state.is_in_pipeline = true;
+  frame.state.pipeline_rail = rail;
+  fragment.source =
+      fragment.movement == Movement::get
+          ? RemoteAddress{rendezvous.local_keys[rail], request.buffer.address() + fragment.offset}
+          : RemoteAddress{rendezvous.remote_keys[rail], rendezvous.remote_address + fragment.offset};
+  frame.set(fragment);
 
   ++env_.counters.fragments;
   ++rendezvous.in_pipeline[rail];
@@ -202,7 +202,7 @@ bool Outbox::send_next_fragment(SendRequest& request) {
   if (!has_bytes_left(request)) streaming_.remove(request);
   // The send completes with the last ack on each rail, so the peer should not delay those.
   const std::uint64_t tail = (channel_.link_count() - 1) * std::uint64_t{link.parameters().fragment_size};
-  if (next.length - size <= tail) frame.header.prefix().flags = flag::ack_now;
+  if (next.length - size <= tail) frame.state.flags = flag::ack_now;
   channel_.send_fragment(link, frame);
   return true;
 }
@@ -229,9 +229,10 @@ Movement Outbox::choose_movement(LinkView link, SendRequest& request) {
 
 void Outbox::on_left_pipeline(OutgoingFrame& frame) {
   SendRequest& request = *frame.state.request;
-  --request.rendezvous.in_pipeline[*std::exchange(frame.state.pipeline, std::nullopt)];
+  frame.state.is_in_pipeline = false;
+  --request.rendezvous.in_pipeline[frame.state.pipeline_rail];
   // The request goes to the front, so that messages finish one after another and not all at the end.
-  if (has_bytes_left(request) && !request.hook.linked) streaming_.push_front(request);
+  if (has_bytes_left(request) && !request.hook.is_linked()) streaming_.push_front(request);
 }
 
 void Outbox::on_get_lost(const OutgoingFrame& frame) {
@@ -241,7 +242,7 @@ void Outbox::on_get_lost(const OutgoingFrame& frame) {
 void Outbox::on_recut(const OutgoingFrame& frame, std::uint64_t offset, std::uint32_t length) {
   SendRequest& request = *frame.state.request;
   request.rendezvous.cut_off.push_back({offset, length});
-  if (!request.hook.linked) streaming_.push_front(request);
+  if (!request.hook.is_linked()) streaming_.push_front(request);
 }
 
 void Outbox::on_retired(const OutgoingFrame& frame) {

@@ -14,6 +14,7 @@ public:
   Outbox(Environment& env, RequestTable& requests, Scheduler& scheduler, Channel& channel)
       : env_(env), requests_(requests), scheduler_(scheduler), channel_(channel) {}
 
+  Ordinals& ordinals() { return ordinals_; }
   /// Gives a message its place in the order of those to this peer.
   std::uint64_t take_ordinal(const Envelope& to) { return ordinals_[env_.parameters.ordering_key(to)]++; }
   void start(SendRequest& request);
@@ -34,7 +35,6 @@ private:
   void send_first_frame(LinkView link, SendRequest& request);
   LinkView link_with_room_now(std::uint64_t size);
   bool is_copied(std::uint64_t eager_size) const;
-  OutgoingFrame& new_eager_frame(const Envelope& to, std::uint64_t ordinal, std::uint64_t immediate);
   void send_eager(LinkView link, SendRequest& request);
   void send_rendezvous(LinkView link, SendRequest& request, std::uint32_t first_bytes,
                        std::uint8_t flags = 0);

@@ -5,15 +5,39 @@
 
 namespace twinrail::core {
 
-/// All that an endpoint keeps for one other rank. It joins that rank's channel to the message layer above it.
+/// All that an endpoint keeps for one other rank, while it has traffic with it. It joins that rank's channel
+/// to the message layer above it.
 class Peer final : private ChannelClient {
 public:
-  Peer(Environment& env, RequestTable& requests, Scheduler& scheduler, Inbox& inbox, Rank rank)
-      : channel(env, rank, *this), outbox(env, requests, scheduler, channel), inbox_(inbox) {}
+  /// All that it knows while it `is_idle`.
+  struct Record {
+    explicit Record(const Environment& env) : channel(env) {}
+
+    Channel::Record channel;
+    Ordinals sent_ordinals;
+    Ordinals received_ordinals;
+  };
+
+  Peer(Environment& env, RequestTable& requests, Scheduler& scheduler, Inbox& inbox)
+      : channel(env, *this), outbox(env, requests, scheduler, channel), inbox_(inbox) {}
+
+  bool is_idle() const { return held_messages == 0 && channel.is_idle(); }
+  /// Afterwards its channel can be connected to another rank.
+  void move_to(Record& record) {
+    channel.save(record.channel);
+    record.sent_ordinals = std::exchange(outbox.ordinals(), {});
+    record.received_ordinals = std::exchange(received_ordinals, {});
+  }
+  void move_from(Rank rank, Record& record) {
+    channel.restore(rank, record.channel);
+    outbox.ordinals() = std::move(record.sent_ordinals);
+    received_ordinals = std::move(record.received_ordinals);
+  }
 
   Channel channel;
   Outbox outbox;
   Ordinals received_ordinals;
+  std::uint32_t held_messages = 0; ///< In the inbox, which refers to this object for them.
 
 private:
   bool produce() override { return outbox.produce(); }
@@ -28,7 +52,10 @@ private:
     return outbox.on_clear_to_send(clear_to_send);
   }
 
-  bool on_first_frame(const Frame& frame) override { return inbox_.on_first_frame(*this, frame); }
+  [[gnu::flatten]] bool on_eager(Bytes body, Bytes payload) override {
+    return inbox_.on_eager(*this, body, payload);
+  }
+  bool on_rendezvous(const Frame& frame) override { return inbox_.on_rendezvous(*this, frame); }
   std::optional<MutableBytes> locate(const FragmentBody& fragment) override {
     return inbox_.locate(*this, fragment);
   }

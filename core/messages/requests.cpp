@@ -5,8 +5,8 @@
 namespace twinrail::core {
 
 SendRequest& RequestTable::take_over(SendRequest& request) {
-  auto copy = std::make_unique<PayloadCopy>();
-  const Bytes bytes = copy->assign(request.buffer, 0, request.buffer.size());
+  PayloadCopy copy;
+  const Bytes bytes = copy.assign(request.buffer, 0, request.buffer.size());
   SendRequest& heir = new_send(request.envelope, {bytes.data, bytes.size}, SendMode::standard, 0);
   heir.copy = std::move(copy);
   heir.status = request.status;

@@ -56,7 +56,7 @@ struct SendRequest : Request {
   std::uint32_t open_frames = 0; ///< Frames that may still read the buffer.
   SendBuffer buffer;
   ListHook<SendRequest> hook;
-  std::unique_ptr<PayloadCopy> copy; ///< The buffer, for a message that the protocol has taken over.
+  std::optional<PayloadCopy> copy; ///< The buffer, for a message that the protocol has taken over.
   Rendezvous rendezvous;
 };
 
@@ -65,6 +65,8 @@ struct ReceiveRequest : Request {
 
   bool is_probe = false;
   Phase phase = Phase::posted;
+  /// A fragment came in its frame, perhaps in place of a put that is still on its way.
+  bool took_copy = false;
   WideTag ignore = 0; ///< Bits of the tag that need not agree.
   std::uint64_t posting_number = 0;
   Arrival* claimed = nullptr; ///< Only in that phase.
@@ -73,9 +75,7 @@ struct ReceiveRequest : Request {
   Peer* source = nullptr; ///< The peer that it waits on, if that is known.
   std::uint64_t accepted = 0;
   std::uint64_t missing = 0;
-  RailKeys keys{};
-  /// A fragment came in its frame, perhaps in place of a put that is still on its way.
-  bool took_copy = false;
+  std::unique_ptr<RailKeys> keys; ///< Made for its first rendezvous, and then reused.
 };
 
 /// Owns an endpoint's requests and keeps the completed ones in order until they are collected.

@@ -2,6 +2,33 @@
 
 namespace twinrail::core {
 
+// Waiting for the pool
+
+bool Agenda::wait_for_pool(Entry& entry, std::uint32_t frames_held) {
+  const auto its_class = static_cast<std::uint8_t>(std::bit_width(frames_held));
+  const bool was_waiting = entry.waits_for_pool();
+  if (was_waiting && entry.pool_class_ == its_class) return false;
+  if (was_waiting) stop_waiting_for_pool(entry);
+  if (its_class >= pool_waiters_.size()) pool_waiters_.resize(its_class + 1U);
+  entry.pool_class_ = its_class;
+  pool_waiters_[its_class].push_back(entry);
+  pool_classes_in_use_ |= std::uint64_t{1} << its_class;
+  return !was_waiting;
+}
+
+Channel* Agenda::first_pool_waiter() const {
+  if (pool_classes_in_use_ == 0) return nullptr;
+  return owner_of(pool_waiters_[static_cast<std::size_t>(std::countr_zero(pool_classes_in_use_))].front());
+}
+
+void Agenda::stop_waiting_for_pool(Entry& entry) {
+  auto& waiters = pool_waiters_[entry.pool_class_];
+  waiters.remove(entry);
+  if (waiters.empty()) pool_classes_in_use_ ^= std::uint64_t{1} << entry.pool_class_;
+}
+
+// Alarms
+
 void Agenda::set_alarm(Entry& entry, Time deadline) {
   if (entry.number_ == Entry::unnumbered) {
     entry.number_ = static_cast<std::uint32_t>(entries_.size());

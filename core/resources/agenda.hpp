@@ -15,9 +15,13 @@ class Agenda {
 public:
   class Entry {
   public:
-    Entry(Channel& owner, Rank peer) : owner_(owner), peer_(peer) {}
+    explicit Entry(Channel& owner) : owner_(owner) {}
 
     Rank peer() const { return peer_; }
+    /// An alarm that is set stays so, and goes off needlessly.
+    void set_peer(Rank peer) { peer_ = peer; }
+    bool is_ready() const { return ready_hook_.is_linked(); }
+    bool waits_for_pool() const { return pool_hook_.is_linked(); }
     Time alarm_at() const { return alarm_at_; }
 
   private:
@@ -25,38 +29,33 @@ public:
     static constexpr std::uint32_t unnumbered = UINT32_MAX;
 
     Channel& owner_;
-    Rank peer_;
+    Rank peer_ = 0;
     std::uint32_t number_ = unnumbered;
     Time alarm_at_ = never;
+    std::uint8_t pool_class_ = 0; ///< The width in bits of the number of frames that it holds.
 
     ListHook<Entry> ready_hook_;
     ListHook<Entry> pool_hook_;
     ListHook<Entry> ack_hook_;
   };
 
-  bool has_work() const { return !ready_.empty() || pool_waiter_count_ > 0; }
+  bool has_work() const { return !ready_.empty() || pool_classes_in_use_ != 0; }
 
   void mark_ready(Entry& entry) {
-    if (!entry.ready_hook_.linked) ready_.push_back(entry);
+    if (!entry.is_ready()) ready_.push_back(entry);
   }
   Channel* take_ready() { return owner_of(ready_.pop_front()); }
 
-  /// False if it was waiting already.
-  bool wait_for_pool(Entry& entry) {
-    if (entry.pool_hook_.linked) return false;
-    pool_waiters_.push_back(entry);
-    ++pool_waiter_count_;
-    return true;
-  }
-  std::size_t pool_waiters() const { return pool_waiter_count_; }
-  Channel& take_pool_waiter() {
-    --pool_waiter_count_;
-    return pool_waiters_.pop_front()->owner_;
-  }
+  /// For a channel that holds `frames_held` of the pool's frames. False if it was waiting already.
+  [[gnu::noinline]] bool wait_for_pool(Entry& entry, std::uint32_t frames_held);
+  /// One of the waiters that hold the fewest frames, within a factor of two. If the pool has no room for this
+  /// one, the others hold frames too, and can wait for the next that comes back.
+  Channel* first_pool_waiter() const;
+  [[gnu::noinline]] void stop_waiting_for_pool(Entry& entry);
 
   /// A channel stays on this list until it is taken, even if its acks have left meanwhile.
   void note_delayed_ack(Entry& entry) {
-    if (!entry.ack_hook_.linked) delaying_acks_.push_back(entry);
+    if (!entry.ack_hook_.is_linked()) delaying_acks_.push_back(entry);
   }
   bool has_delayed_acks() const { return !delaying_acks_.empty(); }
   Channel* take_delaying_acks() { return owner_of(delaying_acks_.pop_front()); }
@@ -84,9 +83,9 @@ private:
   void place(const Alarm& alarm, std::size_t position);
 
   IntrusiveList<Entry, &Entry::ready_hook_> ready_;
-  IntrusiveList<Entry, &Entry::pool_hook_> pool_waiters_;
   IntrusiveList<Entry, &Entry::ack_hook_> delaying_acks_;
-  std::size_t pool_waiter_count_ = 0;
+  std::vector<IntrusiveList<Entry, &Entry::pool_hook_>> pool_waiters_; ///< By class.
+  std::uint64_t pool_classes_in_use_ = 0;                              ///< A bit for each.
   // A heap in arrays of its own: with many peers, their channels are not in the cache.
   std::vector<Alarm> alarms_;
   std::vector<Entry*> entries_;

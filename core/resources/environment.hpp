@@ -66,7 +66,8 @@ struct Environment {
   /// Gives the hook the last word, and counts a checksum that fails.
   bool checksum_holds(ChecksumHook::Part part, bool is_right) {
     const bool holds = checksum_hook != nullptr ? checksum_hook->holds(part, is_right) : is_right;
-    if (!holds) ++counters.checksum_errors;
+    if (!holds) [[unlikely]]
+      ++counters.checksum_errors;
     return holds;
   }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/prefetch.hpp"
 #include "core/types.hpp"
 
 namespace twinrail::models {
@@ -23,11 +24,14 @@ public:
   Time now() const { return now_; }
   Time next_time() const { return wheels_in_use_ == 0 ? core::never : (*slots_)[first_slot()].earliest; }
 
-  /// Calls `(target.*Method)()` at `time`.
+  /// Calls `(target.*Method)()` at `time`. A target may have a `prefetch(step)`, which is called with 0 and
+  /// then with 1 shortly before, if many events share that instant.
   template <auto Method, class Target> void schedule(Time time, Target& target) {
     assert(time >= now_);
     Event& event = free_ != nullptr ? *std::exchange(free_, free_->next) : new_event();
-    event = {time, [](void* object) { (static_cast<Target*>(object)->*Method)(); }, &target};
+    static constexpr Handler handler{[](void* object) { (static_cast<Target*>(object)->*Method)(); },
+                                     prefetch<Target>};
+    event = {time, &handler, &target};
     file(event);
   }
 
@@ -54,9 +58,21 @@ private:
   static constexpr std::size_t slots_in_wheel = std::size_t{1} << digit_bits;
   static constexpr std::size_t wheels = 6;
 
+  struct Handler {
+    void (*call)(void* target);
+    void (*prefetch)(const void* target, int step);
+  };
+
+  /// Each step can follow the pointers that the one before has fetched.
+  template <class Target> static void prefetch(const void* object, int step) {
+    const auto* target = static_cast<const Target*>(object);
+    if (step == 0) return core::prefetch(target, std::min<std::size_t>(sizeof(Target), 1024));
+    if constexpr (requires { target->prefetch(step); }) target->prefetch(step - 1);
+  }
+
   struct alignas(32) Event {
     Time time;
-    void (*call)(void*);
+    const Handler* handler;
     void* target;
     Event* next = nullptr;
   };
@@ -71,7 +87,10 @@ private:
 
   static std::uint64_t bit(std::size_t position) { return std::uint64_t{1} << position % 64; }
 
-  [[gnu::noinline]] Event& new_event() { return events_.emplace_back(); }
+  [[gnu::noinline]] Event& new_event() {
+    ++events_made_;
+    return events_.emplace_back();
+  }
 
   std::size_t first_slot() const { return first_slot_in(std::countr_zero(wheels_in_use_)); }
   std::size_t first_slot_in(std::size_t wheel) const {
@@ -121,12 +140,24 @@ private:
     __builtin_prefetch(upcoming_);
   }
 
+  /// Thousands of ranks often act in one instant, and each is cold. So those next in line are fetched in
+  /// steps.
+  void prefetch_following(const Event& event) const {
+    constexpr std::size_t events_that_fit_cache = 512;
+    if (events_made_ < events_that_fit_cache) return;
+    const Event* later = event.next;
+    for (int step = 2; step >= 0 && later != nullptr; --step, later = later->next)
+      later->handler->prefetch(later->target, step);
+    __builtin_prefetch(later);
+  }
+
   void run(Event* event) {
     while (event != nullptr && !stopped_) {
       prefetch_upcoming();
+      prefetch_following(*event);
       const Event due = *event;
       event->next = std::exchange(free_, event);
-      due.call(due.target);
+      due.handler->call(due.target);
       event = due.next;
     }
   }
@@ -138,6 +169,7 @@ private:
   std::uint64_t wheels_in_use_ = 0;
 
   std::deque<Event> events_;
+  std::size_t events_made_ = 0;
   Event* free_ = nullptr;
   const Event* upcoming_ = nullptr;
   Time base_{};

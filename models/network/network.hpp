@@ -102,6 +102,8 @@ public:
   /// Looks the path up again, if routes have changed.
   void update_path();
 
+  /// As EventQueue calls it.
+  virtual void prefetch(int /*step*/) const {}
   virtual NetworkFrame& leaving() = 0;
   /// The frame's last byte has left. Returns the size of the next frame, or zero to go idle.
   virtual std::uint64_t on_transmitted(bool is_lost) = 0;
@@ -125,6 +127,7 @@ private:
   // The flow model's, which keeps them here to save a lookup for each frame.
   class FlowNetwork* network_ = nullptr;
   void* action_ = nullptr;
+  class LinkShare* share_ = nullptr; ///< That its frame is in.
   Links loaded_; ///< The path of the frame that is leaving, as far as the first dead link.
   std::uint64_t bytes_leaving_ = 0;
   Time started_at_{};

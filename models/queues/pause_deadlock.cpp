@@ -7,7 +7,7 @@ namespace twinrail::models {
 std::vector<const NetworkLink*> find_deadlocked_cycle(const std::deque<Port>& ports,
                                                       std::uint64_t resume_level) {
   const auto for_each_from_upstream = [](const Port& port, auto visit) {
-    for (const Packet* packet = port.data.front(); packet != nullptr; packet = packet->next) {
+    for (const Packet* packet = port.data.front(); packet != nullptr; packet = packet->hook.next) {
       if (packet->came_by != nullptr) visit(*packet);
     }
   };

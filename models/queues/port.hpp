@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/containers/slab.hpp"
 #include "models/network/network.hpp"
 
 namespace twinrail::models {
@@ -13,6 +14,7 @@ struct Port;
 struct Train {
   std::uint32_t index = 0;
   std::uint32_t holds = 0; ///< One for each packet in the network, and one while more are to leave the host.
+  core::ForwardHook<Train> hook;
   QueueNetwork* network = nullptr;
   Flow* flow = nullptr;
   NetworkFrame* frame = nullptr;
@@ -33,7 +35,7 @@ struct Packet {
   Train* train = nullptr;
   Port* came_by = nullptr;             ///< Null until it has left its host.
   NetworkLink* const* route = nullptr; ///< The links ahead. Null if each switch chooses.
-  Packet* next = nullptr;              ///< In its queue.
+  core::ForwardHook<Packet> hook;      ///< In its queue.
   Time tail_due{};                     ///< At the next link.
   Time waited{};
   Time paused{}; ///< Of `waited`.
@@ -52,11 +54,11 @@ public:
   const Packet* front() const { return head_; }
 
   void push(Packet& packet) {
-    packet.next = nullptr;
-    (empty() ? head_ : tail_->next) = &packet;
+    packet.hook.next = nullptr;
+    (empty() ? head_ : tail_->hook.next) = &packet;
     tail_ = &packet;
   }
-  Packet& pop() { return *std::exchange(head_, head_->next); }
+  Packet& pop() { return *std::exchange(head_, head_->hook.next); }
 
 private:
   Packet* head_ = nullptr;

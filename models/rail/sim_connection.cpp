@@ -28,6 +28,12 @@ std::uint64_t pair_of(const SimFabric& fabric, const SimRail& from, const SimRai
 void SimFrame::depart() { state.connection->put_in_network(*this); }
 void SimFrame::ask_again() { state.connection->from().repeat_get(*this); }
 void SimFrame::arrive() { state.connection->on_arrival(*this); }
+void SimFrame::prefetch(int step) const {
+  if (step == 0) return core::prefetch(state.connection);
+  core::prefetch(&state.connection->to());
+  core::prefetch(state.connection->back_if_known());
+}
+
 void SimFrame::reach_rank() { state.connection->on_reaching_rank(*this); }
 
 SimConnection::SimConnection(SimFabric& fabric, SimRail& from, SimRail& to)
@@ -41,6 +47,17 @@ SimConnection::SimConnection(SimFabric& fabric, SimRail& from, SimRail& to)
     datagram_loss_ = random;
   else
     loss_ = std::make_unique<PacketLoss>(fabric, path(), random);
+}
+
+SimConnection& SimConnection::back() {
+  if (back_ == nullptr) back_ = &to_.connection_to(from_.rank());
+  return *back_;
+}
+
+void SimConnection::prefetch(int step) const {
+  if (step > 0) return core::prefetch(&from_.host());
+  core::prefetch(queue_.front());
+  core::prefetch(&from_);
 }
 
 void SimConnection::admit(SimFrame& sim_frame) {
@@ -115,7 +132,7 @@ void SimConnection::put_in_network(SimFrame& sim_frame) {
 void SimConnection::send_as_delay(SimFrame& sim_frame) {
   update_path();
   const std::uint64_t size =
-      fabric_.model.datagram_header ? size_on_links(sim_frame) : sim_frame.header.bytes().size;
+      fabric_.model.datagram_header ? size_on_links(sim_frame) : sim_frame.header.size();
   const Time start = std::max(last_delay_ends_, sim_frame.state.departs_at);
   Time duration = core::transfer_time(size, path().bandwidth);
   for (NetworkLink* link : !within_node_ && fabric_.routes->has_faults ? path().links : Links()) {
@@ -167,7 +184,7 @@ void SimConnection::lose(SimFrame& sim_frame) {
   constexpr Time least_wait = std::chrono::microseconds(4);
   constexpr Time longest_wait = std::chrono::seconds(1);
   SimFrame::State& state = sim_frame.state;
-  if (state.kind == SimFrame::Kind::get_reply) state.connection = &to_.connection_to(from_.rank());
+  if (state.kind == SimFrame::Kind::get_reply) state.connection = &back();
   const Time wait = core::backed_off(least_wait + 2 * path().latency, state.attempts, longest_wait);
   if (state.attempts < UINT8_MAX) ++state.attempts;
   fabric_.events.schedule<&SimFrame::ask_again>(fabric_.events.now() + wait, sim_frame);
@@ -228,7 +245,7 @@ void SimConnection::finish_head(bool is_lost) {
 void SimConnection::on_delivered(NetworkFrame& frame, const Delivery& delivery) {
   auto& sim_frame = static_cast<SimFrame&>(frame);
   sim_frame.state.delivery = delivery;
-  if (!sim_frame.hook.linked) return take_from_network(sim_frame);
+  if (!sim_frame.hook.is_linked()) return take_from_network(sim_frame);
   // When a route changes, the frames on the new one may be first. The adapter puts them back in order.
   while (!in_network_.empty() && in_network_.front()->state.delivery)
     take_from_network(*in_network_.pop_front());

@@ -13,6 +13,10 @@ public:
 
   SimRail& from() const { return from_; }
   SimRail& to() const { return to_; }
+  /// The other direction.
+  SimConnection& back();
+  const SimConnection* back_if_known() const { return back_; }
+  void prefetch(int step) const override;
 
   /// Whether frames can vanish on it without a fault.
   bool is_lossy() const {
@@ -68,7 +72,7 @@ private:
   SimFabric& fabric_;
   SimRail& from_;
   SimRail& to_;
-  bool within_node_;
+  SimConnection* back_ = nullptr;
 
   core::IntrusiveList<SimFrame> queue_;
   core::IntrusiveList<SimFrame> in_network_; ///< The data, where packets keep their order.
@@ -77,6 +81,7 @@ private:
   core::Sequence next_serial_ = 0;
   std::uint32_t departures_due_ = 0; ///< Of frames that are sent apart.
   std::uint32_t backlog_ = 0;
+  bool within_node_;
   Time last_delay_ends_{};
   Time last_data_off_wire_{};
   Time last_arrival_{};

@@ -30,6 +30,22 @@ public:
   Time busy_until{};
 };
 
+/// A frame's header. Most are small, and then lie in the frame itself.
+class HeaderCopy {
+public:
+  core::Bytes bytes() const { return {size_ <= small_.size() ? small_.data() : large_.data(), size_}; }
+  std::uint32_t size() const { return size_; }
+  void assign(core::Bytes header) {
+    size_ = static_cast<std::uint32_t>(header.size);
+    size_ <= small_.size() ? copy_bytes(header, small_.data()) : void(large_.assign(header));
+  }
+
+private:
+  core::PayloadCopy large_;
+  std::array<std::byte, 60> small_{};
+  std::uint32_t size_ = 0;
+};
+
 /// Something on its way through a simulated rail, or waiting to be polled.
 struct SimFrame : NetworkFrame {
   enum class Kind : std::uint8_t {
@@ -69,13 +85,14 @@ struct SimFrame : NetworkFrame {
   std::uint32_t index = 0;
   State state;
   core::ListHook<SimFrame> hook;
-  core::PayloadCopy header;
+  HeaderCopy header;
   core::PayloadCopy copy;
 
   void depart();
   void arrive();
   void ask_again();
   void reach_rank();
+  void prefetch(int step) const;
   bool holds_credit() const { return state.kind <= Kind::put; }
   bool has_serial() const { return state.kind <= Kind::control; }
   bool is_get() const { return state.kind == Kind::get_request || state.kind == Kind::get_reply; }
@@ -84,9 +101,7 @@ struct SimFrame : NetworkFrame {
   /// Whether it passes between ends that are in different epochs.
   bool ignores_epochs() const { return state.kind >= Kind::control && state.kind <= Kind::death; }
   // SimGrid never starts a transfer of no bytes.
-  std::uint64_t wire_size() const {
-    return std::max<std::uint64_t>(1, header.bytes().size + state.payload.size);
-  }
+  std::uint64_t wire_size() const { return std::max<std::uint64_t>(1, header.size() + state.payload.size); }
 };
 
 /// One simulated rail: what the ranks' attachments to it share.

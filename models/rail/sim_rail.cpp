@@ -24,8 +24,12 @@ Vertex SimRail::adapter() const {
 
 SimConnection& SimRail::connection_to(Rank peer) {
   auto& connection = connections_[static_cast<std::uint64_t>(peer)];
-  if (!connection) connection = std::make_unique<SimConnection>(fabric_, *this, rail_of(peer));
+  if (!connection) connection = open_connection(peer);
   return *connection;
+}
+
+std::unique_ptr<SimConnection> SimRail::open_connection(Rank peer) {
+  return std::make_unique<SimConnection>(fabric_, *this, rail_of(peer));
 }
 
 std::optional<core::Route> SimRail::connect(Rank peer) {
@@ -49,7 +53,8 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
       .is_lossy = connection.is_lossy(),
       .prefers_single_packets = connection.is_lossy() && model.datagram_header,
       .packet_size = connection.is_lossy() || connection.has_packets() ? model.frame_bytes_in_packet() : 0,
-      .reorders = connection.reorders()};
+      .reorders = connection.reorders(),
+      .sends_inline = model.inline_size >= fabric_.needs.slot_payload};
 }
 
 // Sending
@@ -221,7 +226,7 @@ bool SimRail::on_transmitted(SimFrame& sim_frame) {
 // Receiving
 
 void SimRail::on_arrival(SimFrame& sim_frame) {
-  SimConnection* back = dead_ ? nullptr : &connection_to(sim_frame.state.connection->from().rank_);
+  SimConnection* back = dead_ ? nullptr : &sim_frame.state.connection->back();
   if (back == nullptr || (!sim_frame.ignores_epochs() && sim_frame.state.epoch != back->epoch)) {
     fabric_.release(sim_frame);
   } else if (sim_frame.state.kind == Kind::get_request) {
@@ -270,7 +275,7 @@ void SimRail::hand_over(const SimFrame& sim_frame, core::RailListener& listener)
   }
   if (state.kind == Kind::room) return listener.on_room(connection.to().rank_);
   const Rank peer = connection.from().rank_;
-  SimConnection& back = connection_to(peer);
+  SimConnection& back = connection.back();
   if (state.kind == Kind::death) {
     back.has_failed = true;
     return listener.on_peer_gone(peer);

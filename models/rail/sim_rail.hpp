@@ -40,6 +40,9 @@ public:
   /// On a rail within the node: slows the copies from and to this rank.
   void slow_copies(Time until, double factor);
   Vertex adapter() const;
+  /// What `poll` would hand over first, or null.
+  const SimFrame* next_news() const { return news_.front(); }
+  const SimHost& host() const { return host_; }
 
   // For SimConnection.
   core::Rank rank() const { return rank_; }
@@ -56,6 +59,7 @@ public:
 
 private:
   SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
+  [[gnu::noinline]] std::unique_ptr<SimConnection> open_connection(core::Rank peer);
   /// Returns when the frame may leave.
   Time spend_on_sending(SimFrame::Kind kind, std::uint64_t bytes);
   void spend_on_receiving(SimFrame::Kind kind, std::uint64_t bytes);

@@ -81,10 +81,11 @@ void Rank::before_init() {
   server_ = open_rails(std::getenv(runtime::RankFile::variable));
 }
 
-bool Rank::after_init() {
+bool Rank::after_init(bool allows_threads) {
   if (!has_endpoint_) return false;
   post({.verb = Call::Verb::start});
   file_.stage = Stage::running;
+  if (!allows_threads && !is_simulated()) needs_lock_ = false;
   cost_of_mark_ = core::never;
   for (int tries = 0; tries < 32; ++tries) {
     const core::Time before = processor_time();
@@ -133,8 +134,8 @@ void Rank::leave() {
 
 // Calls
 
-void Rank::post(Call call) {
-  const std::lock_guard lock(mutex_);
+void Rank::post(Call& call) {
+  const auto lock = lock_if_needed();
   call.function = thread.function;
   const bool is_peek = call.verb == Call::Verb::peek || call.verb == Call::Verb::claim;
   if (call.verb <= Call::Verb::fetch && call.wants_completion) ++open_calls_;
@@ -148,7 +149,7 @@ void Rank::post(Call call) {
   }
 }
 
-void Rank::make(Call call) {
+void Rank::make(Call& call) {
   call.elapsed = std::exchange(elapsed_, {});
   if (call.verb == Call::Verb::poll) clock_reads_ = 0;
   for (const Completion& completion : server_->serve(call)) {

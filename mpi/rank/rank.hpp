@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <mutex>
+#include <vector>
 
 #include "mpi/rank/simulator_link.hpp"
 #include "runtime/mpirun/rank_file.hpp"
@@ -34,8 +34,8 @@ public:
   void enter(MpiFunction function);
   void leave();
   void before_init();
-  /// False if the MPI has not opened the provider.
-  bool after_init();
+  /// False if the MPI has not opened the provider. It `allows_threads` if several may be inside it at once.
+  bool after_init(bool allows_threads);
   void before_finalize();
   void after_finalize();
   /// Runs a wait for something other than the network. Its polls take no time, and do not end the rank's
@@ -59,15 +59,19 @@ public:
   /// Whether the MPI is choosing its provider now, as opposed to a rail choosing its own.
   bool is_mpi_starting() const { return stage() == Stage::in_init && server_ != nullptr; }
   void on_endpoint_opened() { has_endpoint_ = true; }
-  void post(Call call);
+  /// It fills in the rest of the call.
+  void post(Call& call);
+  void post(Call&& call) { post(call); }
   /// Polls if no completion is waiting. Then hands them to `take` for as long as that returns true, and says
   /// whether any is left.
   bool poll(auto take) {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_if_needed();
     if (completions_.empty()) on_empty_poll();
-    for (; !completions_.empty() && take(completions_.front()); completions_.pop_front()) {
-      if (completions_.front().error != Completion::Error::no_message) note_activity();
+    for (; taken_ < completions_.size() && take(completions_[taken_]); ++taken_) {
+      if (completions_[taken_].error != Completion::Error::no_message) note_activity();
     }
+    if (2 * taken_ >= completions_.size())
+      completions_.erase(completions_.begin(), completions_.begin() + std::exchange(taken_, 0));
     return !completions_.empty();
   }
 
@@ -86,12 +90,17 @@ private:
 
   explicit Rank(runtime::RankFile& file);
 
+  /// Taking it would wait for the last frame to reach the peer's cache.
+  std::unique_lock<std::mutex> lock_if_needed() {
+    return needs_lock_ ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
+  }
   void note_activity() {
     thread.is_fresh = false;
     thread.empty_polls = 0;
   }
   void on_empty_poll();
-  void make(Call call);
+  void make(Call& call);
+  void make(Call&& call) { make(call); }
   void charge_processor_time();
 
   static inline std::atomic<Rank*> instance;
@@ -101,9 +110,11 @@ private:
   std::mutex mutex_;
   runtime::CallServer* server_ = nullptr;
   std::optional<SimulatorLink> simulator_;
-  std::deque<Completion> completions_;
+  std::vector<Completion> completions_;
+  std::size_t taken_ = 0;      ///< Of those.
   std::size_t open_calls_ = 0; ///< That are yet to complete.
   bool has_endpoint_ = false;
+  bool needs_lock_ = true;
   std::atomic<int> threads_seen_ = 0;
 
   // Only in a simulation.

@@ -77,7 +77,9 @@ template <MpiFunction Function> int wrap_init(Words words) {
   is_in_init = true;
   const int error = call_mpi<Function>(words);
   is_in_init = false;
-  if (error == 0 && !inside.rank->after_init()) {
+  int provided = multiple;
+  if (error == 0) call_by_name("PMPI_Query_thread", &provided);
+  if (error == 0 && !inside.rank->after_init(provided == multiple)) {
     inside.rank->end("did not open twinrail's provider, so its messages would bypass twinrail. Check that " +
                      mpi_version() +
                      " is built with libfabric, and that nothing overrides twinrail's settings");

@@ -23,7 +23,7 @@ void CreditTracker::on_grant(Between link, const core::Prefix& prefix, Time now)
   if (credits == nullptr || credits->epoch != prefix.epoch) return;
   for (std::size_t path = 0; path < credits->accounts.size(); ++path) {
     Account& account = credits->accounts[path];
-    take_grant(account.balance, prefix, static_cast<core::Path>(path), parameters_);
+    take_grant(account.balance, prefix.type, prefix.freed[path], parameters_);
     release(account, account.balance.spent() - account.balance.returned(), now);
   }
 }

@@ -134,7 +134,7 @@ private:
   RankInfos infos_;
   std::map<std::string, Rank> first_on_node_;
   Job job_;
-  std::vector<RankResult> results_;
+  RankResults results_;
   std::vector<std::uint32_t> reached_; ///< The barriers of each rank. A dead one is past them all.
   std::uint32_t passed_ = 0;
 };

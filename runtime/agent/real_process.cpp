@@ -4,7 +4,6 @@
 
 #include "backends/shm/exposure.hpp"
 #include "runtime/agent/shared_rank_file.hpp"
-#include "runtime/application/fiber.hpp"
 #include "runtime/drivers/real_rank.hpp"
 #include "runtime/program/program_runner.hpp"
 #include "runtime/recording/stored_trace.hpp"
@@ -28,8 +27,8 @@ scenarios::Scenario scenario_in(const SharedRankFile& file) {
   return scenario;
 }
 
-/// The driver of every real rank runs here too, on a fiber. It is suspended whenever the program runs, so the
-/// program needs no thread for it, and the protocol reads and writes the program's own buffers.
+/// The driver of every real rank runs here too, inside the program's calls. So the program needs no thread
+/// for it, and the protocol reads and writes the program's own buffers.
 class RealProcess final : public CallServer, private Caller {
 public:
   explicit RealProcess(const char* path)
@@ -47,13 +46,15 @@ public:
                     trace_ ? &*trace_ : nullptr, [this](Session& session, const RealHost& /*host*/) {
                       return std::make_unique<ProgramRunner>(session, static_cast<Caller&>(*this));
                     });
-    fiber_.resume();
+    driver_->begin();
+    proceed(false);
   }
 
   std::span<const Completion> serve(const Call& call) override {
     completions_.clear();
     call_ = &call;
-    if (!fiber_.has_ended()) fiber_.resume();
+    if (call.patience == Patience::until_news) is_blocked_.store(true, std::memory_order_relaxed);
+    if (!file_->has_result) proceed(call.verb == Call::Verb::close);
     return completions_;
   }
 
@@ -63,43 +64,32 @@ public:
   }
 
 private:
-  static constexpr std::size_t stack_size = 4U << 20U;
-
   /// The supervisor takes a rank that is in the program's own code for one that makes progress.
   void set_in_application(bool is_in) const {
     job_.board.seat(rank_).is_in_application.store(is_in, std::memory_order_relaxed);
   }
 
-  void run() {
+  void proceed(bool is_closing) {
+    set_in_application(false);
     try {
-      const RankResult result = driver_->run();
-      if (result.died) job_.board.declare_dead(rank_);
-      std::ranges::for_each(driver_->rails(), &backends::RealRail::before_exit);
-      file_.set_text(pack(result));
-      file_->has_result = true;
+      if (driver_->proceed()) return set_in_application(!is_blocked_.load(std::memory_order_relaxed));
+      leave_result();
     } catch (const std::exception& error) {
       end_process(*file_, Stage::running, fmt::format("failed: {}", error.what()));
     }
-    if (call_ == nullptr || call_->verb != Call::Verb::close || job_.board.stop_requested())
-      end_process(*file_, Stage::stopped);
+    if (!is_closing || job_.board.stop_requested()) end_process(*file_, Stage::stopped);
   }
 
-  std::optional<Call> next_call(bool /*is_free*/) override {
-    // The program is not told of errors that only follow from the stop.
-    if (job_.board.stop_requested()) return std::nullopt;
-    set_in_application(!is_blocked_.load(std::memory_order_relaxed));
-    fiber_.suspend();
-    set_in_application(false);
-    if (call_->patience == Patience::until_news) is_blocked_.store(true, std::memory_order_relaxed);
-    return *call_;
+  [[gnu::cold]] void leave_result() {
+    const RankResult result = driver_->end();
+    if (result.died) job_.board.declare_dead(rank_);
+    std::ranges::for_each(driver_->rails(), &backends::RealRail::before_exit);
+    file_.set_text(pack(result));
+    file_->has_result = true;
   }
 
-  OwnBytes take_bytes(const Call& send) override {
-    if (!send.must_copy) return nullptr;
-    OwnBytes copy = std::make_unique_for_overwrite<std::byte[]>(send.size);
-    core::copy_bytes({send.address, send.size}, copy.get());
-    return copy;
-  }
+  const Call* next_call(bool /*is_free*/) override { return std::exchange(call_, nullptr); }
+  OwnBytes take_bytes(const Call& /*send*/) override { return nullptr; }
 
   void answer(core::Time /*since_start*/, std::span<const Messenger::Ended> ended) override {
     for (const Messenger::Ended& each : ended) {
@@ -123,9 +113,8 @@ private:
   std::optional<TraceFile> spool_;
   std::optional<TraceStream> trace_;
   std::optional<RealRank> driver_;
-  Fiber fiber_{stack_size, [this] { run(); }};
 
-  const Call* call_ = nullptr;
+  const Call* call_ = nullptr;           ///< Until the runner has taken it.
   std::atomic<bool> is_blocked_ = false; ///< Between its polls, the MPI is only waiting too.
   std::vector<Completion> completions_;
 };

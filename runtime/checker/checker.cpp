@@ -64,8 +64,10 @@ void Checker::on_posted(Receive& receive, const Envelope& wanted, std::uint64_t 
 }
 
 void Checker::place_out_of_turn(Receive& receive, std::uint64_t offset, std::uint64_t length) {
-  auto& islands = receive.islands;
   if (length == 0) return;
+  if (!receive.islands) receive.islands = std::make_unique<std::vector<Island>>();
+  auto& islands = *receive.islands;
+  if (!receive.has_islands) islands.clear();
   const auto after = std::ranges::lower_bound(islands, offset, {}, &Island::start);
   std::uint64_t& free_from = after == islands.begin() ? receive.filled : std::prev(after)->end;
   if (offset < free_from || (after != islands.end() && after->start < offset + length)) {
@@ -84,6 +86,7 @@ void Checker::place_out_of_turn(Receive& receive, std::uint64_t offset, std::uin
   } else {
     islands.insert(after, joined);
   }
+  receive.has_islands = !islands.empty();
 }
 
 // Receives complete in any order, but the rule of order is about that in which they were posted.
@@ -103,7 +106,7 @@ bool Checker::on_received(Receive& receive, const std::byte* buffer, bool in_dig
   }
   const bool is_plainly_whole = status.error == core::Error::none && status.envelope == receive.wanted &&
                                 receive.filled == status.length && status.length <= receive.room &&
-                                receive.islands.empty();
+                                !receive.has_islands;
   if (!is_plainly_whole || buffer != nullptr) check_contents(receive, buffer);
   if (is_oldest && !is_next) check_order(receive);
   return is_oldest;
@@ -117,7 +120,7 @@ Checker::Receive* Checker::take_settled() {
 
 void Checker::check_contents(Receive& receive, const std::byte* buffer) {
   const core::Status& status = receive.status;
-  const bool has_islands = !std::exchange(receive.islands, {}).empty();
+  const bool has_islands = std::exchange(receive.has_islands, false);
   if (!got_message(status)) return;
   const std::uint64_t due = std::min(status.length, receive.room);
   if (!fits(receive, status.envelope)) complain(status, "went to a receive that asked for another");

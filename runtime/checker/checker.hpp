@@ -28,14 +28,15 @@ public:
     core::ListHook<Receive> hook;
     core::Envelope wanted;
     core::WideTag ignore = 0;
-    bool is_checked = false;
     std::uint64_t room = 0;
     // For the caller to set, once it has completed.
     core::Status status;
     std::uint64_t message_id = 0;
     /// The bytes written so far: all before `filled`, and these islands, in order and not touching.
     std::uint64_t filled = 0;
-    std::vector<Island> islands;
+    std::unique_ptr<std::vector<Island>> islands; ///< Made for the first, and then reused.
+    bool has_islands = false;
+    bool is_checked = false;
   };
 
   /// Where all tags are plain, an any-tag receive must take the very next message, which is quicker to see.
@@ -49,7 +50,7 @@ public:
   void on_posted(Receive& receive, const core::Envelope& wanted, std::uint64_t room,
                  core::WideTag ignore = 0);
   void on_placed(Receive& receive, std::uint64_t offset, std::uint64_t length) {
-    if (offset == receive.filled && receive.islands.empty()) {
+    if (offset == receive.filled && !receive.has_islands) {
       receive.filled += length;
     } else {
       place_out_of_turn(receive, offset, length);

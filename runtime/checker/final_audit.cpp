@@ -15,7 +15,7 @@ using scenarios::Scenario;
 
 class FinalAudit {
 public:
-  FinalAudit(const Scenario& scenario, const std::vector<RankResult>& ranks, MergedFindings& violations,
+  FinalAudit(const Scenario& scenario, const RankResults& ranks, MergedFindings& violations,
              MergedFindings& errors)
       : scenario_(scenario), ranks_(ranks), violations_(violations), errors_(errors) {
     for (const RankResult& rank : ranks) {
@@ -108,7 +108,7 @@ private:
   }
 
   const Scenario& scenario_;
-  const std::vector<RankResult>& ranks_;
+  const RankResults& ranks_;
   MergedFindings& violations_;
   MergedFindings& errors_;
   /// Pairs of which one gave the other up, and the last rail between them.
@@ -118,7 +118,7 @@ private:
 
 } // namespace
 
-void audit_at_rest(const Scenario& scenario, const std::vector<RankResult>& ranks, MergedFindings& violations,
+void audit_at_rest(const Scenario& scenario, const RankResults& ranks, MergedFindings& violations,
                    MergedFindings& errors) {
   FinalAudit audit(scenario, ranks, violations, errors);
   for (const RankResult& rank : ranks) {
@@ -126,8 +126,7 @@ void audit_at_rest(const Scenario& scenario, const std::vector<RankResult>& rank
   }
 }
 
-void check_contents(const RankResult& receiver, const std::vector<RankResult>& ranks,
-                    MergedFindings& violations) {
+void check_contents(const RankResult& receiver, const RankResults& ranks, MergedFindings& violations) {
   const auto key_of = [](const ContentSums& sums) { return std::pair(sums.peer, sums.bucket); };
   std::optional<Rank> last_blamed;
   for (const ContentSums& own : receiver.contents) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -102,6 +103,9 @@ struct RankResult {
   std::string ending;                              ///< How its process ended, if that left no result.
   bool crashed = false;                            ///< By itself, and not from outside.
 };
+
+/// By rank. It is in pieces, so that a large simulation's results fit into the memory that its ranks give up.
+using RankResults = std::deque<RankResult>;
 
 // For the way from one process to another.
 std::string pack(const RankResult& rank_result);

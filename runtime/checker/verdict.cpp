@@ -226,6 +226,7 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
         "longer; a loop that counts its polls then takes too much time, and one that gives up after "
         "longer than stall_timeout counts as stalled",
         rank->rank));
+  result.notes.insert(result.notes.end(), record.notes.begin(), record.notes.end());
   if (!record.crashes.empty()) result.unmet.emplace_back("a rank ended before its time");
   result.passed = result.unmet.empty();
   if (scenario.trace_file) result.details = details_of(scenario, record);

@@ -23,7 +23,7 @@ struct RunRecord {
     std::vector<reports::LinkUse> links;
   };
 
-  std::vector<RankResult> ranks;
+  RankResults ranks;
   std::optional<reports::Latency> latency;
   std::vector<reports::Latency> job_latencies;
   std::vector<Fabric> fabrics; ///< By rail, in a simulation.
@@ -37,6 +37,7 @@ struct RunRecord {
   bool ran_out_of_time = false;               ///< It was ended by its time limit, and might have gone on.
   std::vector<std::string> crashes;
   std::vector<std::string> violations;
+  std::vector<std::string> notes;
 
   /// Takes a log for each job, or one if there are no jobs.
   void set_latency(std::span<const ExactLatency> logs);

@@ -12,7 +12,7 @@ using core::Rank;
 /// An edge leads from each live rank to every rank that one of its requests names.
 class WaitGraph {
 public:
-  explicit WaitGraph(const std::vector<RankResult>& ranks)
+  explicit WaitGraph(const RankResults& ranks)
       : ranks_(ranks), waiters_(ranks.size()), is_listed_(ranks.size()) {
     for (const RankResult& rank : ranks) {
       for (const Rank peer : named_by(rank.rank)) waiters_[index(peer)].push_back(rank.rank);
@@ -149,7 +149,7 @@ private:
                                   : "");
   }
 
-  const std::vector<RankResult>& ranks_;
+  const RankResults& ranks_;
   std::vector<std::vector<Rank>> waiters_; ///< By the rank that they wait for.
   std::vector<bool> is_listed_;
   std::vector<Rank> order_;
@@ -157,6 +157,6 @@ private:
 
 } // namespace
 
-StallCause find_stall_cause(const std::vector<RankResult>& ranks) { return WaitGraph(ranks).find_cause(); }
+StallCause find_stall_cause(const RankResults& ranks) { return WaitGraph(ranks).find_cause(); }
 
 } // namespace twinrail::runtime

@@ -14,6 +14,6 @@ struct StallCause {
   std::vector<core::Rank> order;
 };
 
-StallCause find_stall_cause(const std::vector<RankResult>& ranks);
+StallCause find_stall_cause(const RankResults& ranks);
 
 } // namespace twinrail::runtime

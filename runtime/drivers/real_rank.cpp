@@ -38,29 +38,30 @@ RealRank::RealRank(const Job& job, core::Rank rank, RealRails rails, const backe
 }
 
 RankResult RealRank::run() {
-  meet_without_polling(Barrier::published);
-  if (!stopping_) run_workload();
-
-  RankResult result = runner_->result();
-  result.devices = host_.devices;
-  result.posted = std::move(latency_.posted);
-  result.completed = std::move(latency_.completed);
-  for (const backends::RealRail* rail : rails_) result.networks.push_back(rail->counters());
-  // A peer that is still polling would take the closing of this rank's connections for a failure.
-  if (!result.died) meet_without_polling(Barrier::reported);
-  return result;
+  begin();
+  proceed();
+  return end();
 }
 
-void RealRank::run_workload() {
+void RealRank::begin() {
+  meet_without_polling(Barrier::published);
+  if (stopping_) return;
   if (trace_ != nullptr) trace_->file().publish();
   now_ = board_.now();
   turn();
-  for (bool over = false; !over && !stopping_;) {
+}
+
+bool RealRank::proceed() {
+  while (!stopping_) {
     switch (runner_->advance()) {
     case Runner::State::waiting:
       if (runner_->wakes_at() <= now_) now_ = board_.now();
       while (!turn() && !stopping_) {}
       break;
+    case Runner::State::in_program:
+      // The program is not told of errors that only follow from a stop.
+      stopping_ = board_.stop_requested();
+      return !stopping_;
     case Runner::State::computing: compute(); break;
     case Runner::State::died: stopping_ = true; break;
     case Runner::State::warmed_up: start_together(); break;
@@ -71,11 +72,22 @@ void RealRank::run_workload() {
     case Runner::State::finished:
       seat_.finished = true;
       meet_at(Barrier::end);
-      over = true;
-      break;
+      drain();
+      return false;
     }
   }
-  drain();
+  return false;
+}
+
+RankResult RealRank::end() {
+  RankResult result = runner_->result();
+  result.devices = host_.devices;
+  result.posted = std::move(latency_.posted);
+  result.completed = std::move(latency_.completed);
+  for (const backends::RealRail* rail : rails_) result.networks.push_back(rail->counters());
+  // A peer that is still polling would take the closing of this rank's connections for a failure.
+  if (!result.died) meet_without_polling(Barrier::reported);
+  return result;
 }
 
 void RealRank::meet_without_polling(Barrier barrier) {

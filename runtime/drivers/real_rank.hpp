@@ -17,6 +17,12 @@ public:
 
   /// Until the job is over or told to stop, or a fault kills the rank.
   RankResult run();
+  // The three parts of `run`, for a rank that lives inside an MPI program.
+  void begin();
+  /// True if the program is to run until its next call, and false if the job is over for this rank.
+  bool proceed();
+  RankResult end();
+
   const RealRailView& rails() const { return rails_; }
 
 private:
@@ -24,7 +30,6 @@ private:
   std::uint64_t serve() override { return activity(); }
   void prepare_to_sleep(Waiter::Sleep& sleep) override;
 
-  void run_workload();
   /// Says whether the runner may be able to go on.
   bool turn() {
     const bool has_completed = session_.faults() != nullptr ? turn_with_faults() : runner_->poll(now_);
@@ -35,8 +40,8 @@ private:
     // The upkeep also serves an application's connections, which it may be waiting for.
     return has_completed || waiter_.sources() > 1;
   }
-  void upkeep();
-  bool turn_with_faults();
+  [[gnu::noinline]] void upkeep();
+  [[gnu::noinline]] bool turn_with_faults();
   void obey_faults();
   void drain();
   void start_together();

@@ -35,6 +35,7 @@ public:
   bool has_finished() const { return dead_ || runner_->has_finished(); }
   RankResult result();
   void end_finalizing_wait();
+  void prefetch(int step) const;
 
 private:
   std::vector<std::unique_ptr<core::Rail>> open_rails(Rank rank);
@@ -50,6 +51,7 @@ private:
 
   Simulation& simulation_;
   std::vector<models::SimRail*> rails_;
+  const models::SimRail* first_rail_ = nullptr;
   Session session_;
   std::unique_ptr<Runner> runner_;
   /// The timer events on their way, the earliest last. Events cannot be taken back, so none is added
@@ -101,7 +103,7 @@ public:
 
   /// The start and the end are agreed outside the rails, once no frame that holds a credit is under way.
   void pass_barrier_if_all_are_there() {
-    if (ranks_at_barrier_ < ranks_.size()) return;
+    if (ranks_at_barrier_ < scenario.ranks) return;
     // Before the start, even the warm-up's ack frames must have arrived. Otherwise a fault would count them.
     const auto is_busy = [this](const models::SimFabric& fabric) {
       return start_ ? fabric.frames_under_way > 0 : fabric.frames.in_use() > 0;
@@ -179,7 +181,7 @@ private:
   std::atomic<std::uint64_t>& delivered_;
   Time stall_timeout_;
   std::deque<SimRank> ranks_;
-  std::size_t ranks_at_barrier_ = 0;
+  Rank ranks_at_barrier_ = 0;
   std::size_t ranks_finalizing_ = 0;
   std::optional<Time> start_;
   Time last_progress_{};
@@ -204,6 +206,7 @@ std::vector<std::unique_ptr<core::Rail>> SimRank::open_rails(Rank rank) {
     rails_.push_back(rail.get());
     rails.push_back(std::move(rail));
   }
+  first_rail_ = rails_.front();
   return rails;
 }
 
@@ -218,11 +221,20 @@ void SimRank::start(Time common_start) {
 
 RankResult SimRank::result() {
   if (!dead_) clock = std::max(clock, simulation_.events.now());
-  return runner_->result();
+  RankResult result = runner_->result();
+  session_.close_endpoint();
+  return result;
 }
 
 void SimRank::end_finalizing_wait() {
   if (std::exchange(waits_to_finalize_, false)) wake();
+}
+
+void SimRank::prefetch(int step) const {
+  session_.prefetch(step);
+  if (step > 0) return core::prefetch(first_rail_->next_news());
+  core::prefetch(first_rail_);
+  core::prefetch(runner_.get());
 }
 
 void SimRank::wake() {

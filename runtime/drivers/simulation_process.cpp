@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "backends/posix/huge_pages.hpp"
 #include "runtime/drivers/simulation.hpp"
 #include "runtime/host/memory_need.hpp"
 #include "twinrail/errors.hpp"
@@ -21,6 +22,15 @@ constexpr char unavailable_mark = '?';
 const Scenario& if_it_fits(const Scenario& scenario) {
   require_enough_memory(scenario, scenario.ranks);
   return scenario;
+}
+
+/// A large simulation otherwise spends half its time on page faults and TLB misses.
+void prepare_heap(const Scenario& scenario) {
+  constexpr double worth_it = 4e6;
+  constexpr double margin = 3;
+  const double need = least_memory_to_simulate(scenario);
+  if (need > worth_it && !scenario.runs_user_code())
+    backends::prefer_huge_pages(static_cast<std::size_t>(std::min(margin * need, 0.9 * physical_memory())));
 }
 
 } // namespace
@@ -40,6 +50,7 @@ std::string SimulationProcess::work(std::optional<std::chrono::seconds> cpu_limi
     const rlimit limit{seconds, seconds + 1};
     setrlimit(RLIMIT_CPU, &limit);
   }
+  prepare_heap(scenario_);
   try {
     return reports::to_json(simulate(scenario_, counter(), trace_.get()));
   } catch (const models::PlatformError& error) {

@@ -35,7 +35,7 @@ Time automatic_stall_timeout(const Job& job) {
       4 * scenario.longest_fault() + (may_lose_peers ? 2 * scenario.protocol.peer_timeout : Time()));
 }
 
-std::vector<ExactLatency> join_latency_samples(const std::vector<RankResult>& rank_results,
+std::vector<ExactLatency> join_latency_samples(const RankResults& rank_results,
                                                const ProgramFactory& programs) {
   std::vector<ExactLatency> by_job(programs.job_slots());
   for (const RankResult& rank_result : rank_results) {
@@ -73,7 +73,7 @@ std::vector<std::string> notes_on(const reports::Result& result) {
 }
 
 /// Such as a container's bridge, which is the same on every node and leads to none of the others.
-std::optional<std::string> note_on_shared_address(const std::vector<RankResult>& rank_results) {
+std::optional<std::string> note_on_shared_address(const RankResults& rank_results) {
   std::map<std::string, const RankResult*> users;
   for (const RankResult& rank_result : rank_results) {
     for (const backends::Device& device : rank_result.devices) {
@@ -212,7 +212,7 @@ void Supervisor::stop(std::string stall, Time at) {
   job_.board.request_stop();
 }
 
-Run Supervisor::finish(std::vector<RankResult> rank_results) {
+Run Supervisor::finish(RankResults rank_results) {
   bool has_crashed = false;
   for (const RankResult& rank_result : rank_results) {
     if (!rank_result.unavailable.empty()) {

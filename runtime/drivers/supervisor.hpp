@@ -23,14 +23,14 @@ public:
   void attend(std::chrono::milliseconds at_most);
   bool all_ended() const { return running_.empty(); }
   /// Of its own ranks, once they have ended, in the order that they were started.
-  std::vector<RankResult> take_rank_results() { return std::move(rank_results_); }
+  RankResults take_rank_results() { return std::move(rank_results_); }
 
   // Only one supervisor of a job calls these two.
 
   /// Stops the job if it has stalled or run out of time. The board must be up to date.
   void watch(const ProgressListener& on_progress);
   /// Takes every rank's result. Throws Unavailable if a rank could not open its rails.
-  Run finish(std::vector<RankResult> rank_results);
+  Run finish(RankResults rank_results);
 
 private:
   struct Child {
@@ -48,7 +48,7 @@ private:
   const TraceFile* trace_;
   core::Time stall_timeout_;
   std::vector<Child> running_;
-  std::vector<RankResult> rank_results_;
+  RankResults rank_results_;
   RunRecord record_;
   std::uint64_t progress_ = 0;
   core::Time last_progress_{};

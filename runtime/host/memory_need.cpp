@@ -16,7 +16,7 @@ using scenarios::Scenario;
 
 // Each is somewhat less than has been measured.
 constexpr double bytes_for_simulated_rank = 7000;
-constexpr double bytes_for_simulated_pair = 1800;
+constexpr double bytes_for_simulated_pair = 1000;
 constexpr double bytes_for_open_operation = 300;
 constexpr double bytes_for_fault_at_rank = 100;
 
@@ -31,10 +31,6 @@ double address_space() {
   rlimit limit{};
   getrlimit(RLIMIT_AS, &limit);
   return static_cast<double>(limit.rlim_cur);
-}
-
-double physical_memory() {
-  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
 /// What one rank takes for receiving from even one peer. Shared memory takes only the pages that are used.
@@ -76,11 +72,16 @@ std::vector<Need> needs_of(const Scenario& scenario) {
   return needs;
 }
 
+double total_of(const std::vector<Need>& needs) {
+  double total = 0;
+  for (const Need& need : needs) total += need.bytes;
+  return total;
+}
+
 /// The message names the largest.
 void require_within(double room, std::string_view limit, const std::vector<Need>& needs, double ranks,
                     const Scenario& scenario) {
-  double total = 0;
-  for (const Need& need : needs) total += need.bytes * ranks;
+  const double total = total_of(needs) * ranks;
   if (total <= room) return;
   const Need& largest = *std::ranges::max_element(needs, {}, &Need::bytes);
   throw InputError(fmt::format("{}: {}: with {}, the run needs at least {} of memory and {} {}; {}",
@@ -89,6 +90,14 @@ void require_within(double room, std::string_view limit, const std::vector<Need>
 }
 
 } // namespace
+
+double physical_memory() {
+  return static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+double least_memory_to_simulate(const Scenario& scenario) {
+  return total_of(needs_of(scenario)) * scenario.ranks;
+}
 
 void require_enough_memory(const Scenario& scenario, core::Rank ranks_here) {
   std::vector<Need> needs = needs_of(scenario);

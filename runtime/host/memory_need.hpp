@@ -8,4 +8,8 @@ namespace twinrail::runtime {
 /// limit on address space. It counts only what is sure to be needed, so a run that passes may still run out.
 void require_enough_memory(const scenarios::Scenario& scenario, core::Rank ranks_here);
 
+double physical_memory();
+/// Less than a simulation of the scenario will take.
+double least_memory_to_simulate(const scenarios::Scenario& scenario);
+
 } // namespace twinrail::runtime

@@ -31,7 +31,7 @@ backends::SharedMemory share_on_node(std::size_t size, const Launch& launch, std
 }
 
 Run finish_on_lead(Supervisor& supervisor, const Launch& launch, const Scenario& scenario) {
-  std::vector<RankResult> rank_results;
+  RankResults rank_results;
   for (const std::string& packed : launch.gather(pack(supervisor.take_rank_results().front())))
     rank_results.push_back(unpack_result(packed));
   Run run;

@@ -8,6 +8,13 @@ constexpr core::Context untagged_context = 1;
 
 std::uint64_t key_of(const void* context) { return reinterpret_cast<std::uintptr_t>(context); }
 
+void begin_completion(Completion& completion, const Call& call) {
+  completion.context = call.context;
+  completion.is_send = call.verb == Call::Verb::send;
+  completion.is_tagged = call.is_tagged;
+  completion.address = call.address;
+}
+
 void describe(Completion& completion, const core::Status& status, std::uint64_t room) {
   static_assert(static_cast<int>(Completion::Error::cancelled) == static_cast<int>(core::Error::cancelled));
   completion.error = static_cast<Completion::Error>(status.error);
@@ -34,7 +41,7 @@ scenarios::Operation Messenger::operation_for(const Call& call) {
 void Messenger::execute(const Call& call, OwnBytes bytes) {
   switch (call.verb) {
   case Call::Verb::send: return send(call, std::move(bytes));
-  case Call::Verb::receive: receives_[key_of(call.context)] = &receive(call); return;
+  case Call::Verb::receive: return remember(call.context, receive(call));
   case Call::Verb::receive_many: return batches_.push_back({call});
   case Call::Verb::fetch: return fetch(call);
   case Call::Verb::cancel: return cancel(call);
@@ -44,12 +51,13 @@ void Messenger::execute(const Call& call, OwnBytes bytes) {
 
 Messenger::Transfer& Messenger::track(const Session::Request& request, const Call& call, OwnBytes bytes) {
   if (transfers_.size() <= request.index) transfers_.resize(request.index + 1);
-  return transfers_[request.index] = {{.context = call.context,
-                                       .is_send = call.verb == Call::Verb::send,
-                                       .is_tagged = call.is_tagged,
-                                       .address = call.address},
-                                      call.wants_completion,
-                                      std::move(bytes)};
+  Transfer& transfer = transfers_[request.index];
+  transfer.completion = {};
+  begin_completion(transfer.completion, call);
+  transfer.wants_completion = call.wants_completion;
+  transfer.bytes = std::move(bytes);
+  transfer.batch.reset();
+  return transfer;
 }
 
 OwnBytes Messenger::room_for(const Call& call) const {
@@ -59,9 +67,22 @@ OwnBytes Messenger::room_for(const Call& call) const {
 void Messenger::send(const Call& call, OwnBytes bytes) {
   scenarios::Operation operation = operation_for(call);
   if (bytes) operation.data = bytes.get();
-  const Session::Request& request = session_.post_and_hold(operation);
-  track(request, call, std::move(bytes));
-  if (!call.wants_completion) injected_ = &request;
+  const Session::Request* request = session_.send_or_hold(operation, [&] {
+    if (!bytes && call.must_copy) {
+      bytes = std::make_unique_for_overwrite<std::byte[]>(call.size);
+      core::copy_bytes({call.address, call.size}, bytes.get());
+    }
+    return bytes ? bytes.get() : call.address;
+  });
+  if (request != nullptr) {
+    track(*request, call, std::move(bytes));
+    if (!call.wants_completion) injected_ = request;
+  } else if (call.wants_completion) {
+    Completion& completion = ended_.emplace_back().completion;
+    begin_completion(completion, call);
+    describe(completion, {.envelope = operation.envelope, .length = call.size, .immediate = call.immediate},
+             call.size);
+  }
 }
 
 Session::Request& Messenger::receive(const Call& call) {
@@ -73,25 +94,45 @@ Session::Request& Messenger::receive(const Call& call) {
   return request;
 }
 
+void Messenger::remember(const void* context, Session::Request& receive) {
+  transfers_[receive.index].receive = &receive;
+  if (is_indexed_) receives_[key_of(context)] = &receive;
+}
+
+/// Most programs never cancel or claim, so receives are indexed only from the first time that one does.
+Session::Request* Messenger::find_receive(const void* context) {
+  if (!std::exchange(is_indexed_, true)) {
+    for (const Transfer& transfer : transfers_) {
+      if (transfer.receive != nullptr) receives_[key_of(transfer.completion.context)] = transfer.receive;
+    }
+  }
+  Session::Request* const* found = receives_.find(key_of(context));
+  return found != nullptr ? *found : nullptr;
+}
+
 void Messenger::peek(const Call& call) {
   const scenarios::Operation operation = operation_for(call);
   Completion completion{.context = call.context, .error = Completion::Error::no_message, .is_peek = true};
   if (const auto found = session_.try_probe(operation.envelope, operation.ignore)) {
     describe(completion, *found, found->length);
-    if (call.verb == Call::Verb::claim) receives_[key_of(call.context)] = &session_.claim(operation);
+    if (call.verb == Call::Verb::claim) {
+      Session::Request& claimed = session_.claim(operation);
+      track(claimed, call, nullptr);
+      remember(call.context, claimed);
+    }
   }
   ended_.push_back({completion});
 }
 
 void Messenger::fetch(const Call& call) {
-  Session::Request* const* claimed = receives_.find(key_of(call.context));
+  Session::Request* claimed = find_receive(call.context);
   if (claimed == nullptr) throw std::invalid_argument("the MPI asks for a message that it has not claimed");
-  const Transfer& transfer = track(**claimed, call, room_for(call));
-  session_.fetch(**claimed, {transfer.bytes ? transfer.bytes.get() : call.address, call.size});
+  const Transfer& transfer = track(*claimed, call, room_for(call));
+  session_.fetch(*claimed, {transfer.bytes ? transfer.bytes.get() : call.address, call.size});
 }
 
 void Messenger::cancel(const Call& call) {
-  if (Session::Request* const* posted = receives_.find(key_of(call.context))) session_.cancel(**posted);
+  if (Session::Request* posted = find_receive(call.context)) session_.cancel(*posted);
   const auto batch =
       std::ranges::find(batches_, call.context, [](const Batch& each) { return each.call.context; });
   if (batch == batches_.end() || batch->is_full()) return;
@@ -106,12 +147,9 @@ void Messenger::cancel(const Call& call) {
 }
 
 void Messenger::close() {
-  std::vector<Session::Request*> posted;
-  receives_.for_each(
-      [&](std::uint64_t /*context*/, Session::Request* request) { posted.push_back(request); });
-  // Addresses differ from run to run, and a trace must not.
-  std::ranges::sort(posted, {}, &Session::Request::index);
-  for (Session::Request* request : posted) session_.cancel(*request);
+  for (const Transfer& transfer : transfers_) {
+    if (transfer.receive != nullptr) session_.cancel(*transfer.receive);
+  }
   for (Batch& batch : batches_) batch.used = batch.call.size;
 }
 
@@ -145,13 +183,13 @@ void Messenger::gather() {
 void Messenger::finish(Session::Request& request) {
   Transfer& transfer = transfers_[request.index];
   Completion& completion = transfer.completion;
-  describe(completion, request.status, request.operation.size);
+  describe(completion, request.status, request.room);
   if (transfer.batch) {
     const Batches::iterator batch = *transfer.batch;
     completion.is_one_of_many = true;
     completion.is_last = --batch->open_receives == 0 && batch->is_full();
     if (completion.is_last) batches_.erase(batch);
-  } else if (!completion.is_send) {
+  } else if (std::exchange(transfer.receive, nullptr) != nullptr && is_indexed_) {
     receives_.erase(key_of(completion.context));
   }
   if (injected_ == &request) injected_ = nullptr;

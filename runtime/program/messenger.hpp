@@ -21,7 +21,7 @@ public:
   /// In a simulation the program's memory is in another process, so receives get buffers here.
   Messenger(Session& session, bool reaches_memory) : session_(session), reaches_memory_(reaches_memory) {}
 
-  /// `bytes` are a send's, unless it uses the program's own.
+  /// `bytes` are a send's, if the program's memory is out of reach.
   void execute(const Call& call, OwnBytes bytes);
   void on_complete(Session::Request& request) { complete_.push_back(&request); }
   /// Brings `ended` up to date. Call it after each turn and each call.
@@ -50,6 +50,7 @@ private:
     bool wants_completion = false;
     OwnBytes bytes;
     std::optional<Batches::iterator> batch;
+    Session::Request* receive = nullptr; ///< While the program can name it by its context.
   };
 
   static scenarios::Operation operation_for(const Call& call);
@@ -57,6 +58,8 @@ private:
   OwnBytes room_for(const Call& call) const;
   void send(const Call& call, OwnBytes bytes);
   Session::Request& receive(const Call& call);
+  void remember(const void* context, Session::Request& receive);
+  Session::Request* find_receive(const void* context);
   void peek(const Call& call);
   void fetch(const Call& call);
   void cancel(const Call& call);
@@ -67,6 +70,7 @@ private:
   bool reaches_memory_;
   std::vector<Transfer> transfers_;                          ///< By the request's index.
   core::FlatMap<std::uint64_t, Session::Request*> receives_; ///< By the program's context.
+  bool is_indexed_ = false;
   Batches batches_;
   const Session::Request* injected_ = nullptr;
   std::vector<Session::Request*> complete_;

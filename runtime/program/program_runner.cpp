@@ -72,12 +72,14 @@ void ProgramRunner::answer() {
 bool ProgramRunner::computes_next() { return needs_turn_ = call_->verb == Call::Verb::tell_time; }
 
 std::optional<Runner::State> ProgramRunner::serve_next_call() {
-  if (!call_) {
+  if (call_ == nullptr) {
     call_ = caller_.next_call(is_free());
-    if (!call_) {
-      if (is_simulated_) begin_waiting(session_.clock().now() + free_turn);
+    if (call_ == nullptr) {
+      if (!is_simulated_) return State::in_program;
+      begin_waiting(session_.clock().now() + free_turn);
       return State::waiting;
     }
+    time_before_call_ = call_->elapsed;
     if (!is_simulated_ && call_->verb != Call::Verb::poll) {
       if (const core::Time now = session_.clock().now(); now - last_turn_ > longest_absence) {
         last_turn_ = now;
@@ -86,9 +88,9 @@ std::optional<Runner::State> ProgramRunner::serve_next_call() {
       }
     }
   }
-  if (call_->elapsed > core::Time() || (needs_turn_ && call_->verb != Call::Verb::tell_time))
-    return compute(std::exchange(call_->elapsed, {}));
-  return serve(*std::exchange(call_, std::nullopt));
+  if (time_before_call_ > core::Time() || (needs_turn_ && call_->verb != Call::Verb::tell_time))
+    return compute(std::exchange(time_before_call_, {}));
+  return serve(*std::exchange(call_, nullptr));
 }
 
 std::optional<Runner::State> ProgramRunner::serve(const Call& call) {

@@ -10,10 +10,11 @@ class Caller {
 public:
   virtual ~Caller() = default;
 
-  /// Lets the process run until its next call. Nothing if the run is over for it, or if it `is_free`, which
-  /// it is inside MPI_Init and MPI_Finalize, and waits for its launcher.
-  virtual std::optional<Call> next_call(bool is_free) = 0;
-  /// Of the send that it has just called. Null if the protocol can use them where they are.
+  /// The result is valid until the next is asked for. On real rails it is null if the program has to run
+  /// first. A simulation lets the process run, and gets null if the run is over for it, or if it `is_free`,
+  /// which it is inside MPI_Init and MPI_Finalize, and waits for its launcher.
+  virtual const Call* next_call(bool is_free) = 0;
+  /// Of the send that it has just called. Null if the protocol can reach them where they are.
   virtual OwnBytes take_bytes(const Call& send) = 0;
   virtual void answer(core::Time since_start, std::span<const Messenger::Ended> ended) = 0;
   /// False if a rank has died, since the others would wait for it in MPI_Finalize.
@@ -47,7 +48,8 @@ private:
   bool is_simulated_;
   Messenger messenger_;
   Phase phase_ = Phase::in_init;
-  std::optional<Call> call_; ///< It waits for its time to pass, or for a turn.
+  const Call* call_ = nullptr; ///< It waits for its time to pass, or for a turn.
+  core::Time time_before_call_{};
   bool owes_answer_ = false;
   bool is_held_up_ = false;
   bool needs_turn_ = false;

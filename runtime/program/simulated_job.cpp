@@ -32,11 +32,12 @@ void SimulatedJob::begin_free_phase() {
   has_traffic_ = false;
 }
 
-std::optional<Call> SimulatedJob::Process::next_call(bool is_free) {
+const Call* SimulatedJob::Process::next_call(bool is_free) {
   is_free ? await_call_while_free() : await_turns_end();
   if (pending_ && pending_->verb == Call::Verb::finalize && ++job_.finalizing_ == job_.processes_.size())
     job_.begin_free_phase();
-  return std::exchange(pending_, std::nullopt);
+  taken_ = std::exchange(pending_, std::nullopt);
+  return taken_ ? &*taken_ : nullptr;
 }
 
 void SimulatedJob::Process::read_call() {
@@ -132,7 +133,7 @@ void SimulatedJob::Process::answer(core::Time since_start, std::span<const Messe
   job_.last_answer_at_ = WallClock::now();
 }
 
-void SimulatedJob::add_endings(std::vector<RankResult>& results, bool was_cut_short) {
+void SimulatedJob::add_endings(RankResults& results, bool was_cut_short) {
   const auto blame = [&](Rank rank, const std::string& complaint) -> RankResult& {
     RankResult& result = results[static_cast<std::size_t>(rank)];
     if (!complaint.empty()) result.errors.add(fmt::format("Rank {} {}.", rank, complaint));

@@ -19,7 +19,7 @@ public:
   /// A process has ended early or hangs, so the simulation cannot go on.
   bool has_failed() const { return hang_ || job_.first_to_fail(); }
   /// Adds to the results what was wrong with the processes' ends. If the run was whole, it waits for those.
-  void add_endings(std::vector<RankResult>& results, bool was_cut_short);
+  void add_endings(RankResults& results, bool was_cut_short);
 
 private:
   using WallClock = std::chrono::steady_clock;
@@ -28,7 +28,7 @@ private:
   public:
     Process(SimulatedJob& job, core::Rank rank) : job_(job), rank_(rank), member_(job.job_.member(rank)) {}
 
-    std::optional<Call> next_call(bool is_free) override;
+    const Call* next_call(bool is_free) override;
     OwnBytes take_bytes(const Call& send) override;
     void answer(core::Time since_start, std::span<const Messenger::Ended> ended) override;
     bool can_finalize() const override { return job_.finalizing_ == job_.processes_.size(); }
@@ -47,6 +47,7 @@ private:
     SimulatedJob& job_;
     core::Rank rank_;
     ProgramJob::Member& member_;
+    std::optional<Call> taken_;
     std::optional<Call> pending_;
     bool has_closed_ = false;
     core::Time processor_time_{};

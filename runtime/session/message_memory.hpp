@@ -7,14 +7,14 @@
 
 namespace twinrail::runtime {
 
-using Rails = std::span<core::Rail* const>;
+using Rails = std::vector<std::unique_ptr<core::Rail>>;
 
 /// Page-aligned if it is at least a page long, as benchmark buffers are, and not initialised. The rails are
 /// told of its life, so that they may keep it registered.
 class Block {
 public:
   /// Keeps its memory if that is large enough and not wastefully so. `rails` must outlive the block.
-  std::byte* resize(std::uint64_t size, Rails rails);
+  std::byte* resize(std::uint64_t size, const Rails& rails);
   std::byte* data() const { return memory_.get(); }
 
 private:
@@ -22,7 +22,7 @@ private:
     void operator()(std::byte* memory) const;
 
     std::uint64_t capacity;
-    Rails rails;
+    const Rails* rails; ///< Null if they have not been told.
   };
 
   std::unique_ptr<std::byte, Free> memory_;
@@ -31,7 +31,7 @@ private:
 /// The buffers of one rank's operations, as the payload mode wants them.
 class MessageMemory {
 public:
-  MessageMemory(scenarios::PayloadMode mode, std::uint64_t largest_buffer, Rails rails);
+  MessageMemory(scenarios::PayloadMode mode, std::uint64_t largest_buffer, const Rails& rails);
 
   // `own` is the operation's memory, which only checked payload uses.
   std::byte* for_send(Block& own, std::uint64_t size, std::uint64_t message_id) {
@@ -54,7 +54,7 @@ private:
   std::byte* filled(Block& own, std::uint64_t size, std::uint64_t message_id);
 
   scenarios::PayloadMode mode_;
-  std::vector<core::Rail*> rails_;
+  const Rails& rails_;
   std::vector<Block> spare_;
   // Unchecked operations share two buffers, as those of the OSU benchmarks do.
   Block shared_out_;

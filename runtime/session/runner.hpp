@@ -13,6 +13,7 @@ public:
     computing,  ///< Call `advance` again after `compute_time`, and do not poll meanwhile.
     warmed_up,  ///< Call `start` once every rank has got here.
     finalizing, ///< Call `advance` again once every live rank has got here.
+    in_program, ///< On real rails: call `advance` again when the MPI program has made its next call.
     finished,
     died, ///< The application has thrown.
   };

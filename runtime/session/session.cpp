@@ -31,7 +31,7 @@ Session::Session(Setup setup)
       sums_contents_(scenario_.runs_user_code() && scenario_.payload == PayloadMode::checked),
       checks_invariants_(scenario_.check_invariants), rails_(std::move(setup.rails)),
       memory_(scenario_.runs_user_code() ? PayloadMode::none : scenario_.payload, setup.largest_buffer,
-              pointers_to(rails_)),
+              rails_),
       checker_(rank_, scenario_.protocol, !scenario_.runs_user_code()) {
   std::vector<core::Rail*> rails = pointers_to(rails_);
   if (!scenario_.faults.empty()) faults_ = std::make_unique<RankFaults>(scenario_, rank_, rails);
@@ -104,7 +104,11 @@ Session::Request& Session::post_and_hold(const Operation& operation) {
 
 Session::Request& Session::activate(const Operation& operation) {
   Request& request = *std::exchange(next_, &requests_.acquire());
-  request.operation = operation;
+  request.verb = operation.verb;
+  request.counted = operation.counted;
+  request.step = operation.step;
+  request.expect = operation.expect;
+  request.receipts = operation.receipts;
   request.is_active = request.is_in_use = true;
   if (operation.expect != nullptr) request.started_at = clock_.now();
   ++active_requests_;
@@ -128,7 +132,8 @@ bool Session::try_send_inline(const Operation& send) {
   if (needs_request ||
       !endpoint_->try_send(send.envelope, {next_->buffer, send.size}, ordinal, send.immediate))
     return false;
-  if (recorder_) recorder_->on_collected({send.envelope, Error::none, send.size, ordinal, next_->index});
+  if (recorder_)
+    recorder_->on_collected({send.envelope, Error::none, send.size, ordinal, next_->index, send.immediate});
   ++progress_count_;
   memory_.on_send_complete(next_->memory, send.size);
   return true;
@@ -136,6 +141,8 @@ bool Session::try_send_inline(const Operation& send) {
 
 Session::Request& Session::post_send(const Operation& send) {
   Request& request = activate(send);
+  request.wanted = send.envelope;
+  request.room = send.size;
   request.handle = endpoint_->send(send.envelope, {request.buffer, send.size}, mode_of(send.verb),
                                    request.index, send.immediate);
   return request;
@@ -151,6 +158,8 @@ Session::Request& Session::post_send(const Operation& send) {
 
 Session::Request& Session::post_probe(const Operation& probe) {
   Request& request = activate(probe);
+  request.wanted = probe.envelope;
+  request.ignore = 0;
   if (recorder_) recorder_->on_probe(request.index, probe.envelope);
   request.handle = endpoint_->probe(probe.envelope, request.index);
   return request;
@@ -170,15 +179,15 @@ Session::Request& Session::claim(const Operation& receive) {
 }
 
 void Session::fetch(Request& claimed, core::MutableBytes buffer) {
-  claimed.buffer = claimed.operation.data = buffer.data;
-  claimed.room = claimed.operation.size = buffer.size;
+  claimed.buffer = buffer.data;
+  claimed.room = buffer.size;
   if (recorder_) recorder_->on_fetch(claimed.index, buffer.size);
   endpoint_->receive_claimed(claimed.handle, {buffer.data, buffer.size});
   collect();
 }
 
 bool Session::cancel(Request& request) {
-  if (!request.is_active || is_send(request.operation.verb)) return false;
+  if (!request.is_active || is_send(request.verb)) return false;
   if (recorder_) recorder_->on_cancel(request.index);
   const bool is_cancelled = endpoint_->cancel(request.handle);
   collect();
@@ -218,22 +227,21 @@ void Session::on_complete(const core::Status& status) {
   ++progress_count_;
   --active_requests_;
   Request& request = requests_[status.cookie];
-  const Operation& operation = request.operation;
   request.is_active = false;
-  if (status.error != Error::none || request.is_held || operation.expect != nullptr ||
-      operation.receipts != nullptr)
+  if (status.error != Error::none || request.is_held || request.expect != nullptr ||
+      request.receipts != nullptr)
     tell_client(request, status);
 
-  if (!is_receive(operation.verb)) {
-    if (is_send(operation.verb)) memory_.on_send_complete(request.memory, operation.size);
+  if (!is_receive(request.verb)) {
+    if (is_send(request.verb)) memory_.on_send_complete(request.memory, request.room);
     retire(request);
     return;
   }
   request.status = status;
   request.message_id = checker_.id_of(status);
-  if (is_counted(operation) && got_message(status)) {
+  if (is_counted(request) && got_message(status)) {
     ++messages_.delivered;
-    messages_.bytes += std::min(status.length, operation.size);
+    messages_.bytes += std::min(status.length, request.room);
     if (latency_.wants(request.message_id)) latency_.on_completed(request.message_id, clock_.now());
   }
   unchecked_.push_back(request);
@@ -241,15 +249,15 @@ void Session::on_complete(const core::Status& status) {
 
 void Session::tell_client(Request& request, const core::Status& status) {
   request.status = status;
-  if (status.error != Error::none && status.error != Error::cancelled) note_error(request.operation, status);
+  if (status.error != Error::none && status.error != Error::cancelled) note_error(request);
   client_->on_complete(request);
 }
 
 void Session::check_receives() {
   while (Request* request = unchecked_.pop_front()) {
     if (sums_contents_ && request->status.error == Error::none)
-      checker_.on_contents_received(*request, request->operation.data);
-    if (!checker_.on_received(*request, request->memory.data(), is_counted(request->operation))) {
+      checker_.on_contents_received(*request, request->buffer);
+    if (!checker_.on_received(*request, request->memory.data(), is_counted(*request))) {
       // The checker keeps it until all older receives have completed. Any number may pile up, so its buffer
       // is reused now.
       memory_.reclaim(request->memory);
@@ -285,7 +293,7 @@ void Session::close() {
   active_requests_ = 0;
   requests_.for_each([](Request& request) {
     if (std::exchange(request.is_active, false))
-      request.status = {.envelope = request.operation.envelope, .error = Error::peer_failed};
+      request.status = {.envelope = request.wanted, .error = Error::peer_failed};
   });
 }
 
@@ -315,16 +323,17 @@ std::string Session::name_of(const Operation& operation) const {
 std::string Session::line_of(const core::Audit::OpenRequest& request) const {
   // A send that the protocol has copied outlives its request, which may have been reused since.
   const Request* own = requests_.find(static_cast<std::uint32_t>(request.cookie));
-  const bool is_known = own != nullptr && own->operation.envelope == request.envelope;
+  const bool is_known = own != nullptr && own->wanted == request.envelope;
   return is_known && (schedule_of(scenario_.workload) || scenario_.runs_program())
-             ? client_->place_of(own->operation)
+             ? client_->place_of(own->operation())
              : "";
 }
 
-void Session::note_error(const Operation& operation, const core::Status& status) {
+void Session::note_error(const Request& request) {
+  const core::Status& status = request.status;
   if (status.error == Error::truncated) {
     errors_.add(fmt::format("{} was truncated: the message has {} bytes and the buffer {}.",
-                            name_of(operation), status.length, operation.size));
+                            name_of(request.operation()), status.length, request.room));
     return;
   }
   const auto failure = std::find_if(events_.begin(), events_.end(), [&](const core::RailEvent& event) {
@@ -332,7 +341,7 @@ void Session::note_error(const Operation& operation, const core::Status& status)
   });
   errors_.add(fmt::format(
       "{} ended with peer_failed: rank {} cannot be reached on rail {}, and no other rail is left.",
-      name_of(operation), status.envelope.peer,
+      name_of(request.operation()), status.envelope.peer,
       scenario_.rails[failure != events_.end() ? failure->rail : 0].name));
 }
 

@@ -19,7 +19,7 @@ class Session final : private core::Observer {
 public:
   using Operation = scenarios::Operation;
 
-  /// One send, receive or probe. Only a receive uses the base, apart from its `status`.
+  /// One send, receive or probe. A send's envelope and size are in the base too, as `wanted` and `room`.
   struct Request : Checker::Receive {
     /// A buffer that stands in for the caller's until the request has been waited for.
     struct Copy {
@@ -27,14 +27,23 @@ public:
       std::span<std::byte> destination; ///< Empty for a send.
     };
 
-    std::uint32_t index = 0;
-    std::uint32_t generation = 0; ///< Changes with each `release`, so that a stale handle can be refused.
+    /// As far as it is needed to name the request.
+    Operation operation() const { return {.verb = verb, .envelope = wanted, .step = step, .ignore = ignore}; }
+
     bool is_active = false;
     bool is_held = false;   ///< By the client, until it calls `release`.
     bool is_in_use = false; ///< By the endpoint or the checker.
-    Operation operation;
-    core::RequestId handle;  ///< The endpoint's.
-    core::Time started_at{}; ///< Only if it has an expectation.
+    // As in its operation.
+    scenarios::Verb verb{};
+    bool counted = false;
+    std::uint32_t step = 0;
+    const scenarios::StepExpectation* expect = nullptr;
+    scenarios::Receipts* receipts = nullptr;
+
+    std::uint32_t index = 0;
+    std::uint32_t generation = 0; ///< Changes with each `release`, so that a stale handle can be refused.
+    core::RequestId handle;       ///< The endpoint's.
+    core::Time started_at{};      ///< Only if it has an expectation.
     std::byte* buffer = nullptr;
     Block memory;
     std::unique_ptr<Copy> copy;
@@ -80,6 +89,20 @@ public:
   const Request* post(const Operation& operation);
   /// Prepares and starts an operation, and keeps its request until `release`.
   Request& post_and_hold(const Operation& operation);
+  /// The same for a send, but null if it has ended at once. Otherwise its bytes are taken from
+  /// `lasting_bytes()`.
+  Request* send_or_hold(const Operation& send, auto lasting_bytes) {
+    prepare(send);
+    note_send(send);
+    Request* request = nullptr;
+    if (!try_send_inline(send)) {
+      next_->is_held = true;
+      next_->buffer = lasting_bytes();
+      request = &post_send(send);
+    }
+    if (endpoint_->has_completions()) collect();
+    return request;
+  }
   void release(Request& request);
   /// Ends a receive or probe that has not matched, and says whether it did.
   bool cancel(Request& request);
@@ -127,6 +150,7 @@ public:
   void note_held_up(std::size_t rail, core::Rank peer, core::Time queued, core::Time paused) {
     if (recorder_ && queued + paused > core::Time()) recorder_->on_held_up(rail, peer, queued, paused);
   }
+  void prefetch(int step) const { endpoint_->prefetch(step); }
   bool settled() const { return endpoint_->settled(); }
   /// Null if the scenario has none. The driver carries out those that kill or pause the rank.
   models::FaultInjector* faults() const { return faults_.get(); }
@@ -139,13 +163,15 @@ public:
   /// Closes the rails, after which there is no `result`. Requests that are active, or are posted later, end
   /// with `peer_failed`.
   void close();
+  /// Only gives the endpoint's memory back, when nothing but the end of the process follows.
+  void close_endpoint() { endpoint_.reset(); }
   bool is_closed() const { return !endpoint_; }
 
 private:
   void on_placed(std::uint64_t cookie, std::uint64_t offset, std::uint64_t length) override;
   void on_rail_event(const core::RailEvent& event) override;
 
-  bool is_counted(const Operation& operation) const { return operation.counted && has_started_; }
+  bool is_counted(const auto& operation) const { return operation.counted && has_started_; }
   [[gnu::noinline]] void use_own_buffer(const Operation& operation);
   Request& activate(const Operation& operation);
   void note_send(const Operation& send);
@@ -153,12 +179,12 @@ private:
   [[gnu::noinline]] Request& post_send(const Operation& send);
   Request& post_receive(const Operation& receive);
   [[gnu::noinline]] Request& post_probe(const Operation& probe);
-  void collect();
+  [[gnu::noinline]] void collect();
   void on_complete(const core::Status& status);
   [[gnu::noinline]] void tell_client(Request& request, const core::Status& status);
-  void check_receives();
+  [[gnu::noinline]] void check_receives();
   void retire(Request& request);
-  void note_error(const Operation& operation, const core::Status& status);
+  void note_error(const Request& request);
   [[gnu::noinline]] void check_invariants();
   std::string line_of(const core::Audit::OpenRequest& request) const;
 

@@ -35,8 +35,7 @@ Runner::State WorkloadRunner::advance() {
     is_prepared_ = false;
     const Operation& operation = *operation_;
     if (is_request(operation.verb)) {
-      const Session::Request* request = session_.post(operation);
-      if (is_blocking(operation.verb)) blocking_ = request;
+      post(operation);
     } else if (operation.verb == Verb::compute) {
       return compute(operation.time);
     } else {
@@ -48,6 +47,15 @@ Runner::State WorkloadRunner::advance() {
   session_.check_completed();
   if (!is_prepared_ && !is_waiting()) prepare_next();
   return State::waiting;
+}
+
+[[gnu::flatten]] void WorkloadRunner::post(const Operation& operation) {
+  for (;; --repeats_left_) {
+    const Session::Request* request = session_.post(operation);
+    if (is_blocking(operation.verb)) return void(blocking_ = request);
+    if (repeats_left_ == 0) return;
+    session_.prepare(operation);
+  }
 }
 
 // Any other workload may choose its next operation by what has arrived, so it cannot be asked ahead.
@@ -79,8 +87,8 @@ void WorkloadRunner::translate() {
 
 void WorkloadRunner::begin_wait(const Operation& operation) {
   if (operation.verb == Verb::waitall) {
-    waitall_ = operation;
-    if (operation.expect != nullptr) waitall_began_at_ = session_.clock().now();
+    waitall_ = {operation.expect, operation.step};
+    if (operation.expect != nullptr) waitall_->began_at = session_.clock().now();
   } else if (operation.receipts->statuses.empty()) {
     awaited_ = operation.receipts;
     begin_waiting(operation.time);
@@ -89,26 +97,26 @@ void WorkloadRunner::begin_wait(const Operation& operation) {
 
 void WorkloadRunner::finish_waitall() {
   const Error error = std::exchange(first_error_, Error::none);
-  if (waitall_->expect != nullptr) check_expectation(*waitall_, {.error = error}, waitall_began_at_);
+  if (waitall_->expect != nullptr)
+    check_expectation(*waitall_->expect, {.step = waitall_->step}, {.error = error}, waitall_->began_at);
   waitall_.reset();
 }
 
 void WorkloadRunner::on_complete(Session::Request& request) {
-  Operation& operation = request.operation;
   core::Status status = request.status;
   status.envelope.peer = programs_.member_number(status.envelope.peer);
-  if (scenarios::Receipts* receipts = operation.receipts) {
-    receipts->statuses.emplace_back(status).cookie = operation.step;
-    operation.counted = operation.counted && status.length != receipts->size_of_notice;
+  if (scenarios::Receipts* receipts = request.receipts) {
+    receipts->statuses.emplace_back(status).cookie = request.step;
+    request.counted = request.counted && status.length != receipts->size_of_notice;
     if (awaited_ == receipts) stop_waiting();
   }
-  if (!is_blocking(operation.verb) && first_error_ == Error::none) first_error_ = status.error;
-  if (operation.expect != nullptr) check_expectation(operation, status, request.started_at);
+  if (!is_blocking(request.verb) && first_error_ == Error::none) first_error_ = status.error;
+  if (request.expect != nullptr)
+    check_expectation(*request.expect, request.operation(), status, request.started_at);
 }
 
-void WorkloadRunner::check_expectation(const Operation& operation, const core::Status& status,
-                                       core::Time started_at) {
-  const scenarios::StepExpectation& expect = *operation.expect;
+void WorkloadRunner::check_expectation(const scenarios::StepExpectation& expect, const Operation& operation,
+                                       const core::Status& status, core::Time started_at) {
   const auto compare = [&](std::string_view what, const auto& got, const auto& expected) {
     if (got != expected)
       session_.add_violation(

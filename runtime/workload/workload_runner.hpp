@@ -31,10 +31,13 @@ private:
   }
   /// False at the end of the program.
   bool prepare_next();
+  /// With its repeats, unless it blocks.
+  void post(const Operation& operation);
   [[gnu::noinline]] void translate();
   [[gnu::noinline]] void begin_wait(const Operation& operation);
   [[gnu::noinline]] void finish_waitall();
-  void check_expectation(const Operation& operation, const core::Status& status, core::Time started_at);
+  void check_expectation(const scenarios::StepExpectation& expect, const Operation& operation,
+                         const core::Status& status, core::Time started_at);
 
   const ProgramFactory& programs_;
   std::span<const core::Rank> members_;   ///< Of its job, if it has one.
@@ -47,8 +50,12 @@ private:
 
   const Session::Request* blocking_ = nullptr;
   const scenarios::Receipts* awaited_ = nullptr; ///< By a waitany.
-  std::optional<Operation> waitall_;
-  core::Time waitall_began_at_{};
+  struct Waitall {
+    const scenarios::StepExpectation* expect = nullptr;
+    std::uint32_t step = 0;
+    core::Time began_at{};
+  };
+  std::optional<Waitall> waitall_;
   core::Error first_error_ = core::Error::none; ///< Of the operations that the next waitall covers.
 };
 

@@ -102,7 +102,9 @@ TEST_CASE("a ring slot never shows a torn or stale frame") {
     for (int spins = 1; !slot.is_written(mark); ++spins) {
       if (spins % 1000 == 0) sched_yield();
     }
-    const core::Inbound frame = slot.frame_from(1, ring.annex(i % slots));
+    core::Inbound frame;
+    REQUIRE_FALSE(slot.read(frame));
+    slot.read_annex(frame, ring.annex(i % slots));
     REQUIRE(frame.payload.size == sizeof(payload));
     // The last word first, since a writer that is still busy has not got there yet.
     REQUIRE(std::memcmp(frame.payload.data + sizeof(payload) - 4, &payload.back(), 4) == 0);

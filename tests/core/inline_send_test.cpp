@@ -50,6 +50,25 @@ TEST_CASE("a buffer may be reused once its send is over, though the rail reads l
   }
 }
 
+TEST_CASE(
+    "a frame that is sent straight from the caller's buffer is still kept, if it is lost or turned away") {
+  for (const bool reliability : {true, false}) {
+    for (const std::size_t size : {0, 8, 12 * 1024}) {
+      INFO("reliability ", reliability, ", size ", size);
+      Setup setup{.parameters = {.reliability = reliability, .checksum = reliability}};
+      setup.rails[0].route.sends_inline = true;
+      setup.rails[0].capacity = 3;
+      TestNetwork net(setup);
+      net.fate = [&](const Packet& /*packet*/) {
+        return reliability && net.log.size() % 7 == 3 ? Fate::lose : Fate::deliver;
+      };
+      CHECK(send_from_one_buffer(net, size, true) >= 4);
+      CHECK(net.count(&Counters::rail_full) > 0);
+      CHECK((net.count(&Counters::retransmits) > 0) == reliability);
+    }
+  }
+}
+
 TEST_CASE("try_send puts the same frames on the wire as send, under loss too") {
   const auto frames_of = [](bool tries_inline) {
     TestNetwork net(borrowing(true));

@@ -50,9 +50,12 @@ Data make_header(FuzzedDataProvider& input) {
                8 * input.ConsumeIntegralInRange<std::size_t>(1, 5));
     break;
   }
-  if (header.prefix().type <= FrameType::rendezvous && input.ConsumeBool())
-    header.add_wide_fields(plausible<WideTag>(input), u64());
-  return {header.bytes().data, header.bytes().data + header.bytes().size};
+  std::vector<std::byte> bytes(header.bytes().data, header.bytes().data + header.bytes().size);
+  if (header.prefix().type <= FrameType::rendezvous && input.ConsumeBool()) {
+    const WideFields wide(plausible<WideTag>(input), u64());
+    std::ranges::copy(std::as_bytes(std::span(&wide, 1)), std::back_inserter(bytes));
+  }
+  return bytes;
 }
 
 /// Keeps a rail's contract, but leaves every choice to the input. It touches all memory that it is lent,
