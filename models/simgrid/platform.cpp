@@ -132,6 +132,16 @@ double Platform::host_speed(Node node) const { return engine_->hosts[node]->get_
 
 void Platform::count_flows_on_links() { engine_->flows->count_on_links(); }
 
+std::optional<std::uint64_t> Platform::flows_that_slowed_solver() const {
+  // A flow costs the solver about a tenth of what a frame costs the rest.
+  constexpr std::uint64_t solved_for_each_frame = 100;
+  constexpr std::uint64_t solved_in_a_second = 3'000'000;
+  const FlowNetwork::Effort& effort = engine_->flows->effort();
+  const bool was_slow =
+      effort.flows_solved > std::max(solved_in_a_second, solved_for_each_frame * effort.frames);
+  return was_slow ? std::optional(effort.most_flows) : std::nullopt;
+}
+
 void Platform::run() {
   try {
     engine_->simgrid.run();

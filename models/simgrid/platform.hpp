@@ -25,6 +25,9 @@ public:
   double host_speed(Node node) const;
   /// The queue model counts what its links carry in any case.
   void count_flows_on_links();
+  /// The most flows that were in the flow model's solver at one time, if it has had far more work than the
+  /// rest of the simulation.
+  std::optional<std::uint64_t> flows_that_slowed_solver() const;
 
   /// Until the event queue is stopped, or neither events nor frames are left.
   void run();

@@ -74,6 +74,12 @@ void SimulatedFabrics::fill(RunRecord& record) const {
     if (sentence.empty()) sentence = describe_losses(fabric, record.cut_short_at && !record.ran_out_of_time);
     if (!sentence.empty()) record.fabric_troubles.push_back(std::move(sentence));
   }
+  if (const auto flows = platform_.flows_that_slowed_solver()) {
+    record.notes.push_back(
+        fmt::format(R"(up to {} flows competed for links at one time, which makes the flow model )"
+                    R"(slow; "model": "queue" is much faster for such traffic)",
+                    reports::format_count(*flows)));
+  }
   for (std::size_t fault = 0; fault < scenario_.faults.size(); ++fault) {
     if (link_faults_.has_fired(scenario_.faults[fault])) record.link_faults_fired.push_back(fault);
   }
