@@ -65,12 +65,16 @@ std::vector<double> interleaved_medians(const std::vector<Contender>& contenders
   return medians;
 }
 
-Command twinrail_run(const Case& work, const Command& settings) {
+std::string write_scenario(const Case& work) {
   const fs::path scenario = fs::path(scratch) / "bench.json";
   reports::write_file(
       scenario, fmt::format(R"({{"ranks": {}, "workload": {{"pattern": "{}", "size": {}, "count": {}}}}})",
                             work.ranks, work.pattern, work.size, work.count));
-  Command command{twinrail_program, "run", scenario, "--json"};
+  return scenario;
+}
+
+Command twinrail_run(const Case& work, const Command& settings) {
+  Command command{twinrail_program, "run", write_scenario(work), "--json"};
   for (const std::string& setting : settings) command = command + Command{"--set", setting};
   return command;
 }

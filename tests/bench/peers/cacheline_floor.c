@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { rounds = 1000000, flag_spacing = 64 };
+enum { rounds = 200000, flag_spacing = 64 };
 
 static double seconds_now(void) {
   struct timespec now;
