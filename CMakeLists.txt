@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(twinrail VERSION 0.1.0 LANGUAGES CXX
+project(twinrail VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Runs one messaging protocol on simulated links and on real transports")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -61,17 +61,35 @@ bool has_piped_input() {
          bytes > 0;
 }
 
+/// Loads the plug-ins before anything else is parsed, since they add to the choices of other flags.
+scenarios::Catalog take_plugins_from(std::vector<std::string>& arguments, scenarios::Catalog catalog) {
+  constexpr std::string_view joined = "--plugin=";
+  for (auto word = arguments.begin(); word != arguments.end() && *word != "--";) {
+    if (word->starts_with(joined)) {
+      catalog = catalog.with_plugin(word->substr(joined.size()));
+      word = arguments.erase(word);
+    } else if (*word == "--plugin" && word + 1 != arguments.end()) {
+      catalog = catalog.with_plugin(word[1]);
+      word = arguments.erase(word, word + 2);
+    } else {
+      ++word;
+    }
+  }
+  return catalog;
+}
+
 /// Declares the commands, and holds what was typed.
 class CommandLine {
 public:
-  CommandLine(CLI::App& app, const Console& console, const Registry& registry)
+  CommandLine(CLI::App& app, const Console& console, const scenarios::Catalog& catalog)
       : app_(app), console_(console) {
-    options_.load.catalog = scenarios::Catalog(registry);
+    options_.load.catalog = catalog;
     add_run();
     add_explore();
     add_replay();
     add_trace();
     add_sweep();
+    add_tune();
     add_calibrate();
     add_compare();
     add_export();
@@ -98,7 +116,11 @@ public:
 private:
   CLI::App& add_command(const std::string& name, const std::string& help,
                         const std::function<ExitStatus()>& action) {
-    return *app_.add_subcommand(name, help)->callback([this, action] { action_ = action; });
+    CLI::App& command = *app_.add_subcommand(name, help)->callback([this, action] { action_ = action; });
+    // `take_plugins_from` has read it already.
+    command.add_option("--plugin", "Load a library of your own policies; it may be repeated")
+        ->type_name("LIBRARY");
+    return command;
   }
 
   /// For a command whose inputs, in `files_`, may be followed by -- and an MPI program.
@@ -136,12 +158,13 @@ private:
 
   /// A command that cannot use one of `unoffered` says why itself.
   CLI::Option* add_backend(CLI::App& command, auto& backend, const std::string& help,
-                           const std::set<std::string>& unoffered = {}) {
+                           const std::set<std::string>& unoffered = {},
+                           const std::string& flag = "--backend") {
     const auto known = options_.load.catalog.backends();
     const std::vector<std::string> names(known.begin(), known.end());
     std::vector<std::string> offered = names;
     std::erase_if(offered, [&](const std::string& name) { return unoffered.contains(name); });
-    return add_parsed(command, "--backend", "B", help,
+    return add_parsed(command, flag, "B", help,
                       [&backend](const std::string& name) { backend = scenarios::Backend(name); })
         ->check(CLI::IsMember(names).description(CLI::IsMember(offered).get_description()));
   }
@@ -237,8 +260,11 @@ private:
   }
 
   void add_explore() {
-    CLI::App& command = add_command("explore", "Search for faults, limits and timing that break a scenario",
-                                    [this] { return explore_command(file_, options_, limits_, console_); });
+    CLI::App& command =
+        add_command("explore", "Search for faults, limits and timing that break a scenario", [this] {
+          return explore_command(file_, options_, limits_,
+                                 is_exhaustive_ ? std::optional(bounds_) : std::nullopt, console_);
+        });
     add_scenario_and_program(command);
     command
         .add_option_function<std::uint64_t>(
@@ -249,14 +275,30 @@ private:
         ->type_name("N");
     add_parsed(command, "--time", "T", "Stop searching after this long, such as 30s or 10min",
                [this](const std::string& text) { limits_.time.emplace(positive_seconds(text)); });
+    CLI::Option* exhaustive =
+        command
+            .add_flag("--exhaustive", is_exhaustive_,
+                      "Try every order of deliveries, timers and faults of a small scenario")
+            ->excludes("--runs");
+    const auto add_bound = [&](const std::string& name, unsigned& bound, const std::string& help) {
+      command.add_option(name, bound, help)
+          ->check(CLI::Range(0, 6).description(""))
+          ->capture_default_str()
+          ->type_name("N")
+          ->needs(exhaustive);
+    };
+    add_bound("--max-faults", bounds_.max_faults, "With up to this many faults");
+    add_bound("--max-early-timeouts", bounds_.max_early_timeouts,
+              "And this many timeouts while a frame could still arrive");
     add_simulation_options(command);
   }
 
   void add_replay() {
     using studies::ReplayMode;
     CLI::App& command =
-        add_command("replay", "Feed recorded runs to today's protocol, and compare what it decides",
-                    [this] { return replay_command(files_, replay_mode_, options_, console_); });
+        add_command("replay", "Feed recorded runs to today's protocol, and compare what it decides", [this] {
+          return replay_command(files_, replay_mode_, takes_todays_defaults_, options_, console_);
+        });
     add_program(command, command.add_option("TRACE", files_, "Traces, or folders of them")->type_name(""),
                 true);
     const auto add_mode = [&](const std::string& name, ReplayMode mode, const std::string& help) {
@@ -266,6 +308,8 @@ private:
     add_mode("--outcome", ReplayMode::outcome,
              "Simulate instead, and compare only the outcome, digest and expectations");
     add_mode("--update", ReplayMode::update, "Record again each trace that diverges and whose outcome holds");
+    command.add_flag("--defaults", takes_todays_defaults_,
+                     "Take today's defaults for the keys that its scenario left unset");
     add_batch_options(command, "Traces");
   }
 
@@ -310,20 +354,49 @@ private:
     for (CLI::Option* bound : add_window(command)) bound->excludes(diff);
   }
 
+  CLI::Option* add_vary(CLI::App& command) {
+    return add_parsed(
+               command, "--vary", "KEY=LIST",
+               "Values such as A,B,C, or 8B..4MiB doubling, or 1us..5us:1us; several multiply",
+               [this](const std::string& text) { sweep_options_.axes.push_back(studies::parse_axis(text)); })
+        ->trigger_on_parse();
+  }
+
   void add_sweep() {
     CLI::App& command =
         add_command("sweep", "Run a scenario over lists of values and seeds, and tabulate the means",
                     [this] { return sweep_command(file_, options_, sweep_options_, console_); });
     add_scenario_and_program(command);
-    add_parsed(command, "--vary", "KEY=LIST",
-               "Values such as A,B,C, or 8B..4MiB doubling, or 1us..5us:1us; several multiply",
-               [this](const std::string& text) { sweep_options_.axes.push_back(studies::parse_axis(text)); })
-        ->trigger_on_parse();
+    add_vary(command);
     add_count(command, "--seeds", sweep_options_.seeds, reports::most_sweep_runs,
               "Runs at each point, from the scenario's seed up");
     add_parsed(command, "--shard", "I/N", "Make only every Nth run, from I; by default as a Slurm array says",
                [this](const std::string& text) { sweep_options_.shard = studies::parse_shard(text); });
     add_backend(command, options_.load.backend, "As for run");
+    add_simulation_options(command);
+  }
+
+  void add_tune() {
+    CLI::App& command = add_command("tune", "Search lists of values for the best, and confirm it", [this] {
+      return tune_command(file_, options_, sweep_options_.axes, tune_options_, console_);
+    });
+    add_scenario_and_program(command);
+    add_vary(command)->required();
+    CLI::Option* minimize =
+        command.add_option("--minimize", tune_options_.objective, "A number of the result (elapsed_ns)")
+            ->type_name("PATH");
+    add_parsed(command, "--maximize", "PATH", "Such as goodput_bps", [this](const std::string& path) {
+      tune_options_.objective = path;
+      tune_options_.maximizes = true;
+    })->excludes(minimize);
+    command
+        .add_option_function<std::uint64_t>(
+            "--runs", [this](std::uint64_t runs) { tune_options_.runs = runs; },
+            "Of the search; by default a tenth of the grid, from 60 to 1000")
+        ->check(CLI::Range(std::int64_t{1}, std::int64_t{studies::most_tuning_runs}).description(""))
+        ->type_name("N");
+    add_backend(command, tune_options_.confirm_on, "Time the winner and the baseline on this backend",
+                {"sim"}, "--confirm");
     add_simulation_options(command);
   }
 
@@ -463,10 +536,14 @@ private:
   std::optional<std::filesystem::path> perfetto_;
   RunOptions run_options_;
   SweepOptions sweep_options_;
+  studies::TuneOptions tune_options_;
   CalibrateOptions calibrate_options_;
   studies::CompareOptions compare_options_;
   studies::ExploreOptions limits_;
+  studies::ExhaustiveBounds bounds_;
+  bool is_exhaustive_ = false;
   studies::ReplayMode replay_mode_ = studies::ReplayMode::exact;
+  bool takes_todays_defaults_ = false;
   reports::listing::Filter filter_;
   std::optional<std::string> other_trace_;
   bool diff_comes_first_ = false;
@@ -486,7 +563,7 @@ ExitStatus run(std::vector<std::string> arguments, const Console& console, const
                  "twinrail");
     app.set_version_flag("--version", "twinrail " TWINRAIL_VERSION);
     app.require_subcommand(0, 1);
-    CommandLine command_line(app, console, registry);
+    CommandLine command_line(app, console, take_plugins_from(arguments, scenarios::Catalog(registry)));
     try {
       command_line.take_program_from(arguments);
       std::reverse(arguments.begin(), arguments.end());

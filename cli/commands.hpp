@@ -8,9 +8,10 @@
 #include "scenarios/format/load.hpp"
 #include "studies/analysis/report.hpp"
 #include "studies/compare/compare.hpp"
-#include "studies/explore/explore.hpp"
+#include "studies/exhaustive/exhaustive.hpp"
 #include "studies/replay/replay.hpp"
 #include "studies/sweep/sweep.hpp"
+#include "studies/tune/tune.hpp"
 
 namespace twinrail::cli {
 
@@ -55,9 +56,10 @@ ExitStatus guarded(const Console& console, const std::function<ExitStatus()>& ac
 ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions options,
                        const RunOptions& run_options, const Console& console);
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
-                           studies::ExploreOptions limits, const Console& console);
+                           studies::ExploreOptions limits,
+                           const std::optional<studies::ExhaustiveBounds>& bounds, const Console& console);
 ExitStatus replay_command(const std::vector<std::string>& arguments, studies::ReplayMode mode,
-                          const CommonOptions& options, const Console& console);
+                          bool takes_todays_defaults, const CommonOptions& options, const Console& console);
 ExitStatus trace_command(const std::string& file, const reports::listing::Filter& filter, bool json,
                          const Console& console);
 ExitStatus perfetto_command(const std::string& file, const std::filesystem::path& out, studies::Window window,
@@ -66,6 +68,9 @@ ExitStatus diff_command(const std::string& first, const std::string& second, boo
                         const Console& console);
 ExitStatus sweep_command(const std::string& file, const CommonOptions& options,
                          const SweepOptions& sweep_options, const Console& console);
+ExitStatus tune_command(const std::string& file, const CommonOptions& options,
+                        const std::vector<studies::Axis>& axes, studies::TuneOptions wishes,
+                        const Console& console);
 /// Into --out, or else the first folder.
 ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOptions& options,
                         const Console& console);

@@ -10,20 +10,23 @@
 namespace twinrail::cli {
 namespace {
 
+using Bounds = std::optional<studies::ExhaustiveBounds>;
+
 constexpr std::string_view failure_scenario = "failure.json";
 constexpr std::string_view failure_trace = "failure.trace";
 
 reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
-                                           studies::ExploreOptions limits, const Console& console) {
-  ProgressLine progress(console, "run");
+                                           studies::ExploreOptions limits, const Bounds& bounds,
+                                           const Console& console) {
+  ProgressLine progress(console, bounds ? "state" : "run");
   limits.on_progress = [&](std::uint64_t done, std::uint64_t planned) {
     progress.show(done, static_cast<double>(planned));
   };
-  return explore(scenario, limits);
+  return bounds ? explore_exhaustively(scenario, *bounds, limits) : explore(scenario, limits);
 }
 
 Answer explore_one(const std::string& file, const CommonOptions& options, studies::ExploreOptions limits,
-                   const Console& console) {
+                   const Bounds& bounds, const Console& console) {
   const scenarios::Scenario scenario = load_scenario(file, options.load);
   std::optional<OutputFolder> out;
   if (options.out) {
@@ -31,18 +34,23 @@ Answer explore_one(const std::string& file, const CommonOptions& options, studie
     require_resolved_or_nothing(*options.out / failure_scenario);
     limits.trace_file = out.emplace(*options.out, scenario).draft(failure_trace);
   }
-  const reports::Exploration exploration = explore_with_progress(scenario, limits, console);
+  const reports::Exploration exploration = explore_with_progress(scenario, limits, bounds, console);
   const auto& failure = exploration.failure;
-  Answer answer{!failure           ? ExitStatus::passed
-                : failure->crashed ? ExitStatus::internal_failure
-                                   : ExitStatus::unmet,
+  Answer answer{exploration.passed()          ? ExitStatus::passed
+                : failure && failure->crashed ? ExitStatus::internal_failure
+                                              : ExitStatus::unmet,
                 summarize(exploration), to_json(exploration)};
   if (!out) {
-    if (failure) answer.summary += "With --out DIR this case is saved as DIR/failure.json, with its trace.\n";
+    if (failure)
+      answer.summary += bounds ? "With --out DIR these steps are saved as DIR/failure.trace.\n"
+                               : "With --out DIR this case is saved as DIR/failure.json, with its trace.\n";
     return answer;
   }
 
-  if (failure) {
+  if (failure && bounds) {
+    answer.summary +=
+        fmt::format("`twinrail replay` repeats these steps from {}\n", out->place(failure_trace).string());
+  } else if (failure) {
     reports::write_file(out->draft(failure_scenario), failure->scenario_json);
     answer.summary += fmt::format("`twinrail run` reproduces this from {}{}, and {} is its trace\n",
                                   out->place(failure_scenario).string(),
@@ -51,20 +59,22 @@ Answer explore_one(const std::string& file, const CommonOptions& options, studie
   }
   // Removes an earlier search's files, which would be taken for this one's. A file that is this search's
   // input is kept.
-  const bool keeps_earlier = !failure && scenario.was_read_from(out->place(failure_scenario));
-  out->publish(to_json(exploration, 2), keeps_earlier ? std::vector<std::string_view>()
-                                                      : std::vector{failure_scenario, failure_trace});
+  const bool is_input = scenario.was_read_from(out->place(failure_scenario));
+  std::vector<std::string_view> replaced;
+  if (!is_input || failure) replaced.push_back(failure_trace);
+  if (!is_input || (failure && !bounds)) replaced.push_back(failure_scenario);
+  out->publish(to_json(exploration, 2), replaced);
   return answer;
 }
 
 } // namespace
 
 ExitStatus explore_command(const std::string& file, const CommonOptions& options,
-                           studies::ExploreOptions limits, const Console& console) {
+                           studies::ExploreOptions limits, const Bounds& bounds, const Console& console) {
   limits.jobs = options.jobs;
   return run_batch("explore", {file}, options, console,
                    [&](std::size_t /*position*/, const Console& own_console) {
-                     return explore_one(file, options, limits, own_console);
+                     return explore_one(file, options, limits, bounds, own_console);
                    });
 }
 

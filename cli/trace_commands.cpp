@@ -8,12 +8,12 @@
 namespace twinrail::cli {
 
 ExitStatus replay_command(const std::vector<std::string>& arguments, studies::ReplayMode mode,
-                          const CommonOptions& options, const Console& console) {
+                          bool takes_todays_defaults, const CommonOptions& options, const Console& console) {
   const std::vector<std::string> files = inputs_of(arguments, studies::traces_in);
   return run_batch("replay", files, options, console, [&](std::size_t position, const Console& /*console*/) {
     refuse_empty_folder(files[position], "trace");
     const auto replay = studies::replay(files[position], mode, options.load.settings, options.load.catalog,
-                                        options.load.command);
+                                        options.load.command, takes_todays_defaults);
     return Answer{replay.passed() ? ExitStatus::passed : ExitStatus::unmet, summarize(replay),
                   to_json(replay)};
   });

@@ -14,7 +14,6 @@ namespace twinrail::core {
 /// Which end moves a fragment's bytes when they bypass the frame.
 enum class Transfer : std::uint8_t { put, get, alternate };
 
-enum class CongestionControlKind : std::uint8_t { aimd, none, dctcp, receiver_driven };
 enum class TimeoutAction : std::uint8_t { ask, resend };
 
 // The second value of each of these is a design that real stacks have shipped and that can fail. It is kept
@@ -52,7 +51,6 @@ struct Parameters {
   bool checksum = true;
   std::uint32_t ack_window = 1024;
   TimeoutAction on_ack_timeout = TimeoutAction::ask;
-  CongestionControlKind congestion_control = CongestionControlKind::aimd;
   std::uint32_t max_retries = 5;
   Time peer_timeout = std::chrono::seconds(30);
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/fingerprint.hpp"
 #include "core/types.hpp"
 
 namespace twinrail::core {
@@ -40,6 +41,10 @@ public:
     const auto closed = static_cast<std::uint32_t>(beyond - ahead_->begin());
     absorb_from(beyond);
     return passed - closed;
+  }
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(first_open_, has_holes() ? *ahead_ : Positions());
   }
 
 private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
 #include <cmath>
@@ -33,6 +34,13 @@ inline Time from_seconds(double seconds) {
 
 inline Time transfer_time(std::uint64_t bytes, double bytes_per_second) {
   return from_seconds(static_cast<double>(bytes) / bytes_per_second);
+}
+
+/// `base` doubled `times` times, but not beyond `ceiling` unless it starts there.
+constexpr Time backed_off(Time base, std::uint32_t times, Time ceiling) {
+  Time wait = base;
+  for (; times > 0 && wait < ceiling; --times) wait = std::min(2 * wait, ceiling);
+  return wait;
 }
 
 /// A counter that wraps. Compare two with `precedes`, never with `<`.

@@ -170,6 +170,14 @@ inline constexpr std::uint32_t fragment_header_size = sizeof(Prefix) + offsetof(
 inline constexpr std::size_t max_data_header = sizeof(Prefix) + sizeof(ClearToSendBody);
 inline constexpr std::size_t max_header = sizeof(Prefix) + sizeof(AckBody);
 
+/// Where in a body of this type and size its sender has put an address of its own memory, if anywhere.
+constexpr std::optional<std::size_t> address_offset(FrameType type, std::size_t body_size) {
+  if (type == FrameType::clear_to_send) return offsetof(ClearToSendBody, address);
+  if (type == FrameType::fragment && body_size == sizeof(FragmentBody))
+    return offsetof(FragmentBody, source) + offsetof(RemoteAddress, address);
+  return std::nullopt;
+}
+
 /// A header being built, laid out as it travels.
 template <std::size_t Capacity> class Header {
 public:

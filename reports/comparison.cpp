@@ -90,6 +90,9 @@ std::string line_of(std::string_view label, std::string_view simulated, std::str
 std::vector<std::string> Comparison::disagreements() const {
   std::vector<std::string> sentences;
   if (const auto difference = difference_in_deliveries(*this)) sentences.push_back(*difference);
+  if (sentences.empty() && simulated.outcome != expected_outcome)
+    sentences.push_back(fmt::format("On both sides the outcome is {}, and the scenario expects {}.",
+                                    name_of(simulated.outcome), name_of(expected_outcome)));
   if (const double error = timings_of(*this).front().second.error();
       tolerance_percent && std::abs(error) > *tolerance_percent)
     sentences.push_back(fmt::format("The simulated time is off by {:+.1f}%, and the tolerance is {:g}%.",

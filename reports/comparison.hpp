@@ -13,6 +13,7 @@ struct Comparison {
   std::vector<Result> timed;
   /// False where timing may decide who gets which message.
   bool digests_must_agree = true;
+  Outcome expected_outcome = Outcome::completed;
   std::optional<double> tolerance_percent;
   std::vector<std::string> notes;
 

@@ -137,29 +137,6 @@ std::string to_json(const Value& answer) { return text_of(answer); }
 
 bool are_equal(const Value& one, const Value& other) { return Json(one) == Json(other); }
 
-std::string to_json(const Exploration& exploration, int indent) {
-  const auto sweep = [](const Exploration::Sweep& each) {
-    return Json{{"cases", each.cases}, {"runs", each.runs}};
-  };
-  Json json{{"version", format_version},
-            {"scenario", exploration.scenario},
-            {"seed", exploration.seed},
-            {"passed", !exploration.failure},
-            {"runs", exploration.runs},
-            {"seeded_runs", exploration.seeded_runs},
-            {"single_faults", sweep(exploration.singles)},
-            {"double_faults", sweep(exploration.pairs)},
-            {"shrink_runs", exploration.shrink_runs},
-            {"never_reached",
-             {{"counters", exploration.unreached_counters}, {"states", exploration.unreached_states}}}};
-  if (const auto& failure = exploration.failure) {
-    json["failure"] = {{"settings", failure->settings},
-                       {"scenario", Json::parse(failure->scenario_json)},
-                       {"result", document_of(failure->result)}};
-  }
-  return text_of(json, indent);
-}
-
 std::string to_json(const Checkup& checkup) {
   Json json{{"backend", checkup.backend},
             {"works", checkup.works},

@@ -81,12 +81,6 @@ std::string describe(const JobUse& job) {
   return text;
 }
 
-std::string describe(const Exploration::Sweep& sweep, std::string_view noun) {
-  if (sweep.cases == 0) return fmt::format("no {}s", noun);
-  return (sweep.runs == sweep.cases ? "all " : format_count(sweep.runs) + " of ") +
-         count_of(sweep.cases, noun);
-}
-
 std::string describe(const std::vector<RankPlacement>& placement) {
   std::set<std::string> hosts;
   for (const RankPlacement& rank : placement) hosts.insert(rank.host);
@@ -108,23 +102,22 @@ std::string describe(const std::vector<Value>& answers) {
   return fmt::format("{}{}", fmt::join(shown, ", "), shown.size() < answers.size() ? ", …" : "");
 }
 
-/// Several rows under one label, each within a terminal's width.
-std::string rows_of(std::string_view label, const std::vector<std::string>& words) {
-  constexpr std::size_t width = 80;
-  std::string rows;
-  std::string line;
-  for (const std::string& word : words) {
-    if (!line.empty() && line.size() + word.size() > width)
-      rows += row_of(rows.empty() ? label : "", std::exchange(line, ""));
-    line += (line.empty() ? "" : " ") + word;
-  }
-  return line.empty() ? rows : rows + row_of(rows.empty() ? label : "", line);
-}
-
 } // namespace
 
 std::string row_of(std::string_view label, std::string_view value) {
   return fmt::format("  {:<10} {}\n", label, value);
+}
+
+std::string wrapped_rows(std::string_view label, std::string_view text, std::size_t indent) {
+  constexpr std::size_t width = 120 - 13;
+  std::string rows;
+  for (std::size_t taken = 0; !text.empty(); taken = indent) {
+    const std::size_t space = text.size() > width - taken ? text.rfind(' ', width - taken) : text.size();
+    const std::size_t end = space == std::string_view::npos || space == 0 ? text.find(' ', 1) : space;
+    rows += row_of(rows.empty() ? label : "", std::string(taken, ' ').append(text.substr(0, end)));
+    text.remove_prefix(end < text.size() ? end + 1 : text.size());
+  }
+  return rows;
 }
 
 std::string summarize(const Checkup& checkup) {
@@ -173,40 +166,6 @@ std::string summarize(const Result& result, std::string_view time_spent) {
   for (const std::string& sentence : result.diagnosis) row("diagnosis", sentence);
   for (const std::string& sentence : result.unmet) row("unmet", sentence);
   return text + (result.passed ? "  passed\n" : "  FAILED\n");
-}
-
-std::string summarize(const Exploration& exploration) {
-  const auto& failure = exploration.failure;
-  std::string text =
-      failure
-          ? fmt::format("{}: {} in run {}\n", exploration.scenario,
-                        failure->result.outcome == Outcome::completed ? "other answers"
-                                                                      : name_of(failure->result.outcome),
-                        format_count(exploration.runs))
-          : fmt::format("{}: nothing found in {}\n", exploration.scenario, count_of(exploration.runs, "run"));
-  text += row_of("tried", fmt::format("{}, {} and {} on its {}", count_of(exploration.seeded_runs, "seed"),
-                                      describe(exploration.singles, "single fault"),
-                                      describe(exploration.pairs, "double fault"),
-                                      count_of(exploration.frames, "frame")));
-  if (!failure) {
-    std::vector<std::string> unreached = exploration.unreached_counters;
-    unreached.insert(unreached.end(), exploration.unreached_states.begin(),
-                     exploration.unreached_states.end());
-    return text + rows_of("unreached", unreached) + "  passed\n";
-  }
-
-  const Result& result = failure->result;
-  text += row_of("shrunk",
-                 fmt::format("to {}, {} and {}, in {}",
-                             count_of(static_cast<std::uint64_t>(result.ranks), "rank"),
-                             count_of(failure->messages, "message"), count_of(result.faults.size(), "fault"),
-                             count_of(exploration.shrink_runs, "run")));
-  for (const std::string& setting : failure->settings) text += row_of("with", setting);
-  for (const std::string& sentence : result.diagnosis) text += row_of("diagnosis", sentence);
-  if (result.outcome == Outcome::completed) {
-    for (const std::string& sentence : result.unmet) text += row_of("unmet", sentence);
-  }
-  return text + "  FAILED\n";
 }
 
 } // namespace twinrail::reports

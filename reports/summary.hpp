@@ -15,5 +15,7 @@ std::string summarize(const Checkup& checkup);
 
 /// One line of a summary.
 std::string row_of(std::string_view label, std::string_view value);
+/// As many as keep within 120 columns. All but the first are indented.
+std::string wrapped_rows(std::string_view label, std::string_view text, std::size_t indent = 0);
 
 } // namespace twinrail::reports

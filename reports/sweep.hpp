@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "reports/result.hpp"
 
 namespace twinrail::reports {
@@ -30,6 +32,14 @@ struct SweepPlan {
   std::vector<std::string> values_of(std::uint64_t run) const;
   /// Each is KEY=VALUE.
   std::vector<std::string> settings_of(std::uint64_t run) const;
+};
+
+/// The values of an axis as plain numbers: counts, bytes, seconds, or bytes per second.
+struct AxisNumbers {
+  enum class Unit : std::uint8_t { count, size, time, rate };
+
+  Unit unit = Unit::count;
+  std::map<std::string, double> numbers; ///< Without the values that are words.
 };
 
 inline constexpr std::uint64_t most_sweep_runs = 1'000'000;
@@ -75,9 +85,9 @@ private:
 // sweep_tables.cpp
 
 /// A row for each run.
-std::string results_csv(const SweepTable& table);
+std::string results_csv(const SweepTable& table, std::span<const AxisNumbers> axes);
 // A row for each point: the means of the runs that passed, and their 95% confidence intervals.
-std::string means_csv(const SweepTable& table);
+std::string means_csv(const SweepTable& table, std::span<const AxisNumbers> axes);
 std::string to_json(const SweepTable& table);
 std::string summarize(const SweepTable& table);
 

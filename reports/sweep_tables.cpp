@@ -59,6 +59,24 @@ std::vector<Point> points_of(const SweepTable& table) {
   return points;
 }
 
+/// The point with the highest goodput, and of those the shortest time, among the points whose runs all
+/// passed. Null unless it is better than some other.
+const Point* best_of(const SweepTable& table, const std::vector<Point>& points) {
+  const auto mean_of = [&](const Point& point, const char* path) {
+    const auto column = table.columns().find(path);
+    return (column != table.columns().end() ? point.estimate(column->second) : std::nullopt)
+        .value_or(Estimate())
+        .mean;
+  };
+  const auto merit = [&](const Point& point) {
+    return point.failed > 0 ? std::pair(-1.0, 0.0)
+                            : std::pair(mean_of(point, "goodput_bps"), -mean_of(point, "elapsed_ns"));
+  };
+  if (points.empty()) return nullptr;
+  const Point& best = *std::ranges::max_element(points, {}, merit);
+  return merit(best) > merit(*std::ranges::min_element(points, {}, merit)) ? &best : nullptr;
+}
+
 Cells keys_of(const SweepPlan& plan) {
   Cells keys;
   for (const SweepPlan::Axis& axis : plan.axes) keys.push_back(axis.key);
@@ -72,13 +90,31 @@ std::string csv_line(Cells cells) {
 
 std::string spell(std::optional<double> number) { return number ? fmt::format("{:.15g}", *number) : ""; }
 
+/// Adds a column for each axis whose values have a unit. Without `values`, it adds their headings.
+void add_plain_numbers(Cells& cells, const SweepPlan& plan, std::span<const AxisNumbers> axes,
+                       const Cells* values = nullptr) {
+  // In the units that results have.
+  constexpr std::array<std::pair<const char*, double>, 4> units{
+      {{"", 1}, {".bytes", 1}, {".ns", 1e9}, {".bps", 8}}};
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    const auto& [unit, numbers] = axes[axis];
+    if (unit == AxisNumbers::Unit::count) continue;
+    const auto [suffix, factor] = units[static_cast<std::size_t>(unit)];
+    if (values == nullptr) {
+      cells.push_back(plan.axes[axis].key + suffix);
+    } else {
+      cells.push_back(numbers.contains((*values)[axis]) ? spell(factor * numbers.at((*values)[axis])) : "");
+    }
+  }
+}
+
 std::size_t width_of(std::string_view text) {
   return static_cast<std::size_t>(
       std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xc0U) != 0x80U; }));
 }
 
 std::string aligned(const std::vector<Cells>& lines) {
-  std::vector<std::size_t> widths(lines.front().size());
+  std::vector<std::size_t> widths(std::ranges::max_element(lines, {}, &Cells::size)->size());
   for (const Cells& line : lines) {
     for (std::size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], width_of(line[i]));
   }
@@ -134,34 +170,41 @@ std::string describe_failures(const SweepTable& table) {
 
 } // namespace
 
-std::string results_csv(const SweepTable& table) {
+std::string results_csv(const SweepTable& table, std::span<const AxisNumbers> axes) {
   const auto columns = in_order(table.columns());
   Cells heading = keys_of(table.plan);
   heading.insert(heading.end(), {"seed", "outcome", "passed"});
   for (const auto& column : columns) heading.push_back(column.first);
   heading.insert(heading.end(), {"digest", "diagnosis"});
+  add_plain_numbers(heading, table.plan, axes);
 
   std::string text = csv_line(heading);
   for (const auto& [run, row] : table.rows()) {
-    Cells cells = table.plan.values_of(run);
+    const Cells values = table.plan.values_of(run);
+    Cells cells = values;
     cells.insert(cells.end(),
                  {std::to_string(table.plan.seed_of(run)), row.outcome, row.passed ? "true" : "false"});
     for (const auto& column : columns) cells.push_back(spell(number_at(row, column.second)));
     cells.insert(cells.end(), {row.digest, row.problem});
+    add_plain_numbers(cells, table.plan, axes, &values);
     text += csv_line(std::move(cells));
   }
   return text;
 }
 
-std::string means_csv(const SweepTable& table) {
+std::string means_csv(const SweepTable& table, std::span<const AxisNumbers> axes) {
   const auto columns = in_order(table.columns());
   Cells heading = keys_of(table.plan);
   heading.insert(heading.end(), {"passed", "failed"});
   for (const auto& column : columns)
     heading.insert(heading.end(), {column.first + ".mean", column.first + ".ci95"});
+  add_plain_numbers(heading, table.plan, axes);
+  heading.emplace_back("best");
 
   std::string text = csv_line(heading);
-  for (const Point& point : points_of(table)) {
+  const std::vector<Point> points = points_of(table);
+  const Point* const best = best_of(table, points);
+  for (const Point& point : points) {
     Cells cells = point.values;
     cells.insert(cells.end(), {std::to_string(point.passed.size()), std::to_string(point.failed)});
     for (const auto& column : columns) {
@@ -169,6 +212,8 @@ std::string means_csv(const SweepTable& table) {
       cells.insert(cells.end(),
                    {estimate ? spell(estimate->mean) : "", estimate ? spell(estimate->margin) : ""});
     }
+    add_plain_numbers(cells, table.plan, axes, &point.values);
+    cells.emplace_back(&point == best ? "true" : "false");
     text += csv_line(std::move(cells));
   }
   return text;
@@ -189,7 +234,12 @@ std::string to_json(const SweepTable& table) {
                    {"columns", Json::array()},
                    {"points", Json::array()}});
   for (const auto& column : columns) json["columns"].push_back(column.first);
-  for (const Point& point : points_of(table)) {
+  const std::vector<Point> points = points_of(table);
+  if (const Point* best = best_of(table, points)) {
+    for (std::size_t axis = 0; axis < best->values.size(); ++axis)
+      json["best"][table.plan.axes[axis].key] = best->values[axis];
+  }
+  for (const Point& point : points) {
     Json means = Json::array();
     Json margins = Json::array();
     for (const auto& column : columns) {
@@ -212,10 +262,13 @@ std::string summarize(const SweepTable& table) {
   std::vector<Cells> lines{keys_of(plan)};
   for (const Headline& headline : headlines) lines[0].emplace_back(headline.title);
   if (failed > 0) lines[0].emplace_back("failed");
-  for (const Point& point : points_of(table)) {
+  const std::vector<Point> points = points_of(table);
+  const Point* const best = best_of(table, points);
+  for (const Point& point : points) {
     Cells& cells = lines.emplace_back(point.values);
     for (const Headline& headline : headlines) cells.push_back(describe(table, point, headline));
     if (failed > 0) cells.push_back(format_count(point.failed));
+    if (&point == best) cells.emplace_back("← best");
   }
 
   const std::string part =

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "core/policies/scheduler.hpp"
+#include "core/policies/policies.hpp"
+#include "scenarios/plugin.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::scenarios {
@@ -32,34 +33,93 @@ Catalog::Names names_in(const auto& entries, Catalog::Names names = {}) {
 const auto& entry_named(const auto& entries, const std::string& name, std::string_view noun) {
   const auto found = entries.find(name);
   if (found != entries.end()) return found->second;
-  throw InputError(fmt::format(R"(this program has no {} "{}"; use the one that registers it)", noun, name));
+  throw Catalog::lack_of(noun, name);
+}
+
+void merge_into(auto& entries, auto& more, std::string_view noun) {
+  entries.merge(more);
+  if (!more.empty())
+    throw std::invalid_argument(
+        fmt::format(R"(the {} "{}" cannot be registered: that name is taken)", noun, more.begin()->first));
 }
 
 } // namespace
 
 Catalog::Catalog() {
-  static const auto built_in =
-      std::make_shared<Registry>(Registry{.schedulers = core::built_in_schedulers()});
-  registry_ = built_in;
+  static const auto empty = std::make_shared<Registry>();
+  registry_ = empty;
 }
 
 Catalog::Catalog(Registry registry) : Catalog() {
   for (const auto& [name, application] : registry.applications)
     require_registrable("application", name, application.function != nullptr, {});
   for (const auto& [name, factory] : registry.schedulers)
-    require_registrable("scheduler", name, factory != nullptr, schedulers());
+    require_registrable("scheduler", name, factory != nullptr, policies(PolicyKind::scheduler));
+  for (const auto& [name, policy] : registry.policies) {
+    const bool is_callable = std::visit([](const auto& make) { return make != nullptr; }, policy.make);
+    // `protocol.arguments` has one name for all kinds.
+    for (const PolicyKindInfo& each : policy_kinds)
+      require_registrable("policy", name, is_callable, built_in_policies(each.kind));
+    if (registry.schedulers.contains(name))
+      throw std::invalid_argument(
+          fmt::format(R"(the policy "{}" cannot be registered: a scheduler has that name)", name));
+  }
   // Programs were free to call a rail "udp" before one was built in, so theirs takes its place.
   Names reserved = backends();
   std::erase(reserved, "udp");
   for (const auto& [name, rail] : registry.rails)
     require_registrable("rail", name, rail.open != nullptr, reserved);
-  registry.schedulers.merge(core::built_in_schedulers());
   registry_ = std::make_shared<Registry>(std::move(registry));
+}
+
+Catalog Catalog::with_plugin(const std::filesystem::path& library) const {
+  std::error_code absent;
+  const std::filesystem::path path = canonical(library, absent);
+  if (std::ranges::count(plugins_, path) > 0) return *this;
+  Registry added = load_plugin(library);
+  Registry all = *registry_;
+  try {
+    merge_into(all.applications, added.applications, "application");
+    merge_into(all.schedulers, added.schedulers, "scheduler");
+    merge_into(all.rails, added.rails, "rail");
+    merge_into(all.policies, added.policies, "policy");
+    Catalog larger(std::move(all));
+    larger.plugins_ = plugins_;
+    larger.plugins_.push_back(path);
+    return larger;
+  } catch (const std::invalid_argument& error) {
+    throw InputError(fmt::format("--plugin {}: {}", library.string(), error.what()));
+  }
+}
+
+InputError Catalog::lack_of(std::string_view noun, const std::string& name) {
+  return InputError{fmt::format(
+      R"(this program has no {} "{}"; use the one that registers it, or give its --plugin)", noun, name)};
 }
 
 Catalog::Names Catalog::applications() const { return names_in(registry_->applications); }
 
-Catalog::Names Catalog::schedulers() const { return names_in(registry_->schedulers); }
+Catalog::Names Catalog::built_in_policies(PolicyKind kind) {
+  static const auto schedulers = core::built_in_schedulers();
+  if (kind == PolicyKind::scheduler) return names_in(schedulers);
+  if (kind == PolicyKind::congestion_control)
+    return {core::built_in_controls.begin(), core::built_in_controls.end()};
+  return {"default"};
+}
+
+Catalog::Names Catalog::policies(PolicyKind kind) const {
+  Names names = built_in_policies(kind);
+  if (kind == PolicyKind::scheduler) names = names_in(registry_->schedulers, names);
+  for (const auto& [name, policy] : registry_->policies) {
+    if (policy.make.index() == static_cast<std::size_t>(kind)) names.emplace_back(name);
+  }
+  return names;
+}
+
+const PolicyType* Catalog::own_policy(const std::string& name) const {
+  const auto found = registry_->policies.find(name);
+  return found != registry_->policies.end() ? &found->second : nullptr;
+}
 
 Catalog::Names Catalog::rail_kinds() const {
   Names built_in{"shm", "verbs", "sctp", "ofi"};
@@ -82,9 +142,8 @@ const Application& Catalog::application(const std::string& name) const {
   return entry_named(registry_->applications, name, "application");
 }
 
-std::unique_ptr<Scheduler> Catalog::make_scheduler(const std::string& name) const {
-  if (auto scheduler = entry_named(registry_->schedulers, name, "scheduler")()) return scheduler;
-  throw std::invalid_argument(fmt::format(R"(the factory of the scheduler "{}" returned null)", name));
+const SchedulerFactory& Catalog::plain_scheduler(const std::string& name) const {
+  return entry_named(registry_->schedulers, name, "scheduler");
 }
 
 const RailType& Catalog::own_rail(RailKind kind) const {

@@ -1,6 +1,5 @@
 #include "scenarios/scenario.hpp"
 
-#include "core/policies/congestion_control.hpp"
 #include "models/engine/random.hpp"
 
 namespace twinrail::scenarios {
@@ -24,7 +23,7 @@ core::RailNeeds Scenario::needs_of(const RailSpec& rail) const {
   all.reserve(rails.size());
   for (const RailSpec& each : rails) all.push_back(each.protocol);
   core::RailNeeds needs = core::needs_of(rail.protocol, all);
-  needs.heeds_marks = core::make_congestion_control(protocol.congestion_control)->heeds_marks();
+  needs.heeds_marks = protocol.heeds_marks(catalog);
   return needs;
 }
 

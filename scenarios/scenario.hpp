@@ -9,8 +9,8 @@
 #include "core/parameters.hpp"
 #include "models/faults/fault.hpp"
 #include "models/network/rail_model.hpp"
-#include "scenarios/catalog.hpp"
 #include "scenarios/expectation.hpp"
+#include "scenarios/policy_choice.hpp"
 #include "scenarios/workloads/workload.hpp"
 
 namespace twinrail::scenarios {
@@ -34,9 +34,7 @@ struct RailSpec : models::RailModel {
 };
 
 /// The "protocol" object. Its rail parameters are the first rail's kind's; each rail has its own set.
-struct Protocol : core::Parameters, core::RailParameters {
-  std::string scheduler = "weighted";
-};
+struct Protocol : core::Parameters, core::RailParameters, PolicyChoice {};
 
 /// What to do with the connections that a job's ranks accept.
 struct ConnectionSpec {
@@ -89,6 +87,8 @@ struct Scenario {
   std::vector<std::string> notes;
   /// The protocol keys that the user has set, for all rails or for one.
   std::set<std::string, std::less<>> stated_parameters;
+  /// For a scenario that comes from a trace and is recorded again: the keys that were left unset at first.
+  std::optional<std::vector<std::string>> inherited_default_keys;
   /// Makes the result say which frames each fault hit.
   bool keep_fault_hits = false;
   /// Where to record the run.

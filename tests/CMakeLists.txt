@@ -24,7 +24,8 @@ add_executable(twinrail_core_tests ${core_tests})
 target_link_libraries(twinrail_core_tests PRIVATE twinrail_test_main twinrail_core)
 
 # These have only what a user has: the public headers and the shared library.
-set(library_tests runtime/application_test.cpp runtime/joining_test.cpp runtime/nonblocking_test.cpp scenarios/registry_test.cpp)
+set(library_tests runtime/application_test.cpp runtime/joining_test.cpp runtime/nonblocking_test.cpp
+  scenarios/policy_test.cpp scenarios/registry_test.cpp)
 add_executable(twinrail_library_tests ${library_tests})
 target_link_libraries(twinrail_library_tests PRIVATE twinrail_test_shell twinrail::twinrail)
 add_executable(twinrail_repeated_runs runtime/launchers/repeated_runs.cpp)

@@ -75,13 +75,15 @@ std::size_t whole_blocks(std::string_view bytes) {
 
 std::string first_block(const Opening& opening) {
   return fmt::format("{}{}\n", signature, format_version) +
-         block_of(BlockHead::Type::opening, {{"written_by", opening.written_by},
-                                             {"backend", opening.backend},
-                                             {"streams", opening.streams},
-                                             {"scenario", json::parse(opening.scenario)},
-                                             {"platform", opening.platform},
-                                             {"workload", opening.workload},
-                                             {"protocol_revision", opening.protocol_revision}});
+         block_of(BlockHead::Type::opening,
+                  {{"written_by", opening.written_by},
+                   {"backend", opening.backend},
+                   {"streams", opening.streams},
+                   {"scenario", json::parse(opening.scenario)},
+                   {"platform", opening.platform},
+                   {"workload", opening.workload},
+                   {"protocol_revision", opening.protocol_revision},
+                   {"default_keys", opening.default_keys ? json(*opening.default_keys) : json()}});
 }
 
 Opening opening_from(const std::string& contents) {
@@ -92,7 +94,10 @@ Opening opening_from(const std::string& contents) {
                    read.at("scenario").dump(),
                    read.at("platform"),
                    read.value("workload", ""),
-                   read.value("protocol_revision", 1U)};
+                   read.value("protocol_revision", 1U),
+                   read.value("default_keys", json()).is_null()
+                       ? std::nullopt
+                       : std::optional(read["default_keys"].get<std::vector<std::string>>())};
   });
 }
 

@@ -4,6 +4,7 @@
 // several processes can append to one file, and what is there when they stop can be read.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ struct Opening {
   std::string platform; ///< The text of the file that it names, if any.
   std::string workload; ///< The same.
   std::uint32_t protocol_revision = core::protocol_revision;
+  /// The protocol's keys that the scenario left at their defaults. A trace of format 1 does not say.
+  std::optional<std::vector<std::string>> default_keys;
 };
 
 /// What is known after it.

@@ -16,9 +16,11 @@ void require(bool is_possible, const char* what) {
   if (!is_possible) throw BadTrace(std::string("it is damaged: ") + what);
 }
 
-/// Thrown through the core, which is not used again. `catch throw` in a debugger stops at the decision.
+/// Thrown through the core, which is then only looked at. `catch throw` in a debugger stops at the decision.
 struct Diverged {
   std::optional<Event> actual;
+  std::vector<core::LinkStatus> links;
+  std::string policy_failure;
 };
 
 /// One stream's events, as the endpoints that are being replayed use them up.
@@ -193,6 +195,19 @@ public:
 
   /// Plays a turn and the calls that follow it.
   void play_turn() {
+    try {
+      feed_turn();
+    } catch (Diverged& diverged) {
+      const Event* event = diverged.actual ? &*diverged.actual : recording_.next_in_turn();
+      if (event != nullptr && std::ranges::count(layout_of(event->kind).fields(), Field::peer) > 0)
+        diverged.links = endpoint_.status_of_links(event->as<Rank>(Field::peer));
+      diverged.policy_failure = endpoint_.policy_failure();
+      throw;
+    }
+  }
+
+private:
+  void feed_turn() {
     const Event& turn = recording_.take();
     const core::Time now = turn.at;
     require(now >= now_, "time goes backwards");
@@ -205,7 +220,6 @@ public:
     while (recording_.next_in_turn() != nullptr) play_call();
   }
 
-private:
   core::EndpointConfig attach(core::EndpointConfig config) {
     for (core::RailBinding& binding : config.rails)
       binding.device = &rails_.emplace_back(recording_, config.ranks, std::ssize(rails_));
@@ -312,7 +326,7 @@ ExactReplay replay_exactly(const Trace& trace, Rank ranks, const EndpointFactory
         const Event* expected = recording.next_in_turn();
         replay.divergences.push_back({stream, recording.events_before(),
                                       expected != nullptr ? std::optional(*expected) : std::nullopt,
-                                      diverged.actual});
+                                      diverged.actual, diverged.links, diverged.policy_failure});
       }
     }
     replay.events += recording.position();

@@ -11,8 +11,10 @@ namespace twinrail::trace {
 struct Divergence {
   std::uint32_t stream = 0;
   std::uint64_t events_before = 0;
-  std::optional<Event> expected; ///< Absent if the recorded turn had nothing more.
-  std::optional<Event> actual;   ///< Absent if the endpoint did nothing more.
+  std::optional<Event> expected;       ///< Absent if the recorded turn had nothing more.
+  std::optional<Event> actual;         ///< Absent if the endpoint did nothing more.
+  std::vector<core::LinkStatus> links; ///< To the peer that the decision is about, as they stood.
+  std::string policy_failure;
 };
 
 struct ExactReplay {

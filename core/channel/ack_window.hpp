@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/fingerprint.hpp"
 #include "core/wire.hpp"
 
 namespace twinrail::core {
@@ -84,6 +85,8 @@ public:
   void add(Sequence number);
   /// Adds `next_expected`, while there is no gap.
   void add_next() { end_ = ++next_expected_; }
+
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(next_expected_, end_, masks_); }
 
 private:
   Sequence next_expected_;

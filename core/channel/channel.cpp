@@ -14,7 +14,9 @@ RailOption LinkView::as_option(std::uint32_t fragment_size) const {
           .assigned_bytes = link_->assigned_bytes,
           .assigned_fragments = link_->assigned_fragments,
           .bytes_in_flight = link_->out.bytes_in_flight(),
-          .measured_rate = link_->out.measured_rate()};
+          .measured_rate = link_->out.measured_rate(),
+          .latency = route().latency,
+          .round_trip = link_->out.round_trip()};
 }
 
 Channel::Channel(Environment& env, ChannelClient& client)
@@ -152,7 +154,7 @@ void Channel::follow_up(LinkView link) {
   if (!env_.parameters.reliability) return;
   const LinkSender& out = link.link_->out;
   const bool are_timers_set = out.ack_timer.running() && liveness_.is_watching() && !out.awaits_rail() &&
-                              !link.link_->in.is_getting();
+                              !link.link_->in.is_getting() && out.congestion_alarm() == never;
   if (!are_timers_set) set_timers(*link.link_);
 }
 
@@ -184,7 +186,7 @@ void Channel::service() {
   has_backlog_ = client_.produce() || !clear_to_sends_.empty() || recovery_.has_waiting();
   needs_service_ = has_backlog_ || env_.parameters.reliability || recovery_.span() > 0;
   for (Link& link : links_) {
-    if (link.in.pacer() != nullptr) link.in.pace_credits(link.route, entry_, !receiver_.is_gapless());
+    if (link.in.pacer() != nullptr) link.in.pace_credits(entry_, !receiver_.is_gapless());
     if (const std::uint8_t reasons = link.in.ack_frame_due(); reasons != 0) send_ack_frame(link, reasons);
     if (link.out.probe_due != 0) send_probe(link);
     if (env_.parameters.reliability) set_timers(link);

@@ -4,6 +4,7 @@
 #include "core/channel/frame_receiver.hpp"
 #include "core/channel/loss_recovery.hpp"
 #include "core/channel/peer_liveness.hpp"
+#include "core/next_timer.hpp"
 #include "twinrail/scheduler.hpp"
 
 namespace twinrail::core {
@@ -147,6 +148,9 @@ public:
   }
   /// They hold once the channel has been serviced.
   void check_invariants(InvariantCheck& check) const;
+  void add_to(Fingerprint& fingerprint) const;
+  /// Apart from the check of the peer's liveness.
+  NextTimer next_timer() const;
 
 private:
   void mark_ready() { env_.agenda.mark_ready(entry_); }

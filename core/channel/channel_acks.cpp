@@ -27,6 +27,7 @@ void Channel::send_ack_frame(Link& link, std::uint8_t reasons) {
   const auto sent = post_ack_frame(link, link, reasons);
   if (!sent) return;
   link.in.on_acks_sent(*sent, true);
+  link.in.choose_batches();
   eager_share_.on_announced(env_);
 }
 

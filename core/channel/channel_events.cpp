@@ -139,12 +139,12 @@ void Channel::set_timers(Link& link) {
   if (!awaits_peer) {
     out.ack_timer.reset();
   } else if (!out.ack_timer.running()) {
-    out.ack_timer.start(env_.now, out.ack_timeout(), PeerLiveness::check_interval(env_.parameters));
+    out.start_ack_timer(PeerLiveness::check_interval(env_.parameters));
   }
   if (!awaits_rail) {
     out.watchdog.reset();
   } else if (!out.watchdog.running()) {
-    out.watchdog.start(env_.now, out.watchdog_timeout(), PeerLiveness::check_interval(env_.parameters));
+    out.start_watchdog(PeerLiveness::check_interval(env_.parameters));
   }
 
   if (link.in.ack_deadline() != never) env_.agenda.note_delayed_ack(entry_);
@@ -153,8 +153,7 @@ void Channel::set_timers(Link& link) {
   } else if (!liveness_.is_watching() && needs_peer()) {
     watch_peer();
   }
-  env_.agenda.wake_by(entry_,
-                      std::min({out.ack_timer.deadline(), out.watchdog.deadline(), link.in.ack_deadline()}));
+  env_.agenda.wake_by(entry_, link.next_deadline());
 }
 
 void Channel::on_alarm() {
@@ -162,6 +161,7 @@ void Channel::on_alarm() {
   recovery_.on_alarm();
   for (Link& link : links_) {
     if (link.in.ack_deadline() <= env_.now) link.in.on_ack_deadline();
+    if (link.out.congestion_alarm() <= env_.now) link.out.on_congestion_alarm();
     const bool ack_expired = link.out.ack_timer.expire(env_.now);
     const bool watchdog_expired = link.out.watchdog.expire(env_.now);
     if (link.health.is_down()) {
@@ -215,33 +215,6 @@ void Channel::fail(Time trouble_began) {
   recovery_.drop_all();
   while (OutgoingFrame* frame = clear_to_sends_.pop_front()) env_.pool.release(*frame);
   client_.on_peer_failed();
-}
-
-void Channel::check_invariants(InvariantCheck& check) const {
-  std::uint32_t data_frames = 0;
-  for_each_frame(
-      [&](const OutgoingFrame& frame) { data_frames += frame.type() != FrameType::clear_to_send ? 1 : 0; });
-  if (failed())
-    return check.require(data_frames == 0 && waiting_requests_ == 0,
-                         "frames or requests wait for a dead peer");
-
-  check.require(data_frames == frames_.count(),
-                "a channel's count of frames differs from those that it holds");
-  check.require(eager_share_.available() <= INT32_MAX || !env_.parameters.checksum,
-                "a sender has overrun its share of unexpected_limit");
-  links_.check_invariants(check);
-  recovery_.check_invariants(check);
-  if (!env_.parameters.reliability) return;
-  check.require(waiting_requests_ == 0 || liveness_.is_watching(),
-                "a request waits for a peer whose silence would not be noticed");
-  Time next_timer = liveness_.check_at();
-  for (const Link& link : links_) {
-    check.require(!(link.out.awaits_ack() || link.out.asks_for_credit()) || link.out.ack_timer.running(),
-                  "a link waits for its peer with no timer running");
-    next_timer = std::min(
-        {next_timer, link.out.ack_timer.deadline(), link.out.watchdog.deadline(), link.in.ack_deadline()});
-  }
-  check.require(entry_.alarm_at() <= next_timer, "a timer is running, and no alarm is set for it");
 }
 
 } // namespace twinrail::core

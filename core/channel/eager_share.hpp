@@ -64,6 +64,10 @@ public:
     batch_ = std::max(1U, std::min(share_ / 2, share_ > largest ? share_ - largest : share_));
   }
 
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(spent_, received_grant_, share_, granted_, announced_, batch_);
+  }
+
 private:
   static std::uint64_t peers(const Environment& env) {
     return static_cast<std::uint64_t>(std::max(1, env.ranks - 1));

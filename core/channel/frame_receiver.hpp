@@ -39,6 +39,7 @@ public:
   bool is_gapless() const { return received_.gapless(); }
   /// What acks tell the peer.
   const ReceiveWindow& to_ack() const { return matched_ ? *matched_ : received_; }
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(received_, matched_); }
 
 private:
   bool is_new(Link& link, Sequence number);

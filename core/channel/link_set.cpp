@@ -6,7 +6,7 @@ void LinkSet::connect() {
   links_.clear();
   for (LocalRail& rail : env_.rails) {
     if (const auto route = rail.device->connect(entry_.peer()))
-      links_.emplace_back(env_, rail, entry_.peer(), *route);
+      links_.emplace_back(env_, rail, entry_.peer(), *route).out.start();
   }
   assign_roles();
   last_for_first_frame_ = 0;
@@ -259,7 +259,8 @@ void LinkSet::restart(Link& link, Epoch epoch, Owner& owner) {
   link.device().reopen(entry_.peer(), epoch);
   owner.reclaim_frames(link);
   link.out = LinkSender(env_, *link.rail, entry_.peer(), link.route);
-  link.in.restart(link.route);
+  link.out.start();
+  link.in.restart();
   link.epoch = epoch;
 }
 
@@ -277,6 +278,13 @@ void LinkSet::check_invariants(InvariantCheck& check) const {
   const bool has_link_up = std::ranges::any_of(links_, [](const Link& link) { return link.health.is_up(); });
   check.require(!has_link_up || std::ranges::any_of(links_, &Link::carries_traffic),
                 "a link is up, and none carries messages");
+}
+
+void LinkSet::add_to(Fingerprint& fingerprint) const {
+  fingerprint.add(links_, needs_repair_);
+  if (links_.size() == 1) return;
+  fingerprint.add(last_for_first_frame_);
+  for (const Link& link : links_) fingerprint.add(link.assigned_bytes, link.assigned_fragments);
 }
 
 } // namespace twinrail::core

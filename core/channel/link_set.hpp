@@ -101,6 +101,7 @@ public:
   const Link& last_to_work() const;
 
   void check_invariants(InvariantCheck& check) const;
+  void add_to(Fingerprint& fingerprint) const;
 
 private:
   [[gnu::noinline]] Link* choose_for_first_frame(std::uint64_t size);

@@ -41,6 +41,11 @@ public:
   [[gnu::cold]] std::optional<Resend> take_resend();
   /// When resends that have backed off may go on.
   Time held_until() const { return held_until_; }
+  /// How often the next frame to be resent has been lost.
+  std::uint32_t losses_of_next() const {
+    const OutgoingFrame* next = !waiting_control_.empty() ? waiting_control_.front() : waiting_.front();
+    return next != nullptr ? next->state.losses : 0;
+  }
   void on_alarm() {
     if (held_until_ <= env_.now) held_until_ = never;
   }
@@ -54,6 +59,12 @@ public:
     for (const Link& link : links_) link.out.for_each_in_flight(visit);
   }
   void check_invariants(InvariantCheck& check) const;
+  /// The links add the frames that are in flight.
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(unacked_.oldest(), unacked_.next(), held_until_);
+    for (const auto* queue : {&waiting_control_, &waiting_})
+      queue->for_each([&](const OutgoingFrame& frame) { fingerprint.add(frame); });
+  }
 
 private:
   void reclaim_frames(Link& link) override;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/fingerprint.hpp"
 #include "core/parameters.hpp"
 
 namespace twinrail::core {
@@ -44,6 +45,9 @@ public:
     if (is_busy()) return Verdict::busy;
     return ++silent_checks_ < checks_per_timeout ? Verdict::silent : Verdict::dead;
   }
+
+  /// Without its checks, since a search ends long before the first.
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(is_watching(), is_dead_); }
 
 private:
   Time check_at_ = never;

@@ -43,6 +43,10 @@ public:
   /// For an index that can be trusted.
   T& operator[](std::uint64_t index) const { return *items_[index]; }
 
+  /// In the order in which they will be handed out.
+  void for_each_free(auto visit) const {
+    for (const T* item = free_; item != nullptr; item = static_cast<const T*>(item->hook.next)) visit(*item);
+  }
   /// Visits free objects too.
   void for_each(auto visit) const {
     for (const auto& item : items_) visit(*item);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/invariants.hpp"
-#include "core/policies/scheduler.hpp"
+#include "core/next_timer.hpp"
 #include "core/resources/environment.hpp"
 #include "core/status.hpp"
 
@@ -17,7 +17,7 @@ struct EndpointConfig {
   Parameters parameters;
   /// In the same order on every rank. The rails must outlive the endpoint.
   std::vector<RailBinding> rails;
-  std::unique_ptr<Scheduler> scheduler;
+  Policies policies;
   Observer* observer = nullptr;
   ChecksumHook* checksum_hook = nullptr;
   std::uint64_t seed = 0; ///< For the jitter of timers.
@@ -65,6 +65,17 @@ struct Audit {
   std::size_t frames_in_use = 0;
   std::size_t frames_allocated = 0;
   std::size_t early_messages = 0;
+};
+
+/// One link at one moment, for a person to read.
+struct LinkStatus {
+  Audit::LinkAudit audit;
+  std::uint64_t bytes_in_flight = 0;
+  double congestion_window = 0;
+  Time round_trip{};
+  Time until_timeout = never;
+  std::uint32_t expiries = 0;
+  std::uint32_t acks_owed = 0;
 };
 
 /// One rank's protocol. It belongs to one thread and acts only when called: start requests, call
@@ -128,11 +139,20 @@ public:
 
   const Counters& counters() const;
   States states_reached() const;
+  /// As a PolicyGuard words it. It is empty unless a user's policy has failed.
+  std::string policy_failure() const;
   RailCounters rail_counters(RailIndex rail) const;
   void reset_counters();
   Audit audit() const;
   /// Examines all internal state, in time that grows with it. The invariants hold between any two calls.
   InvariantCheck check_invariants() const;
+  /// None if the peer is kept as a record, or has never been needed.
+  std::vector<LinkStatus> status_of_links(Rank to) const;
+
+  // For a search of a few ranks, of which none is kept as a record.
+  void add_to(Fingerprint& fingerprint) const;
+  /// Unlike `next_deadline`, it is never a needless one, and never the check of a peer's liveness.
+  NextTimer next_timer() const;
 
 private:
   struct Parts;

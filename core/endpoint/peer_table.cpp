@@ -27,7 +27,7 @@ Peer& PeerTable::vacant_peer() {
     place.active = nullptr;
     return candidate;
   }
-  return *active_.emplace_back(std::make_unique<Peer>(env_, requests_, scheduler_, inbox_));
+  return *active_.emplace_back(std::make_unique<Peer>(env_, requests_, inbox_));
 }
 
 } // namespace twinrail::core

@@ -9,9 +9,8 @@ namespace twinrail::core {
 class PeerTable {
 public:
   /// No peer is made a record before there are `least_active` objects.
-  PeerTable(Environment& env, RequestTable& requests, Scheduler& scheduler, Inbox& inbox,
-            std::uint32_t least_active)
-      : env_(env), requests_(requests), scheduler_(scheduler), inbox_(inbox), least_active_(least_active) {}
+  PeerTable(Environment& env, RequestTable& requests, Inbox& inbox, std::uint32_t least_active)
+      : env_(env), requests_(requests), inbox_(inbox), least_active_(least_active) {}
 
   /// The next call may take the object away if it is idle then.
   Peer& operator[](Rank rank) { return rank == recent_rank_ ? *recent_ : find_or_activate(rank); }
@@ -41,7 +40,6 @@ private:
 
   Environment& env_;
   RequestTable& requests_;
-  Scheduler& scheduler_;
   Inbox& inbox_;
   std::uint32_t least_active_;
 

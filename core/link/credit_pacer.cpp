@@ -24,7 +24,7 @@ bool CreditPacer::pace(const Totals& freed, const Route& route, Agenda::Entry& c
     ++returned_[returned_[0] != freed[0] ? 0 : 1];
     ++env_.counters.paced_credits;
     turns_.next_at = std::max(turns_.next_at, env_.now - slack) +
-                     env_.congestion_control->credit_spacing(route, take_mean_size());
+                     env_.policies.congestion_control->credit_spacing(route, take_mean_size());
     turns_.waiting.pop_front();
     if (returned_ != freed) turns_.waiting.push_back(turn_);
   }

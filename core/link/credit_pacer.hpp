@@ -21,7 +21,7 @@ public:
 
   /// Credits whose turns fall within this time may leave together.
   Time burst_time(const Route& route) const {
-    return env_.congestion_control->credit_spacing(route, 16 * 1024UL);
+    return env_.policies.congestion_control->credit_spacing(route, 16 * 1024UL);
   }
 
   /// Returns what is due of the credits up to `freed`, and says whether any was. It sets the alarm of the
@@ -30,6 +30,13 @@ public:
   /// To a peer that has nothing to send, turns would be wasted. Says whether any had been held back.
   bool return_all(const Totals& freed);
   void leave_turns();
+  /// When it may return its next credit, if it is first in line.
+  Time next_turn() const { return turns_.waiting.front() == &turn_ ? turns_.next_at : never; }
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(returned_, newest_, held_bytes_, held_frames_, peer_has_more_, turns_.next_at);
+    turns_.waiting.for_each([&](const CreditTurns::Turn& turn) { fingerprint.add(turn.channel->peer()); });
+  }
 
 private:
   std::uint64_t take_mean_size();

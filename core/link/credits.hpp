@@ -2,6 +2,7 @@
 
 // Credits are running totals of buffers used and freed, so a lost, repeated or late grant does no harm.
 
+#include "core/fingerprint.hpp"
 #include "core/parameters.hpp"
 #include "core/wire.hpp"
 
@@ -29,6 +30,8 @@ public:
   }
 
   void take_increment(std::uint32_t amount) { returned_ += amount; }
+
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(capacity_, spent_, returned_); }
 
 private:
   std::uint32_t capacity_ = 0;

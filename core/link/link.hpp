@@ -46,6 +46,11 @@ struct Link {
   Rail& device() const { return *rail->device; }
   const RailParameters& parameters() const { return rail->parameters; }
 
+  Time next_deadline() const {
+    return std::min(
+        {out.ack_timer.deadline(), out.watchdog.deadline(), out.congestion_alarm(), in.ack_deadline()});
+  }
+
   /// How long from `now` until a frame of this size would arrive, at the declared speeds.
   Time time_to_arrive(Time now, std::uint64_t size) const {
     const Time backlog =
@@ -61,6 +66,12 @@ struct Link {
     if (spare_used_until > now + static_cast<int>(max_rails) * spacing) return false;
     spare_used_until = std::max(spare_used_until, now) + spacing;
     return true;
+  }
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(out, in, health, route.can_put, route.can_get, epoch, epoch_to_adopt, owes_answer,
+                    has_error, is_peer_gone, carries_traffic);
+    fingerprint.add_if_ahead(spare_used_until);
   }
 
   LocalRail* rail;

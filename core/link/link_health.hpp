@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/fingerprint.hpp"
 #include "core/types.hpp"
 
 namespace twinrail::core {
@@ -77,6 +78,11 @@ public:
   /// When the first of the unanswered probes was sent.
   Time silent_since() const { return silent_since_; }
   Time last_worked_at() const { return last_worked_at_; }
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(state_, probe_, missed_probes_, outages_, has_unanswered_probe() ? silent_since_ : never,
+                    losing_since_);
+  }
 
 private:
   enum class Probe : std::uint8_t { none, unanswered, peer_heard_elsewhere };

@@ -6,27 +6,29 @@ namespace {
 // An offer is not acked. It is repeated this often until the first write shows that it arrived.
 constexpr std::uint32_t frames_between_offers = 16;
 
-std::uint32_t credit_batch(const Environment& env, const RailParameters& parameters, std::uint32_t capacity) {
-  if (env.parameters.credit_return == CreditReturn::piggyback_only) return UINT32_MAX;
-  return std::max(1U, std::min(capacity, env.ack_policy->credit_batch(parameters, capacity)));
-}
-
 } // namespace
 
 LinkReceiver::LinkReceiver(Environment& env, LocalRail& rail, Rank peer, const Route& route)
-    : env_(&env), rail_(&rail), peer_(peer), has_lanes_(route.lanes > 0),
-      reorders_(route.reorders), batch_{credit_batch(env, rail.parameters, rail.parameters.receive_credits),
-                                        credit_batch(env, rail.parameters, rail.parameters.ring_slots)},
+    : env_(&env), rail_(&rail), route_(&route), peer_(peer),
       frames_until_offer_(std::max(1U, rail.parameters.ring_threshold)) {
   for (PositionSet& positions : positions_) positions = PositionSet(env.parameters.first_sequence);
   announced_.fill(env.parameters.first_sequence);
   if (env.paces_credits) pacer_ = std::make_unique<CreditPacer>(env, rail.credit_turns);
+  choose_batches();
 }
 
-void LinkReceiver::restart(const Route& route) {
+void LinkReceiver::choose_batches() {
+  const auto batch_of = [this](std::uint32_t capacity) {
+    const bool is_returned = env_->parameters.credit_return != CreditReturn::piggyback_only && capacity > 0;
+    return is_returned ? env_->policies.ack_policy->credit_batch(facts(), capacity) : UINT32_MAX;
+  };
+  batch_ = {batch_of(rail_->parameters.receive_credits), batch_of(rail_->parameters.ring_slots)};
+}
+
+void LinkReceiver::restart() {
   const bool ring_counted = ring_counted_;
   if (pacer_) pacer_->leave_turns();
-  *this = LinkReceiver(*env_, *rail_, peer_, route);
+  *this = LinkReceiver(*env_, *rail_, peer_, *route_);
   ring_counted_ = ring_counted;
 }
 
@@ -65,7 +67,7 @@ void LinkReceiver::on_arrival_out_of_order(Path path, Sequence position) {
   if (!is_possible_end(path, position + 1)) return;
   ring_in_use_ = ring_in_use_ || path == Path::ring;
   // Where frames overtake each other, only a probe shows that one is missing. Lanes do, but control has one.
-  if (!reorders_ && (!has_lanes_ || path == Path::control)) write_off(path, position);
+  if (!route_->reorders && (route_->lanes == 0 || path == Path::control)) write_off(path, position);
   positions_[index_of(path)].close(position);
 }
 
@@ -103,25 +105,25 @@ void LinkReceiver::offer_ring() {
 
 void LinkReceiver::on_marked(std::uint64_t bytes) {
   ++env_->counters.marked_frames;
-  if (!env_->congestion_control->heeds_marks()) return;
+  if (!env_->policies.congestion_control->heeds_marks()) return;
   marked_bytes_ += static_cast<Sequence>(bytes);
   // Only an ack frame has this total, so a data frame must not stand in for it.
   reasons_ |= flag::ack | flag::credit;
 }
 
-void LinkReceiver::pace_credits(const Route& route, Agenda::Entry& channel, bool misses_frames) {
+void LinkReceiver::pace_credits(Agenda::Entry& channel, bool misses_frames) {
   const CreditPacer::Totals totals{returnable(Path::queue), returnable(Path::ring)};
   if (!misses_frames && !pacer_->peer_has_more()) {
     if (pacer_->return_all(totals)) reasons_ |= flag::credit;
-  } else if (pacer_->pace(totals, route, channel)) {
+  } else if (pacer_->pace(totals, *route_, channel)) {
     // The credits of the next few turns share this ack frame.
-    ack_deadline_ = std::min(ack_deadline_, env_->now + pacer_->burst_time(route));
+    ack_deadline_ = std::min(ack_deadline_, env_->now + pacer_->burst_time(*route_));
   }
 }
 
 void LinkReceiver::schedule_new_acks() {
   const bool is_urgent = std::exchange(new_acks_, NewAcks::none) == NewAcks::urgent;
-  const Time delay = env_->ack_policy->ack_delay(rail_->parameters, unacked_frames_, is_urgent);
+  const Time delay = env_->policies.ack_policy->ack_delay(facts(), unacked_frames_, is_urgent);
   if (pacer_ && pacer_->peer_has_more()) {
     // It leaves with the next credits, so that only their pace sets the sender's.
     ack_deadline_ = std::min(ack_deadline_, env_->now + rail_->parameters.ack_delay);
@@ -171,6 +173,15 @@ std::optional<LinkReceiver::Get> LinkReceiver::end_get(Sequence number) {
 
 bool LinkReceiver::is_getting(Sequence number) const {
   return std::any_of(gets_.begin(), gets_.end(), [&](const Get& get) { return get.prefix.number == number; });
+}
+
+void LinkReceiver::add_to(Fingerprint& fingerprint) const {
+  fingerprint.add(positions_, announced_, batch_, unacked_frames_, ring_in_use_ ? 0 : frames_until_offer_,
+                  marked_bytes_, reasons_, new_acks_, is_to_spread_, ring_in_use_, ring_counted_,
+                  ack_deadline_, ring_, pacer_, gets_.size());
+  for (const Get& get : gets_)
+    fingerprint.add(get.prefix.number, get.prefix.flags, get.prefix.data_crc, get.fragment.receive_handle,
+                    get.fragment.offset, get.fragment.length, get.freed_before, get.damaged);
 }
 
 } // namespace twinrail::core

@@ -26,6 +26,7 @@ public:
     Sequence marked_bytes = 0;
   };
 
+  /// The route must outlive it.
   LinkReceiver(Environment& env, LocalRail& rail, Rank peer, const Route& route);
 
   /// One with a ring never is, since rings are for the few peers that send most.
@@ -57,7 +58,7 @@ public:
   /// Null unless credits are paced.
   CreditPacer* pacer() const { return pacer_.get(); }
   /// Unless the peer has frames to resend or has said that it has more, it gets all its credits at once.
-  [[gnu::noinline]] void pace_credits(const Route& route, Agenda::Entry& channel, bool misses_frames);
+  [[gnu::noinline]] void pace_credits(Agenda::Entry& channel, bool misses_frames);
 
   void owe_ack(bool is_urgent) {
     ++unacked_frames_;
@@ -71,6 +72,7 @@ public:
   /// The next ack frame also goes on the other links, because this one may work in one direction only.
   void spread_next_ack() { is_to_spread_ = true; }
   bool take_spread() { return std::exchange(is_to_spread_, false); }
+  std::uint32_t unacked_frames() const { return unacked_frames_; }
   Time ack_deadline() const { return ack_deadline_; }
   void on_ack_deadline();
 
@@ -97,6 +99,8 @@ public:
   }
   /// A frame with this prefix has been sent. Unless it goes `promptly`, it may wait behind data.
   void on_acks_sent(const Prefix& prefix, bool promptly);
+  /// Asks the policy how many credits may be owed.
+  void choose_batches();
 
   void begin_get(const Frame& frame);
   std::optional<Get> end_get(Sequence number);
@@ -105,13 +109,16 @@ public:
 
   /// Starts a new epoch. The rail keeps the ring's memory for this peer, so the ring still counts against
   /// `ring_peers`.
-  void restart(const Route& route);
+  void restart();
+
+  void add_to(Fingerprint& fingerprint) const;
 
 private:
   /// They are combined by OR, so `urgent` includes `some`.
   enum NewAcks : std::uint8_t { none = 0, some = 1, urgent = 3 };
 
   static constexpr std::size_t index_of(Path path) { return static_cast<std::size_t>(path); }
+  LinkFacts facts() const { return {rail_->parameters, *route_, env_->now, peer_, rail_->index}; }
   const PositionSet& positions(Path path) const { return positions_[index_of(path)]; }
   /// It stops at a get that is still under way, because the peer takes any frame that is freed but not acked
   /// for lost.
@@ -127,12 +134,11 @@ private:
 
   Environment* env_;
   LocalRail* rail_;
+  const Route* route_;
   Rank peer_;
-  bool has_lanes_;
-  bool reorders_;
   std::array<PositionSet, path_count> positions_;
   std::array<Sequence, 2> announced_; ///< The totals that the peer has been told.
-  std::array<std::uint32_t, 2> batch_;
+  std::array<std::uint32_t, 2> batch_{};
   std::uint32_t unacked_frames_ = 0;
   std::uint32_t frames_until_offer_;
   Sequence marked_bytes_ = 0;

@@ -8,8 +8,10 @@ LinkSender::LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route
     : env_(&env), rail_(&rail), route_(&route),
       peer_(peer), balances_{CreditBalance(rail.parameters.receive_credits, env.parameters.first_sequence),
                              CreditBalance(0, env.parameters.first_sequence)},
-      control_sent_(env.parameters.first_sequence) {
-  env.congestion_control->on_start(congestion_, facts());
+      control_sent_(env.parameters.first_sequence) {}
+
+void LinkSender::start() {
+  control().on_start(congestion_, facts());
   apply_window();
 }
 
@@ -63,13 +65,23 @@ void LinkSender::attach_ring(Key ring) {
 
 void LinkSender::apply_window() {
   constexpr double no_limit = 0x1p62;
-  window_ = static_cast<std::uint64_t>(
-      std::clamp(congestion_.window, 1.0, route_->window > 0 ? route_->window : no_limit));
+  const double window = std::clamp(congestion_.window, 1.0, route_->window > 0 ? route_->window : no_limit);
+  window_ = congestion_.is_paused ? 0 : static_cast<std::uint64_t>(window);
+}
+
+void LinkSender::note_paced(std::uint64_t bytes) {
+  control().on_sent(congestion_, facts(), bytes);
+  apply_window();
+}
+
+void LinkSender::on_congestion_alarm() {
+  control().on_alarm(congestion_, facts());
+  apply_window();
 }
 
 std::uint32_t LinkSender::fragment_limit() const {
   std::uint32_t limit =
-      congestion_.is_limited() ? env_->congestion_control->fragment_limit(congestion_, facts()) : UINT32_MAX;
+      congestion_.is_limited() ? control().fragment_limit(congestion_, facts()) : UINT32_MAX;
   if (route_->prefers_single_packets && route_->packet_size > fragment_header_size)
     limit = std::min(limit, route_->packet_size - fragment_header_size);
   return std::max(limit, 1U);
@@ -83,7 +95,7 @@ void LinkSender::on_lost(const OutgoingFrame& frame) {
     return;
   ++cuts_;
   const double before = congestion_.window;
-  env_->congestion_control->on_loss(congestion_, facts());
+  control().on_loss(congestion_, facts());
   if (congestion_.window < before) ++env_->counters.window_cuts;
   apply_window();
 }
@@ -91,7 +103,7 @@ void LinkSender::on_lost(const OutgoingFrame& frame) {
 void LinkSender::on_marked(std::uint32_t bytes) {
   marked_bytes_ += bytes;
   const double before = congestion_.window;
-  env_->congestion_control->on_marked(congestion_, facts(), bytes);
+  control().on_marked(congestion_, facts(), bytes);
   if (congestion_.window < before) ++env_->counters.window_cuts;
   apply_window();
 }
@@ -113,7 +125,7 @@ void LinkSender::address(OutgoingFrame::State& state) const {
   if (congestion_.is_limited() || size_in_flight_ + state.size() >= window_ / 2) state.flags |= flag::ack_now;
   const bool is_recuttable = state.type == FrameType::fragment && route_->is_lossy &&
                              !state.must_stay_whole &&
-                             state.payload.size > env_->congestion_control->least_fragment_limit(facts());
+                             state.payload.size > control().least_fragment_limit(*route_);
   if (is_recuttable) state.flags |= flag::recuttable;
 }
 
@@ -165,6 +177,8 @@ void LinkSender::add_in_flight(OutgoingFrame& frame, Posted posted) {
   frame.cuts_before = cuts_;
   state.must_stay_whole = (state.flags & flag::recuttable) == 0;
   is_window_full_ = false;
+  if (congestion_.is_limited() && state.path != Path::control) [[unlikely]]
+    note_paced(state.size());
   if (posted == Posted::started) {
     state.place = Place::with_rail;
     ++with_rail_;
@@ -196,15 +210,28 @@ void LinkSender::on_ack(const OutgoingFrame& oldest, const Prefix& ack) {
   if (ack_timer.running() && ack_timer.deadline() >= env_->now && oldest.state.place == Place::on_wire &&
       !oldest.state.resent && !ack.is_ack_frame_with(flag::ask | flag::answer)) {
     const bool timed_out = timed_out_at_ > oldest.left_at;
-    if (!timed_out || ack.type == FrameType::ack)
-      env_->retransmit_timer->on_round_trip(round_trip_, facts(), env_->now - oldest.left_at, timed_out);
+    if (!timed_out || ack.type == FrameType::ack) take_sample(env_->now - oldest.left_at, timed_out);
   }
   ack_timer.reset();
   is_acked_since_timeout_ = true;
 }
 
+void LinkSender::take_sample(Time sample, bool timed_out) {
+  round_trip_.add(timed_out ? std::min(sample, longest_sample_after_timeout(facts())) : sample);
+  // The built-in policies need only the estimate.
+  if (env_->policies.guards.empty()) return;
+  // A clock may be too coarse for a round trip, and a policy may divide by it.
+  sample = std::max<Time>(sample, std::chrono::nanoseconds(1));
+  env_->policies.retransmit_timer->on_round_trip(facts(), sample);
+  if (!congestion_.is_limited()) return;
+  const double before = congestion_.window;
+  control().on_round_trip(congestion_, facts(), sample);
+  if (congestion_.window < before) ++env_->counters.window_cuts;
+  apply_window();
+}
+
 void LinkSender::widen_window(std::uint64_t bytes_acked) {
-  env_->congestion_control->on_acked(congestion_, facts(), bytes_acked);
+  control().on_acked(congestion_, facts(), bytes_acked);
   if (!congestion_.is_limited()) env_->reach(State::congestion_ended);
   apply_window();
 }
@@ -252,21 +279,31 @@ double LinkSender::measured_rate() const {
   // A rail that was found slow gets no traffic, and so would never be found fast again.
   constexpr int trusted_round_trips = 32;
   const bool is_stale = bytes_in_flight_ == 0 &&
-                        env_->now - rate_.updated_at() >
-                            trusted_round_trips * env_->retransmit_timer->round_trip(round_trip_, facts());
+                        env_->now - rate_.updated_at() > trusted_round_trips * expected_round_trip(facts());
   return rate_.measured() && !is_stale ? rate_.bytes_per_second() : route_->bandwidth;
 }
 
 Time LinkSender::ack_timeout() const {
-  const Time timeout = env_->retransmit_timer->ack_timeout(round_trip_, facts());
+  const std::optional<Time>& fixed = rail_->parameters.ack_timeout;
+  const Time timeout = fixed ? *fixed : env_->policies.retransmit_timer->ack_timeout(facts());
   return congestion_.is_limited() ? timeout + from_seconds(to_seconds(timeout) * env_->random_fraction() / 2)
                                   : timeout;
 }
 
+void LinkSender::start_ack_timer(Time ceiling) {
+  Time wait = ack_timeout();
+  if (ack_timer.expiries() > 0) [[unlikely]]
+    wait = env_->policies.retransmit_timer->back_off(facts(), wait, ack_timer.expiries(), ceiling);
+  ack_timer.start(env_->now + wait);
+}
+
+void LinkSender::start_watchdog(Time ceiling) {
+  watchdog.start(env_->now + backed_off(watchdog_timeout(facts()), watchdog.expiries(), ceiling));
+}
+
 Time LinkSender::failover_timeout() const {
   // The other rails must be tried well before the peer is given up.
-  return std::min(env_->retransmit_timer->failover_timeout(round_trip_, facts()),
-                  env_->parameters.peer_timeout / 4);
+  return std::min(core::failover_timeout(facts()), env_->parameters.peer_timeout / 4);
 }
 
 void LinkSender::check_invariants(InvariantCheck& check) const {
@@ -297,6 +334,19 @@ void LinkSender::check_invariants(InvariantCheck& check) const {
                     balance(Path::ring).capacity() <= (ring_ != 0 ? rail_->parameters.ring_slots : 0),
                 "a link has credits for buffers that do not exist");
   check.items_examined += 1 + with_rail + on_wire;
+}
+
+void LinkSender::add_to(Fingerprint& fingerprint) const {
+  fingerprint.add(ack_timer, watchdog, probe_due, balances_, control_sent_, ring_, next_slot_, rail_full_,
+                  control_full_, starved_, starved_ && starved_small_, congestion_, marked_bytes_,
+                  round_trip_, is_acked_since_timeout_);
+  // Only a scheduler other than the default is told the rate.
+  if (env_->rails.size() > 1 && !env_->plans_stripes) fingerprint.add(rate_);
+  for_each_in_flight([&](const OutgoingFrame& frame) {
+    fingerprint.add(frame, frame.cuts_before == cuts_);
+    if (frame.state.place == Place::on_wire && !frame.state.resent)
+      fingerprint.add(frame.left_at, timed_out_at_ > frame.left_at);
+  });
 }
 
 } // namespace twinrail::core

@@ -31,7 +31,11 @@ public:
   /// The route must outlive it.
   LinkSender(Environment& env, LocalRail& rail, Rank peer, const Route& route);
 
-  bool is_idle() const { return !awaits_ack() && !awaits_rail() && !starved_ && probe_due == 0; }
+  /// For a link that is new or has a new epoch, in place of `restore`.
+  void start();
+  bool is_idle() const {
+    return !awaits_ack() && !awaits_rail() && !starved_ && probe_due == 0 && congestion_.alarm_at == never;
+  }
   Record record() const;
   void restore(const Record& record);
 
@@ -90,12 +94,19 @@ public:
   bool awaits_rail() const { return with_rail_ > 0 || rail_full_ || control_full_; }
   /// Under congestion it is lengthened at random, so that senders do not stay in step.
   Time ack_timeout() const;
-  Time watchdog_timeout() const { return env_->retransmit_timer->watchdog_timeout(round_trip_, facts()); }
   Time failover_timeout() const;
+  // No back-off goes beyond `ceiling`.
+  void start_ack_timer(Time ceiling);
+  void start_watchdog(Time ceiling);
+  /// When the congestion control has asked to be woken.
+  Time congestion_alarm() const { return congestion_.alarm_at; }
+  [[gnu::cold]] void on_congestion_alarm();
 
   std::uint64_t bytes_in_flight() const { return bytes_in_flight_; }
   std::uint64_t bytes_with_rail() const { return bytes_with_rail_; }
   double measured_rate() const;
+  Time round_trip() const { return round_trip_.smoothed(); }
+  double congestion_window() const { return congestion_.window; }
   /// Not for the control path.
   const CreditBalance& balance(Path path) const { return balances_[index_of(path)]; }
 
@@ -103,6 +114,7 @@ public:
     for (const auto& frames : in_flight_) frames.for_each(visit);
   }
   void check_invariants(InvariantCheck& check) const;
+  void add_to(Fingerprint& fingerprint) const;
 
   BackoffTimer ack_timer;
   BackoffTimer watchdog;
@@ -116,9 +128,14 @@ private:
     return balance(Path::queue).available() > 0 || (small && has_ring_credit());
   }
   LinkFacts facts() const {
-    return {rail_->parameters, *route_, size_in_flight_, round_trip_.upper_bound(),
-            congestion_.is_limited() && is_acked_since_timeout_};
+    return {rail_->parameters, *route_,
+            env_->now,         peer_,
+            rail_->index,      congestion_.is_limited() && is_acked_since_timeout_,
+            size_in_flight_,   round_trip_};
   }
+  CongestionControl& control() const { return *env_->policies.congestion_control; }
+  void take_sample(Time sample, bool timed_out);
+  [[gnu::noinline]] void note_paced(std::uint64_t bytes);
   Posted offer(const OutgoingFrame& frame, const OutgoingFrame::State& state, Bytes header);
   void spend_position(const OutgoingFrame::State& state);
   void put_on_wire(OutgoingFrame& frame);
@@ -149,7 +166,7 @@ private:
   std::uint64_t bytes_in_flight_ = 0; ///< Payload only.
   std::uint64_t bytes_with_rail_ = 0;
   std::uint64_t size_in_flight_ = 0; ///< With headers.
-  std::uint64_t window_ = 0;         ///< The lesser of the congestion window and the route's.
+  std::uint64_t window_ = 0; ///< The lesser of the congestion window and the route's; zero in a pause.
   CongestionState congestion_;
   std::uint16_t cuts_ = 0;
   Sequence marked_bytes_ = 0;

@@ -2,24 +2,19 @@
 
 #include <algorithm>
 
+#include "core/fingerprint.hpp"
 #include "core/types.hpp"
 
 namespace twinrail::core {
 
-/// `base` doubled `times` times, but not beyond `ceiling` unless it starts there.
-constexpr Time backed_off(Time base, std::uint32_t times, Time ceiling) {
-  Time wait = base;
-  for (; times > 0 && wait < ceiling; --times) wait = std::min(2 * wait, ceiling);
-  return wait;
-}
-
-/// A timer that waits twice as long after each expiry, until something it waited for happens.
+/// A timer that counts its expiries, until something it waited for happens.
 class BackoffTimer {
 public:
   Time deadline() const { return deadline_; }
   bool running() const { return deadline_ != never; }
+  std::uint32_t expiries() const { return expiries_; }
 
-  void start(Time now, Time base, Time ceiling) { deadline_ = now + backed_off(base, expiries_, ceiling); }
+  void start(Time deadline) { deadline_ = deadline; }
 
   /// Stops the timer if it is due, and says whether it was.
   bool expire(Time now) {
@@ -32,6 +27,7 @@ public:
   /// Makes the next wait as long as after this many expiries.
   void back_off(std::uint32_t expiries) { expiries_ = expiries; }
   void reset() { *this = {}; }
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(deadline_, expiries_); }
 
 private:
   Time deadline_ = never;
@@ -59,6 +55,8 @@ public:
     busy_ += now - updated_at_;
     updated_at_ = now;
   }
+
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(bytes_, busy_.count(), updated_at_); }
 
 private:
   std::uint64_t bytes_ = 0;

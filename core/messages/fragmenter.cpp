@@ -1,7 +1,5 @@
 #include "core/messages/fragmenter.hpp"
 
-#include <stdexcept>
-
 #include "core/policies/striping.hpp"
 
 namespace twinrail::core {
@@ -22,7 +20,7 @@ std::uint32_t fragment_size(LinkView link, const SendRequest::Rendezvous& messag
 
 } // namespace
 
-FragmentChoice choose_fragment(const Environment& env, Scheduler& scheduler, Channel& channel,
+FragmentChoice choose_fragment(const Environment& env, Channel& channel,
                                const SendRequest::Rendezvous& message, std::uint64_t bytes) {
   std::array<LinkView, max_rails> views;
   const auto links = channel.links_for_fragments(views);
@@ -49,11 +47,14 @@ FragmentChoice choose_fragment(const Environment& env, Scheduler& scheduler, Cha
         (env.plans_stripes ? static_cast<double>(stripes[i].bytes) / static_cast<double>(bytes)
                            : stripes[i].bandwidth / total_bandwidth);
     offered[count] = links[i];
-    options[count++] = links[i].as_option(fragment_size(links[i], message, stripes[i].bytes, part));
+    RailOption& option = options[count++] =
+        links[i].as_option(fragment_size(links[i], message, stripes[i].bytes, part));
+    option.now = env.now;
+    option.message_size = message.accepted;
+    option.bytes_left = message.bytes_left();
   }
   const std::size_t choice =
-      count > 1 ? scheduler.choose(channel.peer(), std::span(options).first(count)) : 0;
-  if (choice >= count) throw std::out_of_range("the scheduler's answer is no index into its options");
+      count > 1 ? env.policies.scheduler->choose(channel.peer(), std::span(options).first(count)) : 0;
   for (std::size_t i = 0; i < links.size(); ++i) {
     if (stripes[i].bytes == 0) Channel::pass_over(links[i], offered[choice]);
   }

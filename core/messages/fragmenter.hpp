@@ -11,7 +11,7 @@ struct FragmentChoice {
 };
 
 /// Chooses the link and the size for the next fragment of a message, of which `bytes` in a row are left.
-FragmentChoice choose_fragment(const Environment& env, Scheduler& scheduler, Channel& channel,
+FragmentChoice choose_fragment(const Environment& env, Channel& channel,
                                const SendRequest::Rendezvous& message, std::uint64_t bytes);
 
 } // namespace twinrail::core

@@ -322,4 +322,11 @@ void Inbox::check_invariants(InvariantCheck& check) const {
   check.items_examined += count + requests_.receives().capacity();
 }
 
+void Inbox::add_to(Fingerprint& fingerprint) const {
+  matcher_.for_each_arrival([&](const Arrival& arrival) { fingerprint.add(arrival); });
+  early_.for_each([&](const Position& /*position*/, const Arrival* arrival) {
+    fingerprint.add_unordered("early", *arrival);
+  });
+}
+
 } // namespace twinrail::core

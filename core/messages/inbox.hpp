@@ -31,6 +31,7 @@ public:
   const Matcher& matcher() const { return matcher_; }
   std::size_t early_messages() const { return early_.size(); }
   void check_invariants(InvariantCheck& check) const;
+  void add_to(Fingerprint& fingerprint) const;
 
 private:
   /// A message's place in the order of its sender's messages.

@@ -26,6 +26,11 @@ struct Arrival {
   Announcement message;
   PayloadCopy copy;
   ListHook<Arrival> hook;
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(message.envelope, message.length, message.ordinal, message.immediate, message.first_bytes,
+                    message.is_eager, message.send_handle, message.frame_number);
+  }
 };
 
 /// A queue for each envelope, wildcards included. An emptied queue stays, as its envelope is likely to come

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/containers/flat_map.hpp"
+#include "core/fingerprint.hpp"
 
 namespace twinrail::core {
 
@@ -12,6 +13,14 @@ public:
   /// Valid until the next call.
   std::uint64_t& operator[](const Envelope& key) {
     return key.context == 0 && key.tag == any_tag ? usual_ : other(key);
+  }
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(usual_);
+    if (others_)
+      others_->for_each([&](const Envelope& key, std::uint64_t count) {
+        fingerprint.add_unordered("ordinals", key, count);
+      });
   }
 
 private:

@@ -173,7 +173,7 @@ bool Outbox::on_clear_to_send(const ClearToSendBody& clear_to_send) {
 bool Outbox::send_next_fragment(SendRequest& request) {
   SendRequest::Rendezvous& rendezvous = request.rendezvous;
   const Range next = next_range(request);
-  const auto [link, size] = choose_fragment(env_, scheduler_, channel_, rendezvous, next.length);
+  const auto [link, size] = choose_fragment(env_, channel_, rendezvous, next.length);
   if (!link) return false;
   const RailIndex rail = link.rail();
   if (rendezvous.in_pipeline[rail] >= link.parameters().pipeline_depth) {

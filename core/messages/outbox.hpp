@@ -3,7 +3,6 @@
 #include "core/channel/channel.hpp"
 #include "core/messages/ordinals.hpp"
 #include "core/messages/requests.hpp"
-#include "core/policies/scheduler.hpp"
 
 namespace twinrail::core {
 
@@ -11,8 +10,8 @@ namespace twinrail::core {
 /// spreads them over the rails.
 class Outbox {
 public:
-  Outbox(Environment& env, RequestTable& requests, Scheduler& scheduler, Channel& channel)
-      : env_(env), requests_(requests), scheduler_(scheduler), channel_(channel) {}
+  Outbox(Environment& env, RequestTable& requests, Channel& channel)
+      : env_(env), requests_(requests), channel_(channel) {}
 
   Ordinals& ordinals() { return ordinals_; }
   /// Gives a message its place in the order of those to this peer.
@@ -31,6 +30,12 @@ public:
   void on_retired(const OutgoingFrame& frame);
   void on_peer_failed();
 
+  void add_to(Fingerprint& fingerprint) const {
+    for (const auto* queue : {&unannounced_, &streaming_})
+      queue->for_each([&](const SendRequest& request) { fingerprint.add(request.index, request.phase); });
+    fingerprint.add_unordered("sent", ordinals_);
+  }
+
 private:
   void send_first_frame(LinkView link, SendRequest& request);
   LinkView link_with_room_now(std::uint64_t size);
@@ -47,7 +52,6 @@ private:
 
   Environment& env_;
   RequestTable& requests_;
-  Scheduler& scheduler_;
   Channel& channel_;
   Ordinals ordinals_;
   IntrusiveList<SendRequest> unannounced_;

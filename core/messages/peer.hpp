@@ -18,8 +18,8 @@ public:
     Ordinals received_ordinals;
   };
 
-  Peer(Environment& env, RequestTable& requests, Scheduler& scheduler, Inbox& inbox)
-      : channel(env, *this), outbox(env, requests, scheduler, channel), inbox_(inbox) {}
+  Peer(Environment& env, RequestTable& requests, Inbox& inbox)
+      : channel(env, *this), outbox(env, requests, channel), inbox_(inbox) {}
 
   bool is_idle() const { return held_messages == 0 && channel.is_idle(); }
   /// Afterwards its channel can be connected to another rank.
@@ -33,6 +33,8 @@ public:
     outbox.ordinals() = std::move(record.sent_ordinals);
     received_ordinals = std::move(record.received_ordinals);
   }
+
+  void add_to(Fingerprint& fingerprint) const { fingerprint.add(channel, outbox, received_ordinals); }
 
   Channel channel;
   Outbox outbox;

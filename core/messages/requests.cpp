@@ -1,5 +1,6 @@
 #include "core/messages/requests.hpp"
 
+#include <map>
 #include <stdexcept>
 
 namespace twinrail::core {
@@ -66,6 +67,51 @@ void RequestTable::release(Request& request) {
 void RequestTable::drop_copy(SendRequest& send) {
   buffered_bytes_ -= send.buffer.size();
   send.copy.reset();
+}
+
+// Fingerprints. A recycled request keeps its old contents, so only the members of its present phase count.
+
+void Request::add_to(Fingerprint& fingerprint) const {
+  fingerprint.add(index, state, persistent, detached, envelope, status.cookie);
+}
+
+void SendRequest::add_to(Fingerprint& fingerprint) const {
+  Request::add_to(fingerprint);
+  fingerprint.add(mode, phase, buffer.size(), status.ordinal, status.immediate);
+  if (phase != Phase::queued) fingerprint.add(open_frames);
+  if (phase < Phase::awaiting_match) return;
+  const Rendezvous& its = rendezvous;
+  fingerprint.add(its.next_offset, its.accepted, its.receive_handle, its.remote_address, its.remote_keys,
+                  its.local_keys, its.in_pipeline, its.last_was_get.to_ulong());
+  for (const Rendezvous::Range& range : its.cut_off) fingerprint.add(range.offset, range.length);
+}
+
+void ReceiveRequest::add_to(Fingerprint& fingerprint) const {
+  Request::add_to(fingerprint);
+  fingerprint.add(is_probe, phase, ignore, buffer.size());
+  if (phase == Phase::posted) return;
+  fingerprint.add(status.envelope, status.length, status.ordinal, status.immediate);
+  if (phase == Phase::filling) fingerprint.add(took_copy, accepted, missing, keys);
+}
+
+void RequestTable::add_to(Fingerprint& fingerprint) const {
+  const auto add_all = [&](const auto& slab) {
+    slab.for_each([&](const auto& request) {
+      if (request.state != Request::State::free) fingerprint.add(request);
+    });
+    // Indices travel as handles, so it matters which is reused next.
+    slab.for_each_free([&](const Request& request) { fingerprint.add(request.index); });
+    fingerprint.add(slab.in_use());
+  };
+  add_all(sends_);
+  add_all(receives_);
+
+  std::map<std::uint64_t, std::uint32_t> in_posting_order;
+  receives_.for_each([&](const ReceiveRequest& receive) {
+    if (receive.state == Request::State::active && receive.phase == ReceiveRequest::Phase::posted)
+      in_posting_order[receive.posting_number] = receive.index;
+  });
+  for (const auto& entry : in_posting_order) fingerprint.add(entry.second);
 }
 
 } // namespace twinrail::core

@@ -6,6 +6,7 @@
 
 #include "core/containers/intrusive_list.hpp"
 #include "core/containers/slab.hpp"
+#include "core/fingerprint.hpp"
 #include "core/rail.hpp"
 #include "core/status.hpp"
 
@@ -27,6 +28,7 @@ struct Request {
   Status status;
   ListHook<Request> completion_hook;
 
+  void add_to(Fingerprint& fingerprint) const;
   RequestId id() const { return {index, generation, is_send ? 1U : 0U}; }
 };
 
@@ -49,6 +51,12 @@ struct SendRequest : Request {
       std::uint64_t length = 0;
     };
     std::vector<Range> cut_off;
+
+    std::uint64_t bytes_left() const {
+      std::uint64_t bytes = accepted - next_offset;
+      for (const Range& range : cut_off) bytes += range.length;
+      return bytes;
+    }
   };
 
   SendMode mode = SendMode::standard;
@@ -58,6 +66,8 @@ struct SendRequest : Request {
   ListHook<SendRequest> hook;
   std::optional<PayloadCopy> copy; ///< The buffer, for a message that the protocol has taken over.
   Rendezvous rendezvous;
+
+  void add_to(Fingerprint& fingerprint) const;
 };
 
 struct ReceiveRequest : Request {
@@ -76,6 +86,8 @@ struct ReceiveRequest : Request {
   std::uint64_t accepted = 0;
   std::uint64_t missing = 0;
   std::unique_ptr<RailKeys> keys; ///< Made for its first rendezvous, and then reused.
+
+  void add_to(Fingerprint& fingerprint) const;
 };
 
 /// Owns an endpoint's requests and keeps the completed ones in order until they are collected.
@@ -121,6 +133,7 @@ public:
   const Slab<ReceiveRequest>& receives() const { return receives_; }
   /// Bytes in the copies made by `take_over`.
   std::uint64_t buffered_bytes() const { return buffered_bytes_; }
+  void add_to(Fingerprint& fingerprint) const;
 
 private:
   static void open(Request& request, const Envelope& envelope, std::uint64_t cookie) {

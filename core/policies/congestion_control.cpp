@@ -1,64 +1,34 @@
 #include "core/policies/congestion_control.hpp"
 
-#include "core/wire.hpp"
-
 namespace twinrail::core {
 namespace {
-
-/// Where packets are tiny, huge or unknown, a page stands in for one.
-std::uint32_t packet_size(const Route& route) {
-  return route.packet_size >= 512 ? std::min(route.packet_size, 4096U) : 4096;
-}
-
-/// The payload of a fragment that fills whole packets, and at least one.
-std::uint32_t payload_within(double bytes, const Route& route) {
-  const std::uint32_t packet = packet_size(route);
-  return std::max(1U, static_cast<std::uint32_t>(std::min<double>(bytes, INT32_MAX)) / packet) * packet -
-         fragment_header_size;
-}
 
 double bandwidth_delay_product(const Route& route) {
   return route.bandwidth * to_seconds(2 * route.latency + route.jitter);
 }
 
-class NoControl final : public CongestionControl {
-public:
-  void on_loss(CongestionState& /*state*/, const LinkFacts& /*link*/) const override {}
-  void on_acked(CongestionState& /*state*/, const LinkFacts& /*link*/,
-                std::uint64_t /*bytes*/) const override {}
-  std::uint32_t fragment_limit(const CongestionState& /*state*/, const LinkFacts& /*link*/) const override {
-    return UINT32_MAX;
-  }
-  std::uint32_t least_fragment_limit(const LinkFacts& /*link*/) const override { return UINT32_MAX; }
-};
-
 /// Additive increase and multiplicative decrease, from the first loss on.
 class Aimd : public CongestionControl {
 public:
-  void on_loss(CongestionState& state, const LinkFacts& link) const override {
+  void on_loss(CongestionState& state, const LinkFacts& link) override {
     double before = state.is_limited() ? state.window : static_cast<double>(link.bytes_in_flight);
     // What exceeds one round trip's worth only waits in the sender's own adapter, so halving it would not
     // relieve a switch.
-    if (link.route.is_lossy && link.round_trip > Time())
-      before = std::min(before, link.route.bandwidth * to_seconds(link.round_trip));
+    if (link.route.is_lossy && link.round_trip.measured())
+      before = std::min(before, link.route.bandwidth * to_seconds(link.round_trip.upper_bound()));
     state.window = std::max(before / 2, least_window);
   }
 
-  void on_acked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) const override {
+  void on_acked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) override {
     state.window += gain_in_round_trip * static_cast<double>(bytes) / state.window;
     lift_needless_limit(state, link);
   }
 
-  /// One dropped packet loses its whole frame, so under congestion small fragments matter more than anything
-  /// else.
-  std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) const override {
-    constexpr double fragments_in_window = 4;
+  std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) override {
     return state.is_limited() ? payload_within(state.window / fragments_in_window, link.route) : UINT32_MAX;
   }
 
-  std::uint32_t least_fragment_limit(const LinkFacts& link) const override {
-    return payload_within(0, link.route);
-  }
+  std::uint32_t least_fragment_limit(const Route& route) const override { return payload_within(0, route); }
 
 protected:
   static constexpr double least_window = 4096;
@@ -78,13 +48,13 @@ public:
   bool heeds_marks() const override { return true; }
 
   /// It starts at the full rate, as adapters do.
-  void on_start(CongestionState& state, const LinkFacts& link) const override {
+  void on_start(CongestionState& state, const LinkFacts& link) override {
     constexpr double least_initial_window = 10 * 4096;
     state.window = std::max(least_initial_window, bandwidth_delay_product(link.route));
     lift_needless_limit(state, link);
   }
 
-  void on_acked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) const override {
+  void on_acked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) override {
     const auto acked = static_cast<double>(bytes);
     state.marked_share -= state.marked_share * weight_of(acked, state);
     state.bytes_until_cut -= acked;
@@ -94,7 +64,7 @@ public:
     lift_needless_limit(state, link);
   }
 
-  void on_marked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) const override {
+  void on_marked(CongestionState& state, const LinkFacts& link, std::uint64_t bytes) override {
     const auto in_flight = static_cast<double>(link.bytes_in_flight);
     if (state.is_starting || !state.is_limited())
       state = {.window = std::min(state.window, std::max(in_flight, least_window)), .is_starting = false};
@@ -104,7 +74,7 @@ public:
     state.bytes_until_cut = in_flight;
   }
 
-  void on_loss(CongestionState& state, const LinkFacts& link) const override {
+  void on_loss(CongestionState& state, const LinkFacts& link) override {
     state.is_starting = false;
     state.bytes_until_cut = static_cast<double>(link.bytes_in_flight);
     Aimd::on_loss(state, link);
@@ -128,29 +98,24 @@ public:
   }
 
   /// The window has some room for queueing on the way.
-  void on_start(CongestionState& state, const LinkFacts& link) const override {
+  void on_start(CongestionState& state, const LinkFacts& link) override {
     constexpr double least_window = 16 * 4096;
     state.window = std::max(least_window, 1.5 * bandwidth_delay_product(link.route));
   }
-  void on_loss(CongestionState& /*state*/, const LinkFacts& /*link*/) const override {}
-  void on_acked(CongestionState& /*state*/, const LinkFacts& /*link*/,
-                std::uint64_t /*bytes*/) const override {}
 
-  /// As few packets as will let the credits fill the window.
-  std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) const override {
+  /// As few packets as will let the credits fill the window. A frame keeps its size, so none is recut.
+  std::uint32_t fragment_limit(const CongestionState& state, const LinkFacts& link) override {
     return payload_within(state.window / link.parameters.receive_credits + packet_size(link.route) - 1,
                           link.route);
   }
-  /// A frame keeps its size, so none is recut.
-  std::uint32_t least_fragment_limit(const LinkFacts& /*link*/) const override { return UINT32_MAX; }
 };
 
 } // namespace
 
-std::unique_ptr<CongestionControl> make_congestion_control(CongestionControlKind kind) {
-  if (kind == CongestionControlKind::none) return std::make_unique<NoControl>();
-  if (kind == CongestionControlKind::dctcp) return std::make_unique<Dctcp>();
-  if (kind == CongestionControlKind::receiver_driven) return std::make_unique<ReceiverDriven>();
+std::unique_ptr<CongestionControl> make_congestion_control(std::string_view name) {
+  if (name == "none") return std::make_unique<CongestionControl>();
+  if (name == "dctcp") return std::make_unique<Dctcp>();
+  if (name == "receiver_driven") return std::make_unique<ReceiverDriven>();
   return std::make_unique<Aimd>();
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/containers/intrusive_list.hpp"
+#include "core/fingerprint.hpp"
 #include "core/types.hpp"
 
 namespace twinrail::core {
@@ -66,6 +67,12 @@ public:
   }
   Time next_alarm() const { return next_alarm_; }
   Channel* take_due(Time now) { return now < next_alarm_ ? nullptr : &pop_alarm(); }
+
+  /// Without the alarms. A channel's own timers say which of those matter.
+  void add_to(Fingerprint& fingerprint) const {
+    for (const auto& waiters : pool_waiters_)
+      waiters.for_each([&](const Entry& entry) { fingerprint.add(entry.peer_, entry.pool_class_); });
+  }
 
 private:
   struct Alarm {

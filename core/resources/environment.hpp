@@ -2,9 +2,7 @@
 
 #include "core/counters.hpp"
 #include "core/observer.hpp"
-#include "core/policies/ack_policy.hpp"
-#include "core/policies/congestion_control.hpp"
-#include "core/policies/retransmit_timer.hpp"
+#include "core/policies/policies.hpp"
 #include "core/resources/credit_turns.hpp"
 #include "core/resources/frame_pool.hpp"
 #include "core/states.hpp"
@@ -32,9 +30,9 @@ struct LocalRail : RailBinding {
 
 /// What the parts of one endpoint share.
 struct Environment {
-  Environment(Rank own_rank, Rank rank_count, Parameters given)
+  Environment(Rank own_rank, Rank rank_count, Parameters given, Policies chosen)
       : self(own_rank), ranks(rank_count), parameters(std::move(given)), pool(parameters),
-        congestion_control(make_congestion_control(parameters.congestion_control)) {}
+        policies(std::move(chosen)) {}
 
   Rank self;
   Rank ranks;
@@ -42,10 +40,8 @@ struct Environment {
   std::vector<LocalRail> rails;
   std::uint32_t least_eager_limit = UINT32_MAX; ///< Of the rails.
   FramePool pool;
-  std::unique_ptr<CongestionControl> congestion_control;
-  bool paces_credits = congestion_control->paces_credits();
-  std::unique_ptr<RetransmitTimer> retransmit_timer = make_default_retransmit_timer();
-  std::unique_ptr<AckPolicy> ack_policy = make_default_ack_policy();
+  Policies policies;
+  bool paces_credits = policies.congestion_control->paces_credits();
   bool plans_stripes = false;      ///< For the default scheduler.
   std::uint64_t eager_reserve = 0; ///< The part of `unexpected_limit` that no peer has been given yet.
   std::uint64_t random_state = 0;
@@ -69,6 +65,16 @@ struct Environment {
     if (!holds) [[unlikely]]
       ++counters.checksum_errors;
     return holds;
+  }
+
+  void add_to(Fingerprint& fingerprint) const {
+    fingerprint.add(eager_reserve, random_state, agenda);
+    for (const LocalRail& rail : rails) {
+      fingerprint.add(rail.rings_made);
+      fingerprint.add_if_ahead(rail.busy_until);
+    }
+    // A user's policy may keep moments in its state, and compare them with the time.
+    for (const PolicyGuard* guard : policies.guards) fingerprint.add(*guard, now.count());
   }
 
   void announce(RailEvent::Type type, Rank peer, RailIndex rail, Time trouble_began) const {

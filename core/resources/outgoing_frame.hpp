@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/containers/intrusive_list.hpp"
+#include "core/fingerprint.hpp"
 #include "core/wire.hpp"
 
 namespace twinrail::core {
@@ -87,6 +88,8 @@ public:
     state.body_size <= body_.size() ? header.set(state.type, body_, state.body_size)
                                     : header.set(state.type, Bytes{copy.data(), state.body_size});
   }
+
+  void add_to(Fingerprint& fingerprint) const;
 
   State state;
   ListHook<OutgoingFrame> hook;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "twinrail/policies.hpp"
 #include "twinrail/scheduler.hpp"
 #include "twinrail/transport.hpp"
 
@@ -27,12 +28,26 @@ struct RailType {
   Arguments arguments = {};
 };
 
+/// A scheduler, retransmission timer, ack policy or congestion control of your own. What `make` returns
+/// decides which of these keys of "protocol" can name it.
+struct PolicyType {
+  template <class T> using Factory = std::function<std::unique_ptr<T>(const Arguments&)>;
+
+  /// If it throws, the arguments are refused.
+  std::variant<Factory<Scheduler>, Factory<policies::RetransmitTimer>, Factory<policies::AckPolicy>,
+               Factory<policies::CongestionControl>>
+      make;
+  /// What `protocol.arguments.NAME` may set, as for an Application.
+  Arguments arguments = {};
+};
+
 /// What your program adds to twinrail, by the names that scenarios use. A name has up to 31 letters, digits,
 /// `_` and `-`, and is none of the built-in ones.
 struct Registry {
   std::map<std::string, Application> applications = {};
-  std::map<std::string, SchedulerFactory> schedulers = {};
+  std::map<std::string, SchedulerFactory> schedulers = {}; ///< Those that take no arguments.
   std::map<std::string, RailType> rails = {};
+  std::map<std::string, PolicyType> policies = {};
 };
 
 } // namespace twinrail

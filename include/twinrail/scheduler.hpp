@@ -18,6 +18,13 @@ struct RailOption {
   std::uint64_t assigned_fragments = 0;
   std::uint64_t bytes_in_flight = 0;
   double measured_rate = 0; ///< From recent acks; the declared bandwidth until there are some.
+  Seconds latency{};        ///< As declared, one way.
+  Seconds round_trip{};     ///< Smoothed. It is zero before the first sample.
+
+  // These are the same in all options.
+  Seconds now{}; ///< Only differences mean anything.
+  std::uint64_t message_size = 0;
+  std::uint64_t bytes_left = 0; ///< Of the message, with this fragment.
 };
 
 /// Chooses the rail for each fragment of a large message. Each rank has its own. If it reads no clock and

@@ -67,7 +67,7 @@ struct Fault {
   std::vector<std::string> link; ///< Its two ends, or its name in a platform.
   std::optional<std::string> switch_name;
 
-  bool must_fire() const { return !optional && !probability; }
+  bool must_fire() const { return !optional && probability.value_or(1) >= 1; }
   double slowdown() const { return factor.value_or(10); }
   /// As Routes::select takes it.
   std::vector<std::string> link_selector() const { return switch_name ? std::vector{*switch_name} : link; }

@@ -1,7 +1,5 @@
 #include "models/rail/packet_loss.hpp"
 
-#include "core/link/timers.hpp"
-
 namespace twinrail::models {
 
 void PacketLoss::carry(SimFrame& sim_frame, Time sent_at) {

@@ -1,6 +1,5 @@
 #include "models/rail/sim_connection.hpp"
 
-#include "core/link/timers.hpp"
 #include "models/rail/sim_rail.hpp"
 
 namespace twinrail::models {

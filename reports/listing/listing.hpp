@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/endpoint/endpoint.hpp"
 #include "reports/listing/describe.hpp"
 #include "trace/reader.hpp"
 
@@ -29,6 +30,7 @@ struct Difference {
   std::optional<NamedEvent> expected;
   std::optional<NamedEvent> actual;
   std::vector<std::string> keys;
+  std::vector<core::LinkStatus> links; ///< Only from a replay.
 
   const trace::Event& either() const { return (expected ? expected : actual)->event; }
 };

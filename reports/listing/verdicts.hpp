@@ -26,6 +26,9 @@ struct Replay {
   std::uint64_t events = 0;
   std::optional<Difference> difference;
   std::string note; ///< Why it was checked by its outcome, if that was not asked for.
+  /// Today's defaults for the keys that its scenario left unset, where they differ from those recorded.
+  std::vector<std::string> changed_defaults;
+  bool takes_todays_defaults = false;
   /// Why it was cut short, or how the outcome differs.
   std::vector<std::string> diagnosis;
 

@@ -16,7 +16,35 @@ function figuresOf(result) {
   ];
 }
 
+function showExhaustive(result, scenario) {
+  const { exhaustive, failure } = result;
+  const finding = exhaustive.complete
+    ? "Every order within the bounds keeps the invariants and can complete."
+    : "The search did not finish.";
+  showVerdict({
+    name: result.scenario,
+    passed: result.passed,
+    sentence: failure ? `The search found an order whose outcome is ${failure.result.outcome}.` : finding,
+    diagnosis: failure?.result.diagnosis ?? result.unmet,
+    figures: [
+      ["States", format.count(exhaustive.states)],
+      ["Faults, at most", format.count(exhaustive.max_faults)],
+      ["Early timeouts, at most", format.count(exhaustive.max_early_timeouts)],
+    ],
+    notes: result.notes,
+  });
+  if (!failure) return showScenario(scenario, "As it was searched.");
+  const steps = failure.steps.map((step) => element("li", {}, step));
+  section("steps", "How it gets there", element("ol", {}, steps));
+  showScenario(
+    scenario,
+    "This repeats the steps, from the folder of this report:",
+    "twinrail replay failure.trace",
+  );
+}
+
 export function showExploration({ result, charts, diagram, breakdown, remarks, scenario, counter_meanings }) {
+  if (result.exhaustive) return showExhaustive(result, scenario);
   const run = result.failure?.result;
   showVerdict({
     name: result.scenario,
@@ -24,7 +52,7 @@ export function showExploration({ result, charts, diagram, breakdown, remarks, s
     sentence: run
       ? `The search found a case whose outcome is ${run.outcome}, and shrank it to ${format.countOf(run.ranks, "rank")} and ${format.countOf(run.faults.length, "fault")}.`
       : "The search found nothing wrong.",
-    diagnosis: run?.diagnosis,
+    diagnosis: run?.diagnosis ?? result.unmet,
     figures: figuresOf(result),
     notes: remarks,
   });

@@ -209,12 +209,13 @@ function addCurves(result, along) {
   return redraw;
 }
 
-function tableFor({ axes, columns, points }, column) {
+function tableFor({ axes, columns, points, best }, column) {
+  const isBest = (point) => best && axes.every(({ key }, position) => best[key] === point.values[position]);
   const spell = (value) =>
     value === null || value === undefined ? "" : format.formatFor(columns[column])(value);
   const row = (point) => [
     ...point.values,
-    spell(point.mean[column]),
+    `${isBest(point) ? "★ " : ""}${spell(point.mean[column])}`,
     spell(point.ci95[column]),
     format.count(point.passed),
     format.count(point.failed),
@@ -253,7 +254,13 @@ export function showSweep({ result, remarks, scenario }) {
       .append(controls(menu("Show", result.columns, 0, (column) => show(column))));
   const charts = hasNumbers ? result.axes.map((_, along) => addCurves(result, along)) : [];
   const cut = result.points.length > mostRows && note(`The first ${mostRows}; means.csv has all.`);
-  const means = section("means", "Means", cut, table([], []));
+  const means = section(
+    "means",
+    "Means",
+    result.best && note("★ has the highest goodput."),
+    cut,
+    table([], []),
+  );
   function show(column) {
     for (const redraw of charts) redraw(column);
     means.lastChild.replaceWith(tableFor(result, column));

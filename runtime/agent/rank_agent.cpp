@@ -10,12 +10,12 @@
 #include <iostream>
 
 #include "backends/posix/child_signals.hpp"
+#include "runtime/agent/scenario_text.hpp"
 #include "runtime/agent/shared_rank_file.hpp"
 #include "runtime/host/job.hpp"
 #include "runtime/host/rank_info.hpp"
 #include "runtime/host/seat_news.hpp"
 #include "runtime/mpirun/agent_messages.hpp"
-#include "runtime/recording/stored_trace.hpp"
 #include "runtime/recording/trace_file.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
@@ -182,7 +182,7 @@ private:
 
   void open_board() {
     const RankPlan& plan = file_->plan;
-    scenario_ = parse_without_paths(file_.text(), scenarios::Backend(plan.backend.c_str()));
+    scenario_ = from_agent_text(file_.text(), scenarios::Backend(plan.backend.c_str()));
     job_.emplace(scenario_, backends::JobBoard::Job{scenario_.ranks, plan.job_key, plan.spans_nodes},
                  [&](std::size_t size) {
                    return plan.is_first_on_node ? make_memory(size, true) : await_memory(size);

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include "runtime/agent/scenario_text.hpp"
 #include "runtime/drivers/supervisor.hpp"
 #include "runtime/host/seat_news.hpp"
 #include "runtime/mpirun/program_job.hpp"
-#include "runtime/recording/stored_trace.hpp"
-#include "scenarios/format/load.hpp"
-#include "twinrail/errors.hpp"
 
 namespace twinrail::runtime {
 namespace {
@@ -22,14 +20,14 @@ using Type = AgentMessage::Type;
 class RealJob {
 public:
   explicit RealJob(const Scenario& stated)
-      : scenario_(with_a_rail_for_each_device(stated)),
+      : scenario_(with_a_rail_for_each_device(stated)), text_(to_agent_text(stated)),
         trace_(stated.trace_file ? std::make_unique<TraceFile>(scenario_, stated.ranks) : nullptr),
         program_(scenario_), infos_(program_.rank_infos()), first_on_node_(find_first_on_each_node()),
         job_(scenario_, {stated.ranks, infos_.front().job_key, first_on_node_.size() > 1},
              backends::inherited_memory),
         results_(infos_.size()), reached_(infos_.size()) {
     require_memory_is_shared(scenario_, infos_);
-    const AgentMessage text{Type::scenario, without_paths(resolved_json(stated))};
+    const AgentMessage text{Type::scenario, text_};
     for (Rank rank = 0; rank < stated.ranks; ++rank) {
       results_[index(rank)] = {.rank = rank, .died = true};
       program_.send(rank, text);
@@ -129,6 +127,7 @@ private:
   }
 
   Scenario scenario_;
+  std::string text_;
   std::unique_ptr<TraceFile> trace_;
   ProgramJob program_;
   RankInfos infos_;
@@ -142,14 +141,6 @@ private:
 } // namespace
 
 Run run_real_program(const Scenario& scenario, const ProgressListener& on_progress) {
-  const scenarios::Catalog built_in;
-  if (std::ranges::count(built_in.schedulers(), scenario.protocol.scheduler) == 0 ||
-      std::ranges::any_of(scenario.rails,
-                          [](const scenarios::RailSpec& rail) { return rail.kind.is_own(); })) {
-    throw InputError(
-        fmt::format("{}: on real rails an MPI program has only the built-in schedulers and kinds of rail",
-                    scenario.source));
-  }
   return RealJob(scenario).run(on_progress);
 }
 

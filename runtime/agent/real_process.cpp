@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "backends/shm/exposure.hpp"
+#include "runtime/agent/scenario_text.hpp"
 #include "runtime/agent/shared_rank_file.hpp"
 #include "runtime/drivers/real_rank.hpp"
 #include "runtime/program/program_runner.hpp"
-#include "runtime/recording/stored_trace.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::runtime {
@@ -21,7 +21,7 @@ namespace {
 
 scenarios::Scenario scenario_in(const SharedRankFile& file) {
   scenarios::Scenario scenario = with_a_rail_for_each_device(
-      parse_without_paths(file.text(), scenarios::Backend(file->plan.backend.c_str())));
+      from_agent_text(file.text(), scenarios::Backend(file->plan.backend.c_str())));
   if (scenario.rails.size() != file->plan.rails)
     throw Unavailable(R"(its node differs from twinrail's in devices, so give "all" a max_devices)");
   return scenario;

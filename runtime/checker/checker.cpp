@@ -212,4 +212,27 @@ void Checker::fill(RankResult& rank_result) const {
   }
 }
 
+void Checker::Receive::add_to(core::Fingerprint& fingerprint, const std::byte* buffer) const {
+  fingerprint.add(wanted, ignore, room, is_checked);
+  if (is_checked) return fingerprint.add(status.envelope, status.ordinal, status.error);
+  const core::Bytes bytes{buffer, room};
+  fingerprint.add(bytes.slice(0, filled));
+  if (!has_islands) return;
+  for (const Island& island : *islands)
+    fingerprint.add(island.start, bytes.slice(island.start, island.end - island.start));
+}
+
+void Checker::add_to(core::Fingerprint& fingerprint) const {
+  const auto add_streams = [&](std::string_view label, const auto& streams) {
+    streams.for_each([&](const Envelope& key, const Stream& stream) {
+      fingerprint.add_unordered(label, key, stream.tally.count, stream.tally.sum, stream.next,
+                                stream.ahead ? stream.ahead->ordinals : std::set<std::uint64_t>());
+    });
+  };
+  add_streams("outgoing", outgoing_);
+  add_streams("incoming", incoming_);
+  in_posting_order_.for_each(
+      [&](const Receive& receive) { fingerprint.add(receive.wanted, receive.is_checked); });
+}
+
 } // namespace twinrail::runtime

@@ -37,6 +37,9 @@ public:
     std::unique_ptr<std::vector<Island>> islands; ///< Made for the first, and then reused.
     bool has_islands = false;
     bool is_checked = false;
+
+    /// With the bytes that have been placed in `buffer`.
+    void add_to(core::Fingerprint& fingerprint, const std::byte* buffer) const;
   };
 
   /// Where all tags are plain, an any-tag receive must take the very next message, which is quicker to see.
@@ -66,6 +69,7 @@ public:
   [[gnu::noinline]] void on_contents_received(const Receive& receive, const std::byte* buffer);
 
   void fill(RankResult& rank_result) const;
+  void add_to(core::Fingerprint& fingerprint) const;
 
 private:
   /// The messages between this rank and a peer that must keep their order.

@@ -14,11 +14,14 @@ using reports::Outcome;
 using scenarios::Scenario;
 
 void require_faults_fired(std::string_view key, std::span<const models::Fault> faults,
-                          std::span<const reports::FaultUse> uses, std::vector<std::string>& unmet) {
+                          std::span<const reports::FaultUse> uses, reports::Result& result) {
   for (std::size_t fault = 0; fault < faults.size(); ++fault) {
-    if (uses[fault].fired > 0 || !faults[fault].must_fire()) continue;
-    unmet.push_back(fmt::format(
-        R"({}.{} never fired, so it proves nothing; change its trigger, or make it "optional")", key, fault));
+    if (uses[fault].fired > 0 || faults[fault].optional || faults[fault].probability == 0) continue;
+    // One that is left to chance may rightly miss.
+    (faults[fault].must_fire() ? result.unmet : result.notes)
+        .push_back(fmt::format(
+            R"({}.{} never fired, so it proves nothing; change its trigger, or make it "optional")", key,
+            fault));
   }
 }
 
@@ -215,10 +218,10 @@ reports::Result judge(const Scenario& scenario, const RunRecord& record) {
   if (const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload))
     add_job_figures(*jobs, record, result);
   diagnose(scenario, record, result);
-  require_faults_fired("faults", scenario.faults, result.faults, result.unmet);
+  require_faults_fired("faults", scenario.faults, result.faults, result);
   if (scenario.connections && scenario.backend != scenarios::Backend::sim)
     require_faults_fired("connections.faults", scenario.connections->faults, result.connections->faults,
-                         result.unmet);
+                         result);
   if (const auto rank = std::ranges::find_if(record.ranks, &RankResult::polled_coarsely);
       rank != record.ranks.end())
     result.notes.push_back(fmt::format(

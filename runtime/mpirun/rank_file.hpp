@@ -42,7 +42,7 @@ struct RankPlan {
   bool is_simulated = true;
   double cpu_factor = 0;
   // For real rails.
-  FixedText<16> backend;
+  FixedText<32> backend;
   std::uint64_t job_key = 0;
   std::uint64_t rails = 0;
   bool spans_nodes = false;

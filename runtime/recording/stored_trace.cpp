@@ -72,8 +72,10 @@ std::string without_paths(const std::string& resolved_json) {
   return scenario.dump();
 }
 
-scenarios::Scenario parse_without_paths(const std::string& text, Backend backend) {
-  return scenarios::parse_scenario(with_platform(text, nullptr).dump(), {.backend = backend});
+scenarios::Scenario parse_without_paths(const std::string& text, Backend backend,
+                                        const scenarios::Catalog& catalog) {
+  return scenarios::parse_scenario(with_platform(text, nullptr).dump(),
+                                   {.backend = backend, .catalog = catalog});
 }
 
 StoredTrace::StoredTrace(std::unique_ptr<std::istream> file, const std::string& name,

@@ -16,7 +16,8 @@ void require_replaceable_by_trace(std::string_view option, const std::filesystem
 /// A trace holds the text of a platform or a workload, whose path would mean nothing elsewhere.
 std::string without_paths(const std::string& resolved_json);
 /// Reads what `without_paths` has made, for a backend that needs no platform.
-scenarios::Scenario parse_without_paths(const std::string& text, scenarios::Backend backend);
+scenarios::Scenario parse_without_paths(const std::string& text, scenarios::Backend backend,
+                                        const scenarios::Catalog& catalog);
 
 /// A trace, and the scenario in it. Throws BadTrace, and InputError for a setting.
 struct StoredTrace {

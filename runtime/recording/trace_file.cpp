@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "runtime/recording/stored_trace.hpp"
+#include "scenarios/format/defaults.hpp"
 #include "scenarios/format/load.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
@@ -24,6 +25,7 @@ trace::Opening opening_for(scenarios::Scenario scenario, std::uint32_t streams) 
   }
   if (const auto schedule = schedule_of(scenario.workload)) opening.workload = schedule->text;
   opening.scenario = without_paths(resolved_json(scenario));
+  opening.default_keys = scenario.inherited_default_keys.value_or(keys_at_default(scenario));
   return opening;
 }
 

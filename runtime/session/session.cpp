@@ -300,7 +300,10 @@ void Session::close() {
 // Findings
 
 void Session::check_invariants() {
-  if (turns_until_check_-- > 0) return;
+  if (turns_until_check_-- == 0) check_invariants_now();
+}
+
+void Session::check_invariants_now() {
   const core::InvariantCheck check = endpoint_->check_invariants();
   // A large state is checked less often, so that a run's time stays linear in its length.
   constexpr std::size_t items_for_each_turn = 32;
@@ -345,6 +348,16 @@ void Session::note_error(const Request& request) {
       scenario_.rails[failure != events_.end() ? failure->rail : 0].name));
 }
 
+void Session::add_to(core::Fingerprint& fingerprint) const {
+  fingerprint.add(*endpoint_, checker_, next_->index);
+  requests_.for_each_free([&](const Request& request) { fingerprint.add(request.index); });
+  requests_.for_each([&](const Request& request) {
+    if (!request.is_in_use) return;
+    fingerprint.add(request.index, request.verb, request.step, request.is_active);
+    if (is_receive(request.verb)) request.add_to(fingerprint, request.memory.data());
+  });
+}
+
 RankResult Session::result() {
   if (recorder_) recorder_->on_end(clock_.now(), endpoint_->next_deadline());
   check_completed();
@@ -367,6 +380,8 @@ RankResult Session::result() {
                     .links = std::move(audit.links),
                     .leftovers = static_cast<std::size_t>(std::ranges::count_if(audit.requests, is_leak)) +
                                  audit.frames_in_use + audit.early_messages};
+  if (const std::string failure = endpoint_->policy_failure(); !failure.empty())
+    result.violations.add(fmt::format("Rank {}'s {}.", rank_, failure));
   checker_.fill(result);
   if (faults_) faults_->fill(result);
   for (core::RailEvent& event : result.events) {

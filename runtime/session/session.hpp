@@ -159,6 +159,11 @@ public:
   std::uint64_t outages() const { return endpoint_->counters().outages; }
   std::uint64_t delivered() const { return messages_.delivered; }
 
+  // For a search.
+  void check_invariants_now();
+  core::NextTimer next_timer() const { return endpoint_->next_timer(); }
+  void add_to(core::Fingerprint& fingerprint) const;
+
   RankResult result();
   /// Closes the rails, after which there is no `result`. Requests that are active, or are posted later, end
   /// with `peer_failed`.

@@ -69,6 +69,7 @@ bool WorkloadRunner::prepare_next() {
   if (repeats_left_ == 0) {
     operation_ = program_.next();
     if (operation_ == nullptr) return false;
+    ++history_;
     if (!members_.empty()) translate();
     repeats_left_ = operation_->repeat;
   }
@@ -107,6 +108,7 @@ void WorkloadRunner::on_complete(Session::Request& request) {
   status.envelope.peer = programs_.member_number(status.envelope.peer);
   if (scenarios::Receipts* receipts = request.receipts) {
     receipts->statuses.emplace_back(status).cookie = request.step;
+    history_ = core::mix(core::mix(history_ + hash_of(status.envelope)) + status.length) + request.step;
     request.counted = request.counted && status.length != receipts->size_of_notice;
     if (awaited_ == receipts) stop_waiting();
   }
@@ -130,6 +132,10 @@ void WorkloadRunner::check_expectation(const scenarios::StepExpectation& expect,
     session_.add_violation(fmt::format("{} took {}, expected within {}.", session_.name_of(operation),
                                        reports::format_time(took), reports::format_time(*expect.within)));
   }
+}
+
+void WorkloadRunner::add_to(core::Fingerprint& fingerprint) const {
+  fingerprint.add(history_, repeats_left_, is_prepared_, is_blocked(), waitall_.has_value(), has_finished());
 }
 
 } // namespace twinrail::runtime

@@ -16,6 +16,8 @@ public:
   State advance() override;
   bool computes_next() override;
   void start(core::Time common_start) override;
+  /// For a workload that reads no clock.
+  void add_to(core::Fingerprint& fingerprint) const;
 
 private:
   using Operation = scenarios::Operation;
@@ -46,6 +48,8 @@ private:
   scenarios::Program program_;
   const Operation* operation_ = nullptr;
   std::uint64_t repeats_left_ = 0;
+  /// A hash of all that the program has been asked and told, which decides what it does next.
+  std::uint64_t history_ = 0;
   bool is_prepared_ = false; ///< The session has prepared `operation_`.
 
   const Session::Request* blocking_ = nullptr;

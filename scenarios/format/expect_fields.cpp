@@ -149,9 +149,32 @@ private:
   std::map<std::string, double> numbers_;
 };
 
+/// The keys of "on" that apply, the most particular last. `real` and a kind are the same run if all rails are
+/// of that kind.
+std::vector<std::string> backends_in_force(const Node& on, Scenario& scenario) {
+  std::vector<std::string> names{name_of(scenario.backend)};
+  if (scenario.backend.kind() && on.has("real") && !on.has(names.front()))
+    scenario.notes.emplace_back("expect.on.real was not checked, since it applies only with --backend real");
+  if (scenario.backend != Backend::real) return names;
+
+  std::set<std::string> kinds;
+  for (const RailSpec& rail : scenario.rails) kinds.insert(name_of(rail.kind));
+  for (const std::string& kind : kinds) {
+    if (kinds.size() == 1) {
+      names.push_back(kind);
+    } else if (on.has(kind)) {
+      scenario.notes.push_back(fmt::format(
+          "expect.on.{0} was not checked, since not every rail is of kind {0}; bounds for this run go under "
+          "expect.on.real",
+          kind));
+    }
+  }
+  return names;
+}
+
 } // namespace
 
-Expectation read_expectation(const Node& expect, const Scenario& scenario) {
+Expectation read_expectation(const Node& expect, Scenario& scenario) {
   const ExpectReader reader(scenario);
   Expectation expectation;
   reader.read(expect, expectation, true);
@@ -159,12 +182,12 @@ Expectation read_expectation(const Node& expect, const Scenario& scenario) {
 
   const Node on = expect["on"];
   if (!on.json().is_object()) on.fail(R"(expected bounds by backend, as in {"sim": {...}})");
+  // Other backends' bounds are read too, so that a mistake in them shows at once.
   for (const auto& item : on.json().items()) {
-    const std::string& backend = item.key();
-    // Other backends' bounds are read too, so that a mistake in them shows at once.
-    Expectation unused;
-    if (on.has(backend))
-      reader.read(on[backend], backend == name_of(scenario.backend) ? expectation : unused, false);
+    if (Expectation unused; on.has(item.key())) reader.read(on[item.key()], unused, false);
+  }
+  for (const std::string& backend : backends_in_force(on, scenario)) {
+    if (on.has(backend)) reader.read(on[backend], expectation, false);
   }
   return expectation;
 }

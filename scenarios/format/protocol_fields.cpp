@@ -69,9 +69,25 @@ Codec<core::Sequence> sequence_start() {
            {"x-values", "a 32-bit number"}}};
 }
 
+/// It is left out of a saved scenario, whose text then stays that of one saved before the key existed. A
+/// sweep resumes only if that text is the same.
+Codec<std::string> name_unless_default() {
+  Codec<std::string> codec = text();
+  codec.write = [](const std::string& name) { return name == "default" ? Json() : Json(name); };
+  codec.schema["default"] = "default";
+  return codec;
+}
+
 Table<Protocol> all_keys() {
   Table<Protocol> table = rail_keys<Protocol>();
   table.add("scheduler", &Protocol::scheduler, text(), "How fragments are spread over rails")
+      .add("retransmit_timer", &Protocol::retransmit_timer, name_unless_default(),
+           "How long a sender waits for an ack; default follows the route and measured round trips")
+      .add("ack_policy", &Protocol::ack_policy, name_unless_default(),
+           "When acks and credits go in a frame of their own; default follows ack_delay, ack_batch and "
+           "credit_batch")
+      .add("arguments", &Protocol::arguments, policy_arguments_codec(),
+           "Of your own policies and schedulers, under each one's name")
       .add("reliability", &Parameters::reliability, boolean(),
            "Acks, timers, resends and failover; false trusts the rail")
       .add("checksum", &Parameters::checksum, boolean(),
@@ -80,8 +96,7 @@ Table<Protocol> all_keys() {
            "Most frames to one peer, from the oldest unacked to the newest")
       .add("on_ack_timeout", &Parameters::on_ack_timeout, choice<core::TimeoutAction>({"ask", "resend"}),
            "Ask the peer and resend only what it lacks, or resend all that is unacked at once")
-      .add("congestion_control", &Parameters::congestion_control,
-           choice<core::CongestionControlKind>({"aimd", "none", "dctcp", "receiver_driven"}),
+      .add("congestion_control", &Protocol::congestion_control, text(),
            "What slows a sender down: losses, nothing, ECN marks, or its receiver; aimd changes nothing "
            "until there is a loss")
       .add("max_retries", &Parameters::max_retries, count(1, 200),

@@ -196,7 +196,7 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
     fit_model_to_transport(rail);
     if (rail.is_within_node()) rail.topology = models::WithinNode{scenario.node};
 
-    Protocol layered{scenario.protocol, default_parameters(rail.kind)};
+    Protocol layered{scenario.protocol, default_parameters(rail.kind), {}};
     if (const auto profile = profiles.find(i); profile != profiles.end())
       layered.first_fragment_size = profile->second.first_fragment_size.value_or(layered.first_fragment_size);
     if (mca) mca->apply(rail.kind, layered);
@@ -210,10 +210,6 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
       note_stated(root["rails"][i]["protocol"]);
     }
   }
-
-  if (!scenario.protocol.reliability &&
-      scenario.protocol.congestion_control >= core::CongestionControlKind::dctcp)
-    protocol["congestion_control"].fail(R"(needs acks; turn "reliability" on)");
 
   if (!mca) return;
   scenario.stated_parameters.insert(mca->keys_set().begin(), mca->keys_set().end());

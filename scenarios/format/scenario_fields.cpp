@@ -125,10 +125,6 @@ Scenario resolve(Document document, const LoadOptions& options) {
   read_rails_and_protocol(root, scenario);
   resolve_names(root, scenario, options.requires_known_names);
   check_workload(root, scenario);
-  if (scenario.backend == Backend::sim &&
-      scenario.protocol.congestion_control == core::CongestionControlKind::dctcp &&
-      std::ranges::none_of(scenario.rails, [](const RailSpec& rail) { return rail.ecn.has_value(); }))
-    scenario.notes.emplace_back(R"(no rail has "ecn", so dctcp gets no marks)");
   if (root.has("faults")) scenario.faults = read_faults(root["faults"], scenario, options.lacks_platform);
   if (root.has("connections")) scenario.connections = read_connections(root["connections"], scenario);
   if (root.has("expect")) {

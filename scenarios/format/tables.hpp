@@ -57,6 +57,7 @@ void check_workload(const Node& root, const Scenario& scenario);
 
 // registered_names.cpp
 Codec<Arguments> arguments_codec();
+Codec<std::map<std::string, Arguments>> policy_arguments_codec();
 /// Holds the scenario's names and arguments to its catalog, and fills in from there.
 void resolve_names(const Node& root, Scenario& scenario, bool must_be_known);
 void offer_names(const Catalog& catalog, Json& scenario_schema);
@@ -74,6 +75,6 @@ Json write_connections(const Scenario& scenario);
 
 // expect_fields.cpp
 Json expect_schema();
-Expectation read_expectation(const Node& expect, const Scenario& scenario);
+Expectation read_expectation(const Node& expect, Scenario& scenario);
 
 } // namespace twinrail::scenarios

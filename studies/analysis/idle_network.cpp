@@ -40,8 +40,7 @@ Scenario without_trouble(const Scenario& scenario) {
                 .rails = scenario.rails,
                 .protocol = scenario.protocol};
   idle.name = "idle";
-  idle.protocol.scheduler = scenarios::Protocol().scheduler;
-  idle.protocol.congestion_control = core::CongestionControlKind::none;
+  static_cast<scenarios::PolicyChoice&>(idle.protocol) = {.congestion_control = "none"};
   for (scenarios::RailSpec& rail : idle.rails) {
     rail.loss = 0;
     rail.can_get = rail.can_get && !rail.can_lose();

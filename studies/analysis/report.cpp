@@ -7,9 +7,9 @@
 #include "reports/timeline/charts.hpp"
 #include "reports/timeline/message_table.hpp"
 #include "reports/units.hpp"
-#include "scenarios/text/quantity.hpp"
 #include "scenarios/text/text_file.hpp"
 #include "studies/analysis/trace_analysis.hpp"
+#include "studies/sweep/grid.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::studies {
@@ -54,23 +54,15 @@ Json abridged(Json run) {
 }
 
 /// Each value as a number in one unit; or nothing, if they are not all quantities of one kind.
-Json positions_of(const Json& values) {
-  using Parser = double (*)(std::string_view);
-  constexpr std::array<std::pair<std::string_view, Parser>, 4> units{
-      {{"count", scenarios::parse_number},
-       {"size", scenarios::parse_bytes},
-       {"time", scenarios::parse_seconds},
-       {"rate", scenarios::parse_bytes_per_second}}};
-  for (const auto& [unit, parse] : units) {
-    try {
-      Json numbers = Json::array();
-      for (const Json& value : values) numbers.push_back(parse(value.get<std::string>()));
-      return {{"unit", unit}, {"numbers", numbers}};
-    } catch (const std::invalid_argument&) {
-      continue;
-    }
+Json positions_of(const Axis& axis) {
+  constexpr std::array units{"count", "size", "time", "rate"};
+  const auto [unit, numbers] = numbers_of(axis);
+  Json positions{{"unit", units[static_cast<std::size_t>(unit)]}};
+  for (const std::string& value : axis.values) {
+    if (!numbers.contains(value)) return nullptr;
+    positions["numbers"].push_back(numbers.at(value));
   }
-  return nullptr;
+  return positions;
 }
 
 class Report {
@@ -82,6 +74,8 @@ public:
     try {
       if (result.contains("points")) {
         add_sweep(result);
+      } else if (result.contains("objective")) {
+        add_tuning(result);
       } else if (result.contains("seeded_runs")) {
         add_exploration(result);
       } else if (result.contains("simulated")) {
@@ -117,17 +111,26 @@ private:
 
   void add_sweep(Json& result) {
     data_["kind"] = "sweep";
-    for (Json& axis : result.at("axes")) axis["positions"] = positions_of(axis.at("values"));
+    for (Json& axis : result.at("axes"))
+      axis["positions"] = positions_of({axis.at("key"), axis.at("values")});
     if (result["points"].size() > most_sweep_points)
       remark(fmt::format("Only the first {} points are here; means.csv has all.",
                          reports::format_count(most_sweep_points)));
     keep_first(result["points"], most_sweep_points);
   }
 
+  void add_tuning(Json& result) {
+    data_["kind"] = "tune";
+    keep_first(result.at("tried"), most_sweep_points);
+    if (!result.at("best").is_null()) add_scenario("best.json");
+  }
+
   void add_exploration(Json& result) {
     data_["kind"] = "explore";
     if (!result.contains("failure")) return;
     result["failure"].erase("scenario");
+    // Its ranks share no clock, so a timeline would mislead.
+    if (result.contains("exhaustive")) return;
     add_scenario("failure.json");
     add_run(result["failure"].at("result"), "failure.trace", most_frames_of_a_failure);
   }

@@ -166,6 +166,7 @@ std::optional<Compared> compare(const fs::path& file, scenarios::LoadOptions loa
   // The two sides are held to each other, and not to bounds that were written for one.
   real.expect = {real.expect.outcome};
   real.expect_source.clear();
+  comparison.expected_outcome = real.expect.outcome;
 
   RailMeasurements soundings;
   for (std::size_t index = 0; index < real.rails.size(); ++index) {

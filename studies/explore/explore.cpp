@@ -138,7 +138,7 @@ private:
     }
     for (core::Rank rank = 0; rank < scenario.ranks && fault_cases.size() < 2; ++rank) {
       scenario.faults.push_back(
-          {.action = FaultAction::delay, .to = rank, .probability = 1, .by = core::Time()});
+          {.action = FaultAction::delay, .to = rank, .probability = 1, .by = core::Time(), .optional = true});
     }
     return scenario;
   }
@@ -152,7 +152,6 @@ private:
   }
 
   void sweep(std::uint64_t budget) {
-
     if (is_over() || report_.frames > most_frames_for_singles ||
         original_.ranks > static_cast<core::Rank>(most_frames_for_singles))
       return;
@@ -193,11 +192,12 @@ private:
   }
 
   void report_failure() {
-    const Trial smallest = shrink(*failure_, original_, pool_, [this] {
+    const auto on_run = [this] {
       ++report_.shrink_runs;
       show_progress();
-    });
-    if (options_.trace_file || (original_.command && report_.runs > 1)) {
+    };
+    const Trial smallest = options_.shrinks ? shrink(*failure_, original_, pool_, on_run) : *failure_;
+    if (options_.trace_file || (original_.command && report_.runs > 1 && options_.shrinks)) {
       Scenario recorded = smallest.scenario;
       if (recorded.command) recorded.command->shows_output = report_.runs > 1;
       recorded.trace_file = options_.trace_file;

@@ -12,6 +12,7 @@ struct ExploreOptions {
   std::optional<std::uint64_t> runs;
   std::optional<std::chrono::duration<double>> time;
   unsigned jobs = 1;
+  bool shrinks = true;
   /// Where to record the smallest failing case.
   std::optional<std::filesystem::path> trace_file;
   /// Called after each run, shrinking included, with the runs so far and how many are planned (0 if unknown).

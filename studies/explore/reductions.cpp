@@ -210,6 +210,30 @@ std::vector<Reduction> less_work(const Scenario& scenario) {
   return reductions;
 }
 
+std::vector<Reduction> lower_capacities(const Scenario& scenario) {
+  using core::RailParameters;
+  std::vector<Reduction> reductions;
+  for (const auto& [member, least] :
+       {std::pair(&RailParameters::receive_credits, 1U), {&RailParameters::ring_slots, 0U}}) {
+    std::uint32_t largest = 0;
+    for (const scenarios::RailSpec& rail : scenario.rails) largest = std::max(largest, rail.protocol.*member);
+    for (const std::uint64_t most : smaller_than(largest, least)) {
+      reductions.emplace_back(
+          [capacity = member, limit = static_cast<std::uint32_t>(most)](Scenario& smaller) {
+            smaller.protocol.*capacity = std::min(smaller.protocol.*capacity, limit);
+            for (scenarios::RailSpec& rail : smaller.rails)
+              rail.protocol.*capacity = std::min(rail.protocol.*capacity, limit);
+          });
+    }
+  }
+  for (const auto member : {&core::Parameters::ack_window, &core::Parameters::fragment_pool}) {
+    for (const std::uint64_t value : smaller_than(scenario.protocol.*member, 1))
+      reductions.emplace_back(
+          [=](Scenario& smaller) { smaller.protocol.*member = static_cast<std::uint32_t>(value); });
+  }
+  return reductions;
+}
+
 std::vector<Reduction> nearer_to(const Scenario& original, const Scenario& scenario) {
   std::vector<Reduction> reductions;
   const std::vector<std::string> settings = differences(original, scenario);

@@ -13,6 +13,8 @@ using Reduction = std::function<void(scenarios::Scenario&)>;
 std::vector<Reduction> fewer_faults(const scenarios::Scenario& scenario);
 /// Fewer messages or ranks, or shorter messages. A script may be left with a receive that cannot complete.
 std::vector<Reduction> less_work(const scenarios::Scenario& scenario);
+/// Fewer credits, ring slots or buffers. A fault that leaks one of them then does as much harm as many did.
+std::vector<Reduction> lower_capacities(const scenarios::Scenario& scenario);
 /// Each puts one of the parameters or timings back to what it is in `original`.
 std::vector<Reduction> nearer_to(const scenarios::Scenario& original, const scenarios::Scenario& scenario);
 

@@ -28,6 +28,8 @@ public:
     const bool workload_is_sound = is_sound(best_.scenario);
     const auto shrink_workload = [&] { return workload_is_sound && repeat(less_work, true); };
     repeat(fewer_faults);
+    // What turns out not to have helped is put back below.
+    if (best_.result.faults_injected() > 1) repeat(lower_capacities);
     shrink_workload();
     for (bool smaller = true; smaller;) {
       pin();
@@ -38,8 +40,8 @@ public:
     }
 
     Scenario final_case = best_.scenario;
-    for (std::size_t i = 0; i < final_case.faults.size(); ++i)
-      final_case.faults[i].optional = best_.result.faults[i].fired == 0;
+    // A mended protocol sends other frames, and the case must then pass.
+    for (models::Fault& fault : final_case.faults) fault.optional = true;
     return pool_.run_one(std::move(final_case));
   }
 

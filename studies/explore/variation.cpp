@@ -89,9 +89,8 @@ public:
   }
 
   void change_congestion_control() {
-    using enum core::CongestionControlKind;
     if (scenario_.protocol.reliability && is_free("congestion_control", 0.25))
-      scenario_.protocol.congestion_control = pick({dctcp, receiver_driven});
+      scenario_.protocol.congestion_control = pick<const char*>({"dctcp", "receiver_driven"});
   }
 
   /// The watch on a silent peer also restarts whatever a lost wake-up has left lying, seconds late. So some
@@ -139,7 +138,8 @@ private:
   /// model.
   bool may_overflow(const RailSpec& rail) const {
     return !rail.buffer && !rail.is_within_node() && !rail.has_platform() && scenario_.protocol.reliability &&
-           scenario_.protocol.congestion_control == core::CongestionControlKind::aimd;
+           (scenario_.protocol.congestion_control == "aimd" ||
+            scenario_.protocol.is_own(scenarios::PolicyKind::congestion_control));
   }
 
   void vary_switches(RailSpec& rail) {

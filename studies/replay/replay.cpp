@@ -8,6 +8,7 @@
 #include "runtime/launch/run.hpp"
 #include "runtime/recording/stored_trace.hpp"
 #include "runtime/session/endpoint_config.hpp"
+#include "scenarios/format/defaults.hpp"
 #include "scenarios/format/load.hpp"
 #include "studies/analysis/report.hpp"
 #include "studies/explore/reductions.hpp"
@@ -39,19 +40,62 @@ bool is_of_another_revision(const StoredTrace& stored) {
 struct ExactReplay {
   std::uint64_t events = 0;
   std::optional<reports::listing::Difference> difference; ///< The earliest.
+  std::vector<std::string> policy_failures;
 };
 
+trace::ExactReplay feed(const StoredTrace& stored, scenarios::Doubling doubling) {
+  return trace::replay_exactly(stored.trace, stored.scenario.ranks, [&](core::Rank rank) {
+    return runtime::endpoint_config(stored.scenario, rank, doubling);
+  });
+}
+
 ExactReplay replay_exactly(const StoredTrace& stored) {
-  const auto [events, divergences] =
-      trace::replay_exactly(stored.trace, stored.scenario.ranks,
-                            [&](core::Rank rank) { return runtime::endpoint_config(stored.scenario, rank); });
+  const auto [events, divergences] = feed(stored, scenarios::Doubling::policies);
   ExactReplay replay{events};
-  for (const auto& [stream, events_before, expected, actual] : divergences) {
-    keep_earlier(replay.difference,
-                 difference_at(stored.trace, stored.setting, stream, events_before,
-                               expected ? &*expected : nullptr, actual ? &*actual : nullptr));
+  for (const auto& [stream, events_before, expected, actual, links, failure] : divergences) {
+    reports::listing::Difference difference =
+        difference_at(stored.trace, stored.setting, stream, events_before, expected ? &*expected : nullptr,
+                      actual ? &*actual : nullptr);
+    difference.links = links;
+    keep_earlier(replay.difference, std::move(difference));
+  }
+  // Only now is a plain scheduler suspected too.
+  const bool suspects_scheduler =
+      replay.difference && stored.scenario.protocol.is_own(scenarios::PolicyKind::scheduler);
+  for (const auto& each :
+       suspects_scheduler ? feed(stored, scenarios::Doubling::all).divergences : divergences) {
+    if (!each.policy_failure.empty() && replay.policy_failures.empty())
+      replay.policy_failures.push_back(fmt::format("The {}.", each.policy_failure));
   }
   return replay;
+}
+
+/// The keys that are still unset when it is recorded again.
+std::vector<std::string> default_keys_after(const StoredTrace& stored, Scenario scenario) {
+  // If the trace does not say, any key that has today's default may have been unset.
+  scenario.stated_parameters.clear();
+  std::vector<std::string> keys = stored.trace.opening().default_keys.value_or(keys_at_default(scenario));
+  std::erase_if(keys, [&](const std::string& key) {
+    return !settings_for_defaults(scenario, std::array{key}).empty() &&
+           std::ranges::any_of(stored.changes, [&](const std::string& change) {
+             return change.find("protocol." + key + "=") != std::string::npos;
+           });
+  });
+  return keys;
+}
+
+/// What would give today's defaults to the keys that the trace's scenario left unset.
+std::vector<std::string> changed_defaults(const fs::path& file, const scenarios::Catalog& catalog,
+                                          bool must_be_known) {
+  const auto compare = [&](const StoredTrace& stored) {
+    const auto& keys = stored.trace.opening().default_keys;
+    if (!keys && must_be_known)
+      throw InputError(fmt::format(
+          "{}: --defaults: this trace does not say which keys were unset; record it again, as --update does",
+          file.string()));
+    return keys ? settings_for_defaults(stored.scenario, *keys) : std::vector<std::string>();
+  };
+  return runtime::with_trace(file, compare, {}, catalog);
 }
 
 std::vector<std::string> changes_in_outcome(const Scenario& scenario, const reports::Result& then,
@@ -145,15 +189,23 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
   const reports::Result now = runtime::run_scenario(scenario).result;
   std::vector<std::string> changes = faults_lost(scenario, now);
   if (changes.empty()) changes = changes_in_outcome(scenario, then, now);
-  if (changes.empty() && renew) record_over(*renew, scenario);
+  if (changes.empty() && renew) {
+    scenario.inherited_default_keys = default_keys_after(stored, scenario);
+    record_over(*renew, scenario);
+  }
   return changes;
 }
 
 } // namespace
 
-reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
-                                const std::vector<std::string>& settings, const scenarios::Catalog& catalog,
-                                const std::optional<scenarios::ProgramCommand>& command) {
+reports::listing::Replay replay(const fs::path& file, ReplayMode mode, const std::vector<std::string>& given,
+                                const scenarios::Catalog& catalog,
+                                const std::optional<scenarios::ProgramCommand>& command,
+                                bool takes_todays_defaults) {
+  const std::vector<std::string> defaults =
+      changed_defaults(file, catalog, takes_todays_defaults && mode != ReplayMode::update);
+  std::vector<std::string> settings = takes_todays_defaults ? defaults : std::vector<std::string>();
+  settings.insert(settings.end(), given.begin(), given.end());
   const auto judge = [&](const StoredTrace& stored) {
     if (command && !stored.scenario.runs_program())
       throw InputError(
@@ -162,6 +214,8 @@ reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
     require_settings_to_matter(stored, can_be_exact);
     reports::listing::Replay replay{
         file.string(), stored.scenario.name, stored.trace.opening().backend, {}, stored.setting};
+    replay.changed_defaults = defaults;
+    replay.takes_todays_defaults = takes_todays_defaults;
     if (stored.result) replay.recorded_outcome = stored.result->outcome;
     const ExactReplay exact = can_be_exact ? replay_exactly(stored) : ExactReplay();
     if (!can_be_exact && mode != ReplayMode::outcome) {
@@ -179,6 +233,7 @@ reports::listing::Replay replay(const fs::path& file, ReplayMode mode,
     if (exact.difference && (mode == ReplayMode::exact || !why_cut_short.empty())) {
       replay.verdict = Verdict::diverged;
       replay.difference = exact.difference;
+      std::ranges::copy(exact.policy_failures, std::back_inserter(replay.diagnosis));
     } else if (!why_cut_short.empty()) {
       replay.verdict = Verdict::cut_short;
     } else if (!can_be_exact || exact.difference) {

@@ -19,7 +19,8 @@ enum class ReplayMode : std::uint8_t {
 reports::listing::Replay replay(const std::filesystem::path& file, ReplayMode mode = ReplayMode::exact,
                                 const std::vector<std::string>& settings = {},
                                 const scenarios::Catalog& catalog = {},
-                                const std::optional<scenarios::ProgramCommand>& command = {});
+                                const std::optional<scenarios::ProgramCommand>& command = {},
+                                bool takes_todays_defaults = false);
 
 reports::listing::Comparison compare_traces(const std::filesystem::path& first,
                                             const std::filesystem::path& second);

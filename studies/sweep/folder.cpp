@@ -72,8 +72,10 @@ void read_journals(const fs::path& folder, reports::SweepTable& table,
 }
 
 void write_sweep_tables(const fs::path& folder, const reports::SweepTable& table) {
-  reports::write_file(folder / "results.csv", results_csv(table));
-  reports::write_file(folder / "means.csv", means_csv(table));
+  std::vector<reports::AxisNumbers> axes;
+  for (const Axis& axis : table.plan.axes) axes.push_back(numbers_of(axis));
+  reports::write_file(folder / "results.csv", results_csv(table, axes));
+  reports::write_file(folder / "means.csv", means_csv(table, axes));
   reports::write_file(folder / "result.json", to_json(table));
 }
 

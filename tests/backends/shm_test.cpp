@@ -155,8 +155,7 @@ TEST_CASE("a message arrives whole when cross-memory attach is withdrawn in the 
       board.seat(rank).pid = getpid();
       core::Rail& rail =
           rails.emplace_back(segment, board, RailConfig{.rank = rank, .latency = 1us, .bandwidth = 1e9});
-      endpoints.emplace_back(core::EndpointConfig{
-          rank, 2, {}, {{&rail, parameters}}, core::built_in_schedulers().at("weighted")()});
+      endpoints.emplace_back(core::EndpointConfig{rank, 2, {}, {{&rail, parameters}}});
     }
     const std::vector<std::byte> sent(4U << 20U, std::byte{7});
     std::vector<std::byte> received(sent.size());

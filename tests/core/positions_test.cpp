@@ -84,10 +84,10 @@ TEST_CASE("a lost fragment is sent again in pieces, and a late copy of the whole
 }
 
 TEST_CASE("aimd halves what was in flight, gains a page in each round trip, and ends where the credits do") {
-  const auto aimd = make_congestion_control(CongestionControlKind::aimd);
+  const auto aimd = make_congestion_control("aimd");
   const RailParameters parameters{.fragment_size = 16'384, .receive_credits = 4};
   const Route route;
-  const LinkFacts link{parameters, route, 80'000};
+  const LinkFacts link{.parameters = parameters, .route = route, .bytes_in_flight = 80'000};
   CongestionState state;
   aimd->on_loss(state, link);
   CHECK(state.window == 40'000);

@@ -139,7 +139,7 @@ private:
 
 EndpointConfig configure(FuzzedDataProvider& input, std::span<FuzzedRail> rails) {
   EndpointConfig config{
-      0, ranks, {}, {}, built_in_schedulers().at(input.PickValueInArray({"weighted", "adaptive"}))()};
+      0, ranks, {}, {}, {built_in_schedulers().at(input.PickValueInArray({"weighted", "adaptive"}))()}};
   config.parameters.checksum = false;
   config.parameters.reliability = input.ConsumeBool();
   config.parameters.max_retries = 1;

@@ -452,6 +452,30 @@ test("an exploration shows its shrunk case whole, or what it never reached", asy
   });
 });
 
+test("an exhaustive search shows its steps, and a tuning which keys mattered", async () => {
+  const search = ["explore", example("three_messages.json"), "--exhaustive"];
+  await withReport(
+    [...search, "--set", "protocol.credit_encoding=increments"],
+    async ({ page, result }) =>
+      assert.deepEqual(await page.locator("#steps li").allInnerTexts(), result.failure.steps),
+    { status: 1 },
+  );
+  const vary = ["--vary", "protocol.max_retries=2,3", "--vary", "protocol.eager_limit=64,256"];
+  await withReport(["tune", example("three_messages.json"), ...vary], async ({ chart, result, text }) => {
+    assert.match(
+      await text("#effects"),
+      /protocol.eager_limit\s+256.*\+\d+.\d%\s+protocol.max_retries.*0.0%/,
+    );
+    const plotted = await chart("along-1", (shown) =>
+      shown.getOption().series[0].data.map(({ value }) => value[1]),
+    );
+    assert.deepEqual(
+      plotted,
+      result.tried.map(({ mean }) => mean),
+    );
+  });
+});
+
 test("markup in a name stays text", async () => {
   const name = "</script><b>x";
   const file = written({

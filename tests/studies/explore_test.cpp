@@ -148,4 +148,14 @@ TEST_CASE(
     CHECK_MESSAGE(all.find(word) != std::string::npos, word);
 }
 
+TEST_CASE("a leak of all 64 credits shrinks to one fault, in a case that passes once the cause is mended") {
+  const Exploration exploration = explore_text(R"({"protocol": {"credit_encoding": "increments"},
+      "workload": {"pattern": "stream", "size": "256KiB", "count": 50}, "faults": [{"action": "lose", "probability": 0.05}]})",
+                                               std::nullopt);
+  REQUIRE(exploration.failure);
+  CHECK(exploration.failure->result.faults.size() == 1);
+  CHECK_FALSE(run_text(exploration.failure->scenario_json).passed);
+  passing(run_text(exploration.failure->scenario_json, {"protocol.credit_encoding=totals"}));
+}
+
 } // namespace twinrail::test

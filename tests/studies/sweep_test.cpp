@@ -157,4 +157,21 @@ TEST_CASE("sweep: text in a cell never becomes a formula") {
     CHECK(sweep.rows("a") == Containing{"\n" + cell + ",-2,7,"});
 }
 
+TEST_CASE("sweep: the best row is marked, and sizes and times are there as plain numbers too") {
+  Sweeper sweep;
+  sweep.plan = {"--set",  "faults=null",
+                "--vary", "workload.size=1KiB,4KiB",
+                "--vary", "protocol.ack_timeout=1ms,auto",
+                "--vary", "rails.net.latency=3us,1us"};
+  const Invocation done = sweep.into("a");
+  CHECK(done.out.find("← best") == done.out.rfind("← best"));
+  CHECK(json::parse(read_file(sweep.scratch / "a/result.json"))["best"] ==
+        json{{"workload.size", "4KiB"}, {"protocol.ack_timeout", "1ms"}, {"rails.net.latency", "1us"}});
+  CHECK(sweep.rows("a") ==
+        Containing{",diagnosis,workload.size.bytes,protocol.ack_timeout.ns,rails.net.latency.ns\n"});
+  const std::string means = read_file(sweep.scratch / "a/means.csv");
+  CHECK(means == Containing{",4096,1000000,1000,true\n"});
+  CHECK(means == Containing{",1024,,3000,false\n"});
+}
+
 } // namespace twinrail::test

@@ -36,11 +36,13 @@ std::string with_statuses_checked(const std::string& commands) {
 }
 
 // `./dev test` is what runs this, so here it is held to one other test.
-constexpr std::string_view prelude = R"(set -eo pipefail; cd "$1"; PATH=$1/build:$PATH; export SOURCE=$2
+constexpr std::string_view prelude = R"sh(set -eo pipefail; cd "$1"; PATH=$1/build:$PATH; export SOURCE=$2
 printf '%s\n' '#!/bin/bash' '[[ $1 == test ]] && set -- test -R "^exit statuses$"' 'exec "$SOURCE/dev" "$@"' >dev
 chmod +x dev
+[[ -d prefix ]] || cmake --install "$3" --prefix prefix >/dev/null
+export PKG_CONFIG_PATH=$(dirname "$(find prefix -name twinrail.pc)")
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-)";
+)sh";
 
 /// Runs each `sh` block, in a folder that looks like a checkout, but no `sh cluster` block. A `text` block is
 /// part of what the last printed.
@@ -58,8 +60,8 @@ void follow(std::string_view page) {
     INFO(block.text);
     if (block.language == "text") CHECK(last.out == Containing{block.text});
     if (block.language != "sh") continue;
-    last =
-        run_shell(std::string(prelude) + with_statuses_checked(block.text), {scratch / "", source_path("")});
+    last = run_shell(std::string(prelude) + with_statuses_checked(block.text),
+                     {scratch / "", source_path(""), TWINRAIL_BINARY_DIR});
     CHECK_MESSAGE(last.status == 0, last.out, last.err);
     ++commands;
   }
@@ -74,6 +76,8 @@ TEST_CASE("manual: the CI owner's tutorial") { follow("docs/tutorial-ci.md"); }
 TEST_CASE("manual: the cluster engineer's tutorial") { follow("docs/tutorial-cluster.md"); }
 TEST_CASE("manual: the fabric tutorial") { follow("docs/tutorial-fabric.md"); }
 TEST_CASE("manual: the MPI tutorial") { follow("docs/tutorial-mpi.md"); }
+TEST_CASE("manual: the page on policies") { follow("docs/policies.md"); }
+TEST_CASE("manual: the page on tuning") { follow("docs/tuning.md"); }
 TEST_CASE("manual: the library's page") { follow("docs/library.md"); }
 
 TEST_CASE("manual: the reference is what the program prints") {

@@ -50,6 +50,49 @@ TEST_CASE("package: the example project builds through find_package") {
   check_halo(folder);
 }
 
+TEST_CASE("package: the example plug-in builds against the installed headers, and works with each command") {
+  const Elsewhere folder;
+  folder.run(std::string(install) + R"(cmake -S project -B built -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix"
+                                       cmake --build built --target policies; mpicc -o gather project/gather.c)");
+  const auto command = [](const std::string& words) {
+    return "prefix/bin/twinrail --plugin built/libpolicies.so " + words;
+  };
+  const auto simulated = folder.result_of(command("run project/policies.json --record traces/sim.trace"));
+  const auto real =
+      folder.result_of(command("run project/policies.json --backend udp --record traces/udp.trace"));
+  CHECK(real["digest"] == simulated["digest"]);
+  CHECK(simulated["rails"][0]["drops"] == 0);
+  CHECK(folder.result_of(command("run project/policies.json --set protocol=null"))["rails"][0]["drops"] >
+        1000);
+
+  folder.run(
+      command("sweep project/policies.json --vary protocol.arguments.swift.queueing=5us,100us --out swept"));
+  const auto swept = nlohmann::json::parse(folder.run("cat swept/result.json"));
+  CHECK(swept["points"][0]["mean"][0] != swept["points"][1]["mean"][0]);
+
+  for (const std::string backend : {"sim", "udp"}) {
+    CHECK(folder.run(command("run project/policies.json --set ranks=3 --record traces/mpi-" + backend +
+                             ".trace --backend " + backend + " -- ./gather </dev/null")) ==
+          Containing{"all blocks are right"});
+    // Only a control that sets a window makes its frames ask for an ack at once.
+    CHECK(folder.run("prefix/bin/twinrail trace traces/mpi-" + backend + ".trace --kind rendezvous") ==
+          Containing{"ack_now"});
+  }
+  CHECK(folder.run(command("replay traces | grep -c 'replayed exactly'")) == "4\n");
+
+  const auto complaint = [&](const std::string& words) {
+    return folder.run("prefix/bin/twinrail " + words + " 2>&1 || echo status $?");
+  };
+  CHECK(complaint("replay traces/sim.trace") == Containing{"or give its --plugin\nstatus 2"});
+  CHECK(complaint("schema --plugin missing.so") == Containing{"no such file"});
+  CHECK(complaint("schema --plugin project/halo.json") == Containing{"cannot be loaded"});
+  CHECK(complaint("schema --plugin $(find prefix -name libtwinrail.so)") == Containing{"it is no plug-in"});
+  folder.run("cp built/libpolicies.so copy.so");
+  CHECK(complaint("schema --plugin copy.so --plugin=built/libpolicies.so") ==
+        Containing{"that name is taken"});
+  CHECK(complaint("params swift --plugin copy.so") == Containing{"protocol.arguments.swift.gain = 0.8"});
+}
+
 TEST_CASE("package: the example builds through pkg-config, and each public header by itself") {
   const Elsewhere folder;
   folder.run(std::string(install) + R"sh(
