@@ -14,12 +14,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using scenarios::Scenario;
-using studies::Measurements;
 
-Measurements read_osu(const std::vector<std::string>& files) {
-  Measurements all;
-  for (const std::string& file : files)
-    std::ranges::copy(studies::parse_osu(scenarios::read_text(file), file), std::back_inserter(all));
+studies::Benchmarks read_benchmarks(const std::vector<std::string>& files) {
+  studies::Benchmarks all;
+  for (const std::string& file : files) all += studies::parse_benchmarks(scenarios::read_text(file), file);
   return all;
 }
 
@@ -35,7 +33,7 @@ std::size_t choose_rail(const Scenario& scenario, const std::string& name) {
 
 /// Without this check, `--out *.txt` with the output's name left out would overwrite a measurement.
 void require_profile_or_nothing(const fs::path& path) {
-  reports::require_replaceable(path, "{\n  \"bandwidth\"", "--out", "profile");
+  reports::require_replaceable(path, "\n  \"bandwidth\": ", "--out", "profile");
 }
 
 std::string describe_source(const CalibrateOptions& options, const Scenario& scenario) {
@@ -60,29 +58,35 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
   return guarded(console, [&] {
     launch.join(options.load.backend);
     Scenario scenario;
-    Measurements measurements;
-    Measurements unseen;
+    studies::CalibrationInput input;
     std::size_t rail = 0;
     launch.together([&] {
       scenario = file.empty() ? scenarios::parse_scenario(R"({"workload": {"pattern": "pingpong"}})",
                                                           options.load, "calibrate")
                               : load_scenario(file, options.load);
       rail = choose_rail(scenario, wishes.rail);
-      measurements = read_osu(wishes.osu_files);
-      unseen = read_osu(wishes.unseen_files);
+      input.measured = read_benchmarks(wishes.osu_files);
+      input.unseen = read_benchmarks(wishes.unseen_files).rows;
       if (launch.is_lead()) require_profile_or_nothing(*options.out);
     });
 
     const studies::Testbed testbed(scenario, rail);
-    scenarios::Profile start{describe_source(wishes, scenario)};
+    studies::Measurements& measurements = input.measured.rows;
+    input.start.source = describe_source(wishes, scenario);
     if (wishes.osu_files.empty()) {
       ProgressLine progress(console, "run");
       measurements = testbed.measure(launch, wishes.plan, [&](std::uint64_t done, std::uint64_t planned) {
         progress.show(done, static_cast<double>(planned));
       });
-    } else if (!scenario.stated_parameters.contains("first_fragment_size")) {
+      if (const auto note = studies::note_on_spread(measurements)) input.measured.notes.push_back(*note);
+    } else {
+      input.finds_eager_limit = !scenario.stated_parameters.contains("eager_limit");
+      // The costs are right only with the limits that the fit had, so the profile keeps them.
+      const core::RailParameters& stated = testbed.rail().protocol;
+      if (!input.finds_eager_limit) input.start.eager_limit = stated.eager_limit;
       // Today's MPIs send a rendezvous without data.
-      start.first_fragment_size = 0;
+      input.start.first_fragment_size =
+          scenario.stated_parameters.contains("first_fragment_size") ? stated.first_fragment_size : 0;
     }
     if (!launch.is_lead()) return ExitStatus::passed;
     if (std::ranges::all_of(measurements, [](const reports::Measurement& each) {
@@ -90,7 +94,7 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
         }))
       throw InputError("--osu: osu_bibw alone fits nothing; add osu_latency and osu_bw");
 
-    const auto [profile, report] = calibrate(testbed, measurements, unseen, start, options.jobs);
+    const auto [profile, report] = calibrate(testbed, std::move(input), options.jobs);
     reports::write_file(*options.out, to_json(profile));
     console.out << (options.json ? to_json(report) + "\n" : summarize(report));
     return ExitStatus::passed;

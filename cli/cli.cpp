@@ -9,7 +9,7 @@
 
 #include "cli/commands.hpp"
 #include "runtime/launch/run.hpp"
-#include "scenarios/format/mca.hpp"
+#include "scenarios/format/mca_export.hpp"
 #include "scenarios/format/value_list.hpp"
 #include "scenarios/text/quantity.hpp"
 #include "twinrail/errors.hpp"
@@ -402,7 +402,7 @@ private:
 
   void add_calibrate() {
     CLI::App& command =
-        add_command("calibrate", "Fit a rail's costs to a real backend, or to OSU's output",
+        add_command("calibrate", "Fit a rail's costs to a real backend, or to a benchmark's output",
                     [this] { return calibrate_command(file_, options_, calibrate_options_, console_); });
     CLI::Option* scenario =
         command.add_option("SCENARIO", file_, "Gives the protocol, and the rail's kind and device")
@@ -410,10 +410,11 @@ private:
     command.add_option("--rail", calibrate_options_.rail, "Which of the scenario's rails, if it has several")
         ->type_name("NAME")
         ->needs(scenario);
-    CLI::Option* osu = command
-                           .add_option("--osu", calibrate_options_.osu_files,
-                                       "The output of osu_latency, osu_bw and osu_bibw")
-                           ->type_name("FILE");
+    CLI::Option* osu =
+        command
+            .add_option("--osu", calibrate_options_.osu_files,
+                        "The output of osu_latency, osu_bw and osu_bibw, of IMB's PingPong or of perftest")
+            ->type_name("FILE");
     command
         .add_option("--check", calibrate_options_.unseen_files, "More such output, to predict and not to fit")
         ->type_name("FILE");
@@ -467,7 +468,7 @@ private:
   void add_export() {
     CLI::App& command =
         add_command("export", "Print a scenario's protocol parameters as an Open MPI parameter file", [this] {
-          console_.out << to_mca(load_scenario(file_, options_.load));
+          console_.out << to_mca(load_scenario(file_, options_.load), open_mpi_version_);
           return ExitStatus::passed;
         });
     command.add_option("SCENARIO", file_, "A scenario file")->required()->type_name("");
@@ -475,6 +476,9 @@ private:
         ->required()
         ->check(CLI::IsMember({"mca"}))
         ->type_name("F");
+    command.add_option("--open-mpi", open_mpi_version_, "The major version that will read it (4)")
+        ->check(CLI::IsMember({4, 5}))
+        ->type_name("VERSION");
     add_set(command);
   }
 
@@ -538,6 +542,7 @@ private:
   SweepOptions sweep_options_;
   studies::TuneOptions tune_options_;
   CalibrateOptions calibrate_options_;
+  int open_mpi_version_ = 4;
   studies::CompareOptions compare_options_;
   studies::ExploreOptions limits_;
   studies::ExhaustiveBounds bounds_;

@@ -53,7 +53,9 @@ std::string summarize_exhaustive(const Exploration& exploration) {
 } // namespace
 
 std::string Exploration::shortfall() const {
-  if (failure || (exhaustive ? exhaustive->complete : seeded_runs + singles.runs > 0)) return "";
+  if (failure) return "";
+  if (!exhaustive && frames == 0) return "The scenario sends nothing, so there was nothing to explore.";
+  if (exhaustive ? exhaustive->complete : seeded_runs + singles.runs > 0) return "";
   if (!exhaustive) return "It made no run with other faults, limits or timing; raise --runs or --time.";
   return fmt::format(
       "The search did not finish, since {} ran out. {}; make the scenario or the bounds smaller.",

@@ -29,6 +29,8 @@ TWINRAIL_JSON_MEMBERS(RailUse, name, kind, payload_bytes, frames, packets_lost, 
                       registrations, registration_failures, drops, peak_queue_bytes, marks, pauses, trims,
                       links)
 
+TWINRAIL_JSON_MEMBERS(Memory::Ranks, first, last, ring_bytes, receive_buffer_bytes)
+TWINRAIL_JSON_MEMBERS(Memory, ring_bytes, receive_buffer_bytes, ranks)
 TWINRAIL_JSON_MEMBERS(Event, type, rank, peer, rail, at_ns, recovery_ns)
 TWINRAIL_JSON_MEMBERS(RankPlacement, rank, host, cores, devices)
 TWINRAIL_JSON_MEMBERS(Details::Firing, fault, rank, at_ns)
@@ -65,6 +67,7 @@ Json document_of(const Result& result) {
   if (result.latency_ns) json["latency_ns"] = *result.latency_ns;
   if (!result.jobs.empty()) json["jobs"] = result.jobs;
   json["rails"] = result.rails;
+  json["memory"] = result.memory;
   Json& counters = json["counters"];
   for (const core::CounterInfo& counter : core::counter_table) {
     counters[std::string(counter.name)] = result.counters.*counter.member;
@@ -88,7 +91,8 @@ namespace {
 
 void gather_numbers(const Json& json, const std::string& path, std::map<std::string, double>& numbers) {
   if (json.is_number()) numbers[path] = json.get<double>();
-  if (!json.is_structured()) return;
+  // Those would give a table other columns for every run.
+  if (!json.is_structured() || path == "memory.ranks") return;
   for (const auto& item : json.items()) {
     const bool is_named = json.is_array() && item.value().contains("name");
     const std::string key = is_named ? item.value().at("name").get<std::string>() : item.key();
@@ -101,6 +105,13 @@ void gather_numbers(const Json& json, const std::string& path, std::map<std::str
 std::string LinkUse::label() const {
   if (from.empty()) return name;
   return cable == 0 ? fmt::format("{} → {}", from, to) : fmt::format("{} → {} (cable {})", from, to, cable);
+}
+
+void Memory::add(core::Rank rank, const ReceiveMemory& own) {
+  ring_bytes = std::max(ring_bytes, own.ring_bytes);
+  receive_buffer_bytes = std::max(receive_buffer_bytes, own.receive_buffer_bytes);
+  if (ranks.empty() || static_cast<const ReceiveMemory&>(ranks.back()) != own) ranks.push_back({own, rank});
+  ranks.back().last = rank;
 }
 
 void Connections::operator+=(const Connections& more) {
@@ -172,6 +183,7 @@ Result result_from_json(const std::string& text) {
   if (json.contains("latency_ns")) read("latency_ns", result.latency_ns.emplace());
   read("jobs", result.jobs);
   read("rails", result.rails);
+  read("memory", result.memory);
   for (const core::CounterInfo& counter : core::counter_table) {
     result.counters.*counter.member = json.at("counters").value(std::string(counter.name), std::uint64_t{0});
   }

@@ -83,6 +83,27 @@ struct RailUse {
   std::vector<LinkUse> links;
 };
 
+struct ReceiveMemory {
+  std::uint64_t ring_bytes = 0;
+  std::uint64_t receive_buffer_bytes = 0;
+
+  bool operator==(const ReceiveMemory&) const = default;
+};
+
+/// Its own figures are the most that any rank has.
+struct Memory : ReceiveMemory {
+  /// Consecutive ranks that each have the same.
+  struct Ranks : ReceiveMemory {
+    core::Rank first = 0;
+    core::Rank last = 0;
+  };
+
+  std::vector<Ranks> ranks;
+
+  /// Takes the ranks in order.
+  void add(core::Rank rank, const ReceiveMemory& own);
+};
+
 struct JobUse {
   std::string name;
   std::int64_t elapsed_ns = 0;
@@ -148,6 +169,7 @@ struct Result {
   std::optional<Latency> latency_ns;
   std::vector<JobUse> jobs;
   std::vector<RailUse> rails;
+  Memory memory;
   core::Counters counters;
   std::vector<std::string> states;
   std::vector<FaultUse> faults;

@@ -47,6 +47,16 @@ std::string rows_of_keys(const Tuning& tuning) {
   return text;
 }
 
+std::string describe_gain(const Tuning& tuning) {
+  const Tuning::Winner& winner = *tuning.winner;
+  const std::string change = change_from(tuning.baseline->mean, winner.value.mean);
+  if (tuning.has_gain()) return change;
+  const bool is_worse = winner.gain && -winner.gain->mean > winner.gain->margin.value_or(0);
+  return (is_worse ? "none: the best of these values gives " + change
+                   : "none that the seeds cannot explain") +
+         "; keep the scenario's own values";
+}
+
 std::string describe(const Tuning& tuning, const Tuning::Confirmation& real) {
   const double value = median(real.values);
   const double baseline = median(real.baselines);
@@ -108,9 +118,7 @@ std::string summarize(const Tuning& tuning) {
                                         count_of(tuning.fresh_seeds, "fresh seed")));
     if (tuning.baseline) {
       text += row_of("baseline", format_value(tuning, *tuning.baseline));
-      text += row_of("gain", tuning.has_gain()
-                                 ? change_from(tuning.baseline->mean, winner->value.mean)
-                                 : "none that the seeds cannot explain; keep the scenario's own values");
+      text += row_of("gain", describe_gain(tuning));
     }
     text += row_of("explored", "nothing found in " + count_of(tuning.explored_runs, "run"));
   }

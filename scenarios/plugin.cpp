@@ -31,6 +31,8 @@ Registry load_plugin(const std::filesystem::path& library) {
     add_names(registry);
   } catch (const std::exception& error) {
     throw refusal(fmt::format("twinrail_register threw: {}", error.what()));
+  } catch (...) {
+    throw refusal("twinrail_register threw");
   }
   return registry;
 }

@@ -38,6 +38,8 @@ void install_own(core::Policies& into, PolicyKind kind, const PolicyChoice& choi
     std::visit(make_and_install, type->make);
   } catch (const std::exception& error) {
     throw InputError(fmt::format("the {} cannot be made: {}", title_of(kind, name), error.what()));
+  } catch (...) {
+    throw InputError(fmt::format("the {} cannot be made: its factory threw", title_of(kind, name)));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <string>
 
@@ -54,6 +55,13 @@ struct ProgramCommand {
   bool shows_output = true;
 };
 
+/// A line of an Open MPI parameter file.
+struct McaParameter {
+  std::string value;
+  std::uint32_t line = 0;
+  bool is_used = false;
+};
+
 /// A scenario resolved for one backend: validated, with every default filled in.
 struct Scenario {
   std::string source;                       ///< The file, for messages.
@@ -87,6 +95,7 @@ struct Scenario {
   std::vector<std::string> notes;
   /// The protocol keys that the user has set, for all rails or for one.
   std::set<std::string, std::less<>> stated_parameters;
+  std::map<std::string, McaParameter> mca_parameters; ///< Of its `mca_file`, by name.
   /// For a scenario that comes from a trace and is recorded again: the keys that were left unset at first.
   std::optional<std::vector<std::string>> inherited_default_keys;
   /// Makes the result say which frames each fault hit.

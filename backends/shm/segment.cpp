@@ -8,17 +8,17 @@ namespace {
 constexpr std::size_t page = 4096;
 constexpr std::size_t ack_slots = 256;
 
-/// The queue is shared by all senders and answers "full", so it need not hold all their credits. Kept
-/// small, it stays in the cache.
-Fifo::Shape frame_queue_shape(const core::RailNeeds& needs) {
+} // namespace
+
+// The queue is shared by all senders and answers "full", so it need not hold all their credits. Kept
+// small, it stays in the cache.
+Fifo::Shape Segment::frame_queue_shape(const core::RailNeeds& needs) {
   constexpr std::size_t budget = std::size_t{4} << 20U;
   constexpr std::size_t most_slots = 256;
   const std::size_t payload = std::max<std::size_t>(needs.buffer_payload, 1);
   return {std::bit_floor(std::clamp<std::size_t>(budget / payload, 2, most_slots)),
           core::max_data_header + payload};
 }
-
-} // namespace
 
 Segment::Segment(core::Rank ranks, const core::RailNeeds& needs, const MemorySource& source)
     : frames_(frame_queue_shape(needs)), acks_{ack_slots, core::max_header},

@@ -11,6 +11,8 @@ class Segment {
 public:
   static constexpr std::size_t exposures_per_rank = 4096;
 
+  static Fifo::Shape frame_queue_shape(const core::RailNeeds& needs);
+
   Segment(core::Rank ranks, const core::RailNeeds& needs, const MemorySource& source = inherited_memory);
 
   std::uint32_t rings() const { return rings_; }

@@ -42,6 +42,8 @@ void Channel::connect(Rank peer) {
   turn_to(peer, env_.parameters.first_sequence, env_.parameters.first_sequence, EagerShare(env_));
   links_.connect();
   if (links_.size() == 0) liveness_.declare_dead();
+  // A control may have set its timer as it started, and may let nothing through until then.
+  for (const Link& link : links_) env_.agenda.wake_by(entry_, link.out.congestion_alarm());
 }
 
 void Channel::restore(Rank peer, const Record& record) {

@@ -65,6 +65,7 @@ struct Audit {
   std::size_t frames_in_use = 0;
   std::size_t frames_allocated = 0;
   std::size_t early_messages = 0;
+  std::array<std::uint32_t, max_rails> rings{}; ///< That it has made for its peers, by rail.
 };
 
 /// One link at one moment, for a person to read.

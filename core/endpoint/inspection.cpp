@@ -61,6 +61,7 @@ Audit Endpoint::audit() const {
   Audit audit{.frames_in_use = parts.env.pool.in_use(),
               .frames_allocated = parts.env.pool.allocated(),
               .early_messages = parts.inbox.early_messages()};
+  std::ranges::transform(parts.env.rails, audit.rings.begin(), &LocalRail::rings_made);
   parts.requests.sends().for_each([&](const SendRequest& send) {
     if (send.state == Request::State::active)
       audit.requests.emplace_back(describe(send, parts.env.self)).cookie = send.status.cookie;

@@ -24,4 +24,13 @@ core::Time Curve::at(std::uint64_t size) const {
       std::max(0.0, seconds(start) + slope * (static_cast<double>(size) - bytes(start))));
 }
 
+FrameTimes SizedCosts::at(Carriage carriage, std::uint64_t size, bool has_checksum) const {
+  const bool is_direct = carriage == Carriage::direct;
+  const FrameTimes plain = (is_direct                                     ? direct
+                            : carriage == Carriage::ring && !ring.empty() ? ring
+                                                                          : copied)
+                               .at(size);
+  return has_checksum ? plain + (is_direct ? direct_checksum : copied_checksum).at(size) : plain;
+}
+
 } // namespace twinrail::models

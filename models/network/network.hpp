@@ -38,7 +38,6 @@ struct NetworkLink {
   enum class Sharing : std::uint8_t {
     shared,
     unlimited, ///< Every flow gets the whole bandwidth.
-    by_a_rule, ///< Such as Wi-Fi's, which only SimGrid knows.
   };
 
   double bandwidth = 0; ///< Without faults.
@@ -66,7 +65,7 @@ struct NetworkPath {
   Links links;          ///< A null follows the last. They stay valid for the whole run.
   // On a platform:
   Time latency_beyond_links{};
-  simgrid::s4u::Host* from = nullptr;
+  simgrid::s4u::Host* from = nullptr; ///< Null if some of the links are not the platform's own.
   simgrid::s4u::Host* to = nullptr;
 };
 

@@ -13,6 +13,13 @@ std::uint64_t saturating_product(const std::vector<std::uint32_t>& factors) {
 
 } // namespace
 
+core::Time LossRecovery::time_for(std::uint32_t timeouts, core::Time latency) const {
+  core::Time total{};
+  for (std::uint32_t earlier = 0; earlier < timeouts; ++earlier)
+    total += core::backed_off(std::max(least_timeout, 3 * latency), earlier, longest_timeout);
+  return total;
+}
+
 std::optional<std::uint64_t> port_count(const Topology& topology) {
   if (const auto* tree = std::get_if<FatTree>(&topology)) return saturating_product(tree->down);
   if (const auto* torus = std::get_if<Torus>(&topology)) return saturating_product(torus->dimensions);

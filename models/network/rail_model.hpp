@@ -28,15 +28,6 @@ using Topology = std::variant<Switch, FatTree, Torus, Dragonfly, PlatformFile, W
 /// How many adapters a fat tree, torus or dragonfly has ports for, saturating; nothing for the others.
 std::optional<std::uint64_t> port_count(const Topology& topology);
 
-/// The time that a rank's processor spends on frames.
-struct HostCosts {
-  core::Time send_overhead{};
-  core::Time receive_overhead{};
-  core::Time gap{}; ///< The least time between two frames from one rank.
-  std::optional<double> copy_bandwidth;
-  SizedCosts costs; ///< On top of those.
-};
-
 /// How a transport recovers from lost packets by itself.
 struct LossRecovery {
   std::uint32_t packet_size = 4096;
@@ -44,6 +35,11 @@ struct LossRecovery {
   std::uint32_t packets_to_notice = 1;
   core::Time least_timeout{};
   core::Time longest_timeout{};
+  /// In packets: the least to which a loss halves its congestion window, if it has one.
+  std::optional<std::uint32_t> least_window;
+
+  /// So many timeouts in a row, each longer than the last, on a path of this latency.
+  core::Time time_for(std::uint32_t timeouts, core::Time latency) const;
 };
 
 enum class LinkModel : std::uint8_t { flow, queue };

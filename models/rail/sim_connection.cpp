@@ -59,6 +59,22 @@ void SimConnection::prefetch(int step) const {
   core::prefetch(&from_);
 }
 
+bool SimConnection::is_being_made() {
+  if (setup_ == Setup::not_begun) {
+    setup_ = back().setup_ = Setup::under_way;
+    fabric_.events.schedule<&SimConnection::on_made>(
+        std::max(from_.host().clock, fabric_.events.now()) + *fabric_.model.connect_time, *this);
+  }
+  return setup_ == Setup::under_way;
+}
+
+void SimConnection::on_made() {
+  for (SimConnection* direction : {this, &back()}) {
+    direction->setup_ = Setup::done;
+    if (direction->owes_room) direction->from_.report_room(*direction);
+  }
+}
+
 void SimConnection::admit(SimFrame& sim_frame) {
   sim_frame.state.connection = this;
   sim_frame.state.serial = sim_frame.has_serial() ? next_serial_++ : next_serial_;
@@ -100,6 +116,7 @@ bool SimConnection::loses_a_datagram(const SimFrame& sim_frame) {
 }
 
 void SimConnection::put_on_wire(SimFrame& sim_frame, Time sent_at) {
+  if (fabric_.has_platform) update_path();
   if (loss_ && sim_frame.state.kind != SimFrame::Kind::death) {
     loss_->carry(sim_frame, sent_at);
     return;
@@ -150,9 +167,9 @@ void SimConnection::send_as_delay(SimFrame& sim_frame) {
 void SimConnection::on_arrival(SimFrame& sim_frame) {
   if (loses_a_datagram(sim_frame)) return discard(sim_frame);
   const SimFrame::Kind kind = sim_frame.state.kind;
-  const FrameCosts* costs = fabric_.sized_costs_of(kind);
-  if (costs == nullptr || kind == SimFrame::Kind::get_request) return on_reaching_rank(sim_frame);
-  Time arrival = fabric_.events.now() + costs->delay.at(sim_frame.state.payload.size);
+  const auto sized = fabric_.sized_costs_of(sim_frame.load());
+  if (!sized || kind == SimFrame::Kind::get_request) return on_reaching_rank(sim_frame);
+  Time arrival = fabric_.events.now() + sized->delay;
   // A small frame's shorter delay must not let it overtake.
   if (kind != SimFrame::Kind::control) arrival = last_arrival_ = std::max(last_arrival_, arrival);
   fabric_.events.schedule<&SimFrame::reach_rank>(arrival, sim_frame);
@@ -203,8 +220,8 @@ void SimConnection::cancel_queued() {
 void SimConnection::start_next() {
   const SimFrame& head = *queue_.front();
   EventQueue& events = fabric_.events;
-  if (head.state.departs_at > events.now()) {
-    events.schedule<&SimConnection::start_next>(head.state.departs_at, *this);
+  if (const Time departure = departure_of(head); departure > events.now()) {
+    events.schedule<&SimConnection::start_next>(departure, *this);
   } else if (within_node_) {
     const Time end = from_.reserve_copy_to(to_, core::transfer_time(head.wire_size(), path().bandwidth));
     events.schedule<&SimConnection::on_copied_within_node>(end, *this);
@@ -217,7 +234,7 @@ std::uint64_t SimConnection::on_transmitted(bool is_lost) {
   finish_head(is_lost);
   const SimFrame* next = queue_.front();
   if (next == nullptr) return 0;
-  if (next->state.departs_at <= fabric_.events.now()) return size_on_links(*next);
+  if (departure_of(*next) <= fabric_.events.now()) return size_on_links(*next);
   start_next();
   return 0;
 }

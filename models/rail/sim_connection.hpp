@@ -30,6 +30,8 @@ public:
   /// The frames that have not left yet.
   std::uint32_t backlog() const { return backlog_; }
 
+  /// For a rail with a `connect_time`. The first call at either end begins to make the connection.
+  bool is_being_made();
   void enqueue(SimFrame& sim_frame);
   /// For a small frame that does not wait behind data.
   void send_apart(SimFrame& sim_frame);
@@ -46,10 +48,18 @@ public:
   std::array<std::uint32_t, 2> occupied{};
   std::uint32_t next_slot = 0;
   std::uint32_t open_gets = 0;
-  bool owes_room = false;  ///< The sender has been turned away.
-  bool has_failed = false; ///< The sender has learnt that the receiver is dead.
+  bool owes_room = false;     ///< The sender has been turned away.
+  bool has_failed = false;    ///< The sender has learnt that the receiver is dead.
+  bool has_made_ring = false; ///< For the frames of the other direction.
 
 private:
+  enum class Setup : std::uint8_t { not_begun, under_way, done };
+
+  void on_made();
+  /// The transport takes a frame once its window has let the last one go.
+  Time departure_of(const SimFrame& head) const {
+    return loss_ ? std::max(head.state.departs_at, loss_->last_sent_at()) : head.state.departs_at;
+  }
   NetworkFrame& leaving() override { return *queue_.front(); }
   std::uint64_t on_transmitted(bool is_lost) override;
   void on_delivered(NetworkFrame& frame, const Delivery& delivery) override;
@@ -82,6 +92,7 @@ private:
   std::uint32_t departures_due_ = 0; ///< Of frames that are sent apart.
   std::uint32_t backlog_ = 0;
   bool within_node_;
+  Setup setup_ = Setup::not_begun;
   Time last_delay_ends_{};
   Time last_data_off_wire_{};
   Time last_arrival_{};

@@ -82,6 +82,13 @@ struct SimFrame : NetworkFrame {
     std::byte* get_into = nullptr;
   };
 
+  /// What its costs depend on.
+  struct Load {
+    Kind kind{};
+    std::uint64_t bytes = 0;
+    core::Path path{};
+  };
+
   std::uint32_t index = 0;
   State state;
   core::ListHook<SimFrame> hook;
@@ -93,6 +100,7 @@ struct SimFrame : NetworkFrame {
   void ask_again();
   void reach_rank();
   void prefetch(int step) const;
+  Load load() const { return {state.kind, state.payload.size, state.path}; }
   bool holds_credit() const { return state.kind <= Kind::put; }
   bool has_serial() const { return state.kind <= Kind::control; }
   bool is_get() const { return state.kind == Kind::get_request || state.kind == Kind::get_reply; }
@@ -115,9 +123,14 @@ struct SimFabric {
   std::uint64_t seed = 0;
   std::span<const std::uint32_t>
       position_in_node; ///< By rank. Only a node's layout or several adapters need it.
+  // The protocol's settings, which decide what a frame costs its host.
+  bool is_reliable = false;
+  bool has_checksums = false;
 
   Routes* routes = platform.routes(index); ///< Null if the rail stays within each node.
   bool has_packets = routes != nullptr && routes->network().delivers();
+  bool has_platform = std::holds_alternative<PlatformFile>(model.topology); ///< Its latencies may change.
+  bool has_host_costs = !model.frames_are_free();
   bool has_sized_costs = !model.costs.empty();
   std::vector<SimRail*> rails; ///< By rank.
   core::Slab<SimFrame> frames;
@@ -127,11 +140,14 @@ struct SimFabric {
   /// The first time that a sender overran its credits, which real hardware would punish.
   std::string overrun;
 
-  /// Null for a frame that has none. Its size is its payload's.
-  const FrameCosts* sized_costs_of(SimFrame::Kind kind) const {
+  /// Nothing for a frame that has none.
+  std::optional<FrameTimes> sized_costs_of(const SimFrame::Load& load) const {
     using enum SimFrame::Kind;
-    if (!has_sized_costs || kind == ack || kind == probe || kind == death) return nullptr;
-    return kind == frame || kind == control ? &model.costs.copied : &model.costs.direct;
+    if (!has_sized_costs || load.kind == ack || load.kind == probe || load.kind == death) return std::nullopt;
+    const Carriage carriage = load.kind != frame && load.kind != control ? Carriage::direct
+                              : load.path == core::Path::ring            ? Carriage::ring
+                                                                         : Carriage::queue;
+    return model.costs.at(carriage, load.bytes, has_checksums);
   }
 
   SimFrame& new_frame(const SimFrame::State& state) {

@@ -40,9 +40,7 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
   const SimConnection& connection = connection_to(peer);
   const NetworkPath& path = connection.path();
   // A peer may work through all its buffers before it answers.
-  const std::uint64_t largest = fabric_.needs.buffer_payload;
-  const Time per_frame = model.send_overhead + model.receive_overhead + model.gap +
-                         std::max(model.costs.copied.total(largest), model.costs.direct.total(largest));
+  const Time per_frame = fabric_.has_host_costs || model.ring_poll ? processor_.longest_frame() : Time();
   return core::Route{
       .latency = path.latency,
       .bandwidth = path.bandwidth,
@@ -59,34 +57,9 @@ std::optional<core::Route> SimRail::connect(Rank peer) {
 
 // Sending
 
-void SimRail::spend_on_copying(std::uint64_t bytes) {
-  if (const auto bandwidth = fabric_.model.copy_bandwidth)
-    host_.clock += core::transfer_time(bytes, *bandwidth);
-}
-
-Time SimRail::spend_on_sending(Kind kind, std::uint64_t bytes) {
-  host_.clock += fabric_.model.send_overhead;
-  if (kind == Kind::frame) spend_on_copying(bytes);
-  Time departure = std::max(host_.clock, next_departure_);
-  if (const FrameCosts* costs = fabric_.sized_costs_of(kind)) {
-    host_.clock = std::max(host_.clock, host_.busy_until);
-    host_.busy_until = host_.clock + costs->processor.at(bytes);
-    departure = std::max({departure, host_.clock, sized_gap_ends_});
-    sized_gap_ends_ = departure + costs->gap.at(bytes);
-  }
-  if (fabric_.model.gap > Time()) next_departure_ = departure + fabric_.model.gap;
-  return departure;
-}
-
-void SimRail::spend_on_receiving(Kind kind, std::uint64_t bytes) {
-  if (const FrameCosts* costs = fabric_.sized_costs_of(kind))
-    host_.clock = host_.busy_until = std::max(host_.clock, host_.busy_until + costs->processor.at(bytes));
-  host_.clock += fabric_.model.receive_overhead;
-  if (kind == Kind::frame) spend_on_copying(bytes);
-}
-
 bool SimRail::turns_away(SimConnection& connection) const {
   const bool is_full =
+      (fabric_.model.connect_time && connection.is_being_made()) ||
       connection.backlog() + connection.open_gets >= fabric_.model.send_queue.value_or(UINT32_MAX);
   connection.owes_room = connection.owes_room || is_full;
   return is_full;
@@ -117,7 +90,7 @@ Posted SimRail::post(const core::Outbound& frame, SimFrame::State state) {
   state.lane = frame.lane;
   state.is_borrowed = !(frame.payload.size <= fabric_.model.inline_size);
   state.payload = frame.payload;
-  state.departs_at = spend_on_sending(state.kind, frame.payload.size);
+  state.departs_at = processor_.send({state.kind, frame.payload.size, state.path}, frame.header);
   SimFrame& sim_frame = fabric_.new_frame(state);
   sim_frame.header.assign(frame.header);
   if (!state.is_borrowed) sim_frame.state.payload = sim_frame.copy.assign(frame.payload);
@@ -154,7 +127,7 @@ Posted SimRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes 
   SimFrame& request = fabric_.new_frame({.kind = Kind::get_request,
                                          .epoch = connection.epoch,
                                          .id = id,
-                                         .departs_at = spend_on_sending(Kind::get_request, to.size),
+                                         .departs_at = processor_.send({Kind::get_request, to.size}),
                                          .payload = {nullptr, to.size},
                                          .remote = from,
                                          .get_into = to.data});
@@ -176,9 +149,10 @@ Posted SimRail::get_at_once(Rank peer, core::RemoteAddress from, core::MutableBy
   const auto source = rail_of(peer).find_exposed(from, to.size);
   if (!source || rail_of(peer).dead_) return Posted::failed;
   const NetworkPath& path = connection_to(peer).path();
-  const Time asked_at = spend_on_sending(Kind::get_request, to.size);
+  const Time asked_at = processor_.send({Kind::get_request, to.size});
   const Time copied_at = rail_of(peer).reserve_copy_to(*this, core::transfer_time(to.size, path.bandwidth));
   host_.clock = std::max(asked_at, copied_at) + 2 * path.latency;
+  processor_.checksum(to.size);
   copy_bytes(as_const(*source), to.data);
   return Posted::done;
 }
@@ -186,7 +160,7 @@ Posted SimRail::get_at_once(Rank peer, core::RemoteAddress from, core::MutableBy
 Posted SimRail::post_header(Kind kind, Rank peer, Bytes header) {
   SimConnection& connection = connection_to(peer);
   if (connection.has_failed) return Posted::failed;
-  SimFrame& sim_frame = fabric_.new_frame({.kind = kind, .departs_at = spend_on_sending(kind, 0)});
+  SimFrame& sim_frame = fabric_.new_frame({.kind = kind, .departs_at = processor_.send({kind})});
   sim_frame.header.assign(header);
   // A probe waits in the queues behind the data, and may be dropped like it.
   const bool goes_as_data = kind == Kind::probe && (connection.is_lossy() || connection.has_packets());
@@ -233,6 +207,7 @@ void SimRail::on_arrival(SimFrame& sim_frame) {
     serve_get(sim_frame, *back);
   } else {
     land(sim_frame);
+    has_arrivals_ = true;
     news_.push_back(sim_frame);
     host_.wake();
   }
@@ -244,8 +219,7 @@ void SimRail::serve_get(SimFrame& request, SimConnection& back) {
   if (const Time usable_at = host_.outage_ends(fabric_.index); usable_at > now)
     return usable_at == core::never ? fabric_.release(request)
                                     : fabric_.events.schedule<&SimFrame::reach_rank>(usable_at, request);
-  if (const FrameCosts* costs = fabric_.sized_costs_of(Kind::get_request))
-    host_.busy_until = std::max(host_.busy_until, now) + costs->processor.at(request.state.payload.size);
+  processor_.serve_get(request.load());
   request.state.kind = Kind::get_reply;
   request.state.delivery.reset();
   back.enqueue(request);
@@ -260,6 +234,7 @@ void SimRail::land(const SimFrame& sim_frame) {
 }
 
 void SimRail::poll(core::RailListener& listener) {
+  if (rings_ > 0 && std::exchange(has_arrivals_, false)) processor_.poll_rings(rings_);
   while (SimFrame* sim_frame = news_.pop_front()) {
     hand_over(*sim_frame, listener);
     fabric_.release(*sim_frame);
@@ -285,6 +260,7 @@ void SimRail::hand_over(const SimFrame& sim_frame, core::RailListener& listener)
     host_.on_held_up(fabric_.index, peer, *state.delivery);
   if (state.kind == Kind::get_reply) {
     --back.open_gets;
+    processor_.checksum(state.payload.size);
     if (back.owes_room) report_room(back);
     return listener.on_got(peer, state.id);
   }
@@ -297,7 +273,7 @@ void SimRail::hand_over(const SimFrame& sim_frame, core::RailListener& listener)
 void SimRail::hand_over_frame(const SimFrame& sim_frame, core::RailListener& listener) {
   const SimFrame::State& state = sim_frame.state;
   const Rank peer = state.connection->from().rank_;
-  spend_on_receiving(state.kind, sim_frame.is_trimmed() ? 0 : state.payload.size);
+  processor_.receive({state.kind, sim_frame.is_trimmed() ? 0 : state.payload.size, state.path});
   if (!sim_frame.is_trimmed()) {
     return listener.on_frame({.peer = peer,
                               .header = sim_frame.header.bytes(),
@@ -313,9 +289,13 @@ void SimRail::hand_over_frame(const SimFrame& sim_frame, core::RailListener& lis
 
 // Memory
 
-core::Key SimRail::make_ring(Rank /*peer*/) { return ++last_key_; }
+core::Key SimRail::make_ring(Rank peer) {
+  if (!std::exchange(connection_to(peer).has_made_ring, true)) ++rings_;
+  return ++last_key_;
+}
 
 core::Key SimRail::expose(Rank /*peer*/, Bytes range, core::Access /*access*/) {
+  processor_.register_memory(range.size);
   exposed_[++last_key_] = range;
   return last_key_;
 }
@@ -340,6 +320,7 @@ void SimRail::reopen(Rank peer, core::Epoch epoch) {
   connection.occupied = {};
   connection.open_gets = 0;
   connection.next_slot = 0;
+  if (std::exchange(connection.has_made_ring, false)) --rings_;
   if (connection.owes_room) report_room(connection);
 }
 

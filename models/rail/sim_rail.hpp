@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/containers/flat_map.hpp"
+#include "models/rail/processor.hpp"
 #include "models/rail/sim_connection.hpp"
 
 namespace twinrail::models {
@@ -60,13 +61,10 @@ public:
 private:
   SimRail& rail_of(core::Rank peer) const { return *fabric_.rails[static_cast<std::size_t>(peer)]; }
   [[gnu::noinline]] std::unique_ptr<SimConnection> open_connection(core::Rank peer);
-  /// Returns when the frame may leave.
-  Time spend_on_sending(SimFrame::Kind kind, std::uint64_t bytes);
-  void spend_on_receiving(SimFrame::Kind kind, std::uint64_t bytes);
-  void spend_on_copying(std::uint64_t bytes);
   core::Posted post(const core::Outbound& frame, SimFrame::State state);
   core::Posted post_header(SimFrame::Kind kind, core::Rank peer, core::Bytes header);
-  /// Says whether the send queue is full. If so, the sender is told when it has room.
+  /// Says whether the send queue is full, or the connection is still being made. If so, the sender is told
+  /// when it has room.
   bool turns_away(SimConnection& connection) const;
   core::Posted get_at_once(core::Rank peer, core::RemoteAddress from, core::MutableBytes to);
   void serve_get(SimFrame& request, SimConnection& back);
@@ -81,15 +79,16 @@ private:
   SimFabric& fabric_;
   core::Rank rank_;
   SimHost& host_;
+  Processor processor_{fabric_, host_};
   core::FlatMap<std::uint64_t, std::unique_ptr<SimConnection>> connections_;
   core::IntrusiveList<SimFrame> news_;
   core::FlatMap<core::Key, core::Bytes> exposed_;
   core::Key last_key_ = 0;
-  Time next_departure_{};
-  Time sized_gap_ends_{}; ///< Ack frames do not wait for it.
   Time copies_out_end_{};
   Time copies_in_end_{};
   std::unique_ptr<SlowSpells> slow_copies_;
+  std::uint32_t rings_ = 0;
+  bool has_arrivals_ = false; ///< Since the last poll.
   bool dead_ = false;
 };
 

@@ -91,8 +91,7 @@ bool FlowNetwork::claim_links(Flow& flow) {
     hand_over_frames_on(shared(link));
     const Flow* other = std::exchange(shared(link).last_user, &flow);
     has_marked = true;
-    is_alone = is_alone && shared(link).flows_in_solver == 0 && other != &flow &&
-               link->sharing == NetworkLink::Sharing::shared;
+    is_alone = is_alone && shared(link).flows_in_solver == 0 && other != &flow;
   }
   // Without a mark it could not be found when a speed changes.
   return is_alone && has_marked;
@@ -143,8 +142,7 @@ FlowNetwork::SharedLink* FlowNetwork::link_to_share(const Flow& flow) const {
     return nullptr;
   const auto needs_solver = [&](NetworkLink* link) {
     return link->sharing != NetworkLink::Sharing::unlimited &&
-           (link->sharing == NetworkLink::Sharing::by_a_rule || shared(link).flows_in_solver > 0 ||
-            std::ranges::count(flow.loaded_, link) > 1);
+           (shared(link).flows_in_solver > 0 || std::ranges::count(flow.loaded_, link) > 1);
   };
   return std::ranges::none_of(flow.loaded_, needs_solver) ? meeting : nullptr;
 }
@@ -221,7 +219,7 @@ void FlowNetwork::hand_to_solver(Flow& flow, double bytes) {
     action->set_bound(-1);
     return;
   }
-  // A platform's own hosts are used where they can be, since a Wi-Fi link has a rate for each.
+  // A platform's own route is used where it can be, so that SimGrid shares the links as it would by itself.
   const NetworkPath& path = flow.path();
   const auto [from, to] = path.from != nullptr && flow.loaded_.size() == path.links.size()
                               ? std::pair(path.from, path.to)

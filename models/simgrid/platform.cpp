@@ -75,7 +75,7 @@ struct Platform::Engine {
       : events(queue), simgrid(start_simgrid()), alarm(std::make_shared<AlarmModel>(queue)) {
     for (std::size_t rail = 0; rail < rails.size(); ++rail) {
       if (const auto* file = std::get_if<PlatformFile>(&rails[rail].topology))
-        hosts = load_platform_file(rail, *file, nodes);
+        loaded = load_platform_file(rail, *file, nodes);
     }
     flows.emplace(events);
     for (const RailModel& rail : rails) routes.push_back(make_routes(rail, routes.size(), nodes, seed));
@@ -90,8 +90,11 @@ struct Platform::Engine {
     if (model.link_model == LinkModel::queue)
       network = &queues.emplace_back(events, model, Random(seed, "queues", rail));
     has_flows = has_flows || model.link_model == LinkModel::flow;
-    if (std::holds_alternative<PlatformFile>(model.topology))
-      return std::make_unique<PlatformRoutes>(*network, rail, hosts, nodes);
+    if (std::holds_alternative<PlatformFile>(model.topology)) {
+      auto of_file = std::make_unique<PlatformRoutes>(*network, rail, loaded);
+      routes_of_file = of_file.get();
+      return of_file;
+    }
     auto generated = std::make_unique<GraphRoutes>(*network, model, nodes);
     if (model.routes_each_packet()) queues.back().route_each_packet(*generated);
     return generated;
@@ -99,11 +102,13 @@ struct Platform::Engine {
 
   void on_step(double step) {
     events.advance_to(alarm->time_after(step));
+    if (routes_of_file != nullptr) routes_of_file->follow_latency_profiles();
     flows->finish_solved_frames();
     events.run_due_events();
     // Where all rails have queues and no platform changes by itself, SimGrid has nothing to add. A step of
     // its own costs more than most events.
-    while (hosts.empty() && !has_flows && !events.stopped() && events.next_time() != core::never) {
+    while (routes_of_file == nullptr && !has_flows && !events.stopped() &&
+           events.next_time() != core::never) {
       events.advance_to(events.next_time());
       events.run_due_events();
     }
@@ -113,8 +118,9 @@ struct Platform::Engine {
   EventQueue& events;
   sg::Engine& simgrid;
   std::shared_ptr<AlarmModel> alarm;
-  Hosts hosts;                      ///< Of the platform file.
-  std::optional<FlowNetwork> flows; ///< Made once that has been loaded.
+  LoadedPlatform loaded; ///< Empty without a platform file.
+  PlatformRoutes* routes_of_file = nullptr;
+  std::optional<FlowNetwork> flows; ///< Made once the file has been loaded.
   bool has_flows = false;
   std::deque<QueueNetwork> queues;
   std::vector<std::unique_ptr<Routes>> routes; ///< By rail.
@@ -128,7 +134,9 @@ Platform::~Platform() = default;
 
 Routes* Platform::routes(std::size_t rail) { return engine_->routes[rail].get(); }
 
-double Platform::host_speed(Node node) const { return engine_->hosts[node]->get_speed(); }
+double Platform::host_speed(Node node) const { return engine_->loaded.hosts[node]->get_speed(); }
+
+const std::vector<std::string>& Platform::notes() const { return engine_->loaded.notes; }
 
 void Platform::count_flows_on_links() { engine_->flows->count_on_links(); }
 

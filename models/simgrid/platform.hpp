@@ -23,6 +23,8 @@ public:
   Routes* routes(std::size_t rail);
   /// In flops a second. It needs a platform file.
   double host_speed(Node node) const;
+  /// What of a platform file is not honoured.
+  const std::vector<std::string>& notes() const;
   /// The queue model counts what its links carry in any case.
   void count_flows_on_links();
   /// The most flows that were in the flow model's solver at one time, if it has had far more work than the

@@ -33,7 +33,8 @@ public:
                                                                                  : within_rail(common);
   }
 
-  std::string of_buffers() const {
+  std::string of_buffers(double total_seconds) const {
+    if (2 * seconds_connecting() > total_seconds) return within_rail("connect_time");
     const core::Counters& counters = result_.counters;
     if (counters.congestion_stalls > counters.pool_stalls + counters.window_stalls)
       return "protocol.congestion_control";
@@ -92,6 +93,22 @@ private:
            history_.messages[flight.message].is_delivered();
   }
 
+  /// Of all messages that were posted before their ranks had connected.
+  double seconds_connecting() const {
+    std::map<std::pair<Rank, Rank>, Time> connected_at;
+    std::map<Index, Time> waits;
+    for (const Flight& flight : history_.flights) {
+      if (flight.rail != slowest_ || flight.message == none) continue;
+      const Time at =
+          connected_at.try_emplace(std::minmax(flight.from, flight.to), flight.sent).first->second;
+      if (const Time wait = at - history_.messages[flight.message].posted; wait > Time() && delivers(flight))
+        waits[flight.message] = std::min(wait, rail().connect_time);
+    }
+    double seconds = 0;
+    for (const auto& [message, wait] : waits) seconds += core::to_seconds(wait);
+    return seconds;
+  }
+
   SecondsByKey delays() const {
     SecondsByKey suspects;
     double& latency = suspects[within_rail(rail().key_of_latency)];
@@ -116,12 +133,19 @@ private:
     const std::vector<RunSetup::Cost>& costs = rail().costs;
     std::vector<double> seconds(costs.size());
     std::set<Rank> senders;
+    std::set<Index> exposed;
     for (const Flight& flight : history_.flights) {
       if (flight.rail != slowest_ || !delivers(flight)) continue;
       senders.insert(flight.from);
-      for (std::size_t i = 0; i < costs.size(); ++i)
-        seconds[i] +=
-            core::to_seconds(costs[i].of_frame(flight.size, flight.is_get || flight.way == trace::Way::put));
+      const bool is_direct = flight.is_get || flight.way == trace::Way::put;
+      const bool is_first_direct = is_direct && exposed.insert(flight.message).second;
+      for (std::size_t i = 0; i < costs.size(); ++i) {
+        if (costs[i].per == RunSetup::Cost::Per::frame) {
+          seconds[i] += core::to_seconds(costs[i].of_frame(flight.size, is_direct));
+        } else if (is_first_direct) {
+          seconds[i] += core::to_seconds(costs[i].of_frame(history_.messages[flight.message].size, true));
+        }
+      }
     }
     SecondsByKey suspects;
     for (std::size_t i = 0; i < costs.size(); ++i)
@@ -150,7 +174,7 @@ std::string bottleneck_of(Cause cause, double total_ns, const History& history, 
   case Cause::match: return "workload";
   case Cause::credits:
     return inquiry.rail_parameter("receive_credits", &core::RailParameters::receive_credits);
-  case Cause::buffer: return inquiry.of_buffers();
+  case Cause::buffer: return inquiry.of_buffers(1e-9 * total_ns);
   case Cause::wire: return history.setup.is_simulated ? inquiry.of_wire(1e-9 * total_ns) : "";
   case Cause::queueing:
   case Cause::pause: return inquiry.of_queues();

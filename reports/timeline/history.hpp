@@ -24,8 +24,11 @@ inline constexpr Index none = UINT32_MAX;
 struct RunSetup {
   /// Time that a simulated frame keeps from the frames behind it.
   struct Cost {
+    enum class Per : std::uint8_t { frame, message };
+
     std::string key; ///< Within its rail.
     std::function<Time(std::uint64_t size, bool is_direct)> of_frame;
+    Per per = Per::frame; ///< For a message, `of_frame` gets its size.
   };
   struct Rail {
     std::string name;
@@ -34,6 +37,7 @@ struct RunSetup {
     std::string key_of_latency;
     std::vector<Cost> costs;
     bool spreads_packets = false;
+    Time connect_time{};
   };
   struct Fault {
     enum class Target : std::uint8_t { frames, rank, links };

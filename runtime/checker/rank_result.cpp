@@ -14,9 +14,9 @@ concept OneOf = (std::same_as<T, Listed> || ...);
 /// Both ends are the same program, so these can travel as their bytes. They are listed, since a serializer
 /// for all plain structs would clash with the library's own, which other files use.
 template <class T>
-concept PlainStruct =
-    OneOf<T, core::Counters, core::RailCounters, core::RailEvent, core::Audit::UnmatchedMessage,
-          core::Audit::LinkAudit, backends::NetworkCounters, std::optional<backends::IpAddress>, Traffic>;
+concept PlainStruct = OneOf<T, core::Counters, core::RailCounters, core::RailEvent,
+                            core::Audit::UnmatchedMessage, core::Audit::LinkAudit, backends::NetworkCounters,
+                            std::optional<backends::IpAddress>, Traffic, reports::ReceiveMemory>;
 
 std::string cbor_of(const nlohmann::json& value) {
   std::string bytes;
@@ -51,10 +51,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
 namespace twinrail::runtime {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankResult, rank, died, has_finished, finished_at, messages, digest,
-                                   answer, counters, rails, events, errors, violations, waits, awaited,
-                                   unmatched, traffic, contents, connections, links, leftovers, states,
-                                   faults, holds_buffers, polled_coarsely, posted, completed, cores, host,
-                                   devices, networks, unavailable, ending, crashed)
+                                   answer, counters, rails, events, memory, errors, violations, waits,
+                                   awaited, unmatched, traffic, contents, connections, links, leftovers,
+                                   states, faults, holds_buffers, polled_coarsely, posted, completed, cores,
+                                   host, devices, networks, unavailable, ending, crashed)
 
 void Findings::add(std::string sentence) {
   if (std::ranges::count(kept, sentence) > 0) return;

@@ -74,6 +74,7 @@ struct RankResult {
   core::States states = 0;
   std::vector<core::RailCounters> rails;
   std::vector<core::RailEvent> events;
+  reports::ReceiveMemory memory;
 
   Findings errors;
   Findings violations;

@@ -27,6 +27,7 @@ void require_faults_fired(std::string_view key, std::span<const models::Fault> f
 
 void add_figures(const Scenario& scenario, const RankResult& rank, reports::Result& result) {
   result.messages += rank.messages;
+  result.memory.add(rank.rank, rank.memory);
   for (const core::CounterInfo& counter : core::counter_table) {
     std::uint64_t& total = result.counters.*counter.member;
     const std::uint64_t own = rank.counters.*counter.member;
@@ -134,6 +135,12 @@ void collect_findings(const Scenario& scenario, const RunRecord& record, MergedF
   if (!record.cut_short_at) audit_at_rest(scenario, record.ranks, violations, errors);
 }
 
+std::uint32_t least_eager_limit(const Scenario& scenario) {
+  std::uint32_t least = UINT32_MAX;
+  for (const scenarios::RailSpec& rail : scenario.rails) least = std::min(least, rail.protocol.eager_limit);
+  return least;
+}
+
 /// Sets the outcome and the diagnosis, and compares them with the expectations.
 void diagnose(const Scenario& scenario, const RunRecord& record, reports::Result& result) {
   MergedFindings violations;
@@ -166,6 +173,8 @@ void diagnose(const Scenario& scenario, const RunRecord& record, reports::Result
   if (!stall.empty()) diagnosis.push_back(stall);
   waits.append_to(diagnosis);
   if (!follows_from_death) errors.append_to(diagnosis);
+  if (const auto schedule = schedule_of(scenario.workload); schedule && is_stuck && !follows_from_death)
+    std::ranges::copy(schedule->stall_hints(least_eager_limit(scenario)), std::back_inserter(diagnosis));
 
   // An expectation may quote a sentence that has been merged into another.
   const std::size_t shown = diagnosis.size();

@@ -28,7 +28,8 @@ SimulatedFabrics::SimulatedFabrics(const scenarios::Scenario& scenario, models::
   if (is_recorded) platform_.count_flows_on_links();
   for (const scenarios::RailSpec& rail : scenario.rails) {
     fabrics_.push_back({events, platform_, fabrics_.size(), rail, scenario.needs_of(rail), node_of_rank_,
-                        scenario.seed, position_in_node_});
+                        scenario.seed, position_in_node_, scenario.protocol.reliability,
+                        scenario.protocol.checksum});
   }
 }
 
@@ -74,6 +75,7 @@ void SimulatedFabrics::fill(RunRecord& record) const {
     if (sentence.empty()) sentence = describe_losses(fabric, record.cut_short_at && !record.ran_out_of_time);
     if (!sentence.empty()) record.fabric_troubles.push_back(std::move(sentence));
   }
+  std::ranges::copy(platform_.notes(), std::back_inserter(record.notes));
   if (const auto flows = platform_.flows_that_slowed_solver()) {
     record.notes.push_back(
         fmt::format(R"(up to {} flows competed for links at one time, which makes the flow model )"

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "reports/units.hpp"
+#include "scenarios/receive_memory.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::runtime {
@@ -37,13 +38,8 @@ double address_space() {
 double least_rail_memory(const Scenario& scenario) {
   double bytes = 0;
   for (const scenarios::RailSpec& rail : scenario.rails) {
-    const core::RailNeeds needs = scenario.needs_of(rail);
-    const std::uint32_t shared = rail.settings.verbs.shared_receive_buffers;
-    const double buffers = rail.kind == scenarios::RailKind::ofi ? rail.settings.ofi.preposted
-                           : rail.kind == scenarios::RailKind::verbs
-                               ? (shared > 0 ? shared : needs.receive_buffers)
-                               : 0;
-    bytes += buffers * needs.buffer_payload;
+    if (rail.kind == scenarios::RailKind::ofi || rail.kind == scenarios::RailKind::verbs)
+      bytes += static_cast<double>(receive_memory(scenario, rail, 1, 0).receive_buffer_bytes);
   }
   return bytes;
 }

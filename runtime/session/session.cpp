@@ -4,6 +4,7 @@
 
 #include "runtime/checker/diagnosis.hpp"
 #include "runtime/session/endpoint_config.hpp"
+#include "scenarios/receive_memory.hpp"
 
 namespace twinrail::runtime {
 namespace {
@@ -12,9 +13,9 @@ using core::Error;
 using scenarios::PayloadMode;
 using scenarios::Verb;
 
-core::SendMode mode_of(Verb verb) {
-  if (verb == Verb::ssend) return core::SendMode::synchronous;
-  return verb == Verb::bsend ? core::SendMode::buffered : core::SendMode::standard;
+core::SendMode mode_of(const scenarios::Operation& send) {
+  if (send.verb == Verb::ssend || send.is_synchronous) return core::SendMode::synchronous;
+  return send.verb == Verb::bsend ? core::SendMode::buffered : core::SendMode::standard;
 }
 
 std::vector<core::Rail*> pointers_to(const std::vector<std::unique_ptr<core::Rail>>& rails) {
@@ -121,12 +122,11 @@ void Session::note_send(const Operation& send) {
     if (latency_.wants(next_->message_id)) latency_.on_posted(next_->message_id, clock_.now());
   }
   if (recorder_)
-    recorder_->on_send(next_->index, send.envelope, send.size, mode_of(send.verb), send.immediate,
-                       send.counted);
+    recorder_->on_send(next_->index, send.envelope, send.size, mode_of(send), send.immediate, send.counted);
 }
 
 bool Session::try_send_inline(const Operation& send) {
-  const bool needs_request = mode_of(send.verb) != core::SendMode::standard || send.expect != nullptr ||
+  const bool needs_request = mode_of(send) != core::SendMode::standard || send.expect != nullptr ||
                              send.receipts != nullptr || next_->is_held;
   std::uint64_t ordinal = 0;
   if (needs_request ||
@@ -143,8 +143,8 @@ Session::Request& Session::post_send(const Operation& send) {
   Request& request = activate(send);
   request.wanted = send.envelope;
   request.room = send.size;
-  request.handle = endpoint_->send(send.envelope, {request.buffer, send.size}, mode_of(send.verb),
-                                   request.index, send.immediate);
+  request.handle = endpoint_->send(send.envelope, {request.buffer, send.size}, mode_of(send), request.index,
+                                   send.immediate);
   return request;
 }
 
@@ -388,8 +388,16 @@ RankResult Session::result() {
     event.at -= started_at_;
     event.trouble_began -= started_at_;
   }
-  for (std::size_t rail = 0; rail < scenario_.rails.size(); ++rail)
-    result.rails.push_back(endpoint_->rail_counters(static_cast<core::RailIndex>(rail)));
+  for (std::size_t index = 0; index < scenario_.rails.size(); ++index) {
+    const auto rail = static_cast<core::RailIndex>(index);
+    result.rails.push_back(endpoint_->rail_counters(rail));
+    const auto peers =
+        static_cast<std::uint64_t>(std::ranges::count(result.links, rail, &core::Audit::LinkAudit::rail));
+    const reports::ReceiveMemory memory =
+        receive_memory(scenario_, scenario_.rails[index], peers, audit.rings[index]);
+    result.memory.ring_bytes += memory.ring_bytes;
+    result.memory.receive_buffer_bytes += memory.receive_buffer_bytes;
+  }
   std::ranges::sort(result.links, {}, [](const auto& link) { return std::pair(link.peer, link.rail); });
   return result;
 }

@@ -182,6 +182,8 @@ public:
   Json write(const Owner& owner) const { return write_fields(fields_, &owner); }
   Json schema(const Owner& defaults = {}) const { return fields_schema(fields_, &defaults); }
 
+  const std::vector<Field>& fields() const { return fields_; }
+
   Codec<Owner> codec() const {
     const auto table = std::make_shared<Table>(*this);
     return {[table](const Node& node, Owner& owner) { table->read(node, owner); },

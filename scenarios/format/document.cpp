@@ -6,6 +6,7 @@
 #include <optional>
 #include <sstream>
 
+#include "scenarios/format/cost_fields.hpp"
 #include "scenarios/text/json_text.hpp"
 #include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
@@ -117,9 +118,8 @@ void Document::set(const std::string& setting) {
   }
   // What a rail states wins over its profile, but not over one that is given later.
   if (path.starts_with("rails.") && path.ends_with(".profile") && setting.substr(equals) != "=null") {
-    for (const char* key :
-         {"latency", "bandwidth", "costs", "send_overhead", "receive_overhead", "gap", "copy_bandwidth"})
-      owner->erase(key);
+    for (const char* key : {"latency", "bandwidth"}) owner->erase(key);
+    for (const Field& field : host_cost_table().fields()) owner->erase(std::string(field.name));
   }
 
   const std::string value = setting.substr(equals + 1);

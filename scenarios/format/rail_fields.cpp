@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
-#include "scenarios/format/mca.hpp"
+#include "scenarios/format/cost_fields.hpp"
+#include "scenarios/format/mca_file.hpp"
 #include "scenarios/format/profile.hpp"
 #include "scenarios/format/tables.hpp"
 #include "scenarios/text/text_file.hpp"
@@ -25,14 +26,8 @@ Table<RailSpec> make_rail_table() {
       .add("send_queue", &RailSpec::send_queue, optional(count(1, 1U << 20U)),
            "The transfers to one peer that a simulated rail takes before it is full")
       .add("refuses_single_copy", &RailSpec::refuses_single_copy, flag(),
-           "A simulated rail offers gets and puts, and then refuses them")
-      .add("send_overhead", &RailSpec::send_overhead, duration(), "Processor time to send a frame")
-      .add("receive_overhead", &RailSpec::receive_overhead, duration(), "Processor time to receive a frame")
-      .add("gap", &RailSpec::gap, duration(), "Least time between two frames from one rank")
-      .add("copy_bandwidth", &RailSpec::copy_bandwidth, optional(rate()),
-           "Speed at which each end copies the bytes that travel in a frame; free by default")
-      .add("costs", &RailSpec::costs, costs_codec(),
-           "More host costs, piecewise by size, as a profile has them")
+           "A simulated rail offers gets and puts, and then refuses them");
+  add_host_cost_keys(table)
       .add("profile", handled_elsewhere<RailSpec>(file_path().schema),
            "A file from calibrate, for the kind, latency, bandwidth and costs that are not stated")
       .add("loss", &RailSpec::loss, real(0, 0.5),
@@ -85,13 +80,22 @@ Profiles read_profiles(const Node& rails) {
 
 void lay_under(const Node& node, const Profile& profile, RailSpec& rail, std::vector<std::string>& notes) {
   RailSpec fitted = rail;
-  profile.apply_to(fitted);
+  profile.apply_costs_to(fitted);
   if (!node.has("latency")) rail.latency = fitted.latency;
   if (!node.has("bandwidth")) rail.bandwidth = fitted.bandwidth;
-  if (!node.has("costs")) rail.costs = fitted.costs;
 
-  std::vector<std::string_view> stated{"latency", "bandwidth", "costs"};
+  std::vector<std::string_view> stated{"latency", "bandwidth"};
   std::erase_if(stated, [&](std::string_view key) { return !node.has(key); });
+  const models::HostCosts none;
+  const models::HostCosts& of_profile = profile;
+  models::HostCosts& own = rail;
+  own = of_profile;
+  for (const Field& field : host_cost_table().fields()) {
+    if (!node.has(field.name)) continue;
+    if (field.name == "costs") own.costs = {};
+    field.read(node[field.name], &own);
+    if (field.write(&of_profile) != field.write(&none)) stated.push_back(field.name);
+  }
   if (name_of(rail.kind) != name_of(profile.kind)) stated.emplace_back("kind");
   if (!stated.empty())
     notes.push_back(
@@ -185,6 +189,7 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
     }
   };
   note_stated(protocol);
+  const Json nothing = Json::object();
   std::optional<McaFile> mca;
   if (protocol.has("mca_file")) {
     const std::string path = existing_file(protocol["mca_file"]);
@@ -193,27 +198,29 @@ void read_rails_and_protocol(const Node& root, Scenario& scenario) {
   for (std::size_t i = 0; i < scenario.rails.size(); ++i) {
     RailSpec& rail = scenario.rails[i];
     rail.kind = scenario.catalog.resolve(scenario.backend.kind().value_or(rail.kind));
-    fit_model_to_transport(rail);
     if (rail.is_within_node()) rail.topology = models::WithinNode{scenario.node};
 
     Protocol layered{scenario.protocol, default_parameters(rail.kind), {}};
     if (const auto profile = profiles.find(i); profile != profiles.end())
-      layered.first_fragment_size = profile->second.first_fragment_size.value_or(layered.first_fragment_size);
-    if (mca) mca->apply(rail.kind, layered);
+      profile->second.apply_limits_to(layered);
+    const Node stated = i < root["rails"].json().size() ? root["rails"][i] : root.standing_for(nothing);
+    if (mca) mca->apply(stated, rail, layered);
+    fit_model_to_transport(rail);
     if (root.has("protocol")) protocol_table().read(protocol, layered);
     if (!protocol.has("checksum")) layered.checksum = layered.reliability;
     if (i == 0) scenario.protocol = layered;
 
     rail.protocol = layered;
-    if (i < root["rails"].json().size() && root["rails"][i].has("protocol")) {
-      rail_protocol_table().read(root["rails"][i]["protocol"], rail.protocol);
-      note_stated(root["rails"][i]["protocol"]);
+    if (stated.has("protocol")) {
+      rail_protocol_table().read(stated["protocol"], rail.protocol);
+      note_stated(stated["protocol"]);
     }
   }
 
   if (!mca) return;
   scenario.stated_parameters.insert(mca->keys_set().begin(), mca->keys_set().end());
   scenario.notes.push_back(mca->note());
+  scenario.mca_parameters = mca->parameters();
 }
 
 void write_rails_and_protocol(const Scenario& scenario, Json& root) {

@@ -31,9 +31,6 @@ void check_transport(const Node& node, const RailSpec& rail);
 /// Makes a simulation of the rail behave as its kind and settings would.
 void fit_model_to_transport(RailSpec& rail);
 
-// profile_fields.cpp
-Codec<models::SizedCosts> costs_codec();
-
 // node_fields.cpp
 Codec<Scenario> node_codec();
 /// Reads the file that "node" names, and takes the default of ranks_per_node from it.

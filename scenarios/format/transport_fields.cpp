@@ -129,7 +129,7 @@ void fit_model_to_transport(RailSpec& rail) {
   } else if (rail.kind == RailKind::sctp) {
     rail.can_put = rail.can_get = false;
     rail.lanes = sctp.streams;
-    rail.recovery = {1452, 3, sctp.rto_min, sctp.rto_max};
+    rail.recovery = {1452, 3, sctp.rto_min, sctp.rto_max, 4};
   } else if (rail.kind == RailKind::udp) {
     constexpr std::uint32_t ip_and_udp_headers = 28;
     constexpr std::uint32_t ethernet_header = 14;
@@ -141,6 +141,8 @@ void fit_model_to_transport(RailSpec& rail) {
     rail.can_get = rail.kind == RailKind::ofi;
     // As Linux's TCP, which is under ofi's default provider.
     rail.recovery = {1448, 3, 200ms, 120s};
+    if (rail.kind != RailKind::ofi || rail.settings.ofi.provider.starts_with("tcp"))
+      rail.recovery.least_window = 2;
   }
 }
 

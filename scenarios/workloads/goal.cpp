@@ -83,7 +83,7 @@ private:
 /// Computations on other processors than the one that runs the protocol.
 class Background {
 public:
-  void start(std::uint32_t task, std::uint8_t cpu, Time ready, Time duration) {
+  void start(std::uint32_t task, std::uint16_t cpu, Time ready, Time duration) {
     Time& free_at = free_at_[cpu];
     free_at = std::min(std::max(free_at, ready) + duration, core::never / 2);
     running_.emplace(free_at, task);
@@ -96,7 +96,7 @@ public:
   }
 
 private:
-  std::map<std::uint8_t, Time> free_at_;
+  std::map<std::uint16_t, Time> free_at_;
   LeastFirst<std::pair<Time, std::uint32_t>> running_;
 };
 
@@ -132,12 +132,12 @@ void GoalSchedule::fit_receives_to_sends() {
   LargestSends sends;
   for (Rank rank = 0; rank < ranks; ++rank) {
     for (const Task& task : graphs_[static_cast<std::size_t>(rank)].tasks) {
-      if (is_send(task.verb)) sends.add(rank, {task.peer, task.tag}, task.amount);
+      if (is_send(task.verb)) sends.add(rank, task.envelope(), task.amount);
     }
   }
   for (Rank rank = 0; rank < ranks; ++rank) {
     for (Task& task : graphs_[static_cast<std::size_t>(rank)].tasks) {
-      if (is_receive(task.verb)) task.amount = sends.matching(rank, {task.peer, task.tag});
+      if (is_receive(task.verb)) task.amount = sends.matching(rank, task.envelope());
     }
   }
 }
@@ -152,7 +152,8 @@ void GoalSchedule::survey(const GoalGraph& graph) {
   while (const auto task = frontier.start_next()) {
     demand.messages += is_send(graph.tasks[*task].verb) ? 1 : 0;
     demand.largest_buffer = std::max(demand.largest_buffer, buffer_of(*task));
-    has_any_tag = has_any_tag || graph.tasks[*task].tag == core::any_tag;
+    has_any_tag = has_any_tag || graph.tasks[*task].tag == GoalGraph::any_tag;
+    has_wide_tags_ = has_wide_tags_ || graph.tasks[*task].envelope().tag > INT32_MAX;
     computes = computes || (graph.tasks[*task].verb == Verb::compute && graph.tasks[*task].cpu == 0 &&
                             graph.tasks[*task].amount > 0);
 
@@ -186,6 +187,13 @@ void GoalSchedule::look_for_races(const GoalGraph& graph) {
   }
 }
 
+Operation GoalSchedule::operation_of(const Task& message) const {
+  // The protocol's own wildcard fits only tags of 31 bits.
+  if (message.tag == GoalGraph::any_tag && has_wide_tags_)
+    return {.verb = message.verb, .envelope = {message.peer}, .size = message.amount, .ignore = UINT32_MAX};
+  return {message.verb, message.envelope(), message.amount};
+}
+
 Program GoalSchedule::program(Rank rank, Clock& clock, double /*flop_rate*/) const {
   const GoalGraph& graph = graphs_[static_cast<std::size_t>(rank)];
   Frontier frontier(graph, clock.now());
@@ -201,11 +209,10 @@ Program GoalSchedule::program(Rank rank, Clock& clock, double /*flop_rate*/) con
     } else if (const auto index = frontier.start_next(clock.now())) {
       const Task& task = graph.tasks[*index];
       if (task.verb != Verb::compute) {
-        co_yield {.verb = task.verb,
-                  .envelope = {task.peer, task.tag},
-                  .size = task.amount,
-                  .step = *index,
-                  .receipts = &receipts};
+        Operation message = operation_of(task);
+        message.step = *index;
+        message.receipts = &receipts;
+        co_yield message;
       } else if (const Time time = std::chrono::nanoseconds(task.amount); task.cpu != 0) {
         background.start(*index, task.cpu, frontier.ready_at(*index), time);
       } else {
@@ -220,6 +227,21 @@ Program GoalSchedule::program(Rank rank, Clock& clock, double /*flop_rate*/) con
 
 std::string GoalSchedule::place_of(Rank rank, std::uint32_t step) const {
   return fmt::format("{}:{}", name_, graphs_[static_cast<std::size_t>(rank)].tasks[step].line);
+}
+
+std::vector<std::string> GoalSchedule::stall_hints(std::uint32_t eager_limit) const {
+  constexpr std::uint64_t eager_in_loggopsim = 65535;
+  const auto is_eager_only_there = [&](const Task& task) {
+    return is_send(task.verb) && task.amount > eager_limit && task.amount <= eager_in_loggopsim;
+  };
+  for (const GoalGraph& graph : graphs_) {
+    if (const auto send = std::ranges::find_if(graph.tasks, is_eager_only_there); send != graph.tasks.end())
+      return {fmt::format(
+          "A send such as {}:{} waits for its receive here, but not in LogGOPSim; for the same, set "
+          "protocol.eager_limit to {}.",
+          name_, send->line, eager_in_loggopsim)};
+  }
+  return {};
 }
 
 } // namespace twinrail::scenarios

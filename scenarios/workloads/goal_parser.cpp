@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
+#include <map>
 #include <unordered_map>
 #include <utility>
 
@@ -14,6 +16,12 @@ using core::Rank;
 using Task = GoalGraph::Task;
 
 constexpr std::int64_t longest_calc = std::chrono::nanoseconds(std::chrono::hours(240)).count();
+
+std::optional<std::uint64_t> unsigned_in(std::string_view word) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
+  return error == std::errc() && end == word.end() ? std::optional(number) : std::nullopt;
+}
 
 /// Words and the marks { } and :, without comments.
 class Tokens {
@@ -37,22 +45,31 @@ public:
     return rest_.substr(0, std::max<std::size_t>(length, 1));
   }
 
-  std::string_view take() {
-    const std::string_view token = peek();
+  std::string_view take(std::size_t most = std::string_view::npos) {
+    const std::string_view token = peek().substr(0, most);
     rest_.remove_prefix(token.size());
     return token;
   }
 
   bool take_if(std::string_view wanted) { return peek() == wanted && !take().empty(); }
 
+  // Within an operation LogGOPSim needs no blank between a keyword and a number, as in "8b" or "tag3".
+  bool take_keyword(std::string_view wanted) {
+    return peek().starts_with(wanted) && !take(wanted.size()).empty();
+  }
+  std::string_view take_number() {
+    const std::string_view token = peek();
+    return take(token.find_first_of("-0123456789") == 0 ? token.find_first_of("bcnt") : token.size());
+  }
+
   void require(std::string_view wanted) {
-    if (take_if(wanted)) return;
+    if (take_keyword(wanted)) return;
     lines.fail(fmt::format("expected \"{}\", not {}", wanted,
                            peek().empty() ? "the end of the line" : in_quotes(peek())));
   }
 
   std::int64_t take_whole(std::string_view what, std::int64_t least, std::int64_t most) {
-    return lines.whole(take(), what, least, most);
+    return lines.whole(take_number(), what, least, most);
   }
 
   Lines lines;
@@ -84,10 +101,14 @@ private:
   std::string_view rest_;
 };
 
+/// What is read but not honoured, and the first line that has it.
+using Remarks = std::map<std::string_view, std::uint32_t>;
+
 /// Reads one rank's block.
 class BlockParser {
 public:
-  BlockParser(Tokens& tokens, Rank ranks) : tokens_(tokens), lines_(tokens.lines), ranks_(ranks) {}
+  BlockParser(Tokens& tokens, Rank ranks, Remarks& remarks)
+      : tokens_(tokens), lines_(tokens.lines), ranks_(ranks), remarks_(remarks) {}
 
   GoalGraph read() {
     const std::uint32_t first_line = lines_.number();
@@ -126,12 +147,9 @@ private:
       return;
     }
     if (tokens_.take_if(":")) {
-      const auto [known, is_new] = labels_.try_emplace(word, static_cast<std::uint32_t>(graph_.tasks.size()));
-      if (!is_new) {
-        lines_.fail(fmt::format("line {} has the label {} too; rename one", graph_.tasks[known->second].line,
-                                in_quotes(word)));
-      }
-      word = tokens_.take();
+      if (!labels_.try_emplace(word, static_cast<std::uint32_t>(graph_.tasks.size())).second)
+        remark("a label is used again; as in LogGOPSim, dependencies refer to its first use");
+      word = tokens_.take(tokens_.peek().find_first_of("0123456789", 1));
     }
     graph_.tasks.push_back(read_task(word));
   }
@@ -145,8 +163,7 @@ private:
       task.verb = verb == "send" ? Verb::isend : Verb::irecv;
       task.amount = read_size();
       tokens_.require(verb == "send" ? "to" : "from");
-      task.peer =
-          static_cast<Rank>(tokens_.take_whole("a rank", verb == "send" ? 0 : core::any_source, ranks_ - 1));
+      task.peer = read_peer(verb == "recv");
     } else if (verb == "put" || verb == "append" || verb == "tput") {
       lines_.fail(
           fmt::format("{} belongs to LogGOPSim2's format, which is not supported; use send and recv", verb));
@@ -159,30 +176,51 @@ private:
   }
 
   std::uint64_t read_size() {
-    std::string_view size = tokens_.take();
-    const bool has_unit = size.ends_with('b');
-    size.remove_suffix(has_unit ? 1 : 0);
-    const std::int64_t bytes = lines_.whole(size, "a size such as 8b", 0, largest_message);
-    if (!has_unit) tokens_.require("b");
+    const std::int64_t bytes = tokens_.take_whole("a size such as 8b", 0, largest_message);
+    tokens_.require("b");
     return static_cast<std::uint64_t>(bytes);
+  }
+
+  Rank read_peer(bool may_be_any) {
+    const std::string_view word = tokens_.take_number();
+    // That is -1 without a sign.
+    if (may_be_any && (unsigned_in(word) == UINT32_MAX || unsigned_in(word) == UINT64_MAX))
+      return core::any_source;
+    return static_cast<Rank>(lines_.whole(word, "a rank", may_be_any ? core::any_source : 0, ranks_ - 1));
+  }
+
+  /// Schedgen writes 64 bits without a sign, with the communicator in the upper half. LogGOPSim keeps the
+  /// lower half.
+  std::uint32_t read_tag(bool may_be_any) {
+    const std::string_view word = tokens_.take_number();
+    const std::optional<std::uint64_t> written = unsigned_in(word);
+    const auto tag = written ? static_cast<std::uint32_t>(*written)
+                             : static_cast<std::uint32_t>(lines_.whole(word, "a tag", -1, UINT32_MAX));
+    if (tag == GoalGraph::any_tag && !may_be_any)
+      lines_.fail(fmt::format("{} is the wildcard tag, which only a receive can have; give the send a tag",
+                              in_quotes(word)));
+    if (written > UINT32_MAX && tag != GoalGraph::any_tag) remark("a tag is cut to 32 bits, as in LogGOPSim");
+    return tag;
   }
 
   void read_options(Task& task) {
     const bool is_message = task.verb != Verb::compute;
     for (;;) {
-      if (is_message && tokens_.take_if("tag")) {
-        task.tag = static_cast<core::Tag>(
-            tokens_.take_whole("a tag", is_send(task.verb) ? 0 : core::any_tag, INT32_MAX));
-      } else if (tokens_.take_if("cpu")) {
-        task.cpu = static_cast<std::uint8_t>(tokens_.take_whole("a cpu", 0, UINT8_MAX));
-      } else if (is_message && tokens_.take_if("nic")) {
-        // Which rail a message takes is the scheduler's to choose.
-        tokens_.take_whole("a nic", 0, UINT8_MAX);
+      if (is_message && tokens_.take_keyword("tag")) {
+        task.tag = read_tag(!is_send(task.verb));
+      } else if (tokens_.take_keyword("cpu")) {
+        task.cpu = static_cast<std::uint16_t>(tokens_.take_whole("a cpu", 0, UINT16_MAX));
+        if (is_message && task.cpu != 0) remark("a message's cpu is ignored, since cpu 0 runs the protocol");
+      } else if (is_message && tokens_.take_keyword("nic")) {
+        if (tokens_.take_whole("a nic", 0, UINT16_MAX) != 0)
+          remark("nic is ignored, since the scheduler chooses the rail");
       } else {
         return;
       }
     }
   }
+
+  void remark(std::string_view what) { remarks_.try_emplace(what, lines_.number()); }
 
   std::uint32_t task_labelled(std::string_view label, std::uint32_t line) const {
     const auto found = labels_.find(label);
@@ -194,6 +232,7 @@ private:
   Tokens& tokens_;
   const Lines& lines_;
   Rank ranks_;
+  Remarks& remarks_;
   GoalGraph graph_;
   std::unordered_map<std::string_view, std::uint32_t> labels_;
   std::vector<Dependency> dependencies_;
@@ -209,12 +248,13 @@ std::shared_ptr<const Schedule> parse_goal(NamedText file) {
 
   std::vector<GoalGraph> graphs(static_cast<std::size_t>(ranks));
   std::vector<std::uint32_t> first_lines(graphs.size());
+  Remarks remarks;
   while (tokens.find_more()) {
     tokens.require("rank");
     const auto rank = static_cast<std::size_t>(tokens.take_whole("a rank", 0, ranks - 1));
     if (const std::uint32_t earlier = std::exchange(first_lines[rank], tokens.lines.number()))
       tokens.lines.fail(fmt::format("rank {} begins on line {} too; join the two", rank, earlier));
-    graphs[rank] = BlockParser(tokens, ranks).read();
+    graphs[rank] = BlockParser(tokens, ranks, remarks).read();
   }
   if (tokens.open_comment != 0) tokens.lines.fail_at(tokens.open_comment, "this comment has no end; add */");
   auto schedule = std::make_shared<GoalSchedule>(std::move(file), std::move(graphs));
@@ -222,6 +262,8 @@ std::shared_ptr<const Schedule> parse_goal(NamedText file) {
     schedule->notes.push_back(
         fmt::format("the workload's file has no block for rank {}; see that it is not cut short",
                     missing - first_lines.begin()));
+  for (const auto& [remark, line] : remarks)
+    schedule->notes.push_back(fmt::format("on line {} of the workload's file, {}", line, remark));
   return schedule;
 }
 

@@ -57,7 +57,8 @@ struct Operation {
   core::Time time{}; ///< How long to compute, or when to give up a waitany.
   /// False for messages that only pace a pattern, and are left out of its figures.
   bool counted = true;
-  std::uint32_t step = 0; ///< Its position in a script or a file.
+  bool is_synchronous = false; ///< For an isend: it completes as an ssend does.
+  std::uint32_t step = 0;      ///< Its position in a script or a file.
   const StepExpectation* expect = nullptr;
   Receipts* receipts = nullptr;
   std::uint64_t repeat = 1;    ///< At least once.

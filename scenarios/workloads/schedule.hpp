@@ -19,6 +19,8 @@ public:
   virtual Program program(core::Rank rank, Clock& clock, double flop_rate) const = 0;
   /// The file and line of an operation.
   virtual std::string place_of(core::Rank rank, std::uint32_t step) const = 0;
+  /// Sentences on how the file's format could be the cause of a stall.
+  virtual std::vector<std::string> stall_hints(std::uint32_t /*eager_limit*/) const { return {}; }
 
   core::Rank ranks = 0;
   Demand demand;

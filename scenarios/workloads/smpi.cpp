@@ -18,9 +18,82 @@ bool has_steps(Kind kind) { return kind >= Kind::send_and_receive; }
 
 Operation operation_of(const SmpiAction& message) {
   constexpr std::array verbs{Verb::send, Verb::isend, Verb::recv, Verb::irecv};
-  const Verb verb = message.is_synchronous ? Verb::ssend : verbs[static_cast<std::size_t>(message.kind)];
-  return {verb, message.envelope, is_send(verb) ? message.sent.first : message.received.first};
+  Operation operation{verbs[static_cast<std::size_t>(message.kind)], message.envelope};
+  operation.size = is_send(operation.verb) ? message.sent.first : message.received.first;
+  operation.is_synchronous = message.mode == core::SendMode::synchronous;
+  if (message.mode == core::SendMode::buffered) operation.verb = Verb::bsend;
+  return operation;
 }
+
+Operation in_context_of(const SmpiAction& action, Operation step) {
+  if (action.kind > Kind::send_and_receive) step.envelope.context = collective_context;
+  return step;
+}
+
+/// The messages of a rank's lines that have not ended, and the requests that no wait has taken yet.
+class OpenRequests {
+public:
+  explicit OpenRequests(const std::vector<SmpiAction>& actions)
+      : actions_(actions), messages_of_line_(actions.size()), is_taken_(actions.size()) {}
+
+  Operation begin(std::uint32_t line, Operation operation) {
+    operation.step = line;
+    if (makes_request(line)) ++untaken_;
+    if (is_blocking(operation.verb)) {
+      on_ended(line);
+    } else {
+      operation.receipts = &receipts_;
+      ++messages_of_line_[line];
+    }
+    return operation;
+  }
+
+  Operation wait_for_news() { return wait_for_any(receipts_); }
+
+  bool is_open(std::size_t line) {
+    read_receipts();
+    return messages_of_line_[line] > 0;
+  }
+
+  void take(std::size_t line) {
+    if (!is_taken_[line]) --untaken_;
+    is_taken_[line] = true;
+  }
+
+  /// Takes the request that ended first. False if none has.
+  bool take_any() {
+    read_receipts();
+    while (!ended_.empty() && is_taken_[ended_.front()]) ended_.pop_front();
+    if (!ended_.empty()) take(ended_.front());
+    return !ended_.empty();
+  }
+
+  bool are_all_taken() const { return untaken_ == 0; }
+
+private:
+  bool makes_request(std::size_t line) const {
+    return actions_[line].kind == Kind::isend || actions_[line].kind == Kind::irecv;
+  }
+
+  void on_ended(std::size_t line) {
+    if (makes_request(line)) ended_.push_back(line);
+  }
+
+  void read_receipts() {
+    while (!receipts_.statuses.empty()) {
+      const std::size_t line = receipts_.take().cookie;
+      --messages_of_line_[line];
+      on_ended(line);
+    }
+  }
+
+  const std::vector<SmpiAction>& actions_;
+  Receipts receipts_;
+  std::vector<std::uint32_t> messages_of_line_;
+  std::vector<bool> is_taken_;
+  std::deque<std::size_t> ended_;
+  std::size_t untaken_ = 0;
+};
 
 Program send_and_receive(const SmpiAction& action) {
   if (action.other != no_process) co_yield {Verb::irecv, {action.other}, action.received.first};
@@ -70,8 +143,10 @@ void SmpiTrace::survey(Rank rank) {
     computes = computes || action.work > 0;
     counts_flops = counts_flops || (action.work > 0 && action.kind != Kind::sleep);
     if (is_message(action.kind)) open += add(operation_of(action), open);
-    if (action.kind == Kind::wait)
-      open -= static_cast<double>(operation_of(actions[static_cast<std::size_t>(action.other)]).size);
+    if (action.kind == Kind::wait) {
+      const Operation request = operation_of(actions[static_cast<std::size_t>(action.other)]);
+      if (!is_blocking(request.verb)) open -= static_cast<double>(request.size);
+    }
     if (action.kind == Kind::waitall) open = 0;
     if (!has_steps(action.kind)) continue;
     double within = 0;
@@ -108,34 +183,24 @@ Program SmpiTrace::steps_of(const SmpiAction& action, Rank rank) const {
 
 Program SmpiTrace::program(Rank rank, Clock& /*clock*/, double flop_rate) const {
   const std::vector<SmpiAction>& actions = actions_of(rank);
-  Receipts receipts;
-  // A line's messages are waited for by themselves, since earlier requests may have to outlast them.
-  std::vector<std::uint32_t> open_of_line(actions.size());
-  const auto has_open = [&](std::size_t position) {
-    while (!receipts.statuses.empty()) --open_of_line[receipts.take().cookie];
-    return open_of_line[position] > 0;
-  };
-  const auto begun_at = [&](std::uint32_t position, Operation operation) {
-    operation.step = position;
-    if (actions[position].kind > Kind::send_and_receive) operation.envelope.context = collective_context;
-    if (is_blocking(operation.verb)) return operation;
-    operation.receipts = &receipts;
-    ++open_of_line[position];
-    return operation;
-  };
-
+  OpenRequests requests(actions);
   for (std::uint32_t position = 0; position < actions.size(); ++position) {
     const SmpiAction& action = actions[position];
     if (is_message(action.kind)) {
-      co_yield begun_at(position, operation_of(action));
+      co_yield requests.begin(position, operation_of(action));
     } else if (action.kind == Kind::wait) {
-      while (has_open(static_cast<std::size_t>(action.other))) co_yield wait_for_any(receipts);
-    } else if (action.kind == Kind::waitall) {
-      co_yield wait_all;
+      while (requests.is_open(static_cast<std::size_t>(action.other))) co_yield requests.wait_for_news();
+      requests.take(static_cast<std::size_t>(action.other));
+    } else if (action.kind == Kind::waitall || action.kind == Kind::waitsome) {
+      if (action.kind == Kind::waitall) co_yield wait_all;
+      for (std::int32_t left = action.other; left > 0 && !requests.are_all_taken(); --left) {
+        while (!requests.take_any()) co_yield requests.wait_for_news();
+      }
     } else if (has_steps(action.kind)) {
+      // A line's messages are waited for by themselves, since earlier requests may have to outlast them.
       for (Program steps = steps_of(action, rank); const Operation* step = steps.next();) {
-        if (step->verb != Verb::waitall) co_yield begun_at(position, *step);
-        while (step->verb == Verb::waitall && has_open(position)) co_yield wait_for_any(receipts);
+        if (step->verb != Verb::waitall) co_yield requests.begin(position, in_context_of(action, *step));
+        while (step->verb == Verb::waitall && requests.is_open(position)) co_yield requests.wait_for_news();
       }
     }
     if (action.work > 0)
@@ -145,7 +210,7 @@ Program SmpiTrace::program(Rank rank, Clock& /*clock*/, double flop_rate) const 
 
   // The receipts must outlive a request that nothing waits for.
   for (std::size_t position = 0; position < actions.size(); ++position) {
-    while (has_open(position)) co_yield wait_for_any(receipts);
+    while (requests.is_open(position)) co_yield requests.wait_for_news();
   }
 }
 

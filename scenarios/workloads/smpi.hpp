@@ -14,6 +14,7 @@ struct SmpiAction {
     irecv,
     wait,
     waitall,
+    waitsome, ///< For any so many of the requests that are open.
     compute,
     sleep,
     // From here on each is several messages.
@@ -36,9 +37,10 @@ struct SmpiAction {
   };
 
   Kind kind{};
-  bool is_synchronous = false;
+  core::SendMode mode{};
   core::Envelope envelope; ///< Its peer is a collective's root.
-  /// For a wait, the position of its request. For `send_and_receive`, the source.
+  /// For a wait, the position of its request. For `waitall` and `waitsome`, how many it takes. For
+  /// `send_and_receive`, the source.
   std::int32_t other = 0;
   std::uint32_t file = 0;
   std::uint32_t line = 0;
@@ -56,12 +58,16 @@ public:
     std::vector<std::string> file_names;
     std::vector<std::vector<SmpiAction>> actions; ///< By rank.
     std::vector<std::uint64_t> listed_sizes;
+    std::vector<std::string> stall_hints;
   };
 
   SmpiTrace(Contents contents, std::string whole_text);
 
   Program program(core::Rank rank, Clock& clock, double flop_rate) const override;
   std::string place_of(core::Rank rank, std::uint32_t step) const override;
+  std::vector<std::string> stall_hints(std::uint32_t /*eager_limit*/) const override {
+    return contents_.stall_hints;
+  }
 
 private:
   const std::vector<SmpiAction>& actions_of(core::Rank rank) const {

@@ -43,6 +43,7 @@ Scenario without_trouble(const Scenario& scenario) {
   static_cast<scenarios::PolicyChoice&>(idle.protocol) = {.congestion_control = "none"};
   for (scenarios::RailSpec& rail : idle.rails) {
     rail.loss = 0;
+    rail.connect_time.reset();
     rail.can_get = rail.can_get && !rail.can_lose();
     rail.buffer.reset();
     rail.on_full = models::OnFull::drop;

@@ -25,24 +25,55 @@ namespace timeline = reports::timeline;
 /// This many frames make about 130 MB of JSON.
 constexpr std::size_t most_frames_for_perfetto = 120'000;
 
-std::vector<timeline::RunSetup::Cost> costs_of(const RailSpec& rail, bool has_platform) {
+/// The square-root law of a transport whose window shrinks with each loss.
+std::optional<double> rate_under_loss(const RailSpec& rail) {
+  if (rail.loss == 0 || !rail.recovery.least_window || rail.latency == core::Time()) return std::nullopt;
+  return rail.recovery.packet_size * std::sqrt(1.5 / rail.loss) / core::to_seconds(2 * rail.latency);
+}
+
+std::vector<timeline::RunSetup::Cost> costs_of(const RailSpec& rail, const Scenario& scenario,
+                                               bool has_platform) {
+  using enum timeline::RunSetup::Cost::Per;
+  const core::Parameters& protocol = scenario.protocol;
+  const auto rings =
+      std::min<std::int64_t>(rail.protocol.ring_slots > 0 ? rail.protocol.ring_peers : 0, scenario.ranks - 1);
+  const auto at_rate = [](std::optional<double> rate) {
+    return [rate](std::uint64_t size, bool /*is_direct*/) {
+      return rate ? core::transfer_time(size, *rate) : core::Time();
+    };
+  };
+  const auto if_registered = [every_time = rail.registers_every_time](auto cost) {
+    return [=](std::uint64_t size, bool is_direct) {
+      return every_time && is_direct ? cost(size, is_direct) : core::Time();
+    };
+  };
   const auto fixed = [](core::Time time) {
     return [time](std::uint64_t /*size*/, bool /*is_direct*/) { return time; };
   };
-  return {{has_platform ? "platform" : "bandwidth",
-           [rate = rail.bandwidth](std::uint64_t size, bool /*is_direct*/) {
-             return core::transfer_time(size + 1, rate);
-           }},
-          {"gap", fixed(rail.gap)},
-          {"send_overhead", fixed(rail.send_overhead)},
-          {"receive_overhead", fixed(rail.receive_overhead)},
-          {"copy_bandwidth",
-           [rate = rail.copy_bandwidth](std::uint64_t size, bool is_direct) {
-             return rate && !is_direct ? core::transfer_time(size, *rate) : core::Time();
-           }},
-          {"costs", [costs = rail.costs](std::uint64_t size, bool is_direct) {
-             return (is_direct ? costs.direct : costs.copied).total(size);
-           }}};
+  return {
+      {has_platform ? "platform" : "bandwidth",
+       [rate = rail.bandwidth](std::uint64_t size, bool /*is_direct*/) {
+         return core::transfer_time(size + 1, rate);
+       }},
+      {"gap", fixed(rail.gap)},
+      {"send_overhead", fixed(rail.send_overhead)},
+      {"receive_overhead", fixed(rail.receive_overhead)},
+      {"copy_bandwidth",
+       [rate = rail.copy_bandwidth](std::uint64_t size, bool is_direct) {
+         return rate && !is_direct ? core::transfer_time(size, *rate) : core::Time();
+       }},
+      {"reliability_overhead",
+       fixed(protocol.reliability ? rail.reliability_overhead.value_or(core::Time()) : core::Time())},
+      {"checksum_bandwidth", at_rate(protocol.checksum ? rail.checksum_bandwidth : std::nullopt)},
+      {"loss", at_rate(rate_under_loss(rail))},
+      {"ring_poll", fixed(rings * rail.ring_poll.value_or(core::Time()))},
+      {"registration_overhead", if_registered(fixed(rail.registration_overhead.value_or(core::Time()))),
+       message},
+      {"registration_bandwidth", if_registered(at_rate(rail.registration_bandwidth)), message},
+      {"costs", [costs = rail.costs, has_checksum = protocol.checksum](std::uint64_t size, bool is_direct) {
+         return costs.at(is_direct ? models::Carriage::direct : models::Carriage::queue, size, has_checksum)
+             .total();
+       }}};
 }
 
 timeline::RunSetup::Fault setup_of(const models::Fault& fault, const Scenario& scenario) {
@@ -72,8 +103,9 @@ timeline::RunSetup setup_of(const StoredTrace& stored) {
   for (std::size_t index = 0; const RailSpec& rail : scenario.rails) {
     const bool has_platform = rail_with_platform == index++;
     setup.rails.push_back({rail.name, rail.protocol, is_simulated && rail.loss > 0 && !rail.datagram_header,
-                           has_platform ? "platform" : "latency", costs_of(rail, has_platform),
-                           rail.routes_each_packet()});
+                           has_platform ? "platform" : "latency", costs_of(rail, scenario, has_platform),
+                           rail.routes_each_packet(),
+                           is_simulated ? rail.connect_time.value_or(core::Time()) : core::Time()});
   }
   for (const models::Fault& fault : scenario.faults) setup.faults.push_back(setup_of(fault, scenario));
   if (const auto* jobs = std::get_if<scenarios::Jobs>(&scenario.workload)) {

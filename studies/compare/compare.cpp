@@ -85,15 +85,16 @@ void give_profile(const std::string& choice, Scenario& scenario) {
   if (std::error_code absent;
       !names_rail && choice.find('=') != std::string::npos && !fs::exists(choice, absent))
     throw InputError(fmt::format("--profile {}: {} has no rail of that name", choice, scenario.source));
-  const scenarios::Profile profile =
+  scenarios::Profile profile =
       scenarios::load_profile(names_rail ? choice.substr(named->name.size() + 1) : choice);
+  if (scenario.stated_parameters.contains("eager_limit")) profile.eager_limit.reset();
+  if (scenario.stated_parameters.contains("first_fragment_size")) profile.first_fragment_size.reset();
 
   bool is_used = false;
   for (RailSpec& rail : scenario.rails) {
     if (names_rail ? &rail != &*named : rail.kind != profile.kind) continue;
-    profile.apply_to(rail);
-    if (profile.first_fragment_size && !scenario.stated_parameters.contains("first_fragment_size"))
-      rail.protocol.first_fragment_size = *profile.first_fragment_size;
+    profile.apply_costs_to(rail);
+    profile.apply_limits_to(rail.protocol);
     is_used = true;
   }
   if (!is_used) {
@@ -137,8 +138,10 @@ void run_for_real(Scenario scenario, const CompareOptions& options, const runtim
   for (unsigned round = 0; round < rounds; ++round) {
     for (auto& [rail, measurements] : soundings) {
       if (round < most_calibration_rounds)
-        std::ranges::copy(Testbed(scenario, rail).measure(launch, {sizes_to_measure(scenario), 1}),
-                          std::back_inserter(measurements));
+        std::ranges::copy(
+            Testbed(scenario, rail)
+                .measure(launch, {.sizes = sizes_to_measure(scenario), .rounds = 1, .has_variants = false}),
+            std::back_inserter(measurements));
     }
     if (round < options.runs) comparison.timed.push_back(launch.run(scenario).result);
     if (options.on_step) options.on_step(round + 1, rounds);
@@ -185,8 +188,11 @@ std::optional<Compared> compare(const fs::path& file, scenarios::LoadOptions loa
 
   Scenario simulated = real;
   simulated.backend = scenarios::Backend::sim;
-  for (const auto& [rail, measurements] : soundings)
-    fit(Testbed(real, rail), measurements, {}).apply_to(simulated.rails[rail]);
+  for (const auto& [rail, measurements] : soundings) {
+    fit(Testbed(real, rail), measurements, {}).apply_costs_to(simulated.rails[rail]);
+    if (const auto note = note_on_spread(measurements))
+      comparison.notes.push_back(fmt::format("on rail {}, {}", real.rails[rail].name, *note));
+  }
   comparison.simulated = runtime::run_scenario(simulated).result;
   comparison.digests_must_agree = !depends_on_timing(simulated.workload);
   if (const Result& ended = comparison.simulated;

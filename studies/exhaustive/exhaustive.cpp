@@ -29,6 +29,15 @@ bool reads_the_clock(const scenarios::Workload& workload) {
                             : !std::holds_alternative<scenarios::Script>(workload);
 }
 
+bool has_expectations(const Scenario& scenario) {
+  if (scenario.expect.digest || !scenario.expect.bounds.empty()) return true;
+  const auto* script = std::get_if<scenarios::Script>(&scenario.workload);
+  return script != nullptr && std::ranges::any_of(*script, [](const auto& of_rank) {
+           return std::ranges::any_of(of_rank.second,
+                                      [](const scenarios::Step& step) { return step.expect.has_value(); });
+         });
+}
+
 Scenario searchable(const Scenario& stated) {
   const auto require = [&](bool holds, const std::string& what) {
     if (!holds) throw InputError(fmt::format("{}: --exhaustive {}", stated.source, what));
@@ -41,6 +50,7 @@ Scenario searchable(const Scenario& stated) {
               "takes at most {} ranks and {} messages of {}, and finishes with only a few; make it smaller",
               most_exhaustive_ranks, most_exhaustive_messages,
               reports::format_size(largest_exhaustive_message)));
+  require(stated.demand().messages > 0, "has nothing to check, since the scenario sends no message");
   require(stated.expect.outcome == reports::Outcome::completed,
           "checks that every order completes; remove expect.outcome");
 
@@ -171,6 +181,9 @@ reports::Exploration explore_exhaustively(const Scenario& stated, const Exhausti
                        .faults_reached = found->at("faults"),
                        .stopped_by = found->at("stopped_by")};
   if (!stated.faults.empty()) report.notes.emplace_back("the scenario's own faults were left out");
+  if (has_expectations(stated))
+    report.notes.emplace_back(
+        "the scenario's own expectations were left out, as they may hold for one order only");
   if (found->contains("steps")) {
     report.failure = {.scenario_json = resolved_json(scenario),
                       .messages = static_cast<std::uint64_t>(scenario.demand().messages),

@@ -36,14 +36,14 @@ Optimizer::Optimizer(std::vector<std::uint32_t> levels, std::uint64_t budget, st
 std::vector<Point> Optimizer::run() {
   const auto untried = [this] { return points_ - static_cast<double>(tried_.size()); };
   evaluate(spread_points(std::max<std::uint64_t>(budget_ / 5, std::min<std::uint64_t>(budget_, 4))), false);
-  // A second run of the best few shows how much is noise. A grid that fits the budget is run whole first.
-  const bool fits = points_ <= static_cast<double>(budget_);
-  if (!fits) evaluate(first_of(ranking(), std::min<std::uint64_t>(budget_ / 10, 4)), false);
+  // A second run of the best few shows how much is noise. Without noise, a grid that fits is run whole.
+  evaluate(first_of(ranking(), std::min<std::uint64_t>(budget_ / 10, 4)), false);
+  const bool fits = untried() <= static_cast<double>(budget_ - runs_);
 
   const std::uint64_t batch = std::max<std::uint64_t>(4, budget_ / 100);
   for (std::uint64_t end = budget_; runs_ < end && untried() > 0;) {
     evaluate(promising_points(std::min(batch, end - runs_)), false);
-    if (!fits) end = budget_ - (is_noisy() ? budget_ / 3 : budget_ / 25);
+    end = budget_ - (is_noisy() ? budget_ / 3 : fits ? 0 : budget_ / 25);
   }
   return race(ranking());
 }

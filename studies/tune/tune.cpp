@@ -211,6 +211,8 @@ private:
     if (!objection.empty())
       return report_.rejected.push_back(fmt::format("{} failed {}", fmt::join(settings, " "), objection));
 
+    // Such as that a key has no effect.
+    report_.notes.insert(report_.notes.end(), scenario.notes.begin(), scenario.notes.end());
     Tuning::Winner& winner = report_.winner.emplace(
         Tuning::Winner{values_at(point), resolved_json(scenario), *estimate_of(measures)});
     Measures gains = baseline;

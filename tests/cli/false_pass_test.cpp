@@ -17,6 +17,14 @@ TEST_CASE("no false pass: an explore that varied nothing fails") {
   CHECK(Invocation({"explore", example("pingpong.json"), "--runs", "2"}).status == 0);
 }
 
+TEST_CASE("no false pass: a scenario that sends nothing has not been explored") {
+  const Scratch scratch;
+  const std::string file =
+      scratch.write("s.json", R"({"workload": {"script": {"0": [{"op": "compute", "time": "1us"}]}}})");
+  CHECK(Invocation({"explore", file, "--runs", "5"}).status == 1);
+  CHECK(Invocation({"explore", file, "--exhaustive"}).err == Containing{"sends no message"});
+}
+
 TEST_CASE("no false pass: a certain fault that matches nothing fails, and a random one is noted") {
   const auto with = [](const std::string& trigger) {
     return run_file(example("pingpong.json"),

@@ -216,6 +216,7 @@ TestNetwork::TestNetwork(Setup setup) : setup_(std::move(setup)) {
   for (Rank rank = 0; rank < setup_.ranks; ++rank) {
     EndpointConfig config{
         rank, setup_.ranks, setup_.parameters, {}, {built_in_schedulers().at(setup_.scheduler)()}};
+    setup_.install_policies(config.policies);
     config.least_active_peers = setup_.least_active_peers;
     for (const RailSetup& each : setup_.rails) {
       rails_.push_back(std::make_unique<TestRail>(*this, rank, static_cast<RailIndex>(config.rails.size())));

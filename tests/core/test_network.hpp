@@ -46,6 +46,7 @@ struct Setup {
   Parameters parameters;
   std::vector<RailSetup> rails{{}};
   std::string scheduler = "weighted";
+  std::function<void(Policies&)> install_policies = [](Policies& /*policies*/) {};
   std::uint32_t least_active_peers = EndpointConfig().least_active_peers;
 
   RailParameters& rail() { return rails.front().parameters; }

@@ -1,7 +1,7 @@
 // Every parser of users' text. The first byte says which, so that one run covers them all.
 
 #include "scenarios/format/load.hpp"
-#include "scenarios/format/mca.hpp"
+#include "scenarios/format/mca_file.hpp"
 #include "scenarios/format/tables.hpp"
 #include "studies/calibrate/calibrate.hpp"
 #include "twinrail/errors.hpp"
@@ -63,10 +63,15 @@ void read(char kind, const std::string& text) {
   case 'm': {
     McaFile file(text, "a");
     core::RailParameters parameters;
-    for (const RailKind rail : {RailKind::shm, RailKind::verbs, RailKind::ofi}) file.apply(rail, parameters);
+    const Document nothing_stated("{}", "a");
+    for (const RailKind kind : {RailKind::shm, RailKind::verbs, RailKind::ofi}) {
+      RailSpec rail;
+      rail.kind = kind;
+      file.apply(nothing_stated.root(), rail, parameters);
+    }
     return require(!file.note().empty());
   }
-  case 'o': return require(!studies::parse_osu(text, "a").empty());
+  case 'o': return require(!studies::parse_benchmarks(text, "a").rows.empty());
   case 'x': return require(!parse_hwloc(text, "a", models::Binding::socket).seats.empty());
   case 'p':
     if (text.find("extends") == std::string::npos)

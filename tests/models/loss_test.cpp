@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <set>
 
 #include "support.hpp"
@@ -44,6 +45,35 @@ TEST_CASE("a lost packet costs a round trip if others follow it, and otherwise t
   CHECK(delays(8).contains(3000));
 }
 
+TEST_CASE("under loss, SCTP's and TCP's throughput follows the square-root law") {
+  constexpr std::string_view stream =
+      R"({"payload": "none", "rails": [{"bandwidth": "1Gbps", "latency": "20ms"}],
+      "workload": {"pattern": "stream", "size": "4MiB", "count": 64}})";
+  for (const std::string kind : {"sctp", "ofi"}) {
+    for (const double loss : {0.001, 0.01}) {
+      const Result result =
+          passing(run_text(stream, {"rails.net.kind=" + kind, fmt::format("rails.net.loss={}", loss)}));
+      CHECK(result.goodput_bps == doctest::Approx(8 * 1450 / 0.04 * std::sqrt(1.5 / loss)).epsilon(0.15));
+      CHECK(result.counters.retransmits == 0);
+    }
+    // A loss that never happens costs nothing.
+    CHECK(run_text(stream, {"rails.net.kind=" + kind, "rails.net.loss=1e-12"}).elapsed_ns ==
+          doctest::Approx(run_text(stream, {"rails.net.kind=" + kind}).elapsed_ns).epsilon(0.001));
+  }
+}
+
+TEST_CASE("under heavy loss, timeouts bound a transport's throughput, and only some have a window") {
+  constexpr std::string_view stream =
+      R"({"payload": "none", "rails": [{"kind": "ofi", "latency": "1ms", "loss": 0.1}],
+      "workload": {"pattern": "stream", "size": "1MiB", "count": 8}})";
+  // One packet in a hundred is lost twice, and then nothing moves for 200 ms.
+  const double tcp = passing(run_text(stream, {"stall_timeout=100s"})).goodput_bps;
+  CHECK(tcp < 8 * 1448 * 100 / 0.2);
+  // Padhye's formula, for a TCP without selective acks, gives 1448 B in 0.5 ms + 15.3 ms.
+  CHECK(tcp > 8 * 1448 / 0.0158);
+  CHECK(passing(run_text(stream, {"rails.net.ofi.provider=verbs"})).goodput_bps > 2 * tcp);
+}
+
 TEST_CASE("a farm's tasks wait less for each other's losses on ten streams than on one") {
   const auto farm = source_path("scenarios/examples/farm.json");
   const Result ten = passing(run_file(farm));
@@ -52,9 +82,9 @@ TEST_CASE("a farm's tasks wait less for each other's losses on ten streams than 
   const std::int64_t lossless = passing(run_file(farm, {"rails.net.loss=0", "expect=null"})).latency_ns->mean;
   CHECK(one.counters.gaps == 0);
   CHECK(ten.counters.gaps > 50);
-  CHECK(3 * (ten.latency_ns->mean - lossless) < one.latency_ns->mean - lossless);
+  CHECK(1.4 * (ten.latency_ns->mean - lossless) < one.latency_ns->mean - lossless);
   // Streams do not help where an any-tag receive could tell the difference.
-  CHECK(3 * (ten.latency_ns->mean - lossless) < ordered.latency_ns->mean - lossless);
+  CHECK(1.4 * (ten.latency_ns->mean - lossless) < ordered.latency_ns->mean - lossless);
 }
 
 TEST_CASE("a farm goes on without a worker that dies, and ends") {

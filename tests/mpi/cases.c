@@ -219,6 +219,7 @@ static void flood(void) {
 
 static void read_input(void) {
   if (rank == 0 && getchar() == EOF) MPI_Abort(WORLD, 1);
+  MPI_Barrier(WORLD);
 }
 
 static void nothing(void) {}

@@ -115,6 +115,14 @@ TEST_CASE("breakdown: of several rails, it names the one that cost the time") {
 TEST_CASE("breakdown: host costs and faults are not blamed on the bandwidth") {
   CHECK(verdict_on(round_trips, {"rails.net.send_overhead=10us"}) == "wire rails.net.send_overhead");
   CHECK(verdict_on(stream, {"rails.net.gap=5us"}) == "wire rails.net.gap");
+  CHECK(verdict_on(round_trips, {"rails.net.ring_poll=10us", "protocol.ring_threshold=1"}) ==
+        "wire rails.net.ring_poll");
+  CHECK(verdict_on(round_trips, {"rails.net.connect_time=50ms", "workload.warmup=0"}) ==
+        Containing{"rails.net.connect_time"});
+  CHECK(verdict_on(round_trips, {"rails.net.registration_overhead=1ms", "rails.net.registers_every_time=true",
+                                 "workload.size=256KiB"}) == Containing{"rails.net.registration_overhead"});
+  CHECK(verdict_on(round_trips, {"rails.net.kind=sctp", "rails.net.latency=1ms", "rails.net.loss=0.001",
+                                 "workload.size=1MiB", "workload.count=4"}) == Containing{"rails.net.loss"});
   for (const std::string fault : {R"({"action": "pause", "rank": 1, "at": "20us", "for": "5ms"})",
                                   R"({"action": "delay", "probability": 1, "by": "30us"})",
                                   R"({"action": "rail_stall", "at": "20us", "for": "5ms"})"})

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "scenarios/format/mca.hpp"
+#include "scenarios/format/mca_export.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
@@ -65,11 +65,53 @@ TEST_CASE("mca: a file sets each kind's parameters, less the header, and lists t
   CHECK(with_mca("btl_openib_receive_queues = S,4096,1024").rails[0].protocol.receive_credits == 192);
 }
 
+TEST_CASE("mca: block comments, -mca and -x lines, and Open MPI 5's names") {
+  const Scenario scenario =
+      with_mca("/* btl_openib_eager_limit = 1\n # */ btl_openib_eager_limit = 2kb\n// no\n"
+               "-mca btl_sm_eager_limit 010000 -x A=b --mca smsc '^cma'\nbtl_openib_max_send_size =\n"
+               "pml_ob1_recv_pipeline_depth = 9\npml_ob1_send_pipeline_depth = 2");
+  CHECK(scenario.rails[0].protocol.eager_limit == 2048 - 56);
+  CHECK(scenario.rails[1].protocol.eager_limit == 4096 - 56);
+  CHECK_FALSE(scenario.rails[1].protocol.single_copy);
+  CHECK(scenario.rails[0].protocol.pipeline_depth == 9);
+  CHECK(scenario.rails[1].protocol.pipeline_depth == 2);
+  for (const std::string value : {"5", "+5", "5 // deep", "5 /* deep */"})
+    CHECK(with_mca("pml_ob1_send_pipeline_depth = " + value).rails[0].protocol.pipeline_depth == 5);
+  CHECK(scenario.notes.at(0) == Containing{"ignored: -x A=b, btl_openib_max_send_size"});
+  CHECK(with_mca("btl_ofi_eager_limit = 99\nbtl_tcp_eager_limit = 156", {"rails.net.kind=ofi"})
+            .rails[0]
+            .protocol.eager_limit == 100);
+}
+
+TEST_CASE("mca: the adapter's settings are read unless the rail states them, and a round trip keeps the "
+          "file's choices") {
+  constexpr std::string_view text =
+      "btl_openib_receive_queues = S,128,256,192,128:S,131072,1024,1008,64\nbtl_openib_ib_timeout = 20\n"
+      "btl_openib_ib_service_level = 3\nbtl_openib_ib_retry_count = 7\n"
+      "btl_vader_single_copy_mechanism = xpmem\ncoll = ^hcoll";
+  const Scenario scenario = with_mca(text, {"rails.net.verbs.service_level=5"});
+  CHECK(scenario.rails[0].settings.verbs.shared_receive_buffers == 1024);
+  CHECK(core::to_seconds(scenario.rails[0].recovery.least_timeout) == doctest::Approx(4.295).epsilon(0.001));
+  for (const char* line :
+       {"btl_openib_receive_queues = S,128,256,192,128:S,131072,1024,1008,64", "btl_openib_ib_timeout = 20",
+        "btl_openib_ib_service_level = 5", "btl_vader_single_copy_mechanism = xpmem",
+        "# Not taken from the scenario's mca_file: btl_openib_ib_retry_count = 7",
+        "# Not taken from the scenario's mca_file: coll = ^hcoll"})
+    CHECK(to_mca(scenario) == Containing{fmt::format("\n{}\n", line)});
+  CHECK(to_mca(scenario, 5) == Containing{"\nsmsc = xpmem\n"});
+  CHECK(to_mca(scenario, 5) == Containing{"# Open MPI 5 has no component for verbs."});
+  CHECK(to_mca(scenario, 5) == Containing{"# No equivalent: verbs.service_level = 5\n"});
+  CHECK(to_mca(with_mca(text, {"protocol.receive_credits=9"})) ==
+        Containing{"= S,12344,1024,768,9:S,65568,1024,768,9\n"});
+}
+
 TEST_CASE("mca: a mistake is named with its line") {
   const auto about = [](std::string_view text) { return complaint_of([&] { with_mca(text); }); };
   CHECK(about("\nbtl self") == Containing{"mca.conf:2: expected NAME = VALUE"});
   CHECK(about("btl_openib_eager_limit = lots") ==
         Containing{"mca.conf:1: btl_openib_eager_limit: \"lots\" is no whole number"});
+  CHECK(about("\n/* and\nso on") == Containing{"mca.conf:2: this comment has no end"});
+  CHECK(about("-mca btl") == Containing{"mca.conf:1: expected -mca NAME VALUE"});
   CHECK(about("btl_openib_eager_limit = 8") == Containing{"leaves no room for the header"});
   CHECK(about("btl_openib_eager_limit = 1g") ==
         Containing{"mca.conf:1: btl_openib_eager_limit: eager_limit: 1073741768 is too large"});

@@ -74,6 +74,17 @@ struct OpensLater : policies::CongestionControl {
   }
 };
 
+struct TellsWhenItWoke : policies::CongestionControl {
+  void on_start(Link& /*link*/, Flow& flow) const override { flow.timer = 1us; }
+  void on_timer(Link& link, Flow& /*flow*/) const override {
+    throw std::runtime_error(link.now < 2us ? "in time" : "late");
+  }
+};
+
+struct CannotBeMade : policies::CongestionControl {
+  CannotBeMade() { throw 1; }
+};
+
 struct Arithmetic : policies::RetransmitTimer {
   Seconds timeout(Link& /*link*/) const override { return 1ms; }
   Seconds back_off(Link& /*link*/, Seconds first, std::uint32_t expiries) const override {
@@ -154,6 +165,13 @@ TEST_CASE("policy: a control's timer goes off when it was set for, and can be se
   CHECK(result.elapsed < 3ms + 200us);
 }
 
+TEST_CASE("policy: a timer that is set at the start goes off on a link that sends nothing") {
+  const Result result = run({.json = R"({"protocol": {"congestion_control": "mine"}, "workload": {"script": {
+      "0": [{"op": "recv", "from": 1}], "1": [{"op": "compute", "time": "1ms"}, {"op": "send", "to": 0, "size": 8}]}}})"},
+                            registry_of<TellsWhenItWoke>());
+  CHECK(result.diagnosis.at(0) == Containing{"on_timer: in time"});
+}
+
 TEST_CASE("policy: a timer's timeout and back-off are the waits") {
   const Registry registry = registry_of<Arithmetic>();
   CHECK(one_message_with(registry, "retransmit_timer", 1).elapsed.count() ==
@@ -211,6 +229,9 @@ TEST_CASE("policy: a wrong name or argument is refused, and one that would do no
   CHECK(complaint({"protocol.arguments.other.window=1"}) == Containing{"no policy of that name"});
   CHECK(complaint({"protocol.congestion_control=mine", "protocol.arguments.mine.window=-1"}) ==
         Containing{"the window is negative"});
+  CHECK(message_of<InputError>([] {
+          stream_with(registry_of<CannotBeMade>(), {"protocol.congestion_control=mine"});
+        }) == Containing{"its factory threw"});
   CHECK(complaint({"protocol.congestion_control=mine", "protocol.reliability=false"}) ==
         Containing{"needs acks"});
   CHECK(stream_with(fixed_flow, {"protocol.arguments.mine.window=1"}).json == Containing{"has no effect"});

@@ -156,8 +156,104 @@ TEST_CASE("smpi: what smpirun writes runs, or is refused for its real cause") {
   };
   CHECK(passing(run_file(with("0 send -333 5 10 0\n0 send 1 1 10 0\n0 sleep 0.001"))).elapsed_ns < 1'100'000);
   CHECK(passing(run_file(with("0 Ssend 1 1 10 0\n0 sleep 0.001"))).elapsed_ns > 2'000'000);
-  CHECK(complaint_of([&] { run_file(with("0 waitAny 2")); }) == Containing{"does not say which request"});
+  for (const char* line :
+       {"0 Startall", "0 ibcast 3 0 1", "0 Win_fence", "0 IO - read 8", "0 allgatherv 3 3"})
+    CHECK(complaint_of([&] { run_file(with(line)); }) == Containing{"run the program itself"});
   CHECK(complaint_of([&] { run_file(with("0 bcast 1 0 -1")); }) == Containing{"derived datatype"});
+}
+
+TEST_CASE("goal: tags and wildcards are read as LogGOPSim reads them") {
+  const auto exchange = [](std::string_view send, std::string_view receive) {
+    return FileCase(fmt::format("num_ranks 2\nrank 0 {{\nl1: send{}\n}}\nrank 1 {{\nl1: recv 8b from {}\n}}",
+                                send, receive));
+  };
+  for (const char* receive : {"0 tag 3000001100 cpu 1 nic 0", "0 tag -1", "4294967295 tag 4294967295",
+                              "18446744073709551615 tag 18446744073709551615", "0 tag 7294968396"}) {
+    INFO(receive);
+    CHECK(exchange(" 1024b to 1 tag 3000001100", receive).check_on_both_backends().messages.bytes == 1024);
+  }
+  CHECK(exchange(" 8b to 1 tag 3000001100", "0 tag 852517452").run().outcome == Outcome::stalled);
+  CHECK(passing(exchange("9bto1tag5cpu0nic1", "0 tag 5").run()).notes.at(0) ==
+        Containing{"line 3 of the workload's file, nic is ignored"});
+  CHECK(FileCase("num_ranks 1\nrank 0 {\na: calc 1\na: calc 2\n}").load().notes.at(0) ==
+        Containing{"a label is used again"});
+}
+
+TEST_CASE("goal: a schedule that needs LogGOPSim's eager limit says so when it stalls") {
+  const FileCase crossed("num_ranks 2\nrank 0 {\ns: send 20000b to 1\nr: recv 1b from 1\nr requires s\n}\n"
+                         "rank 1 {\ns: send 20000b to 0\nr: recv 1b from 0\nr requires s\n}");
+  CHECK(diagnosis_of(crossed.run()) ==
+        Containing{"app.txt:3 waits for its receive here, but not in LogGOPSim"});
+  passing(crossed.run({"protocol.eager_limit=65535"}));
+}
+
+TEST_CASE("smpi: each send mode ends when MPI says") {
+  const auto sender_is_free_at_ms = [](std::string_view send) {
+    return passing(
+               FileCase(fmt::format("0 {}\n0 waitall 1\n0 sleep 0.01\n1 sleep 0.002\n1 recv 0 1 1e6 6", send))
+                   .run())
+                   .elapsed_ns /
+               1'000'000 -
+           10;
+  };
+  CHECK(sender_is_free_at_ms("isend 1 1 8") == 0);
+  CHECK(sender_is_free_at_ms("ISsend 1 1 8") == 2);
+  CHECK(sender_is_free_at_ms("isend 1 1 1e6") == 2);
+  CHECK(sender_is_free_at_ms("bsend 1 1 1e6") == 0);
+  CHECK(sender_is_free_at_ms("ibsend 1 1 1e6") == 0);
+  CHECK(FileCase("0 Start 1 7 40 1\n0 wait 0 1 7\n1 Start 1 7 40 1\n1 wait 0 1 7")
+            .check_on_both_backends()
+            .messages.bytes == 40);
+}
+
+TEST_CASE("smpi: a wait for some of the open requests leaves the others open") {
+  // The first receive can end only after the reply.
+  for (const char* wait : {"waitall 1", "waitAny 2"}) {
+    const Result result =
+        FileCase(
+            fmt::format(
+                "0 irecv 1 9 8\n0 irecv 1 1 8\n0 {}\n0 sleep 0.001\n0 send 1 2 8\n0 waitAny 2\n0 waitAny 2\n"
+                "1 sleep 0.001\n1 send 0 1 8\n1 recv 0 2 8\n1 send 0 9 8",
+                wait))
+            .check_on_both_backends();
+    CHECK(result.elapsed_ns / 1'000'000 == 2);
+    CHECK(result.notes.at(0) == Containing{"app.txt:3: the trace does not say which requests"});
+  }
+}
+
+TEST_CASE("smpi: a wait is not paired with a request that an earlier waitAny has taken") {
+  const Result result =
+      passing(FileCase("0 irecv 1 1 8\n0 waitAny 1\n0 irecv 1 1 8\n0 wait 1 0 1\n0 sleep 0.001\n"
+                       "1 send 0 1 8\n1 sleep 0.001\n1 send 0 1 8")
+                  .run());
+  CHECK(result.elapsed_ns / 1'000'000 == 2);
+}
+
+TEST_CASE("smpi: collectives are read as SMPI writes them, without a receive count of zero") {
+  const auto bytes_of = [](std::string_view lines) { return passing(FileCase(lines).run()).messages.bytes; };
+  CHECK(bytes_of("0 gather 3 1 1 1\n1 gather 3 3 1 1 1") == 12);
+  CHECK(bytes_of("0 gather 0 3 0 1 1\n1 gather 3 0 1 -1") == 12);
+  CHECK(bytes_of("0 scatter 3 3 0 1 1\n1 scatter 0 3 0 -1 1") == 12);
+  CHECK(bytes_of(for_all(2, "scatter 0 1 1 1") + for_all(2, "gather 0 1 1 1") +
+                 for_all(2, "allgather 0 1 1") + for_all(2, "alltoall 0 1 1")) == 0);
+  // By hand, it is the last type that is left out.
+  CHECK(bytes_of(for_all(2, "gather 1 1 0 6")) == 1);
+  for (const auto& [type, size] : {std::pair(26, 16), {32, 16}, {50, 32}, {57, 1}, {59, 8}})
+    CHECK(bytes_of(for_all(2, fmt::format("bcast 10 0 {}", type))) == 10 * size);
+  CHECK(FileCase(for_all(2, "barrier")).load().notes.at(0) ==
+        Containing{"sub-communicators, run the program itself"});
+}
+
+TEST_CASE("smpi: a stall at a receive from -333 says what else that may mean") {
+  const auto with_source = [](int source) {
+    return FileCase(
+               fmt::format("0 irecv {} 1 10 0\n0 isend 1 1 10 0\n0 waitall 2\n1 irecv 0 1 10 0\n1 waitall 2",
+                           source))
+        .run();
+  };
+  CHECK(diagnosis_of(with_source(-333)) ==
+        Containing{"app.txt:1: SMPI writes -333 for both MPI_PROC_NULL and any source"});
+  CHECK(passing(with_source(-666)).messages.delivered == 1);
 }
 
 TEST_CASE("goal: a mistake is named with its line") {
@@ -168,10 +264,9 @@ TEST_CASE("goal: a mistake is named with its line") {
   CHECK(about("sned 8b to 1\n}") == Containing{"a.goal:3: expected send, recv, calc or a dependency"});
   CHECK(about("send 8b to 2\n}") == Containing{"a.goal:3: \"2\" is out of range for a rank; use 0 to 1"});
   CHECK(about("send 8 to 1\n}") == Containing{"a.goal:3: expected \"b\""});
-  CHECK(about("send 8b to 1 tag -1\n}") == Containing{"a.goal:3: \"-1\" is out of range for a tag"});
+  CHECK(about("send 8b to 1 tag -1\n}") == Containing{"a.goal:3: \"-1\" is the wildcard tag"});
   CHECK(about("calc 1.5\n}") == Containing{"is a fraction"});
   CHECK(about("calc 1 soon\n}") == Containing{"expected the end of the line, not \"soon\""});
-  CHECK(about("a: calc 1\na: calc 2\n}") == Containing{"a.goal:4: line 3 has the label \"a\" too"});
   CHECK(about("a: calc 1\n\na requires b\n}") ==
         Containing{"a.goal:5: no operation of this rank has the label \"b\""});
   CHECK(about("x: calc 1\na: calc 1\nx requires a\na irequires a\n}") ==

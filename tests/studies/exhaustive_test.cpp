@@ -127,6 +127,12 @@ TEST_CASE("exhaustive: a crash comes with the steps that lead to it") {
   CHECK(found.failure->steps.back() == Containing{"rank 0 gets"});
 }
 
+TEST_CASE("exhaustive: it says so when it leaves out the scenario's expectations") {
+  CHECK(search_with(one_rendezvous).notes.empty());
+  CHECK(search_with(one_rendezvous + R"(expect={"elapsed_ns": {"max": 1}})").notes.at(0) ==
+        Containing{"expectations were left out"});
+}
+
 TEST_CASE("exhaustive: a search that does not finish fails, and one that cannot is refused") {
   const Scratch scratch;
   const Invocation cut({"explore", example("three_messages.json"), "--exhaustive", "--max-faults", "4",

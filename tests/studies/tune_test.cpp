@@ -97,6 +97,16 @@ TEST_CASE("tune: it keeps to its runs and to the expectations, in either directi
   CHECK(with_jobs("1") == result);
 }
 
+TEST_CASE("tune: a small grid is judged over seeds too, and a winner below the baseline is called that") {
+  const Tuned tuned;
+  const json noisy = tuned.run({"--set", R"(faults=[{"action": "lose", "probability": 0.1}])", "--vary",
+                                "protocol.max_retries=20,30,40"});
+  CHECK(noisy["fresh_seeds"] == 16);
+  CHECK(noisy["tried"][0]["runs"] > 4);
+  CHECK(Invocation({"tune", tuned.scenario, "--vary", "rails.net.latency=20us,30us"}).out ==
+        Containing{"% more; keep the scenario's own values"});
+}
+
 TEST_CASE("tune: a point that is fastest but fails in explore does not win") {
   const Tuned tuned;
   const json result = tuned.run({"--set", "protocol.receive_credits=64", "--vary",

@@ -77,6 +77,7 @@ TEST_CASE("manual: the cluster engineer's tutorial") { follow("docs/tutorial-clu
 TEST_CASE("manual: the fabric tutorial") { follow("docs/tutorial-fabric.md"); }
 TEST_CASE("manual: the MPI tutorial") { follow("docs/tutorial-mpi.md"); }
 TEST_CASE("manual: the page on policies") { follow("docs/policies.md"); }
+TEST_CASE("manual: the trade-offs") { follow("docs/trade-offs.md"); }
 TEST_CASE("manual: the page on tuning") { follow("docs/tuning.md"); }
 TEST_CASE("manual: the library's page") { follow("docs/library.md"); }
 
@@ -91,7 +92,9 @@ TEST_CASE("manual: every link leads to a file, and to a heading in it") {
   std::vector<fs::path> pages = reports::files_in(source_path("docs"));
   pages.push_back(source_path("README.md"));
   for (const fs::path& page : pages) {
-    const std::string text = page.extension() == ".md" ? read_file(page) : "";
+    std::string text = page.extension() == ".md" ? read_file(page) : "";
+    // A lambda in a code block would look like a link.
+    text = std::regex_replace(text, std::regex(R"(\[[&=]?\]\()"), "");
     for (std::sregex_iterator found(text.begin(), text.end(), link), end; found != end; ++found) {
       INFO(page, ": ", found->str());
       const fs::path target = found->length(1) > 0 ? page.parent_path() / found->str(1) : page;
