@@ -15,6 +15,8 @@ public:
     std::uint64_t high = 0;
     std::uint64_t low = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the comparison that the compiler writes for one with
+    // null.
     auto operator<=>(const Value&) const = default;
     friend std::uint64_t hash_of(const Value& value) { return value.low; }
   };

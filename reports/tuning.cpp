@@ -49,7 +49,7 @@ std::string rows_of_keys(const Tuning& tuning) {
 
 std::string describe_gain(const Tuning& tuning) {
   const Tuning::Winner& winner = *tuning.winner;
-  const std::string change = change_from(tuning.baseline->mean, winner.value.mean);
+  std::string change = change_from(tuning.baseline->mean, winner.value.mean);
   if (tuning.has_gain()) return change;
   const bool is_worse = winner.gain && -winner.gain->mean > winner.gain->margin.value_or(0);
   return (is_worse ? "none: the best of these values gives " + change

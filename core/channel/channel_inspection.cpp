@@ -38,7 +38,8 @@ void Channel::add_to(Fingerprint& fingerprint) const {
 
 NextTimer Channel::next_timer() const {
   if (failed()) return {};
-  NextTimer next{recovery_.held_until(), false, recovery_.losses_of_next()};
+  NextTimer next{recovery_.held_until()};
+  for_each_frame([&](const OutgoingFrame& frame) { next.keep_earlier({.most_losses = frame.state.losses}); });
   for (const Link& link : links_) {
     next.keep_earlier({link.in.ack_deadline()});
     if (const CreditPacer* pacer = link.in.pacer()) next.keep_earlier({pacer->next_turn()});

@@ -41,11 +41,6 @@ public:
   [[gnu::cold]] std::optional<Resend> take_resend();
   /// When resends that have backed off may go on.
   Time held_until() const { return held_until_; }
-  /// How often the next frame to be resent has been lost.
-  std::uint32_t losses_of_next() const {
-    const OutgoingFrame* next = !waiting_control_.empty() ? waiting_control_.front() : waiting_.front();
-    return next != nullptr ? next->state.losses : 0;
-  }
   void on_alarm() {
     if (held_until_ <= env_.now) held_until_ = never;
   }

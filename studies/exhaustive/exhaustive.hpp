@@ -18,7 +18,7 @@ inline constexpr std::uint64_t largest_exhaustive_message = 256U << 10U;
 
 /// Tries every order of deliveries, timers and faults within the bounds, until one fails. Of the options it
 /// takes the time, the trace file and the listener, which is told of states. Throws InputError.
-reports::Exploration explore_exhaustively(const scenarios::Scenario& scenario, const ExhaustiveBounds& bounds,
+reports::Exploration explore_exhaustively(const scenarios::Scenario& stated, const ExhaustiveBounds& bounds,
                                           const ExploreOptions& options = {});
 
 } // namespace twinrail::studies

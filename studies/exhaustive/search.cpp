@@ -97,8 +97,9 @@ bool Search::can_all_complete(Layer layer) {
   while (!newly_known.empty()) {
     const Index state = newly_known.back();
     newly_known.pop_back();
-    for (const auto& edge : std::ranges::equal_range(edges_, state, {}, &std::pair<Index, Index>::first))
-      note(edge.second);
+    for (auto edge = std::ranges::lower_bound(edges_, std::pair<Index, Index>(state, 0));
+         edge != edges_.end() && edge->first == state; ++edge)
+      note(edge->second);
   }
   edges_.clear();
 

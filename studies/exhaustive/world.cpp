@@ -10,7 +10,8 @@ namespace {
 using Kind = Move::Kind;
 using Way = Packet::Way;
 
-/// A timer that has expired so often in a row is not going to mend anything.
+/// A timer that has expired so often in a row, or a frame that was lost so often, is not going to mend
+/// anything.
 constexpr std::uint32_t most_expiries = 8;
 
 auto link_of(const Packet& packet) { return std::tuple(packet.from, packet.to, packet.rail); }
@@ -89,7 +90,10 @@ void World::list_faults(const State& state, std::vector<Move>& moves) const {
 
 void World::list_moves(const State& state, Cost cost, std::vector<Move>& moves) const {
   moves.clear();
-  if (is_complete(state)) return;
+  const auto loses_for_ever = [this](StateId id) {
+    return automata_.state(id).timer.most_losses >= most_expiries;
+  };
+  if (is_complete(state) || std::ranges::any_of(std::span(state).first(ranks_), loses_for_ever)) return;
   if (cost == Cost::fault) return list_faults(state, moves);
 
   list_arrivals(state, moves);

@@ -15,9 +15,10 @@ enum class ReplayMode : std::uint8_t {
   update,  ///< Records that simulation in place of a trace that diverges, if its outcome holds.
 };
 
-/// `settings` change the recorded scenario, as --set does. An MPI program's outcome needs its `command`.
+/// The settings that are `given` change the recorded scenario, as --set does. An MPI program's outcome needs
+/// its `command`.
 reports::listing::Replay replay(const std::filesystem::path& file, ReplayMode mode = ReplayMode::exact,
-                                const std::vector<std::string>& settings = {},
+                                const std::vector<std::string>& given = {},
                                 const scenarios::Catalog& catalog = {},
                                 const std::optional<scenarios::ProgramCommand>& command = {},
                                 bool takes_todays_defaults = false);

@@ -46,10 +46,10 @@ std::uint32_t Forest::grow(std::span<const Sample*> samples, std::size_t leaf_si
   }
   if (!best) return index;
 
-  const auto right = std::ranges::stable_partition(
-      samples, [&](const Sample* sample) { return best->goes_left(sample->point); });
-  const std::uint32_t left_child = grow(samples.first(samples.size() - right.size()), leaf_size, random);
-  const std::uint32_t right_child = grow(right, leaf_size, random);
+  const auto middle = std::stable_partition(
+      samples.begin(), samples.end(), [&](const Sample* sample) { return best->goes_left(sample->point); });
+  const std::uint32_t left_child = grow({samples.begin(), middle}, leaf_size, random);
+  const std::uint32_t right_child = grow({middle, samples.end()}, leaf_size, random);
   nodes_[index] = {*best, left_child, right_child};
   return index;
 }

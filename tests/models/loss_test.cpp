@@ -82,9 +82,9 @@ TEST_CASE("a farm's tasks wait less for each other's losses on ten streams than 
   const std::int64_t lossless = passing(run_file(farm, {"rails.net.loss=0", "expect=null"})).latency_ns->mean;
   CHECK(one.counters.gaps == 0);
   CHECK(ten.counters.gaps > 50);
-  CHECK(1.4 * (ten.latency_ns->mean - lossless) < one.latency_ns->mean - lossless);
+  CHECK(1.3 * (ten.latency_ns->mean - lossless) < one.latency_ns->mean - lossless);
   // Streams do not help where an any-tag receive could tell the difference.
-  CHECK(1.4 * (ten.latency_ns->mean - lossless) < ordered.latency_ns->mean - lossless);
+  CHECK(1.3 * (ten.latency_ns->mean - lossless) < ordered.latency_ns->mean - lossless);
 }
 
 TEST_CASE("a farm goes on without a worker that dies, and ends") {

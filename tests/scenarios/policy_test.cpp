@@ -58,7 +58,7 @@ struct FixedFlow : policies::CongestionControl {
   double rate;
 };
 
-const Registry fixed_flow = registry_of<FixedFlow>({{"window", 0}, {"rate", 0}});
+Registry fixed_flow() { return registry_of<FixedFlow>({{"window", 0}, {"rate", 0}}); }
 
 struct OpensLater : policies::CongestionControl {
   void on_start(Link& /*link*/, Flow& flow) const override {
@@ -141,7 +141,7 @@ struct CountsGlobally : policies::RetransmitTimer {
 
 TEST_CASE("policy: a window lets so many bytes through in each round trip") {
   const Result result =
-      stream_with(fixed_flow, {"protocol.congestion_control=mine", "protocol.arguments.mine.window=64KiB"});
+      stream_with(fixed_flow(), {"protocol.congestion_control=mine", "protocol.arguments.mine.window=64KiB"});
   REQUIRE(result.passed);
   // Sixteen frames of 4 KiB in a round trip of 20 µs and one frame's time.
   CHECK(result.numbers.at("goodput_bps") == doctest::Approx(8 * 16 * 4040 / 20.33e-6).epsilon(0.03));
@@ -150,9 +150,9 @@ TEST_CASE("policy: a window lets so many bytes through in each round trip") {
 TEST_CASE("policy: a rate is kept to, and on a real backend never passed") {
   const std::vector<std::string> settings{"protocol.congestion_control=mine",
                                           "protocol.arguments.mine.rate=100MB"};
-  const Result simulated = stream_with(fixed_flow, settings);
+  const Result simulated = stream_with(fixed_flow(), settings);
   CHECK(simulated.numbers.at("goodput_bps") == doctest::Approx(8 * 100e6 * 4040 / 4096).epsilon(0.005));
-  const Result real = stream_with(fixed_flow, settings, "udp");
+  const Result real = stream_with(fixed_flow(), settings, "udp");
   CHECK(real.digest == simulated.digest);
   CHECK(real.numbers.at("goodput_bps") < 8 * 100e6);
 }
@@ -221,7 +221,7 @@ TEST_CASE("policy: one that throws, answers nonsense or is not deterministic is 
 
 TEST_CASE("policy: a wrong name or argument is refused, and one that would do nothing is noted") {
   const auto complaint = [](const std::vector<std::string>& settings) {
-    return message_of<InputError>([&] { stream_with(fixed_flow, settings); });
+    return message_of<InputError>([&] { stream_with(fixed_flow(), settings); });
   };
   CHECK(complaint({"protocol.congestion_control=mien"}) == Containing{R"(did you mean "mine"?)"});
   CHECK(complaint({"protocol.ack_policy=mine"}) == Containing{"name it in protocol.congestion_control"});
@@ -234,9 +234,9 @@ TEST_CASE("policy: a wrong name or argument is refused, and one that would do no
         }) == Containing{"its factory threw"});
   CHECK(complaint({"protocol.congestion_control=mine", "protocol.reliability=false"}) ==
         Containing{"needs acks"});
-  CHECK(stream_with(fixed_flow, {"protocol.arguments.mine.window=1"}).json == Containing{"has no effect"});
+  CHECK(stream_with(fixed_flow(), {"protocol.arguments.mine.window=1"}).json == Containing{"has no effect"});
   CHECK(message_of<std::invalid_argument>([] {
-          stream_with({.policies = {{"aimd", fixed_flow.policies.at("mine")}}}, {});
+          stream_with({.policies = {{"aimd", fixed_flow().policies.at("mine")}}}, {});
         }) == Containing{"built in"});
 }
 

@@ -8,16 +8,24 @@ namespace {
 
 using reports::Exploration;
 
-const Settings one_eager_each_way{R"(workload={"script": {
+Settings one_eager_each_way() {
+  return {R"(workload={"script": {
     "0": [{"op": "send", "to": 1, "size": 8}, {"op": "recv", "from": 1}],
     "1": [{"op": "send", "to": 0, "size": 8}, {"op": "recv", "from": 0}]}})"};
-const Settings one_rendezvous{
-    R"(workload={"script": {"0": [{"op": "send", "to": 1, "size": 200}], "1": [{"op": "recv", "from": 0}]}})"};
+}
+
+Settings one_rendezvous() {
+  return {
+      R"(workload={"script": {"0": [{"op": "send", "to": 1, "size": 200}], "1": [{"op": "recv", "from": 0}]}})"};
+}
+
 /// The second rendezvous is received first, and needs the room of the first.
-const Settings acks_on_match{"protocol.rendezvous_ack=on_match", "protocol.ack_window=1",
-                             R"(workload={"script": {
+Settings acks_on_match() {
+  return {"protocol.rendezvous_ack=on_match", "protocol.ack_window=1",
+          R"(workload={"script": {
     "0": [{"op": "isend", "to": 1, "tag": 1, "size": 200}, {"op": "isend", "to": 1, "tag": 2, "size": 200}],
     "1": [{"op": "recv", "from": 0, "tag": 2}, {"op": "recv", "from": 0, "tag": 1}]}})"};
+}
 
 Settings operator+(Settings settings, const std::string& more) {
   settings.push_back(more);
@@ -63,7 +71,7 @@ TEST_CASE("exhaustive: a rendezvous is sound on each kind of rail, with each con
        {"protocol.transfer=get", "protocol.single_copy=false", "rails=[{}, {}]", "rails.net.send_queue=1",
         "rails.net.kind=udp", "rails.net.kind=sctp", "protocol.congestion_control=receiver_driven",
         "protocol.first_sequence=-1", "protocol.unexpected_limit=0", "payload=none"}) {
-    const Exploration found = search_with(one_rendezvous + setting, {1, 0});
+    const Exploration found = search_with(one_rendezvous() + setting, {1, 0});
     CHECK_MESSAGE(found.passed(), setting, to_json(found));
   }
 }
@@ -80,10 +88,11 @@ TEST_CASE("exhaustive: it finds each failing design with the fewest faults, as a
             {"protocol.credit_return=piggyback_only", "protocol.ring_slots=0", "protocol.receive_credits=1"},
             Outcome::stalled,
             0},
-        Design{acks_on_match, Outcome::stalled, 0}}) {
+        Design{acks_on_match(), Outcome::stalled, 0}}) {
     const Scratch scratch;
     const Exploration found = search_with(settings, {2, 1}, {.trace_file = scratch / "trace"});
-    REQUIRE_MESSAGE(found.failure, settings[0]);
+    const std::string design = settings[0];
+    REQUIRE_MESSAGE(found.failure, design);
     CHECK(found.failure->result.outcome == outcome);
     CHECK(found.exhaustive->faults_reached == faults);
     CHECK_FALSE(found.exhaustive->complete);
@@ -93,10 +102,10 @@ TEST_CASE("exhaustive: it finds each failing design with the fewest faults, as a
 
 TEST_CASE("exhaustive: pruning changes no verdict, and hides no state of a rank") {
   for (const Settings& settings :
-       {one_eager_each_way, one_rendezvous, one_rendezvous + "protocol.transfer=get",
-        one_rendezvous + "rails.net.send_queue=1", one_rendezvous + "rails.net.kind=udp",
-        one_rendezvous + "protocol.congestion_control=receiver_driven", Settings{"protocol.ring_slots=0"},
-        Settings{"protocol.credit_encoding=increments", "protocol.ring_slots=0"}, acks_on_match}) {
+       {one_eager_each_way(), one_rendezvous(), one_rendezvous() + "protocol.transfer=get",
+        one_rendezvous() + "rails.net.send_queue=1", one_rendezvous() + "rails.net.kind=udp",
+        one_rendezvous() + "protocol.congestion_control=receiver_driven", Settings{"protocol.ring_slots=0"},
+        Settings{"protocol.credit_encoding=increments", "protocol.ring_slots=0"}, acks_on_match()}) {
     INFO(settings.back());
     const Exploration pruned = search_with(settings, {1, 0, true});
     const Exploration whole = search_with(settings, {1, 0, false});
@@ -119,7 +128,7 @@ TEST_CASE("exhaustive: a race of the workload itself is found") {
 
 TEST_CASE("exhaustive: a crash comes with the steps that lead to it") {
   const auto make = [](const Arguments& /*none*/) { return std::make_unique<AbortsOnLoss>(); };
-  const Exploration found = search_with(one_rendezvous + "protocol.congestion_control=aborts", {}, {},
+  const Exploration found = search_with(one_rendezvous() + "protocol.congestion_control=aborts", {}, {},
                                         {.policies = {{"aborts", {make}}}});
   REQUIRE(found.failure);
   CHECK(found.failure->crashed);
@@ -128,8 +137,8 @@ TEST_CASE("exhaustive: a crash comes with the steps that lead to it") {
 }
 
 TEST_CASE("exhaustive: it says so when it leaves out the scenario's expectations") {
-  CHECK(search_with(one_rendezvous).notes.empty());
-  CHECK(search_with(one_rendezvous + R"(expect={"elapsed_ns": {"max": 1}})").notes.at(0) ==
+  CHECK(search_with(one_rendezvous()).notes.empty());
+  CHECK(search_with(one_rendezvous() + R"(expect={"elapsed_ns": {"max": 1}})").notes.at(0) ==
         Containing{"expectations were left out"});
 }
 

@@ -1,5 +1,7 @@
 // Each way to get twinrail, tried outside the checkout.
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "shell.hpp"
@@ -71,9 +73,9 @@ TEST_CASE("package: the example plug-in builds against the installed headers, an
   CHECK(swept["points"][0]["mean"][0] != swept["points"][1]["mean"][0]);
 
   for (const std::string backend : {"sim", "udp"}) {
-    CHECK(folder.run(command("run project/policies.json --set ranks=3 --record traces/mpi-" + backend +
-                             ".trace --backend " + backend + " -- ./gather </dev/null")) ==
-          Containing{"all blocks are right"});
+    CHECK(folder.run(command(fmt::format("run project/policies.json --set ranks=3 --record "
+                                         "traces/mpi-{0}.trace --backend {0} -- ./gather </dev/null",
+                                         backend))) == Containing{"all blocks are right"});
     // Only a control that sets a window makes its frames ask for an ack at once.
     CHECK(folder.run("prefix/bin/twinrail trace traces/mpi-" + backend + ".trace --kind rendezvous") ==
           Containing{"ack_now"});
