@@ -12,7 +12,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(GNUInstallDirs)
 
-option(TWINRAIL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+# Libraries in a prefix are then found there at run time too.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+set(tests_by_default ${PROJECT_IS_TOP_LEVEL})
+if(EXISTS ${PROJECT_SOURCE_DIR}/bundled/report.html)
+  set(is_source_package ON)
+  set(tests_by_default OFF)
+endif()
+option(TWINRAIL_TESTS "Build the tests, which need Node.js" ${tests_by_default})
 option(TWINRAIL_INSTALL "Make the install and package targets" ${PROJECT_IS_TOP_LEVEL})
 option(TWINRAIL_VERBS "Build the verbs backend" ON)
 option(TWINRAIL_SCTP "Build the sctp backend" ON)

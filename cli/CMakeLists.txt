@@ -15,6 +15,8 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(twinrail_shared PRIVATE LINKER:--version-script=${exports})
 set_target_properties(twinrail_shared PROPERTIES OUTPUT_NAME twinrail EXPORT_NAME twinrail LINK_DEPENDS ${exports}
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# It loads libfabric by name.
+set_target_properties(twinrail_shared PROPERTIES BUILD_RPATH "${fabric_search_path}" INSTALL_RPATH "${fabric_search_path}")
 
 add_executable(twinrail main.cpp)
 target_link_libraries(twinrail PRIVATE twinrail::twinrail)

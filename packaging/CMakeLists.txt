@@ -31,10 +31,18 @@ install(DIRECTORY ../scenarios/examples DESTINATION ${shared_files}/scenarios)
 
 install(FILES ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES ../third_party/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME dependencies.md)
-foreach(notice echarts/LICENSE echarts/NOTICE echarts/licenses/LICENSE-d3 zrender/LICENSE)
+set(notices echarts/LICENSE echarts/NOTICE echarts/licenses/LICENSE-d3 zrender/LICENSE)
+foreach(notice ${notices})
   cmake_path(GET notice PARENT_PATH folder)
-  install(FILES ${npm_folder}/node_modules/${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder})
+  install(FILES ${page_licences}/${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder})
 endforeach()
+
+if(NOT is_source_package)
+  add_custom_target(twinrail_source_package DEPENDS twinrail_reports
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/source_package ${PROJECT_BINARY_DIR}/twinrail-${PROJECT_VERSION}
+      ${PROJECT_BINARY_DIR}/reports/report.html ${page_licences} ${notices}
+    COMMENT "Packing the sources" VERBATIM)
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The twinrail authors")
