@@ -17,4 +17,4 @@ twinrail_part(OFI libfabric_headers ofi/*.cpp)
 twinrail_part(PMIX PkgConfig::pmix launch/pmix_launcher.cpp)
 
 twinrail_path(hot backends shm_rail)
-twinrail_path(cold backends "conformance/|factory/|host/|launcher|child_process|text_socket|ip_address")
+twinrail_path(cold backends "conformance/|factory/|host/|launcher|child_process|text_socket|ip_address|unmap_monitor")

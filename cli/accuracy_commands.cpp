@@ -54,7 +54,7 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
     throw InputError(
         "calibrate needs something to measure; give a real --backend, or --osu with OSU's output");
 
-  runtime::Launch launch(options.launch_timeout);
+  runtime::Launch launch(options.launch);
   return guarded(console, [&] {
     launch.join(options.load.backend);
     Scenario scenario;
@@ -110,7 +110,7 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, studi
       wishes.against && options.out && equivalent(*wishes.against, *options.out, absent))
     throw InputError("--out would replace the result of the real run; choose another folder");
 
-  runtime::Launch launch(options.launch_timeout);
+  runtime::Launch launch(options.launch);
   return guarded(console, [&] {
     if (!options.load.command) launch.join(options.load.backend);
     if (!launch.is_lead()) options.out = options.junit = std::nullopt;

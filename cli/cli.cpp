@@ -147,7 +147,8 @@ private:
       if (has_dashes_ && !takes_several && has_piped_input())
         throw CLI::ValidationError(
             "--", "only the first of several runs could read a pipe; give the input as < FILE");
-      program_.timeout = options_.launch_timeout;
+      program_.timeout = options_.launch.timeout;
+      program_.device = options_.launch.device;
       if (has_dashes_) options_.load.command = program_;
     });
   }
@@ -213,7 +214,16 @@ private:
   void add_launch_timeout(CLI::App& command) {
     add_parsed(command, "--launch-timeout", "T", "How long to wait for a rank that a launcher starts (60s)",
                [this](const std::string& text) {
-                 options_.launch_timeout = core::from_seconds(positive_seconds(text));
+                 options_.launch.timeout = core::from_seconds(positive_seconds(text));
+               });
+  }
+
+  void add_launch_device(CLI::App& command) {
+    add_parsed(command, "--launch-device", "DEVICE",
+               "Under a launcher, the interface or subnet on which rank 0 hears from the others",
+               [this](const std::string& text) {
+                 (backends::Subnet::parse(text) ? options_.launch.device.subnet
+                                                : options_.launch.device.name) = text;
                });
   }
 
@@ -257,6 +267,7 @@ private:
     for (CLI::Option* bound : add_window(command)) bound->needs(perfetto);
     add_simulation_options(command);
     add_program(command, inputs, true);
+    add_launch_device(command);
   }
 
   void add_explore() {
@@ -435,12 +446,14 @@ private:
     add_set(command);
     add_json(command);
     add_launch_timeout(command);
+    add_launch_device(command);
   }
 
   void add_compare() {
     CLI::App& command =
         add_command("compare", "Run a scenario simulated and for real, and show how they differ",
                     [this] { return compare_command(file_, options_, compare_options_, console_); });
+    add_launch_device(command);
     add_scenario_and_program(command);
     CLI::Option* against =
         add_path(command, "--against", "DIR", "Real runs that `run --out` has saved, in place of new ones",
@@ -493,13 +506,18 @@ private:
   }
 
   void add_doctor() {
-    CLI::App& command =
-        add_command("doctor", "Try each backend and the MPI here, and say how to fix those that fail",
-                    [this] { return doctor_command(only_backend_, program_.launcher, options_, console_); });
+    CLI::App& command = add_command(
+        "doctor", "Try each backend and the MPI here, or under a launcher each rail between the nodes",
+        [this] { return doctor_command(file_, only_backend_, program_.launcher, options_, console_); });
     add_parsed(command, "--mpirun", "COMMAND",
                "Try only the MPI of this launcher, and exit with 3 if that fails",
                [this](const std::string& text) { program_.launcher = text; });
     add_backend(command, only_backend_, "Try only this one, and exit with 3 if it is unavailable");
+    command.add_option("SCENARIO", file_, "Under a launcher, try the rails of this one")->type_name("");
+    add_path(command, "--out", "FILE", "Under a launcher, save the findings here (twinrail-doctor.json)",
+             options_.out);
+    add_launch_timeout(command);
+    add_launch_device(command);
     add_set(command);
     add_json(command);
   }

@@ -24,7 +24,7 @@ struct CommonOptions {
   std::optional<std::filesystem::path> out;
   std::optional<std::filesystem::path> junit;
   unsigned jobs = 1;
-  core::Time launch_timeout = std::chrono::seconds(60);
+  runtime::LaunchOptions launch;
   bool ends_with_tally = true; ///< Of several inputs.
 };
 
@@ -81,8 +81,10 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
                              const CalibrateOptions& wishes, const Console& console);
 ExitStatus compare_command(const std::string& file, CommonOptions options, studies::CompareOptions wishes,
                            const Console& console);
-ExitStatus doctor_command(std::optional<scenarios::Backend> only, const std::optional<std::string>& launcher,
-                          CommonOptions options, const Console& console);
+/// `file` may be empty.
+ExitStatus doctor_command(const std::string& file, const std::optional<scenarios::Backend>& only,
+                          const std::optional<std::string>& launcher, const CommonOptions& options,
+                          const Console& console);
 ExitStatus conform_command(const CommonOptions& options, const Console& console);
 ExitStatus params_command(const std::string& word, bool as_markdown, const CommonOptions& options,
                           const Console& console);

@@ -1,15 +1,40 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "reports/files.hpp"
 #include "reports/summary.hpp"
+#include "studies/doctor/cluster_check.hpp"
 #include "studies/doctor/doctor.hpp"
 
 namespace twinrail::cli {
+namespace {
 
 using scenarios::Backend;
 
-ExitStatus doctor_command(std::optional<Backend> only, const std::optional<std::string>& launcher,
-                          CommonOptions options, const Console& console) {
+ExitStatus check_between_nodes(const runtime::Launch& launch, const std::string& file,
+                               const std::optional<Backend>& only, const CommonOptions& options,
+                               const Console& console) {
+  const std::filesystem::path saved = options.out.value_or("twinrail-doctor.json");
+  launch.together([&] {
+    if (only == Backend::sim)
+      throw InputError("--backend: under a launcher, doctor tries real rails; name one");
+    if (launch.is_lead()) reports::require_replaceable(saved, R"("doctor": )", "--out", "doctor's report");
+  });
+  const reports::ClusterCheckup checkup = studies::check_cluster(launch, file, options.load, only);
+  if (launch.is_lead())
+    console.out << (options.json ? to_json(checkup) + "\n"
+                                 : summarize(checkup) + fmt::format("All of it is in {}\n", saved.string()))
+                << std::flush;
+  launch.together([&] {
+    if (!launch.is_lead()) return;
+    reports::write_file(saved, to_json(checkup, 2));
+    if (!checkup.passed()) throw Unavailable("");
+  });
+  return ExitStatus::passed;
+}
+
+ExitStatus check_here(const std::optional<Backend>& only, const std::optional<std::string>& launcher,
+                      CommonOptions options, const Console& console) {
   // Most machines lack something, so that fails the command only if it was asked for.
   bool is_available = true;
   const auto show = [&](const reports::Checkup& checkup) {
@@ -26,6 +51,23 @@ ExitStatus doctor_command(std::optional<Backend> only, const std::optional<std::
   options.load.backend = only.value_or(Backend::sim);
   if (launcher || !only) show(studies::check_mpi(options.load, launcher));
   return is_available ? ExitStatus::passed : ExitStatus::unavailable;
+}
+
+} // namespace
+
+ExitStatus doctor_command(const std::string& file, const std::optional<Backend>& only,
+                          const std::optional<std::string>& launcher, const CommonOptions& options,
+                          const Console& console) {
+  runtime::Launch launch(options.launch);
+  return guarded(console, [&] {
+    if (!launcher && backends::Launcher::offers_pmix()) launch.join(Backend::real);
+    if (launch.is_launched() && launch.ranks() > 1)
+      return check_between_nodes(launch, file, only, options, console);
+    if (!file.empty() || options.out)
+      throw InputError("a scenario and --out are for a check between nodes; start doctor with mpirun or "
+                       "srun, on two tasks or more");
+    return check_here(only, launcher, options, console);
+  });
 }
 
 ExitStatus conform_command(const CommonOptions& options, const Console& console) {

@@ -41,7 +41,7 @@ Result public_form_of(const reports::Result& result) {
 
 Result run(const Source& source, const Registry& registry) {
   const scenarios::LoadOptions options = options_for(source.backend, source.settings, registry);
-  runtime::Launch launch(cli::CommonOptions().launch_timeout);
+  runtime::Launch launch({});
   launch.join(options.backend);
   scenarios::Scenario scenario;
   launch.together([&] { scenario = load(source, options); });

@@ -126,7 +126,7 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
                        const RunOptions& run_options, const Console& console) {
   // The launch outlives the printing of errors. Otherwise another rank's exit could end the job before the
   // lead rank has printed.
-  runtime::Launch launch(options.launch_timeout);
+  runtime::Launch launch(options.launch);
   return guarded(console, [&] {
     if (!options.load.command) launch.join(options.load.backend);
     std::vector<std::string> files;

@@ -162,8 +162,12 @@ public:
   /// In place of `revoke`, when no transfer can be under way: the rail may keep the key for next time.
   virtual void release(Key key) { revoke(key); }
 
-  // The owner of some memory may promise that it stays mapped between these two calls. Only such memory
-  // stays registered with an adapter between transfers, so a registration is never stale.
+  // Between these two calls, parts of the range may be put. So an adapter can register it once for all.
+  virtual void begin_puts(Bytes /*message*/) {}
+  virtual void end_puts(Bytes /*message*/) {}
+
+  // The owner of some memory may promise that it stays mapped between these two calls. It can then stay
+  // registered with an adapter without being watched.
   virtual void on_allocated(Bytes /*memory*/) {}
   virtual void on_freeing(Bytes /*memory*/) {}
 

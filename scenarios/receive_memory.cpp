@@ -1,5 +1,6 @@
 #include "scenarios/receive_memory.hpp"
 
+#include "backends/rail/receive_pools.hpp"
 #include "backends/shm/segment.hpp"
 
 namespace twinrail::scenarios {
@@ -17,7 +18,11 @@ reports::ReceiveMemory receive_memory(const Scenario& scenario, const RailSpec& 
   const std::uint64_t ring_bytes = rings * needs.ring_slots * needs.slot_payload;
   if (rail.kind == RailKind::shm)
     return {ring_bytes, backends::shm::Segment::frame_queue_shape(needs).slots * buffer};
-  const std::uint64_t shared = rail.kind == RailKind::verbs ? settings.verbs.shared_receive_buffers : 0;
+  if (rail.kind == RailKind::verbs && !settings.verbs.shared_receive_buffers) {
+    const auto [small, bulk] = backends::ReceivePools(needs, static_cast<std::size_t>(scenario.ranks - 1));
+    return {ring_bytes, small.buffers * small.payload + bulk.buffers * bulk.payload};
+  }
+  const std::uint64_t shared = rail.kind == RailKind::verbs ? *settings.verbs.shared_receive_buffers : 0;
   return {ring_bytes, (shared > 0 ? shared : peers * needs.receive_buffers) * buffer};
 }
 

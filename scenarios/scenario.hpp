@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "backends/host/devices.hpp"
 #include "backends/rail/rail_settings.hpp"
 #include "core/parameters.hpp"
 #include "models/faults/fault.hpp"
@@ -53,6 +54,8 @@ struct ProgramCommand {
   /// How long a rank may keep the others waiting for its start, or for its turn to end.
   core::Time timeout = std::chrono::seconds(60);
   bool shows_output = true;
+  backends::DeviceWish
+      device; ///< On which twinrail hears from ranks on other nodes, if not on the first rail's.
 };
 
 /// A line of an Open MPI parameter file.

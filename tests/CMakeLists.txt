@@ -32,7 +32,7 @@ add_executable(twinrail_repeated_runs runtime/launchers/repeated_runs.cpp)
 target_link_libraries(twinrail_repeated_runs PRIVATE twinrail::twinrail)
 
 # These need the guest.
-set(lab_tests backends/sctp_test.cpp backends/verbs_test.cpp)
+set(lab_tests backends/sctp_test.cpp backends/verbs_memory_test.cpp backends/verbs_test.cpp)
 add_executable(twinrail_lab_tests ${lab_tests})
 target_link_libraries(twinrail_lab_tests PRIVATE twinrail_test_support)
 

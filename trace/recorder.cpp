@@ -57,6 +57,8 @@ public:
     inner_.release(key);
     add<Kind::release>(key);
   }
+  void begin_puts(core::Bytes message) override { inner_.begin_puts(message); }
+  void end_puts(core::Bytes message) override { inner_.end_puts(message); }
   void reopen(Rank peer, core::Epoch epoch) override {
     inner_.reopen(peer, epoch);
     add<Kind::reopen>(peer, epoch);

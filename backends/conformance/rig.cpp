@@ -66,7 +66,8 @@ RailConfig Subject::config_for(Rank rank) const {
           .latency = 1us,
           .bandwidth = 1e9,
           .settings = settings,
-          .devices = devices};
+          .devices = devices,
+          .default_device = default_device};
 }
 
 RealRig::RealRig(const Subject& subject)

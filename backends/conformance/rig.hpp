@@ -92,6 +92,7 @@ struct Subject {
   std::vector<DeviceWish> devices{1};
   std::chrono::seconds time_limit = Rig::usual_time_limit;
   core::RailNeeds needs = Rig::usual_needs;
+  DefaultDevice default_device;
 
   RailConfig config_for(core::Rank rank) const;
 };

@@ -199,6 +199,48 @@ void a_put_lands_before_its_frame(Rig& rig, Abilities abilities) {
   EXPECT(target == expected);
 }
 
+void a_late_put_misses_the_next_exposure(Rig& rig) {
+  Data target(50'000);
+  const auto put = [&](core::Key key, std::uint64_t seed) {
+    deliver(rig, pattern(56, 0), pattern(target.size(), seed), [&](const core::Outbound& frame) {
+      return rig.rail(0).try_put(frame, {key, address_of(target)});
+    });
+    rig.until([&] { return rig.heard(1).frames.size() == seed; });
+    EXPECT(target == pattern(target.size(), seed));
+  };
+  const core::Key revoked = rig.rail(1).expose(0, view(target), Access::write);
+  put(revoked, 1);
+  rig.rail(1).revoke(revoked);
+  const core::Key next = rig.rail(1).expose(0, view(target), Access::write);
+  EXPECT(next != revoked);
+  put(next, 2);
+
+  const Data late = pattern(100, 3);
+  rig.post(0, [&] {
+    return rig.rail(0).try_put({1, view(late).slice(0, 56), view(late)}, {revoked, address_of(target)});
+  });
+  rig.settle();
+  EXPECT(target == pattern(target.size(), 2));
+}
+
+void a_late_get_misses_the_next_exposure(Rig& rig) {
+  const Data source = pattern(50'000, 1);
+  const core::Key revoked = rig.rail(0).expose(2, view(source), Access::read);
+  rig.rail(0).revoke(revoked);
+  EXPECT(rig.rail(0).expose(2, view(source), Access::read) != revoked);
+  Data target(source.size());
+  rig.post(2, [&] {
+    return rig.rail(2).try_get(0, {revoked, address_of(source)}, {target.data(), target.size()}, 9);
+  });
+  rig.settle();
+  EXPECT(target == Data(source.size()) && rig.heard(2).got.empty());
+}
+
+void a_revoked_key_stays_dead(Rig& rig, Abilities abilities) {
+  if (abilities.put) a_late_put_misses_the_next_exposure(rig);
+  if (abilities.get) a_late_get_misses_the_next_exposure(rig);
+}
+
 void a_get_reads_only_what_is_exposed(Rig& rig, Abilities abilities) {
   EXPECT(rig.rail(1).connect(0)->can_get == abilities.get);
   if (!abilities.get) return;
@@ -386,21 +428,26 @@ std::vector<Clause> contract(const std::function<std::unique_ptr<Rig>()>& make_r
                     check(*rig, abilities);
                   }};
   };
-  return {clause("frames arrive whole", frames_arrive_whole),
-          clause("a payload that is not stored keeps its size", a_payload_that_is_not_stored_keeps_its_size),
-          clause("a ring goes round", a_ring_goes_round),
-          clause("each lane keeps its order", each_lane_keeps_its_order),
-          clause("a probe follows the data", a_probe_follows_the_data),
-          clause("reports need no credit", acks_need_no_credit),
-          clause("both ends may start at once", both_ends_may_start_at_once),
-          clause(abilities.put ? "a put lands before its frame" : "it offers no put",
-                 a_put_lands_before_its_frame),
-          clause(abilities.get ? "a get reads only what is exposed" : "it offers no get",
-                 a_get_reads_only_what_is_exposed),
-          clause("an epoch starts afresh", an_epoch_starts_afresh),
-          clause("reports pass between epochs", acks_pass_between_epochs),
-          clause("a death is reported", a_death_is_reported),
-          clause("a peer that does not poll is busy", a_peer_that_does_not_poll_is_busy)};
+  std::vector clauses{
+      clause("frames arrive whole", frames_arrive_whole),
+      clause("a payload that is not stored keeps its size", a_payload_that_is_not_stored_keeps_its_size),
+      clause("a ring goes round", a_ring_goes_round),
+      clause("each lane keeps its order", each_lane_keeps_its_order),
+      clause("a probe follows the data", a_probe_follows_the_data),
+      clause("reports need no credit", acks_need_no_credit),
+      clause("both ends may start at once", both_ends_may_start_at_once),
+      clause(abilities.put ? "a put lands before its frame" : "it offers no put",
+             a_put_lands_before_its_frame),
+      clause(abilities.get ? "a get reads only what is exposed" : "it offers no get",
+             a_get_reads_only_what_is_exposed),
+      clause("an epoch starts afresh", an_epoch_starts_afresh),
+      clause("reports pass between epochs", acks_pass_between_epochs),
+      clause("a death is reported", a_death_is_reported),
+      clause("a peer that does not poll is busy", a_peer_that_does_not_poll_is_busy)};
+  if (abilities.put || abilities.get)
+    clauses.push_back(
+        clause("a revoked key stays dead when its memory is exposed again", a_revoked_key_stays_dead));
+  return clauses;
 }
 
 std::vector<Clause> contract(const Subject& subject, Abilities abilities) {

@@ -58,10 +58,15 @@ std::vector<Device> list_interfaces() {
 }
 
 std::vector<std::string> names_of_usable(std::span<const Device> devices) {
+  std::vector<Device> usable;
+  std::ranges::copy_if(devices, std::back_inserter(usable),
+                       [](const Device& device) { return device.problem.empty() && !device.is_loopback(); });
+  if (!std::ranges::all_of(usable, &Device::is_link_only))
+    std::erase_if(usable, std::mem_fn(&Device::is_link_only));
+  std::ranges::stable_sort(usable, std::greater(), &Device::rate);
   std::vector<std::string> names;
-  for (const Device& device : devices) {
-    if (device.problem.empty() && !device.is_loopback() && std::ranges::count(names, device.name) == 0)
-      names.push_back(device.name);
+  for (const Device& device : usable) {
+    if (std::ranges::count(names, device.name) == 0) names.push_back(device.name);
   }
   // A bridge beside other interfaces is nearly always for containers or guests.
   const auto is_bridge = [](const std::string& name) {

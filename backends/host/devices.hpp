@@ -13,6 +13,9 @@ struct Device {
   std::optional<IpAddress> address;
   std::string detail;
   std::string problem; ///< Why it cannot be used, and the fix. Empty if it can.
+  double rate = 0;     ///< In bytes a second, if it is known.
+  /// An Ethernet port has such an address even if nobody has set it up.
+  bool is_link_only = false;
 
   bool is_loopback() const { return address && address->is_loopback(); }
   /// The adapter's name, as the operating system and hwloc know it.
@@ -41,7 +44,7 @@ std::size_t choose_device(std::span<const Device> devices, const DeviceWish& wis
 /// This machine's network interfaces, once for each address. Throws Unavailable.
 std::vector<Device> list_interfaces();
 
-/// The working devices that lead off this machine, each once.
+/// The working devices that lead off this machine, each once and the fastest first.
 std::vector<std::string> names_of_usable(std::span<const Device> devices);
 
 } // namespace twinrail::backends

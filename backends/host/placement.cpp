@@ -96,7 +96,7 @@ std::string Placement::node_identity() {
   std::string identity;
   std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), identity);
   std::error_code absent;
-  for (const char* space : {"/proc/self/ns/pid", "/proc/self/ns/net"})
+  for (const char* space : {"/proc/self/ns/pid", "/proc/self/ns/net", "/proc/self/ns/ipc"})
     identity += std::filesystem::read_symlink(space, absent).string();
   return identity + host_name();
 }

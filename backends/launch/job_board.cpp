@@ -59,6 +59,13 @@ void JobBoard::declare_dead(core::Rank rank) const {
   ring_all();
 }
 
+bool JobBoard::has_polled(core::Rank rank, std::uint64_t& polls_seen) const {
+  if (common().news_lasts_until != 0 && !is_here(rank))
+    return !seat(rank).is_away || now().count() > common().news_lasts_until;
+  const std::uint64_t polls = seat(rank).polls;
+  return std::exchange(polls_seen, polls) != polls;
+}
+
 void JobBoard::request_stop() const {
   if (!common().stop.exchange(true)) ring_all();
 }

@@ -32,6 +32,8 @@ public:
     std::atomic<bool> finished;
     /// Grows while the rank polls its rails.
     std::atomic<std::uint64_t> polls;
+    /// For a rank on another node, in place of `polls`: its supervisor last saw it not polling.
+    std::atomic<bool> is_away;
     std::atomic<std::uint64_t> progress;
     std::atomic<std::uint64_t> delivered;
     /// Until when the rank is known to be away from the protocol.
@@ -73,6 +75,14 @@ public:
   void declare_dead(core::Rank rank) const;
   std::uint32_t deaths() const { return common().deaths.load(std::memory_order_acquire); }
 
+  /// Whether the rank has polled since the caller last asked. One on another node is taken to have, unless
+  /// fresh news says otherwise; so a node that is cut off gets no more time than a rank that is only silent.
+  bool has_polled(core::Rank rank, std::uint64_t& polls_seen) const;
+  /// Until when `is_away` may be believed.
+  void trust_news_until(core::Time end) const { common().news_lasts_until = end.count(); }
+  /// Only this node's ranks put their process in their seat.
+  bool is_here(core::Rank rank) const { return seat(rank).pid != 0; }
+
   void request_stop() const;
   bool stop_requested() const { return common().stop.load(std::memory_order_relaxed); }
 
@@ -85,6 +95,7 @@ private:
     std::atomic<bool> stop;
     std::atomic<core::Time::rep> start;
     std::atomic<Clock::rep> origin;
+    alignas(cache_line) std::atomic<core::Time::rep> news_lasts_until;
   };
 
   Common& common() const { return *memory_.at<Common>(0); }

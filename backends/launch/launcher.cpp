@@ -19,8 +19,10 @@ void refuse_several_tasks(const char* count_variable, std::string_view fix) {
 
 } // namespace
 
+bool Launcher::offers_pmix() { return std::getenv("PMIX_RANK") != nullptr; }
+
 std::unique_ptr<Launcher> Launcher::detect() {
-  if (std::getenv("PMIX_RANK") != nullptr) return join_by_pmix();
+  if (offers_pmix()) return join_by_pmix();
   // A step may have fewer tasks than its allocation.
   refuse_several_tasks(
       std::getenv("SLURM_STEP_NUM_TASKS") != nullptr ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS",

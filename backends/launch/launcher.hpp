@@ -15,10 +15,10 @@ public:
   using std::runtime_error::runtime_error;
 };
 
-/// The program that started this process as one of a job's ranks, such as mpirun or srun. It carries text
-/// between them. All ranks must make the same calls in the same order.
+/// The program that started this process as one of a job's ranks, such as mpirun or srun. It lets them meet.
 class Launcher {
 public:
+  static bool offers_pmix();
   /// Null for a process that was started alone. Throws BadLaunch and Unavailable.
   static std::unique_ptr<Launcher> detect();
   /// Waits a little for the other ranks, since a launcher may end them all when one exits with an error.
@@ -27,10 +27,11 @@ public:
   virtual core::Rank rank() const = 0;
   virtual core::Rank ranks() const = 0;
 
-  // These return what each rank gave, and throw Unavailable to name those that gave nothing in time.
+  /// Returns what each rank gave, and throws Unavailable to name those that gave nothing in time. A launcher
+  /// keeps all of it until the job ends, and sends it again each time, so this is for meeting only.
   virtual std::vector<std::string> exchange(const std::string& own, core::Time timeout) = 0;
-  /// Only rank 0 gets it.
-  virtual std::vector<std::string> gather(const std::string& own, core::Time timeout) = 0;
+  /// Some ranks are gone, so this one should not wait for them when it leaves.
+  virtual void leave_at_once() = 0;
 };
 
 std::unique_ptr<Launcher> join_by_pmix();

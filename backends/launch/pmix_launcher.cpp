@@ -70,14 +70,11 @@ public:
   Rank ranks() const override { return ranks_; }
 
   std::vector<std::string> exchange(const std::string& own, core::Time timeout) override {
-    share(own, true, timeout);
+    share(own, timeout);
     return read_all();
   }
 
-  std::vector<std::string> gather(const std::string& own, core::Time timeout) override {
-    share(own, false, timeout);
-    return rank() == 0 ? read_all() : std::vector<std::string>();
-  }
+  void leave_at_once() override { job_.has_lost_ranks = true; }
 
 private:
   struct Release {
@@ -105,7 +102,7 @@ private:
     return succeeds(status, timeout);
   }
 
-  void share(const std::string& own, bool with_all, core::Time timeout) {
+  void share(const std::string& own, core::Time timeout) {
     if (job_.has_lost_ranks) throw Unavailable("the job has lost a rank");
     // A new key each time, since launchers keep copies of old values. PMIx takes an empty value for none.
     job_.key = fmt::format("twinrail.{}", job_.rounds++);
@@ -113,7 +110,7 @@ private:
     pmix_value_t value{.type = PMIX_BYTE_OBJECT, .data = {.bo = {bytes.data(), bytes.size()}}};
     require(PMIx_Put(PMIX_GLOBAL, job_.key.c_str(), &value), "take a value");
     require(PMIx_Commit(), "pass a value on");
-    if (fence(with_all, timeout)) return;
+    if (fence(true, timeout)) return;
     job_.has_lost_ranks = true;
     throw Unavailable(fmt::format(
         "{} within {:g} s; check that it runs twinrail and that its node is up, or raise --launch-timeout",

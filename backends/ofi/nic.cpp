@@ -162,10 +162,6 @@ Posted Nic::receive(std::uint64_t tag, std::uint64_t ignored_bits, core::Mutable
       fi_trecv(endpoint_.get(), room.data, room.size, nullptr, FI_ADDR_UNSPEC, tag, ignored_bits, &context));
 }
 
-void Nic::cancel(Context& context) {
-  if (is_open()) fi_cancel(&endpoint_->fid, &context);
-}
-
 std::optional<Nic::Completion> Nic::next_completion() {
   if (!is_open()) return std::nullopt;
   fi_cq_msg_entry entry{};

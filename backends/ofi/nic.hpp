@@ -30,8 +30,6 @@ public:
   core::Posted send(fi_addr_t to, std::uint64_t tag, core::Bytes message, Context& context);
   core::Posted receive(std::uint64_t tag, std::uint64_t ignored_bits, core::MutableBytes room,
                        Context& context);
-  /// A receive that has not matched then completes with FI_ECANCELED.
-  void cancel(Context& context);
   /// Also what makes the provider move bytes.
   std::optional<Completion> next_completion();
 

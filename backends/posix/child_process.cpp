@@ -97,9 +97,11 @@ void ChildProcess::wait() {
   while (!ended()) read_some();
 }
 
-void ChildProcess::wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout) {
+void ChildProcess::wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout,
+                                pollfd or_until) {
   std::vector<pollfd> pipes;
   for (const ChildProcess* child : children) pipes.push_back({child->pipe_, POLLIN, 0});
+  pipes.push_back(or_until);
   if (poll(pipes.data(), pipes.size(), static_cast<int>(timeout.count())) <= 0) return;
   for (std::size_t i = 0; i < children.size(); ++i) {
     if (pipes[i].revents != 0) children[i]->read_some();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <poll.h>
 #include <sys/types.h>
 
 #include <chrono>
@@ -24,8 +25,9 @@ public:
   /// For use inside `work`: ends the child as a return would, but without running destructors.
   [[noreturn]] static void finish(std::string output);
 
-  /// Gathers output until one of the children ends or the time is up.
-  static void wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout);
+  /// Gathers output until one of the children ends, the time is up, or `or_until` has an event.
+  static void wait_for_any(std::span<ChildProcess* const> children, std::chrono::milliseconds timeout,
+                           pollfd or_until = {-1, 0, 0});
 
   /// Until it has ended.
   void wait();

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "backends/posix/descriptor.hpp"
@@ -24,6 +25,9 @@ public:
   template <class T> T* at(std::size_t offset) const { return reinterpret_cast<T*>(base_.get() + offset); }
 
 private:
+  friend class NodeMemory;
+  SharedMemory(void* mapped, std::size_t size);
+
   struct Unmap {
     void operator()(std::byte* base) const;
     std::size_t size;
@@ -37,10 +41,26 @@ using MemorySource = std::function<SharedMemory(std::size_t)>;
 
 inline SharedMemory inherited_memory(std::size_t size) { return SharedMemory(size); }
 
-/// Memory for processes of one node that are not forked from each other. They throw Unavailable.
+/// Memory for processes of one node that are not forked from each other. It is a System V segment, since
+/// processes in sibling user namespaces may not open each other's descriptors. It goes with the last process
+/// that has it. These throw Unavailable.
 class NodeMemory {
 public:
   explicit NodeMemory(std::size_t size);
+
+  /// Good while this object lives.
+  std::string name() const { return std::to_string(id_); }
+  static SharedMemory map(const std::string& name, std::size_t size);
+
+private:
+  int id_;
+  std::optional<SharedMemory> own_;
+};
+
+/// A file in memory, which this process's children can open by its path. These throw Unavailable.
+class MemoryFile {
+public:
+  explicit MemoryFile(std::size_t size);
 
   /// Good while this object lives.
   std::string path() const;

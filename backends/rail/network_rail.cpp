@@ -62,9 +62,7 @@ void NetworkRail::reopen(Rank peer, core::Epoch epoch) {
 }
 
 bool NetworkRail::peer_is_busy(Rank peer) {
-  const JobBoard::Seat& seat = board().seat(peer);
-  const std::uint64_t polls = seat.polls;
-  return std::exchange(peers_[peer].polls_seen, polls) == polls && !seat.dead;
+  return !board().has_polled(peer, peers_[peer].polls_seen) && !board().seat(peer).dead;
 }
 
 core::Posted NetworkRail::turn_away(Rank peer) {

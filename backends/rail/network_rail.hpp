@@ -11,10 +11,9 @@ namespace twinrail::backends {
 /// peer that is computing is not taken for unreachable.
 class RetryBudget {
 public:
-  bool is_exhausted_by_another_try(const JobBoard::Seat& peer) {
+  bool is_exhausted_by_another_try(const JobBoard& board, core::Rank peer) {
     constexpr int most_tries = 16;
-    const std::uint64_t polls = peer.polls;
-    return std::exchange(polls_seen_, polls) != polls && ++tries_ > most_tries;
+    return board.has_polled(peer, polls_seen_) && ++tries_ > most_tries;
   }
 
 private:

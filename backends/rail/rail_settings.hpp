@@ -16,7 +16,7 @@ enum class RingNotice : std::uint8_t { automatic, stamp, immediate };
 
 struct VerbsSettings {
   RingNotice ring_notice = RingNotice::automatic;
-  std::uint32_t shared_receive_buffers = 0;
+  std::optional<std::uint32_t> shared_receive_buffers; ///< Nothing stands for ReceivePools.
   std::optional<std::uint32_t> gid_index;
   std::uint16_t pkey_index = 0;
   std::uint8_t service_level = 0;
@@ -43,6 +43,7 @@ struct SctpSettings {
 struct OfiSettings {
   std::string provider = "tcp";
   std::uint32_t preposted = 64;
+  std::uint32_t direct_peers = 1;
 
   bool operator==(const OfiSettings&) const = default;
 };

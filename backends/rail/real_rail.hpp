@@ -26,6 +26,8 @@ struct NetworkCounters {
   std::uint64_t refused = 0;
   std::uint64_t registrations = 0;
   std::uint64_t registration_failures = 0;
+  std::uint64_t uncached_registrations = 0; ///< Since the kernel would not tell when memory is unmapped.
+  std::uint64_t refused_endpoints = 0;      ///< By a libfabric provider.
 };
 
 /// How an idle rank may rest, as far as one rail is concerned.
@@ -41,6 +43,9 @@ public:
   /// Grows whenever a poll finds something, so that a caller can tell when it is idle.
   std::uint64_t activity() const { return activity_; }
   virtual Rest prepare_to_rest(std::vector<pollfd>& wake_on) = 0;
+
+  /// Once all ranks have published theirs. Throws Unavailable if one of them cannot be reached from here.
+  virtual void check_addresses() const {}
 
   /// The process is about to end without running destructors. Removes what the kernel would not.
   virtual void before_exit() {}

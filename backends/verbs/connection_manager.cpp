@@ -1,5 +1,6 @@
 #include "backends/verbs/connection_manager.hpp"
 
+#include "backends/rail/receive_pools.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::backends::verbs {
@@ -30,17 +31,18 @@ bool may_poll_stamps(const DevicePort& port, const RailConfig& config) {
   return probe.attach(port.address(), probe.number()) && probe.writes_in_order();
 }
 
-QueuePair::Shape shape_for_data(const DevicePort& port, const RailConfig& config, bool rings_by_stamp) {
-  const core::RailNeeds& needs = config.needs;
-  const std::size_t largest_frame = size_with_headers(needs.buffer_payload);
-  const std::size_t pieces = round_up(largest_frame, port.largest_message()) / port.largest_message();
-  // A write with immediate uses up a posted receive too.
-  const std::size_t receives = pieces * needs.receive_buffers + (rings_by_stamp ? 0 : needs.ring_slots);
-  return {.largest_frame = largest_frame,
-          .receives = config.settings.verbs.shared_receive_buffers > 0 ? 0 : receives,
-          .receive_size = std::min<std::size_t>(round_up(largest_frame, cache_line), port.largest_message()),
-          .send_requests = least_send_requests + 2 * pieces,
-          .get_requests = pieces * needs.receive_buffers};
+/// For frames of up to that payload, which are sent in pieces of up to `receive_size`. It has no buffers yet.
+QueuePair::Shape shape_for(const DevicePort& port, std::size_t payload, std::size_t receive_size) {
+  QueuePair::Shape shape{.largest_frame = size_with_headers(payload),
+                         .receive_size = std::min<std::size_t>(receive_size, port.largest_message())};
+  shape.send_requests =
+      least_send_requests + 2 * round_up(shape.largest_frame, shape.receive_size) / shape.receive_size;
+  return shape;
+}
+
+/// The requests that one fragment takes.
+std::size_t pieces_of_fragment(const DevicePort& port, const core::RailNeeds& needs) {
+  return round_up(size_with_headers(needs.buffer_payload), port.largest_message()) / port.largest_message();
 }
 
 /// A failure completes every request at once.
@@ -55,21 +57,50 @@ ConnectionManager::SharedQueues::SharedQueues(const DevicePort& port,
                                               std::size_t shared_receives)
     : shape(connection_shape),
       completions(port, shared_receives + static_cast<std::size_t>(ranks) * most_completions(shape)),
-      completions_promised(shared_receives) {}
+      completions_promised(shared_receives) {
+  if (shared_receives == 0) return;
+  ibv_srq_init_attr wanted{.attr = {.max_wr = static_cast<std::uint32_t>(shared_receives), .max_sge = 1}};
+  receive_queue.reset(made(ibv_create_srq(port.domain(), &wanted), "make a shared receive queue"));
+  buffers.emplace(port, shared_receives, shape.receive_size).post_all(receive_queue.get());
+  shape.shared_queue = receive_queue.get();
+}
 
 ConnectionManager::ConnectionManager(DevicePort& port, const JobBoard& board, const RailConfig& config,
                                      Listener& listener)
     : port_(port), board_(board), config_(config), listener_(listener),
-      rings_by_stamp_(may_poll_stamps(port, config)), ud_channel_(port),
-      data_(port, shape_for_data(port, config, rings_by_stamp_), board.ranks(),
-            config.settings.verbs.shared_receive_buffers),
-      acks_(port, shape_for_acks(), board.ranks(), 0) {
-  const std::uint32_t shared = config.settings.verbs.shared_receive_buffers;
-  if (shared == 0) return;
-  ibv_srq_init_attr wanted{.attr = {.max_wr = shared, .max_sge = 1}};
-  shared_queue_.reset(made(ibv_create_srq(port.domain(), &wanted), "make a shared receive queue"));
-  shared_buffers_.emplace(port, shared, data_.shape.receive_size).post_all(shared_queue_.get());
-  data_.shape.shared_queue = shared_queue_.get();
+      rings_by_stamp_(may_poll_stamps(port, config)), ud_channel_(port) {
+  const core::RailNeeds& needs = config.needs;
+  const std::size_t pieces = pieces_of_fragment(port, needs);
+  const ReceivePools pools(needs, static_cast<std::size_t>(board.ranks() - 1));
+  const bool has_pools = !config.settings.verbs.shared_receive_buffers && port.can_share_receives();
+  const auto shared_in = [&](const ReceivePools::Pool& pool) {
+    return has_pools ? std::min(pool.buffers, static_cast<std::size_t>(port.limits().max_srq_wr)) : 0;
+  };
+
+  QueuePair::Shape data =
+      has_pools ? shape_for(port, std::max<std::size_t>(needs.slot_payload, pools.small.payload),
+                            pools.small.buffer_size())
+                : shape_for(port, needs.buffer_payload,
+                            round_up(size_with_headers(needs.buffer_payload), cache_line));
+  // A ring's frames are written whole, so they need no pieces.
+  data.send_requests = least_send_requests + 2 * pieces;
+  data.get_requests = pieces * needs.receive_buffers;
+  const std::size_t shared = config.settings.verbs.shared_receive_buffers.value_or(shared_in(pools.small));
+  // A write with immediate uses up a posted receive too.
+  if (shared == 0) data.receives = pieces * needs.receive_buffers + (rings_by_stamp_ ? 0 : needs.ring_slots);
+  queues_.emplace_back(port, data, board.ranks(), shared);
+  queues_.emplace_back(port, shape_for_acks(), board.ranks(), 0);
+
+  if (shared_in(pools.bulk) == 0) return;
+  QueuePair::Shape bulk = shape_for(port, needs.buffer_payload, pools.bulk.buffer_size());
+  bulk.signals_every_frame = true;
+  queues_.emplace_back(port, bulk, board.ranks(), shared_in(pools.bulk));
+  largest_on_data_ = std::min(data.receive_size, data.largest_frame);
+}
+
+QpConnection* ConnectionManager::connection_of(const ibv_wc& completion) {
+  const auto found = by_number_.find(completion.qp_num);
+  return found != by_number_.end() ? found->second : nullptr;
 }
 
 QpConnection& ConnectionManager::connection_to(core::Rank peer, Purpose purpose) {
@@ -87,10 +118,8 @@ void ConnectionManager::open(QpConnection& connection) {
   SharedQueues& exchange = queues_for(connection.purpose);
   exchange.completions_promised += most_completions(exchange.shape);
   if (exchange.completions_promised > exchange.completions.capacity()) {
-    throw Unavailable(shared_buffers_ ? "the adapter's largest completion queue is too small; lower "
-                                        "verbs.shared_receive_buffers or receive_credits"
-                                      : "the adapter's largest completion queue is too small for so many "
-                                        "peers; lower receive_credits, or set verbs.shared_receive_buffers");
+    throw Unavailable("the adapter's largest completion queue is too small for so many peers; lower "
+                      "receive_credits or verbs.shared_receive_buffers");
   }
   connection.queue_pair = std::make_unique<QueuePair>(port_, exchange.completions, exchange.shape);
   by_number_[connection.queue_pair->number()] = &connection;
@@ -99,27 +128,36 @@ void ConnectionManager::open(QpConnection& connection) {
 void ConnectionManager::renew(QpConnection& connection, core::Epoch generation) {
   if (connection.queue_pair) {
     SharedQueues& exchange = queues_for(connection.purpose);
-    const std::uint32_t number = connection.queue_pair->number();
-    const auto drop_completions = [&] {
-      for (const ibv_wc& completion : exchange.completions.extract(number))
-        on_flushed(connection, completion);
-    };
-    // Some drivers remove a queue pair's completions with it, and others leave them.
     connection.queue_pair->stop();
-    if (exchange.shape.shared_queue != nullptr) port_.await_last_receive(number);
-    drop_completions();
-    connection.queue_pair.reset();
-    drop_completions();
-    by_number_.erase(number);
+    by_number_.erase(connection.queue_pair->number());
     exchange.completions_promised -= most_completions(exchange.shape);
+    // Not every driver says when it has given up its last buffer, and this is ample.
+    constexpr core::Time time_to_drain = 100ms;
+    exchange.buffers ? retired_.push_back({std::move(connection.queue_pair), connection.purpose,
+                                           board_.now() + time_to_drain})
+                     : destroy(std::move(connection.queue_pair), connection.purpose);
   }
   std::erase(connecting_, &connection);
   connection = {connection.peer, connection.purpose, generation};
 }
 
-void ConnectionManager::on_flushed(const QpConnection& connection, const ibv_wc& completion) const {
-  if (shared_buffers_ && connection.purpose == Purpose::data && ReceiveBuffers::is_receive(completion))
-    shared_buffers_->repost(completion);
+/// Some drivers remove a queue pair's completions with it, and others leave them.
+void ConnectionManager::destroy(std::unique_ptr<QueuePair> queue_pair, Purpose purpose) {
+  const auto drop_completions = [&, number = queue_pair->number()] {
+    for (const ibv_wc& completion : completions(purpose).extract(number)) on_flushed(purpose, completion);
+  };
+  drop_completions();
+  queue_pair.reset();
+  drop_completions();
+}
+
+void ConnectionManager::start_epoch(core::Rank peer, core::Epoch epoch) {
+  for (const Purpose purpose : {Purpose::data, Purpose::bulk}) renew(connection_to(peer, purpose), epoch);
+}
+
+void ConnectionManager::on_flushed(Purpose purpose, const ibv_wc& completion) {
+  const std::optional<ReceiveBuffers>& shared = queues_for(purpose).buffers;
+  if (shared && ReceiveBuffers::is_receive(completion)) shared->repost(completion);
 }
 
 void ConnectionManager::fail(QpConnection& connection) {
@@ -155,7 +193,7 @@ void ConnectionManager::send_hello(QpConnection& connection) {
   open(connection);
   const Hello hello{board_.key(),          config_.rank,       connection.queue_pair->number(),
                     connection.generation, connection.purpose, connection.state};
-  ud_channel_.send(address_of(connection.peer), bytes_of(hello));
+  ud_channel_.send(connection.peer, address_of(connection.peer), bytes_of(hello));
   connection.next_hello = board_.now() + connection.hello_interval;
 }
 
@@ -167,14 +205,14 @@ void ConnectionManager::on_traffic(QpConnection& connection) {
 
 void ConnectionManager::on_hello(const Hello& hello) {
   if (hello.job_key != board_.key() || hello.sender < 0 || hello.sender >= board_.ranks() ||
-      hello.purpose > Purpose::acks) {
+      static_cast<std::size_t>(hello.purpose) >= queues_.size()) {
     listener_.on_wrong_key();
     return;
   }
   QpConnection& connection = connection_to(hello.sender, hello.purpose);
   const auto ahead = static_cast<std::int16_t>(hello.generation - connection.generation);
   // Only the core changes the epoch, and it learns of the peer's from ack frames.
-  if (ahead != 0 && connection.purpose == Purpose::data) return;
+  if (ahead != 0 && connection.purpose != Purpose::acks) return;
   if (ahead > 0) {
     renew(connection, hello.generation);
     // The rail may be waiting for room on the old one.
@@ -183,6 +221,8 @@ void ConnectionManager::on_hello(const Hello& hello) {
   if (connection.state == State::failed) return;
 
   if (ahead >= 0 && connection.state == State::detached) {
+    // Attaching would block while the kernel looks for the peer. A hello finds it first, and gets an answer.
+    if (!ud_channel_.knows_path_to(connection.peer)) return send_hello(connection);
     open(connection);
     if (!connection.queue_pair->attach(address_of(connection.peer).port, hello.queue_pair))
       return fail(connection);
@@ -195,8 +235,8 @@ void ConnectionManager::on_hello(const Hello& hello) {
 bool ConnectionManager::keep_connecting(QpConnection& connection) {
   if (connection.state >= State::ready) return false;
   if (board_.now() < connection.next_hello) return true;
-  const JobBoard::Seat& peer = board_.seat(connection.peer);
-  if (peer.dead || connection.retries.is_exhausted_by_another_try(peer)) {
+  if (board_.seat(connection.peer).dead ||
+      connection.retries.is_exhausted_by_another_try(board_, connection.peer)) {
     listener_.on_unreachable(connection.peer);
     return false;
   }
@@ -211,6 +251,8 @@ bool ConnectionManager::poll_handshakes() {
     datagram->size == sizeof(Hello) ? on_hello(read_as<Hello>(datagram->data)) : listener_.on_wrong_key();
     was_called = true;
   }
+  for (; !retired_.empty() && board_.now() >= retired_.front().destroy_at; retired_.pop_front())
+    destroy(std::move(retired_.front().queue_pair), retired_.front().purpose);
   for (QpConnection* connection : std::exchange(connecting_, {})) {
     if (connection->state == State::failed && connection->purpose == Purpose::acks) {
       renew(*connection, connection->generation + 1);
@@ -222,9 +264,9 @@ bool ConnectionManager::poll_handshakes() {
 }
 
 Rest ConnectionManager::prepare_to_rest(std::vector<pollfd>& wake_on) {
-  if (!ud_channel_.arm(wake_on) || !data_.completions.arm(wake_on) || !acks_.completions.arm(wake_on))
-    return Rest::none;
-  return connecting_.empty() ? Rest::sleep : Rest::doze;
+  const auto arm = [&](SharedQueues& queues) { return queues.completions.arm(wake_on); };
+  if (!ud_channel_.arm(wake_on) || !std::ranges::all_of(queues_, arm)) return Rest::none;
+  return connecting_.empty() && !ud_channel_.is_resolving() ? Rest::sleep : Rest::doze;
 }
 
 } // namespace twinrail::backends::verbs

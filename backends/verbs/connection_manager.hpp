@@ -7,8 +7,8 @@
 namespace twinrail::backends::verbs {
 
 /// A peer has one connection for data and one for ack frames, so that acks never wait behind data and outlive
-/// an epoch.
-enum class Purpose : std::uint8_t { data, acks };
+/// an epoch. Where receive buffers come in two sizes, the larger frames have a third.
+enum class Purpose : std::uint8_t { data, acks, bulk };
 
 /// One connection, or the place for one.
 struct QpConnection {
@@ -21,7 +21,8 @@ struct QpConnection {
 
   core::Rank peer = 0;
   Purpose purpose{};
-  /// Each end makes one queue pair in a generation. For data it is the epoch; for acks it counts failures.
+  /// Each end makes one queue pair in a generation. For acks it counts failures, and otherwise it is the
+  /// epoch.
   core::Epoch generation = 0;
   State state = State::detached;
   std::unique_ptr<QueuePair> queue_pair;
@@ -60,23 +61,33 @@ public:
   ConnectionManager(DevicePort& port, const JobBoard& board, const RailConfig& config, Listener& listener);
 
   UdChannel::Address address() const { return ud_channel_.address(); }
+  /// Those that this rail has, in the order in which to poll them. Probes come last, since they follow data.
+  std::span<const Purpose> purposes() const {
+    static constexpr std::array all{Purpose::bulk, Purpose::data, Purpose::acks};
+    return std::span(all).last(queues_.size());
+  }
   CompletionQueue& completions(Purpose purpose) { return queues_for(purpose).completions; }
   ReceiveBuffers& buffers_of(const QpConnection& connection) {
-    return shared_buffers_ && connection.purpose == Purpose::data ? *shared_buffers_
-                                                                  : *connection.queue_pair->own_buffers();
+    std::optional<ReceiveBuffers>& shared = queues_for(connection.purpose).buffers;
+    return shared ? *shared : *connection.queue_pair->own_buffers();
   }
   bool rings_by_stamp() const { return rings_by_stamp_; }
+  /// Of a frame with its headers.
+  Purpose purpose_for_send(std::size_t size) const {
+    return size > largest_on_data_ ? Purpose::bulk : Purpose::data;
+  }
 
   /// Starts to connect it, unless it is ready or has failed.
   QpConnection& want(core::Rank peer, Purpose purpose);
-  QpConnection& connection_of(const ibv_wc& completion) { return *by_number_.at(completion.qp_num); }
+  /// Null if its queue pair has been retired.
+  QpConnection* connection_of(const ibv_wc& completion);
   /// Something has arrived on it.
   void on_traffic(QpConnection& connection);
   /// A completion will not be looked at. If it holds a shared buffer, other connections need that.
-  void on_flushed(const QpConnection& connection, const ibv_wc& completion) const;
+  void on_flushed(Purpose purpose, const ibv_wc& completion);
   void fail(QpConnection& connection);
   void fail_all();
-  void start_epoch(core::Rank peer, core::Epoch epoch) { renew(connection_to(peer, Purpose::data), epoch); }
+  void start_epoch(core::Rank peer, core::Epoch epoch);
 
   /// Answers the hellos that have come, and repeats its own. Says whether any came.
   bool poll_handshakes();
@@ -92,9 +103,19 @@ private:
     QueuePair::Shape shape;
     CompletionQueue completions;
     std::size_t completions_promised;
+    std::optional<ReceiveBuffers> buffers;
+    Handle<ibv_srq, ibv_destroy_srq> receive_queue;
   };
 
-  SharedQueues& queues_for(Purpose purpose) { return purpose == Purpose::data ? data_ : acks_; }
+  /// A stopped queue pair may still hold a shared buffer, which would be lost with it.
+  struct Retired {
+    std::unique_ptr<QueuePair> queue_pair;
+    Purpose purpose{};
+    core::Time destroy_at{};
+  };
+
+  SharedQueues& queues_for(Purpose purpose) { return queues_[static_cast<std::size_t>(purpose)]; }
+  void destroy(std::unique_ptr<QueuePair> queue_pair, Purpose purpose);
   QpConnection& connection_to(core::Rank peer, Purpose purpose);
   UdChannel::Address address_of(core::Rank peer) const;
   void open(QpConnection& connection);
@@ -109,10 +130,9 @@ private:
   Listener& listener_;
   bool rings_by_stamp_;
   UdChannel ud_channel_;
-  SharedQueues data_;
-  SharedQueues acks_;
-  std::optional<ReceiveBuffers> shared_buffers_;
-  Handle<ibv_srq, ibv_destroy_srq> shared_queue_;
+  std::size_t largest_on_data_ = SIZE_MAX;
+  std::deque<SharedQueues> queues_; ///< By purpose.
+  std::deque<Retired> retired_;
   std::map<std::pair<core::Rank, Purpose>, QpConnection> connections_;
   std::unordered_map<std::uint32_t, QpConnection*> by_number_;
   std::vector<QpConnection*> connecting_;

@@ -15,6 +15,8 @@ namespace {
 using Context = Handle<ibv_context, ibv_close_device>;
 using Adapters = Handle<ibv_device*, ibv_free_device_list>;
 
+constexpr std::array<std::string_view, 3> gid_type_names{"InfiniBand", "RoCE v1", "RoCE v2"};
+
 /// A device, and what it takes to open it.
 struct Candidate {
   Device device;
@@ -42,6 +44,14 @@ std::vector<ibv_gid_entry> gids_of(ibv_context* context, std::uint8_t port, int 
 }
 
 IpAddress address_of(const ibv_gid_entry& entry) { return std::bit_cast<IpAddress>(entry.gid); }
+
+/// In bytes a second. Each field has one bit set, which stands for an entry of its table.
+double rate_of(const ibv_port_attr& port) {
+  constexpr std::array<double, 9> lanes{1, 4, 8, 12, 2};
+  constexpr std::array<double, 9> gigabits_in_lane{2, 4, 8, 10, 14, 25, 50, 100};
+  return lanes[static_cast<std::size_t>(std::countr_zero(port.active_width))] *
+         gigabits_in_lane[static_cast<std::size_t>(std::countr_zero(port.active_speed))] * 1e9 / 8;
+}
 
 void add_port(ibv_context* context, std::uint8_t port, const VerbsSettings& settings,
               std::vector<Candidate>& candidates) {
@@ -77,9 +87,10 @@ void add_port(ibv_context* context, std::uint8_t port, const VerbsSettings& sett
   };
   std::stable_sort(gids.begin(), gids.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
   for (const ibv_gid_entry& gid : gids) {
-    constexpr std::array<std::string_view, 3> types{"InfiniBand", "RoCE v1", "RoCE v2"};
-    const std::string detail = fmt::format("{}, GID {}", types.at(gid.gid_type), gid.gid_index);
-    candidates.push_back({{name, address_of(gid), detail}, context->device, port, gid});
+    const std::string detail = fmt::format("{}, GID {}", gid_type_names.at(gid.gid_type), gid.gid_index);
+    const bool is_link_only = gid.gid_type != IBV_GID_TYPE_IB && address_of(gid).is_link_local();
+    candidates.push_back(
+        {{name, address_of(gid), detail, "", rate_of(attributes), is_link_only}, context->device, port, gid});
   }
 }
 
@@ -123,12 +134,17 @@ void throw_cannot(std::string_view what) {
   getrlimit(RLIMIT_MEMLOCK, &locked);
   const bool is_limited = (error == ENOMEM || error == EPERM) && locked.rlim_cur != RLIM_INFINITY;
   throw Unavailable(fmt::format(
-      "the adapter cannot {} ({}); {}lower receive_credits or fragment_size, or set "
-      "verbs.shared_receive_buffers",
-      what, std::strerror(error),
+      "the adapter cannot {} ({}); {}lower receive_credits, eager_limit or fragment_size", what,
+      std::strerror(error),
       is_limited ? fmt::format("raise the locked-memory limit from {} KiB (ulimit -l unlimited), ",
                                locked.rlim_cur / 1024)
                  : ""));
+}
+
+std::string PortAddress::network() const {
+  const std::string_view name = gid_type_names.at(gid_type);
+  return gid_type == IBV_GID_TYPE_ROCE_V2 ? fmt::format("{} over IPv{}", name, gid.is_v4() ? 4 : 6)
+                                          : std::string(name);
 }
 
 void never_block_on(int descriptor) { fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK); }
@@ -159,7 +175,8 @@ PortAddress DevicePort::address() const {
   constexpr int most_reads = 16;
   return {
       address_of(gid_), attributes_.lid, static_cast<std::uint8_t>(attributes_.active_mtu),
-      static_cast<std::uint8_t>(std::min({limits_.max_qp_rd_atom, limits_.max_qp_init_rd_atom, most_reads}))};
+      static_cast<std::uint8_t>(std::min({limits_.max_qp_rd_atom, limits_.max_qp_init_rd_atom, most_reads})),
+      gid_.gid_type};
 }
 
 ibv_ah_attr DevicePort::path_to(const PortAddress& peer) const {
@@ -182,22 +199,10 @@ bool DevicePort::has_gone_down() {
   return std::exchange(has_gone_down_, false);
 }
 
-void DevicePort::await_last_receive(std::uint32_t queue_pair) {
-  // Not every driver sends it.
-  constexpr int most_milliseconds = 10;
-  for (int waited = 0; waited < most_milliseconds && std::ranges::count(read_events(), queue_pair) == 0;
-       ++waited) {
-    pollfd events{context_->async_fd, POLLIN, 0};
-    poll(&events, 1, 1);
-  }
-}
-
-std::vector<std::uint32_t> DevicePort::read_events() {
-  std::vector<std::uint32_t> drained;
+void DevicePort::read_events() {
   for (ibv_async_event event{}; ibv_get_async_event(context(), &event) == 0;) {
     const ibv_event_type type = event.event_type;
     const bool is_ours = event.element.port_num == number_;
-    if (type == IBV_EVENT_QP_LAST_WQE_REACHED) drained.push_back(event.element.qp->qp_num);
     ibv_ack_async_event(&event);
     if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR ||
         (type == IBV_EVENT_PORT_ERR && is_ours)) {
@@ -208,7 +213,6 @@ std::vector<std::uint32_t> DevicePort::read_events() {
       find_gid_again();
     }
   }
-  return drained;
 }
 
 /// A RoCE port that comes back may have put its GIDs in another order.

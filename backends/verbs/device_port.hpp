@@ -27,8 +27,12 @@ void never_block_on(int descriptor);
 struct PortAddress {
   IpAddress gid;
   std::uint16_t lid = 0;
-  std::uint8_t mtu = 0;   ///< An ibv_mtu.
-  std::uint8_t reads = 0; ///< How many it serves at a time.
+  std::uint8_t mtu = 0;       ///< An ibv_mtu.
+  std::uint8_t reads = 0;     ///< How many it serves at a time.
+  std::uint32_t gid_type = 0; ///< An ibv_gid_type.
+
+  /// Such as "RoCE v2 over IPv4". Two ports can reach each other only if this is the same.
+  std::string network() const;
 };
 
 /// An open adapter, one of its ports and one of that port's GIDs.
@@ -45,19 +49,17 @@ public:
   std::uint8_t number() const { return number_; }
   const ibv_device_attr& limits() const { return limits_; }
   std::uint32_t largest_message() const { return attributes_.max_msg_sz; }
+  bool is_roce() const { return gid_.gid_type != IBV_GID_TYPE_IB; }
+  bool can_share_receives() const { return limits_.max_srq > 0; }
   PortAddress address() const;
   ibv_ah_attr path_to(const PortAddress& peer) const;
 
   bool is_up() const { return is_up_; }
   /// Reads the adapter's events, and says whether the port has gone down since the last call.
   bool has_gone_down();
-  /// For a stopped queue pair of a shared receive queue: waits a little for word that it holds no more
-  /// buffers.
-  void await_last_receive(std::uint32_t queue_pair);
 
 private:
-  /// Returns the queue pairs that have given up their last receive.
-  std::vector<std::uint32_t> read_events();
+  void read_events();
   void find_gid_again();
 
   VerbsSettings settings_;

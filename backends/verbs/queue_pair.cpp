@@ -9,10 +9,13 @@ namespace {
 
 using core::Bytes;
 
-// A completion is asked for after this many requests or one largest frame's bytes. The ring holds four such
-// frames, so whenever it or the queue is full, a completion is on its way.
 constexpr std::uint64_t requests_per_signal = 16;
-constexpr std::size_t frames_staged = 4;
+
+/// Whenever the ring is full, a completion must be on its way. So it holds a frame, the padding before that,
+/// and the bytes since the last signal, which are fewer than a frame's.
+std::size_t staging_size(const QueuePair::Shape& shape) {
+  return (shape.signals_every_frame ? 2 : 3) * shape.largest_frame;
+}
 
 ibv_sge entry_of(Bytes range, const Registration& registration) {
   return {reinterpret_cast<std::uintptr_t>(range.data), static_cast<std::uint32_t>(range.size),
@@ -33,7 +36,7 @@ std::uint32_t first_packet_number(std::uint32_t from, std::uint32_t to) {
 } // namespace
 
 QueuePair::QueuePair(const DevicePort& port, const CompletionQueue& completions, const Shape& shape)
-    : port_(port), shape_(shape), staging_(port, 1, frames_staged * shape.largest_frame) {
+    : port_(port), shape_(shape), staging_(port, 1, staging_size(shape)) {
   ibv_qp_init_attr wanted{
       .send_cq = completions.get(),
       .recv_cq = completions.get(),
@@ -45,7 +48,7 @@ QueuePair::QueuePair(const DevicePort& port, const CompletionQueue& completions,
       .qp_type = IBV_QPT_RC};
   // An adapter does not tell its inline limit; it only refuses what is above it.
   for (const std::uint32_t inline_size : {220, 128, 64, 0}) {
-    wanted.cap.max_inline_data = inline_size;
+    wanted.cap.max_inline_data = shape.signals_every_frame ? 0 : inline_size;
     queue_pair_.reset(ibv_create_qp(port.domain(), &wanted));
     if (queue_pair_) break;
   }
@@ -99,8 +102,12 @@ void QueuePair::stop() {
 
 // Room
 
-std::size_t QueuePair::requests_for(std::size_t size) const {
-  return round_up(size, port_.largest_message()) / port_.largest_message();
+std::size_t QueuePair::longest_request(ibv_wr_opcode opcode) const {
+  return opcode == IBV_WR_SEND ? shape_.receive_size : port_.largest_message();
+}
+
+std::size_t QueuePair::requests_for(ibv_wr_opcode opcode, std::size_t size) const {
+  return round_up(size, longest_request(opcode)) / longest_request(opcode);
 }
 
 /// A frame does not wrap around the end of the ring.
@@ -109,14 +116,15 @@ std::size_t QueuePair::padding_before(std::size_t size) const {
   return size <= to_the_end ? 0 : to_the_end;
 }
 
-bool QueuePair::has_room_for_frame(std::size_t size, std::size_t put_size) const {
+bool QueuePair::has_room_for_frame(ibv_wr_opcode opcode, std::size_t size, std::size_t put_size) const {
   return posted_.bytes - completed_.bytes + padding_before(size) + size <= staging_.size() &&
-         posted_.requests - completed_.requests + requests_for(size) + requests_for(put_size) <=
+         posted_.requests - completed_.requests + requests_for(opcode, size) +
+                 requests_for(IBV_WR_RDMA_WRITE, put_size) <=
              shape_.send_requests;
 }
 
 bool QueuePair::has_room_for_get(std::size_t size) const {
-  return posted_.requests - completed_.requests + requests_for(size) <=
+  return posted_.requests - completed_.requests + requests_for(IBV_WR_RDMA_READ, size) <=
          shape_.send_requests + shape_.get_requests;
 }
 
@@ -151,16 +159,19 @@ bool QueuePair::get(core::RemoteAddress from, core::MutableBytes to, Finish fini
 }
 
 bool QueuePair::post(Operation operation, std::optional<Finish> finish) {
+  const RemoteKey key = RemoteKey::of(operation.remote.key);
   for (std::uint32_t left = operation.local.length; left > 0; left -= operation.local.length) {
-    operation.local.length = std::min(left, port_.largest_message());
+    operation.local.length =
+        static_cast<std::uint32_t>(std::min<std::size_t>(left, longest_request(operation.opcode)));
     const bool is_last = operation.local.length == left;
     ibv_send_wr request{
         .wr_id = ++posted_.requests, .sg_list = &operation.local, .num_sge = 1, .opcode = operation.opcode};
-    request.wr.rdma = {operation.remote.address, static_cast<std::uint32_t>(operation.remote.key)};
+    request.wr.rdma = {key.translate(operation.remote.address), static_cast<std::uint32_t>(key.of_adapter)};
     if (!is_last && request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) request.opcode = IBV_WR_RDMA_WRITE;
     if (operation.is_staged && operation.local.length <= largest_inline_)
       request.send_flags |= IBV_SEND_INLINE;
-    if (is_last && (finish || posted_.requests - signalled_.requests >= requests_per_signal ||
+    if (is_last && (finish || shape_.signals_every_frame ||
+                    posted_.requests - signalled_.requests >= requests_per_signal ||
                     posted_.bytes - signalled_.bytes >= shape_.largest_frame)) {
       request.send_flags |= IBV_SEND_SIGNALED;
       signals_.push_back({posted_.bytes, std::exchange(finish, std::nullopt)});

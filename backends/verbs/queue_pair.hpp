@@ -1,11 +1,13 @@
 #pragma once
 
 #include "backends/verbs/queues.hpp"
+#include "backends/verbs/registrations.hpp"
 
 namespace twinrail::backends::verbs {
 
 /// One end of a reliable connection. Frames are copied to a registered ring, which is freed in batches since
-/// only some requests ask for a completion. Whatever exceeds the adapter's largest message is split.
+/// only some requests ask for a completion. A send is split to fit the peer's buffers, and anything else to
+/// fit the adapter's largest message.
 class QueuePair {
 public:
   struct Shape {
@@ -15,6 +17,8 @@ public:
     ibv_srq* shared_queue = nullptr;
     std::size_t send_requests = 0; ///< The most at a time.
     std::size_t get_requests = 0;  ///< Besides those.
+    /// For large frames. A completion for each costs them little, and lets the ring be smaller.
+    bool signals_every_frame = false;
   };
 
   /// The end of a put or get, which keeps its memory registered until then.
@@ -40,7 +44,7 @@ public:
   /// Afterwards it touches no memory.
   void stop();
 
-  bool has_room_for_frame(std::size_t size, std::size_t put_size) const;
+  bool has_room_for_frame(ibv_wr_opcode opcode, std::size_t size, std::size_t put_size) const;
   bool has_room_for_get(std::size_t size) const;
 
   // There must be room. They return false if the queue pair has failed.
@@ -67,7 +71,8 @@ private:
     bool is_staged = false;
   };
 
-  std::size_t requests_for(std::size_t size) const;
+  std::size_t longest_request(ibv_wr_opcode opcode) const;
+  std::size_t requests_for(ibv_wr_opcode opcode, std::size_t size) const;
   std::size_t padding_before(std::size_t size) const;
   ibv_sge stage(Parts frame);
   bool post(Operation operation, std::optional<Finish> finish);

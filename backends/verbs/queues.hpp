@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "backends/verbs/memory.hpp"
+#include "backends/verbs/buffers.hpp"
 
 namespace twinrail::backends::verbs {
 

@@ -38,24 +38,54 @@ void UdChannel::start() {
   move_to(IBV_QPS_RTS, IBV_QP_SQ_PSN);
 }
 
-void UdChannel::send(const Address& to, core::Bytes datagram) {
-  if (paths_.size() == depth) return;
-  ibv_ah_attr route = port_.path_to(to.port);
-  Handle<ibv_ah, ibv_destroy_ah> path(ibv_create_ah(port_.domain(), &route));
-  if (!path) return;
+bool UdChannel::knows_path_to(core::Rank peer) const {
+  const auto known = known_paths_.find(peer);
+  return !port_.is_roce() ||
+         (known != known_paths_.end() && std::chrono::steady_clock::now() < known->second.until);
+}
 
+void UdChannel::send(core::Rank peer, const Address& to, core::Bytes datagram) {
+  const auto find_path = [domain = port_.domain(), route = port_.path_to(to.port)] {
+    ibv_ah_attr wanted = route;
+    return Path(Handle<ibv_ah, ibv_destroy_ah>(ibv_create_ah(domain, &wanted)));
+  };
+  if (knows_path_to(peer))
+    return post(port_.is_roce() ? known_paths_[peer].path : find_path(), to.number, datagram);
+  Lookup& lookup = lookups_[peer];
+  if (!lookup.path.valid()) lookup = {std::async(std::launch::async, find_path), to.number};
+  lookup.datagrams.emplace_back(datagram.data, datagram.data + datagram.size);
+}
+
+void UdChannel::finish_lookups() {
+  using namespace std::chrono_literals;
+  for (auto each = lookups_.begin(); each != lookups_.end();) {
+    if (each->second.path.wait_for(0s) != std::future_status::ready) {
+      ++each;
+      continue;
+    }
+    auto finished = lookups_.extract(each++);
+    const Path path = finished.mapped().path.get();
+    if (path) known_paths_[finished.key()] = {path, std::chrono::steady_clock::now() + 1s};
+    for (const std::vector<std::byte>& datagram : finished.mapped().datagrams)
+      post(path, finished.mapped().queue_pair, {datagram.data(), datagram.size()});
+  }
+}
+
+void UdChannel::post(const Path& path, std::uint32_t queue_pair, core::Bytes datagram) {
+  if (!path || paths_.size() == depth) return;
   std::byte* buffer = outgoing_.at(datagrams_sent_ % depth);
   copy_bytes(datagram, buffer);
   ibv_sge entry = outgoing_.entry(buffer, datagram.size);
   ibv_send_wr request{.sg_list = &entry, .num_sge = 1, .opcode = IBV_WR_SEND};
-  request.wr.ud = {path.get(), to.number, queue_key};
+  request.wr.ud = {path.get(), queue_pair, queue_key};
   ibv_send_wr* refused = nullptr;
   if (ibv_post_send(queue_pair_.get(), &request, &refused) != 0) return;
   ++datagrams_sent_;
-  paths_.push_back(std::move(path));
+  paths_.push_back(path);
 }
 
 std::optional<core::Bytes> UdChannel::receive() {
+  finish_lookups();
   if (const auto read = std::exchange(being_read_, std::nullopt)) incoming_.repost(*read);
   while (const auto completion = completions_.next()) {
     if (completion->status != IBV_WC_SUCCESS) {

@@ -1,5 +1,7 @@
 #include "backends/verbs/verbs_rail.hpp"
 
+#include <fmt/core.h>
+
 #include "twinrail/errors.hpp"
 
 namespace twinrail::backends::verbs {
@@ -14,8 +16,9 @@ constexpr int completions_per_poll = 64;
 // Reading the port's events takes a system call.
 constexpr int polls_between_events = 1024;
 
-/// In a ring's key: its owner does not poll the stamps, and wants each write to raise a completion.
-constexpr core::Key wants_immediate = core::Key{1} << 33U;
+std::size_t size_on_wire(const core::Outbound& frame) {
+  return sizeof(RailHeader) + frame.header.size + stored(frame.payload).size;
+}
 
 } // namespace
 
@@ -28,28 +31,44 @@ VerbsRail::VerbsRail(const JobBoard& board, RailConfig config)
 std::vector<Device> VerbsRail::devices() const {
   Device device = port_.device();
   device.detail += manager_.rings_by_stamp() ? ", rings by stamp" : ", rings by immediate";
+  if (!config().settings.verbs.shared_receive_buffers && !port_.can_share_receives())
+    device.problem = device.name + " has no shared receive queues, so each peer pins buffers of its own";
   return {device};
+}
+
+void VerbsRail::check_addresses() const {
+  const PortAddress own = port_.address();
+  for (Rank peer = 0; peer < board().ranks(); ++peer) {
+    if (address_of(peer).size == 0) continue;
+    const PortAddress other = read_as<UdChannel::Address>(address_of(peer).data).port;
+    if (other.network() == own.network()) continue;
+    throw Unavailable(fmt::format(
+        R"({} is on {}, and rank {}'s port on {}, so they cannot meet; set the rail's "device" or verbs.gid_index)",
+        port_.device().name, own.network(), peer, other.network()));
+  }
 }
 
 NetworkCounters VerbsRail::counters() const {
   NetworkCounters counters = NetworkRail::counters();
-  counters.registrations = registrations_.made();
-  counters.registration_failures = registrations_.failures() + rings_refused_;
+  registrations_.add_to(counters);
+  counters.registration_failures += rings_refused_;
   return counters;
 }
 
 // Sending
 
-Posted VerbsRail::post_when_ready(Purpose purpose, const core::Outbound& frame, std::size_t put_size,
-                                  auto action) {
+Posted VerbsRail::post_when_ready(Purpose purpose, ibv_wr_opcode opcode, const core::Outbound& frame,
+                                  std::size_t put_size, auto action) {
   if (!port_.is_up() || is_reported_dead(frame.peer)) return Posted::failed;
   QpConnection& connection = manager_.want(frame.peer, purpose);
   if (connection.state == QpConnection::State::failed) return Posted::failed;
-  // Acks will be wanted soon, and two handshakes take no longer than one.
-  if (connection.state != QpConnection::State::ready) manager_.want(frame.peer, Purpose::acks);
-  const std::size_t size = sizeof(RailHeader) + frame.header.size + stored(frame.payload).size;
-  if (connection.state != QpConnection::State::ready ||
-      !connection.queue_pair->has_room_for_frame(size, put_size))
+  if (connection.state != QpConnection::State::ready) {
+    // These will be wanted soon, and several handshakes take no longer than one.
+    manager_.want(frame.peer, Purpose::acks);
+    if (purpose == Purpose::bulk) manager_.want(frame.peer, Purpose::data);
+    return turn_away(frame.peer);
+  }
+  if (!connection.queue_pair->has_room_for_frame(opcode, size_on_wire(frame), put_size))
     return turn_away(frame.peer);
   if (action(*connection.queue_pair)) return put_size > 0 ? Posted::started : Posted::done;
   manager_.fail(connection);
@@ -57,20 +76,19 @@ Posted VerbsRail::post_when_ready(Purpose purpose, const core::Outbound& frame, 
 }
 
 Posted VerbsRail::send(RailHeader::Kind kind, const core::Outbound& frame) {
-  return post_when_ready(is_control(kind) ? Purpose::acks : Purpose::data, frame, 0,
-                         [&](QueuePair& queue_pair) {
-                           return queue_pair.send(std::array{bytes_of(label_for(kind, frame)), frame.header,
-                                                             stored(frame.payload)});
-                         });
+  const Purpose purpose = is_control(kind) ? Purpose::acks : manager_.purpose_for_send(size_on_wire(frame));
+  return post_when_ready(purpose, IBV_WR_SEND, frame, 0, [&](QueuePair& queue_pair) {
+    return queue_pair.send(std::array{bytes_of(label_for(kind, frame)), frame.header, stored(frame.payload)});
+  });
 }
 
 Posted VerbsRail::try_write(const core::Outbound& frame, core::Key ring, std::uint32_t slot) {
-  return post_when_ready(Purpose::data, frame, 0, [&](QueuePair& queue_pair) {
+  return post_when_ready(Purpose::data, IBV_WR_RDMA_WRITE, frame, 0, [&](QueuePair& queue_pair) {
     const RailHeader rail_header = label_for(RailHeader::Kind::ring, frame);
     const std::uint64_t start =
         (slot + std::uint64_t{1}) * slot_size() - sizeof(rail_header) - rail_header.contents_size();
     return queue_pair.write(std::array{frame.header, stored(frame.payload), bytes_of(rail_header)},
-                            {ring, start}, (ring & wants_immediate) != 0);
+                            {ring, start}, RemoteKey::of(ring).wants_immediate != 0);
   });
 }
 
@@ -78,7 +96,7 @@ Posted VerbsRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
   Registration registration = registrations_.for_transfer(frame.payload, core::Access::read);
   if (!registration) return Posted::refused;
   const core::Outbound notice{frame.peer, frame.header};
-  return post_when_ready(Purpose::data, notice, frame.payload.size, [&](QueuePair& queue_pair) {
+  return post_when_ready(Purpose::data, IBV_WR_SEND, notice, frame.payload.size, [&](QueuePair& queue_pair) {
     return queue_pair.put(frame.payload, to, {false, frame.id, std::move(registration)},
                           std::array{bytes_of(label_for(RailHeader::Kind::queue, notice)), notice.header});
   });
@@ -102,28 +120,31 @@ void VerbsRail::poll_network(core::RailListener& listener) {
   if (--polls_until_events_ < 0) {
     polls_until_events_ = polls_between_events;
     if (port_.has_gone_down()) manager_.fail_all();
+    registrations_.drop_stale();
   }
   if (manager_.rings_by_stamp()) {
     for (auto& [peer, ring] : rings_) {
       for (int count = 0; count < completions_per_poll && take_slot(ring, listener); ++count) {}
     }
   }
-  for (const Purpose purpose : {Purpose::data, Purpose::acks}) {
+  for (const Purpose purpose : manager_.purposes()) {
     for (int count = 0; count < completions_per_poll; ++count) {
       const auto completion = manager_.completions(purpose).next();
       if (!completion) break;
-      on_completion(*completion, listener);
+      on_completion(purpose, *completion, listener);
     }
   }
   if (manager_.poll_handshakes()) note_activity();
 }
 
-void VerbsRail::on_completion(const ibv_wc& completion, core::RailListener& listener) {
+void VerbsRail::on_completion(Purpose purpose, const ibv_wc& completion, core::RailListener& listener) {
   note_activity();
-  QpConnection& connection = manager_.connection_of(completion);
+  QpConnection* const found = manager_.connection_of(completion);
+  if (found == nullptr) return manager_.on_flushed(purpose, completion);
+  QpConnection& connection = *found;
   if (completion.status != IBV_WC_SUCCESS) {
     manager_.fail(connection);
-    manager_.on_flushed(connection, completion);
+    manager_.on_flushed(purpose, completion);
   } else if (ReceiveBuffers::is_receive(completion)) {
     manager_.on_traffic(connection);
     const ReceiveBuffers& buffers = manager_.buffers_of(connection);
@@ -163,7 +184,9 @@ core::Key VerbsRail::make_ring(Rank peer) {
     ++rings_refused_;
     return 0;
   }
-  return key_of(rings_.at(peer).slots.remote_key()) | (manager_.rings_by_stamp() ? 0 : wants_immediate);
+  return RemoteKey{.of_adapter = rings_.at(peer).slots.remote_key(),
+                   .wants_immediate = manager_.rings_by_stamp() ? 0U : 1U}
+      .key();
 }
 
 Rest VerbsRail::prepare_to_rest(std::vector<pollfd>& wake_on) {

@@ -24,10 +24,13 @@ public:
   }
   void revoke(core::Key key) override { registrations_.revoke(key); }
   void release(core::Key key) override { registrations_.release(key); }
+  void begin_puts(core::Bytes message) override { registrations_.begin_message(message); }
+  void end_puts(core::Bytes message) override { registrations_.end_message(message); }
   void on_allocated(core::Bytes memory) override { registrations_.on_allocated(memory); }
   void on_freeing(core::Bytes memory) override { registrations_.on_freeing(memory); }
 
   Rest prepare_to_rest(std::vector<pollfd>& wake_on) override;
+  void check_addresses() const override;
   std::vector<Device> devices() const override;
   NetworkCounters counters() const override;
 
@@ -53,10 +56,10 @@ private:
     return round_up(size_with_headers(config().needs.slot_payload), cache_line);
   }
   /// Posts a frame by `action`, if its connection is ready and has room.
-  core::Posted post_when_ready(Purpose purpose, const core::Outbound& frame, std::size_t put_size,
-                               auto action);
+  core::Posted post_when_ready(Purpose purpose, ibv_wr_opcode opcode, const core::Outbound& frame,
+                               std::size_t put_size, auto action);
   core::Posted send(RailHeader::Kind kind, const core::Outbound& frame);
-  void on_completion(const ibv_wc& completion, core::RailListener& listener);
+  void on_completion(Purpose purpose, const ibv_wc& completion, core::RailListener& listener);
   bool take_slot(Ring& ring, core::RailListener& listener);
 
   DevicePort port_;

@@ -169,6 +169,14 @@ RailKeys Channel::expose_for_put(Bytes range) const {
   return keys;
 }
 
+void Channel::begin_puts(Bytes message) const {
+  for (const Link& link : links_) link.device().begin_puts(message);
+}
+
+void Channel::end_puts(Bytes message) const {
+  for (const Link& link : links_) link.device().end_puts(message);
+}
+
 void Channel::withdraw(const RailKeys& keys, bool may_be_under_way) const {
   for (const Link& link : links_) {
     if (const Key key = keys[link.index()]; key != 0)

@@ -74,7 +74,7 @@ public:
   /// Takes the frame over. The link must have room.
   void send(LinkView link, OutgoingFrame& frame) { send(*link.link_, frame); }
   /// Makes and sends an eager frame. The link must have room, and the bytes are not needed afterwards.
-  void send_eager(LinkView link, const WideEagerBody& body, Bytes bytes);
+  void send_eager(LinkView view, const WideEagerBody& body, Bytes bytes);
   bool sends_inline() const { return links_.all_send_inline(); }
   void send_fragment(LinkView link, OutgoingFrame& frame);
   /// The scheduler was not offered `skipped`. This keeps it from giving that link a burst to catch up with
@@ -90,6 +90,9 @@ public:
   }
   /// Lets the peer put to the range, over each link that can get or put.
   RailKeys expose_for_put(Bytes range) const;
+  // Around all the puts from one message.
+  void begin_puts(Bytes message) const;
+  void end_puts(Bytes message) const;
   /// After a resend or a failure a transfer `may_be_under_way`, and the keys are revoked. Otherwise a rail
   /// may keep them for reuse.
   [[gnu::noinline]] void withdraw(const RailKeys& keys, bool may_be_under_way) const;

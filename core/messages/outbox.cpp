@@ -28,6 +28,11 @@ Range next_range(const SendRequest& request) {
 
 bool has_bytes_left(const SendRequest& request) { return next_range(request).length > 0; }
 
+/// Of a request that has been cleared. It is empty if none of its bytes can be put.
+Bytes bytes_to_put(SendRequest& request) {
+  return request.buffer.contiguous() ? request.buffer.slice(0, request.rendezvous.accepted) : Bytes();
+}
+
 void take_from_next_range(SendRequest::Rendezvous& rendezvous, std::uint32_t bytes) {
   if (rendezvous.cut_off.empty()) {
     rendezvous.next_offset += bytes;
@@ -165,6 +170,7 @@ bool Outbox::on_clear_to_send(const ClearToSendBody& clear_to_send) {
   rendezvous.receive_handle = clear_to_send.receive_handle;
   rendezvous.remote_address = clear_to_send.address;
   rendezvous.remote_keys = clear_to_send.keys;
+  channel_.begin_puts(bytes_to_put(*request));
   if (has_bytes_left(*request)) streaming_.push_back(*request);
   finish_if_done(*request);
   return true;
@@ -264,6 +270,7 @@ void Outbox::finish(SendRequest& request, Error error) {
     channel_.end_wait();
     channel_.withdraw(request.rendezvous.local_keys, error != Error::none);
   }
+  if (request.phase == SendPhase::cleared) channel_.end_puts(bytes_to_put(request));
   requests_.complete(request, error);
 }
 

@@ -41,6 +41,8 @@ public:
   }
   void revoke(core::Key key) override { inner_.revoke(key); }
   void release(core::Key key) override { inner_.release(key); }
+  void begin_puts(core::Bytes message) override { inner_.begin_puts(message); }
+  void end_puts(core::Bytes message) override { inner_.end_puts(message); }
   void on_allocated(core::Bytes memory) override { inner_.on_allocated(memory); }
   void on_freeing(core::Bytes memory) override { inner_.on_freeing(memory); }
   void reopen(core::Rank peer, core::Epoch epoch) override;

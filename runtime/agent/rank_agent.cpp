@@ -1,8 +1,6 @@
 #include "runtime/agent/rank_agent.hpp"
 
 #include <fmt/core.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -12,10 +10,11 @@
 #include "backends/posix/child_signals.hpp"
 #include "runtime/agent/scenario_text.hpp"
 #include "runtime/agent/shared_rank_file.hpp"
+#include "runtime/control/control_port.hpp"
+#include "runtime/control/news_reporter.hpp"
 #include "runtime/host/job.hpp"
 #include "runtime/host/rank_info.hpp"
-#include "runtime/host/seat_news.hpp"
-#include "runtime/mpirun/agent_messages.hpp"
+#include "runtime/mpirun/agent.hpp"
 #include "runtime/recording/trace_file.hpp"
 #include "twinrail/errors.hpp"
 #include "twinrail/version.hpp"
@@ -24,11 +23,9 @@ namespace twinrail::runtime {
 namespace {
 
 using namespace std::chrono_literals;
-using backends::ByteStream;
-using Type = AgentMessage::Type;
+using Type = ControlMessage::Type;
 
 constexpr auto look_at_board_every = 10ms;
-constexpr core::Time news_period = 200ms;
 /// How long a rank that is told to stop has for its result. One that computes does not hear of the stop.
 constexpr core::Time stop_grace = 3s;
 
@@ -40,7 +37,7 @@ core::Rank rank_from_launcher() {
 }
 
 /// Through twinrail's socket file where that is in reach, which it is on twinrail's own node.
-ByteStream connect_to_twinrail(RankFile& file) {
+ControlSocket connect_to_twinrail(RankFile& file, core::Rank rank) {
   const char* ticket = std::getenv(job_variable);
   if (ticket == nullptr)
     throw Unavailable(
@@ -53,24 +50,23 @@ ByteStream connect_to_twinrail(RankFile& file) {
   std::string path;
   std::getline(words >> file.hello.key >> host >> port >> std::ws, path);
   file.socket.assign(path);
-  if (auto near = ByteStream::connect_to(path)) return std::move(*near);
-
-  const addrinfo wishes{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), port.c_str(), &wishes, &found) != 0) {
+  file.hello.rank = rank;
+  file.hello.version.assign(TWINRAIL_VERSION);
+  Hello own = file.hello;
+  own.is_agent = true;
+  if (backends::Descriptor near = ControlPort::call_file(path, own); near.is_open())
+    return ControlSocket(std::move(near));
+  if (host == "none") {
     throw Unavailable(
         fmt::format("{} is not twinrail's node; a job across nodes needs a real network backend, "
                     R"(and a rail whose "device" leads from one to the other)",
                     backends::Placement::host_name()));
   }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
-  auto far = ByteStream::connect_to(*address->ai_addr, address->ai_addrlen);
-  if (!far)
+  backends::Descriptor far = ControlPort::call(host + " " + port, own);
+  if (!far.is_open())
     throw Unavailable(fmt::format(R"(cannot reach twinrail at {} port {} ({}); set the rail's "device")",
                                   host, port, std::strerror(errno)));
-  const int yes = 1;
-  setsockopt(far->descriptor(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
-  return std::move(*far);
+  return ControlSocket(std::move(far));
 }
 
 void prepend_to_variable(const char* name, const std::string& entry) {
@@ -80,62 +76,62 @@ void prepend_to_variable(const char* name, const std::string& entry) {
 
 class RankAgent {
 public:
-  RankAgent() : file_(file_memory_.path()), twinrail_(connect_to_twinrail(*file_ = {})) {
-    file_->hello.rank = rank_;
-    file_->hello.version.assign(TWINRAIL_VERSION);
+  RankAgent() : file_(file_memory_.path()), twinrail_(connect_to_twinrail(*file_ = {}, rank_)) {
     file_->library.assign(library_path().string());
     file_->launcher_id = getppid();
-    Hello own = file_->hello;
-    own.is_agent = true;
-    twinrail_.put(own);
     tell({Type::rank_info, RankInfo::of_this_process(backends::Placement(false)).text()});
   }
 
   /// Until twinrail lets go of it. Its launcher would end the other ranks if it left earlier.
   void run() {
     try {
-      while (!has_plan_) hear();
+      while (!has_plan_) await_message();
       if (!file_->plan.is_simulated) open_board();
       start_program();
     } catch (const Unavailable& error) {
       Ending ending{Stage::unavailable};
       ending.last_words.assign(error.what());
-      tell(AgentMessage::of(Type::ending, ending));
+      tell(ControlMessage::of(Type::ending, ending));
     }
     for (;;) {
-      std::array<pollfd, 2> events{{{twinrail_.descriptor(), POLLIN, 0}, {signals_.descriptor(), POLLIN, 0}}};
-      if (!twinrail_.has_unread())
-        poll(events.data(), events.size(), job_ ? static_cast<int>(look_at_board_every.count()) : -1);
-      while (twinrail_.is_readable()) hear();
+      while (const auto message = twinrail_.receive()) hear(*message);
+      if (twinrail_.is_closed()) throw Released();
+      std::array<pollfd, 2> events{{twinrail_.events(), {signals_.descriptor(), POLLIN, 0}}};
+      poll(events.data(), events.size(),
+           job_ ? static_cast<int>(reporter_->times().nap(look_at_board_every).count()) : -1);
       signals_.clear();
       if (int status = 0; program_ > 0 && waitpid(program_, &status, WNOHANG) == program_)
         on_program_ended(status);
-      if (job_ && program_ > 0) attend_to_board();
+      if (job_) attend_to_board();
     }
   }
 
   struct Released {};
 
 private:
-  void tell(const AgentMessage& message) { message.send(twinrail_); }
+  void tell(const ControlMessage& message) { twinrail_.send(message); }
 
-  void hear() {
-    const auto message = AgentMessage::receive(twinrail_);
+  void await_message() {
+    const auto message = twinrail_.await();
     if (!message) throw Released();
-    const std::string& body = message->body;
-    switch (message->type) {
+    hear(*message);
+  }
+
+  void hear(const ControlMessage& message) {
+    const std::string& body = message.body;
+    switch (message.type) {
     case Type::argument: return arguments_.push_back(body);
     case Type::setting:
       setenv(body.substr(0, body.find('=')).c_str(), body.substr(body.find('=') + 1).c_str(), 1);
       return;
     case Type::scenario: return file_.set_text(body);
     case Type::plan:
-      file_->plan = message->as<RankPlan>();
+      file_->plan = message.as<RankPlan>();
       has_plan_ = true;
       return;
     case Type::memory: return offered_memories_.push_back(body);
     default:
-      if (job_) apply_to_board(*message);
+      if (reporter_) reporter_->apply(message);
     }
   }
 
@@ -172,10 +168,10 @@ private:
         job_->board.declare_dead(rank_);
       }
       if (trace_) trace_->close();
-      tell_news();
+      tell_news(true);
       if (file_->has_result) tell({Type::result, file_.text()});
     }
-    tell(AgentMessage::of(Type::ending, ending));
+    tell(ControlMessage::of(Type::ending, ending));
   }
 
   // Only on real rails.
@@ -187,61 +183,52 @@ private:
                  [&](std::size_t size) {
                    return plan.is_first_on_node ? make_memory(size, true) : await_memory(size);
                  });
+    reporter_.emplace(job_->board, rank_, scenario_.protocol.peer_timeout);
     if (!plan.records) return;
     file_->trace_spool.assign(spool_.emplace().spool_path());
     trace_.emplace(*spool_, rank_, [this](std::size_t size) { return make_memory(size, false); });
   }
 
   backends::SharedMemory make_memory(std::size_t size, bool is_for_node) {
-    const std::string path = own_memories_.emplace_back(size).path();
-    if (is_for_node) tell({Type::memory, path});
-    return map_memory(path, size);
+    const std::string name = own_memories_.emplace_back(size).name();
+    if (is_for_node) tell({Type::memory, name});
+    return map_memory(name, size);
   }
 
   backends::SharedMemory await_memory(std::size_t size) {
-    while (offered_memories_.size() <= memories_mapped_) hear();
+    while (offered_memories_.size() <= memories_mapped_) await_message();
     return map_memory(offered_memories_[memories_mapped_], size);
   }
 
-  backends::SharedMemory map_memory(const std::string& path, std::size_t size) {
-    file_->memories[memories_mapped_++].assign(path);
-    return backends::NodeMemory::map(path, size);
-  }
-
-  void apply_to_board(const AgentMessage& message) const {
-    const backends::JobBoard& board = job_->board;
-    if (message.type == Type::stop) board.request_stop();
-    if (message.type == Type::pass) board.pass(message.as<backends::Barrier>());
-    if (message.type == Type::news)
-      message.as<SeatNews>().copy_to(board, std::string_view(message.body).substr(sizeof(SeatNews)));
+  backends::SharedMemory map_memory(const std::string& name, std::size_t size) {
+    file_->memories[memories_mapped_++].assign(name);
+    return backends::NodeMemory::map(name, size);
   }
 
   void attend_to_board() {
     const backends::JobBoard& board = job_->board;
-    const SeatNews news = SeatNews::of(board, rank_);
-    if (news.barriers_reached != told_.barriers_reached || news.dead != told_.dead ||
-        news.stop != told_.stop || board.now() > told_at_ + news_period)
-      tell_news();
-    if (!news.stop) stop_seen_at_ = board.now();
+    tell_news(false);
+    if (program_ == 0) return;
+    if (file_->plan.is_far && reporter_->has_lost_lead())
+      throw Unavailable("this node no longer hears from the job");
+    if (!board.stop_requested()) stop_seen_at_ = board.now();
     if (board.now() > stop_seen_at_ + stop_grace && !file_->has_result && !std::exchange(has_killed_, true))
       kill(program_, SIGKILL);
   }
 
-  void tell_news() {
-    for (std::string blocks; spool_ && !(blocks = spool_->take_spooled()).empty();)
+  /// Until the last, a spool is taken only as fast as twinrail reads it.
+  void tell_news(bool is_last) {
+    if (const auto news = reporter_->next_news()) tell(*news);
+    for (std::string blocks;
+         spool_ && (is_last || !twinrail_.has_unsent()) && !(blocks = spool_->take_spooled()).empty();)
       tell({Type::trace_blocks, blocks});
-    const SeatNews before = std::exchange(told_, SeatNews::of(job_->board, rank_));
-    AgentMessage message = AgentMessage::of(Type::news, told_);
-    if (before.barriers_reached == 0) message.body += SeatNews::addresses_of(job_->board, rank_);
-    tell(message);
-    told_at_ = job_->board.now();
   }
 
   backends::ChildSignals signals_;
   core::Rank rank_ = rank_from_launcher();
-  backends::NodeMemory file_memory_{sizeof(RankFile)};
+  backends::MemoryFile file_memory_{sizeof(RankFile)};
   SharedRankFile file_;
-  ByteStream twinrail_;
+  ControlSocket twinrail_;
   std::vector<std::string> arguments_;
   bool has_plan_ = false;
   pid_t program_ = 0;
@@ -254,8 +241,7 @@ private:
   std::optional<Job> job_;
   std::optional<TraceFile> spool_;
   std::optional<TraceStream> trace_;
-  SeatNews told_;
-  core::Time told_at_{};
+  std::optional<NewsReporter> reporter_;
   core::Time stop_seen_at_{};
 };
 

@@ -4,46 +4,57 @@
 #include <sys/wait.h>
 
 #include "runtime/agent/scenario_text.hpp"
+#include "runtime/control/news_hub.hpp"
 #include "runtime/drivers/supervisor.hpp"
-#include "runtime/host/seat_news.hpp"
 #include "runtime/mpirun/program_job.hpp"
 
 namespace twinrail::runtime {
 namespace {
 
+using namespace std::chrono_literals;
 using core::Rank;
 using scenarios::Scenario;
-using Type = AgentMessage::Type;
+using Type = ControlMessage::Type;
 
-/// Keeps a board of its own from the agents' news, to supervise the job by. It passes the news on to the
-/// boards of the other nodes, through the first agent on each.
+/// Keeps a board of its own from the agents' news, to supervise the job by.
 class RealJob {
 public:
   explicit RealJob(const Scenario& stated)
       : scenario_(with_a_rail_for_each_device(stated)), text_(to_agent_text(stated)),
         trace_(stated.trace_file ? std::make_unique<TraceFile>(scenario_, stated.ranks) : nullptr),
-        program_(scenario_), infos_(program_.rank_infos()), first_on_node_(find_first_on_each_node()),
-        job_(scenario_, {stated.ranks, infos_.front().job_key, first_on_node_.size() > 1},
+        program_(scenario_), infos_(program_.rank_infos()), places_(places_of(infos_)),
+        job_(scenario_, {stated.ranks, infos_.front().job_key, places_.front().ranks_on_node < stated.ranks},
              backends::inherited_memory),
-        results_(infos_.size()), reached_(infos_.size()) {
+        results_(infos_.size()), hub_(job_.board, places_, scenario_.protocol.peer_timeout,
+                                      std::bind_front(&ProgramJob::send, &program_)) {
     require_memory_is_shared(scenario_, infos_);
-    const AgentMessage text{Type::scenario, text_};
+    const ControlMessage text{Type::scenario, text_};
     for (Rank rank = 0; rank < stated.ranks; ++rank) {
       results_[index(rank)] = {.rank = rank, .died = true};
       program_.send(rank, text);
-      program_.send(rank, AgentMessage::of(Type::plan, plan_for(rank)));
+      program_.send(rank, ControlMessage::of(Type::plan, plan_for(rank)));
     }
   }
 
   Run run(const ProgressListener& on_progress) {
     const backends::Placement placement(false);
     Supervisor supervisor(job_, placement, nullptr);
-    for (bool has_told_stop = false; !program_.all_ended();) {
-      program_.attend(Supervisor::look_every, std::bind_front(&RealJob::hear, this));
-      pass_barriers();
-      supervisor.attend({});
+    const ProgramJob::Listener listener = std::bind_front(&RealJob::hear, this);
+    while (!program_.all_ended()) {
+      // While the ranks are at work it takes their news in one go, so its work grows only with their number.
+      const bool is_at_work =
+          job_.board.passed(backends::Barrier::start) && !job_.board.passed(backends::Barrier::finalizing);
+      const auto nap = hub_.times().nap(Supervisor::look_every);
+      supervisor.attend(is_at_work ? nap : 0ms);
+      program_.attend(is_at_work ? 0ms : nap, listener);
+      for (const Rank rank : hub_.find_lost()) {
+        if (is_far(rank)) program_.lose(rank, hub_.ending_of_lost(infos_[index(rank)].host), listener);
+      }
       supervisor.watch(on_progress);
-      if (job_.board.stop_requested() && !std::exchange(has_told_stop, true)) tell_nodes({Type::stop});
+      hub_.publish();
+      if (trace_ && job_.board.passed(backends::Barrier::published) &&
+          !std::exchange(is_trace_published_, true))
+        trace_->publish();
     }
 
     std::vector<std::string> crashes;
@@ -61,11 +72,8 @@ public:
 private:
   static std::size_t index(Rank rank) { return static_cast<std::size_t>(rank); }
 
-  std::map<std::string, Rank> find_first_on_each_node() const {
-    std::map<std::string, Rank> first;
-    for (Rank rank = 0; rank < scenario_.ranks; ++rank) first.try_emplace(infos_[index(rank)].node, rank);
-    return first;
-  }
+  /// twinrail itself may be on a node that has no rank.
+  bool is_far(Rank rank) const { return infos_[index(rank)].node != own_node_; }
 
   RankPlan plan_for(Rank rank) const {
     const RankInfo& info = infos_[index(rank)];
@@ -73,42 +81,21 @@ private:
                   .job_key = job_.board.key(),
                   .rails = scenario_.rails.size(),
                   .spans_nodes = job_.board.spans_nodes(),
-                  .is_first_on_node = first_on_node_.at(info.node) == rank,
-                  .shares_its_core = turn_of(infos_, index(rank)).ranks > info.cores.size(),
-                  .records = trace_ != nullptr};
+                  .is_first_on_node = places_[index(rank)].first_on_node == rank,
+                  .shares_its_core = places_[index(rank)].turn.ranks > info.cores.size(),
+                  .records = trace_ != nullptr,
+                  .is_far = is_far(rank)};
     plan.backend.assign(name_of(scenario_.backend));
     return plan;
   }
 
-  void tell_nodes(const AgentMessage& message, std::string_view but_not = {}) {
-    for (const auto& [node, first] : first_on_node_) {
-      if (node != but_not) program_.send(first, message);
-    }
-  }
-
-  void hear(Rank rank, const AgentMessage& message) {
-    const std::string& node = infos_[index(rank)].node;
+  void hear(Rank rank, const ControlMessage& message) {
+    hub_.hear(rank, message);
     if (message.type == Type::trace_blocks) trace_->append(message.body);
     if (message.type == Type::result) results_[index(rank)] = unpack_result(message.body);
-    if (message.type == Type::ending && message.as<Ending>().is_early()) job_.board.request_stop();
+    if (message.type == Type::ending && message.as<Ending>().is_early()) hub_.give_up(rank);
     for (Rank other = rank + 1; message.type == Type::memory && other < scenario_.ranks; ++other) {
-      if (infos_[index(other)].node == node) program_.send(other, message);
-    }
-    if (message.type != Type::news) return;
-    const auto news = message.as<SeatNews>();
-    news.copy_to(job_.board, {});
-    reached_[index(rank)] = news.dead ? UINT32_MAX : news.barriers_reached;
-    if (news.stop) job_.board.request_stop();
-    tell_nodes(message, node);
-  }
-
-  void pass_barriers() {
-    for (const std::uint32_t reached = std::ranges::min(reached_);
-         reached != UINT32_MAX && passed_ < reached;) {
-      const auto barrier = static_cast<backends::Barrier>(++passed_);
-      job_.board.pass(barrier);
-      if (job_.board.spans_nodes()) tell_nodes(AgentMessage::of(Type::pass, barrier));
-      if (trace_ && barrier == backends::Barrier::published) trace_->publish();
+      if (places_[index(other)].first_on_node == rank) program_.send(other, message);
     }
   }
 
@@ -126,16 +113,17 @@ private:
     if (ending.is_early() && WIFSIGNALED(ending.wait_status)) crashes.push_back(sentence);
   }
 
+  std::string own_node_ = backends::Placement::node_identity();
   Scenario scenario_;
   std::string text_;
   std::unique_ptr<TraceFile> trace_;
   ProgramJob program_;
   RankInfos infos_;
-  std::map<std::string, Rank> first_on_node_;
+  std::vector<RankPlace> places_;
   Job job_;
   RankResults results_;
-  std::vector<std::uint32_t> reached_; ///< The barriers of each rank. A dead one is past them all.
-  std::uint32_t passed_ = 0;
+  NewsHub hub_;
+  bool is_trace_published_ = false;
 };
 
 } // namespace

@@ -13,7 +13,7 @@ namespace twinrail::runtime {
 class SharedRankFile {
 public:
   explicit SharedRankFile(std::string path)
-      : path_(std::move(path)), memory_(backends::NodeMemory::map(path_, sizeof(RankFile))) {}
+      : path_(std::move(path)), memory_(backends::MemoryFile::map(path_, sizeof(RankFile))) {}
 
   RankFile* operator->() const { return memory_.at<RankFile>(0); }
   RankFile& operator*() const { return *memory_.at<RankFile>(0); }

@@ -45,7 +45,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Connections, accepted, messages, retransmits,
 } // namespace twinrail::reports
 
 namespace twinrail::backends {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, name, address, detail, problem, rate, is_link_only)
 } // namespace twinrail::backends
 
 namespace twinrail::runtime {

@@ -46,6 +46,7 @@ RankResult RealRank::run() {
 void RealRank::begin() {
   meet_without_polling(Barrier::published);
   if (stopping_) return;
+  std::ranges::for_each(rails_, &backends::RealRail::check_addresses);
   if (trace_ != nullptr) trace_->file().publish();
   now_ = board_.now();
   turn();

@@ -29,10 +29,13 @@ Time automatic_stall_timeout(const Job& job) {
   const Scenario& scenario = job.scenario;
   const double bytes =
       scenario.payload == scenarios::PayloadMode::none ? 0 : job.programs.demand.buffer_bytes;
-  const bool may_lose_peers = scenario.protocol.reliability && !scenario.faults.empty();
+  const Time peer_timeout = scenario.protocol.peer_timeout;
+  const bool injects_losses = scenario.protocol.reliability && !scenario.faults.empty();
+  const Time usual = (scenario.uses_network() ? 15s : 5s) + core::from_seconds(bytes / slow_memory) +
+                     4 * scenario.longest_fault() + (injects_losses ? 2 * peer_timeout : Time());
+  // A real network can fall silent by itself.
   return std::chrono::floor<std::chrono::seconds>(
-      (scenario.uses_network() ? 15s : 5s) + core::from_seconds(bytes / slow_memory) +
-      4 * scenario.longest_fault() + (may_lose_peers ? 2 * scenario.protocol.peer_timeout : Time()));
+      std::max(usual, scenario.uses_network() ? peer_timeout + peer_timeout / 2 : Time()));
 }
 
 std::vector<ExactLatency> join_latency_samples(const RankResults& rank_results,
@@ -70,6 +73,11 @@ std::vector<std::string> notes_on(const reports::Result& result) {
                                   reports::count_of(rail.refused, "message")));
   }
   return notes;
+}
+
+bool any_counted(const RankResults& rank_results, std::uint64_t backends::NetworkCounters::*counter) {
+  return std::ranges::any_of(
+      rank_results, [&](const RankResult& each) { return std::ranges::any_of(each.networks, counter); });
 }
 
 /// Such as a container's bridge, which is the same on every node and leads to none of the others.
@@ -130,13 +138,13 @@ std::string Supervisor::be_rank(Rank rank, backends::Turn turn, pid_t ancestor, 
   ChildProcess::finish(pack(rank_result));
 }
 
-void Supervisor::attend(std::chrono::milliseconds at_most) {
+void Supervisor::attend(std::chrono::milliseconds at_most, pollfd or_until) {
   const backends::JobBoard& board = job_.board;
   std::vector<ChildProcess*> processes;
   processes.reserve(running_.size());
   for (const Child& child : running_) processes.push_back(child.process.get());
   const Time before = board.now();
-  ChildProcess::wait_for_any(processes, at_most);
+  ChildProcess::wait_for_any(processes, at_most, or_until);
   // If this process was not running either, the job was suspended, and has not stalled.
   if (board.now() - before > at_most + 1s) last_progress_ = std::max(last_progress_, board.now());
 
@@ -212,7 +220,7 @@ void Supervisor::stop(std::string stall, Time at) {
   job_.board.request_stop();
 }
 
-Run Supervisor::finish(RankResults rank_results) {
+Run Supervisor::finish(RankResults rank_results, bool has_all_events) {
   bool has_crashed = false;
   for (const RankResult& rank_result : rank_results) {
     if (!rank_result.unavailable.empty()) {
@@ -230,6 +238,13 @@ Run Supervisor::finish(RankResults rank_results) {
   Run run{judge(job_.scenario, record_), has_crashed};
   std::vector<std::string>& notes = run.result.notes;
   std::ranges::copy(notes_on(run.result), std::back_inserter(notes));
+  if (any_counted(record_.ranks, &backends::NetworkCounters::refused_endpoints))
+    notes.emplace_back(
+        "the provider gave no further endpoint, so fragments were copied; lower ofi.direct_peers");
+  if (any_counted(record_.ranks, &backends::NetworkCounters::uncached_registrations))
+    notes.emplace_back(
+        "buffers were registered anew for each message; to keep them, use Linux 5.13 or later, "
+        "and allow userfaultfd (in a container: in its seccomp profile)");
   if (const auto note = note_on_shared_address(record_.ranks); note && !run.result.passed)
     notes.push_back(*note);
   for (const RankResult& rank_result : record_.ranks) {
@@ -241,7 +256,8 @@ Run Supervisor::finish(RankResults rank_results) {
         notes.push_back(device.problem);
     }
   }
-  if (trace_ != nullptr) trace_->finish(run.result, record_.crashes);
+  if (trace_ != nullptr)
+    has_all_events ? trace_->finish(run.result, record_.crashes) : run.result.details.reset();
   return run;
 }
 

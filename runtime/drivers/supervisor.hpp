@@ -19,8 +19,8 @@ public:
 
   /// `ancestor` is a process from which all of the node's ranks descend.
   void start(core::Rank rank, backends::Turn turn, pid_t ancestor);
-  /// Takes in what its ranks have to tell, for this long or until one has ended.
-  void attend(std::chrono::milliseconds at_most);
+  /// Takes in what its ranks have to tell, for this long, or until one has ended or `or_until` has an event.
+  void attend(std::chrono::milliseconds at_most, pollfd or_until = {-1, 0, 0});
   bool all_ended() const { return running_.empty(); }
   /// Of its own ranks, once they have ended, in the order that they were started.
   RankResults take_rank_results() { return std::move(rank_results_); }
@@ -29,8 +29,9 @@ public:
 
   /// Stops the job if it has stalled or run out of time. The board must be up to date.
   void watch(const ProgressListener& on_progress);
-  /// Takes every rank's result. Throws Unavailable if a rank could not open its rails.
-  Run finish(RankResults rank_results);
+  /// Takes every rank's result. Throws Unavailable if a rank could not open its rails. If a rank's
+  /// last events are lost, the trace is left as one that was cut short.
+  Run finish(RankResults rank_results, bool has_all_events = true);
 
 private:
   struct Child {

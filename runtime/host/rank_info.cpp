@@ -38,12 +38,19 @@ void require_memory_is_shared(const scenarios::Scenario& scenario, const RankInf
   }
 }
 
-backends::Turn turn_of(const RankInfos& ranks, std::size_t self) {
-  const auto shares_cores = [&](const RankInfo& other) {
-    return other.node == ranks[self].node && other.cores == ranks[self].cores;
-  };
-  return {static_cast<std::size_t>(std::ranges::count_if(std::span(ranks).first(self), shares_cores)),
-          static_cast<std::size_t>(std::ranges::count_if(ranks, shares_cores))};
+std::vector<RankPlace> places_of(const RankInfos& ranks) {
+  std::map<std::string, std::vector<core::Rank>> on_node;
+  std::map<std::pair<std::string, decltype(RankInfo::cores)>, std::size_t> on_cores;
+  std::vector<RankPlace> places;
+  for (const RankInfo& rank : ranks) {
+    on_node[rank.node].push_back(static_cast<core::Rank>(places.size()));
+    places.push_back({on_node[rank.node].front(), 0, {on_cores[{rank.node, rank.cores}]++}});
+  }
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    places[rank].ranks_on_node = static_cast<core::Rank>(on_node[ranks[rank].node].size());
+    places[rank].turn.ranks = on_cores[{ranks[rank].node, ranks[rank].cores}];
+  }
+  return places;
 }
 
 } // namespace twinrail::runtime

@@ -23,7 +23,15 @@ using RankInfos = std::vector<RankInfo>;
 /// Throws Unavailable.
 void require_memory_is_shared(const scenarios::Scenario& scenario, const RankInfos& ranks);
 
-/// A launcher that has given ranks different cores has done the dealing itself.
-backends::Turn turn_of(const RankInfos& ranks, std::size_t self);
+/// A rank among those of its node.
+struct RankPlace {
+  core::Rank first_on_node = 0;
+  core::Rank ranks_on_node = 0;
+  /// Among those that have the same cores. A launcher that has given ranks different ones has dealt them
+  /// itself.
+  backends::Turn turn;
+};
+
+std::vector<RankPlace> places_of(const RankInfos& ranks);
 
 } // namespace twinrail::runtime

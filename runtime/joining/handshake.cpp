@@ -138,9 +138,9 @@ private:
   std::optional<Connection> admit(Caller guest) const {
     const backends::JobBoard::Job identity{2, backends::JobBoard::new_key(), !guest.is_on_this_node};
     std::list<backends::NodeMemory> shared;
-    json paths = json::array();
+    json names = json::array();
     const auto share = [&](std::size_t size) {
-      return backends::NodeMemory::map(paths.emplace_back(shared.emplace_back(size).path()), size);
+      return backends::NodeMemory::map(names.emplace_back(shared.emplace_back(size).name()), size);
     };
     auto own = std::make_unique<ConnectionEnd>(scenario_, accepting_rank, rank_, identity,
                                                needs_shared_memory(scenario_) ? backends::MemorySource(share)
@@ -148,7 +148,7 @@ private:
     send(guest.socket, {{"scenario", offered_json(scenario_)},
                         {"key", identity.key},
                         {"spans_nodes", identity.spans_nodes},
-                        {"memory", paths},
+                        {"memory", names},
                         {"addresses", addresses_of(*own)}});
     try {
       learn_addresses(*own, await_message(*poller_, guest.socket, longest_answer).at("addresses"));
@@ -198,15 +198,15 @@ namespace {
 
 std::unique_ptr<ConnectionEnd> accept_offer(const json& offer, const scenarios::Catalog& catalog,
                                             Rank rank_for_devices) {
-  const json& paths = offer.at("memory");
+  const json& names = offer.at("memory");
   std::size_t taken = 0;
-  const auto share = [&](std::size_t size) { return backends::NodeMemory::map(paths.at(taken++), size); };
+  const auto share = [&](std::size_t size) { return backends::NodeMemory::map(names.at(taken++), size); };
   auto own = std::make_unique<ConnectionEnd>(
       scenarios::parse_scenario(offer.at("scenario").get<std::string>(),
                                 {.backend = scenarios::Backend::real, .catalog = catalog},
                                 "the job's scenario"),
       connecting_rank, rank_for_devices, backends::JobBoard::Job{2, offer.at("key"), offer.at("spans_nodes")},
-      paths.empty() ? backends::inherited_memory : backends::MemorySource(share));
+      names.empty() ? backends::inherited_memory : backends::MemorySource(share));
   learn_addresses(*own, offer.at("addresses"));
   return own;
 }

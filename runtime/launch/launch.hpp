@@ -1,16 +1,24 @@
 #pragma once
 
 #include "backends/launch/launcher.hpp"
+#include "runtime/launch/rank_sockets.hpp"
 #include "runtime/launch/run.hpp"
 
 namespace twinrail::runtime {
+
+struct LaunchOptions {
+  core::Time timeout = std::chrono::seconds(60); ///< How long a rank may keep the others waiting.
+  backends::DeviceWish device;                   ///< On which the lead listens for them.
+};
 
 /// How this process was started: alone, or by a launcher as one rank of a job. Under a launcher every rank
 /// makes the same calls, and all get the same outcome; but an exception has its message only on the lead.
 class Launch {
 public:
-  /// `timeout` is how long a rank may keep the others waiting.
-  explicit Launch(core::Time timeout) : timeout_(timeout) {}
+  explicit Launch(LaunchOptions options) : options_(std::move(options)) {}
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+  ~Launch();
 
   /// Joins the launcher's job, if there is one. A simulation never does, so that tasks can each run their
   /// own. Throws InputError and Unavailable.
@@ -32,17 +40,16 @@ public:
   // Only under a launcher.
   core::Rank rank() const { return launcher_->rank(); }
   core::Rank ranks() const { return launcher_->ranks(); }
-  std::vector<std::string> exchange(const std::string& own, core::Time expected_wait = {}) const {
-    return launcher_->exchange(own, timeout_ + expected_wait);
-  }
-  std::vector<std::string> gather(const std::string& own) const { return launcher_->gather(own, timeout_); }
+  RankSockets& sockets() const { return *sockets_; }
 
 private:
+  void meet();
   void require_same_scenario(const scenarios::Scenario& scenario) const;
   std::string on_lead(std::string message) const { return is_lead() ? std::move(message) : ""; }
 
   std::unique_ptr<backends::Launcher> launcher_;
-  core::Time timeout_;
+  std::unique_ptr<RankSockets> sockets_;
+  LaunchOptions options_;
 };
 
 } // namespace twinrail::runtime

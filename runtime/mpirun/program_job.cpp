@@ -1,8 +1,6 @@
 #include "runtime/mpirun/program_job.hpp"
 
 #include <fmt/core.h>
-#include <netinet/tcp.h>
-#include <sys/resource.h>
 
 #include "backends/launch/job_board.hpp"
 #include "backends/posix/child_process.hpp"
@@ -15,7 +13,6 @@ namespace twinrail::runtime {
 namespace {
 
 using namespace std::chrono_literals;
-using backends::Descriptor;
 using core::Rank;
 
 const scenarios::ProgramCommand& command_of(const scenarios::Scenario& scenario) {
@@ -23,13 +20,6 @@ const scenarios::ProgramCommand& command_of(const scenarios::Scenario& scenario)
   throw InputError(fmt::format("{}: it is for the MPI program {}, and a file alone never starts a program; "
                                "name the program and its arguments after --",
                                scenario.source, std::get<scenarios::MpiProgram>(scenario.workload).name));
-}
-
-Descriptor listen_at(const sockaddr& address, socklen_t size) {
-  Descriptor listener(socket(address.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (bind(listener.number(), &address, size) != 0 || listen(listener.number(), SOMAXCONN) != 0)
-    throw Unavailable(fmt::format("cannot listen for the program's ranks: {}", std::strerror(errno)));
-  return listener;
 }
 
 /// Only this user may enter it, and so reach the socket in it.
@@ -41,19 +31,6 @@ std::filesystem::path make_private_folder() {
     throw Unavailable(
         "cannot make a folder for the job's socket; set TMPDIR to a short path that you may write to");
   return std::filesystem::absolute(name);
-}
-
-void allow_many_open_files() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur =
-      std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 16 * scenarios::most_program_ranks));
-  setrlimit(RLIMIT_NOFILE, &files);
-}
-
-void set_read_timeout(int socket, std::chrono::seconds timeout) {
-  const timeval time{timeout.count(), 0};
-  setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &time, sizeof(time));
 }
 
 } // namespace
@@ -69,8 +46,7 @@ ProgramJob::ProgramJob(const scenarios::Scenario& scenario)
   const std::string on_network = listen_on_network();
   const std::filesystem::path folder = make_private_folder();
   const std::string socket = folder / "socket";
-  const sockaddr_un address = backends::ByteStream::address_of(socket);
-  listeners_.push_back(listen_at(reinterpret_cast<const sockaddr&>(address), sizeof(address)));
+  ports_.emplace_back(socket);
 
   Environment environment = launcher_settings(scenario, folder, on_network.empty());
   environment[job_variable] =
@@ -86,9 +62,9 @@ ProgramJob::ProgramJob(const scenarios::Scenario& scenario)
   // The launcher never sees the arguments, since it would take some of them for its own.
   for (Rank rank = 0; rank < scenario.ranks; ++rank) {
     for (const std::string& argument : command_.arguments)
-      send(rank, {AgentMessage::Type::argument, argument});
+      send(rank, {ControlMessage::Type::argument, argument});
     for (const auto& [name, value] : program_settings(scenario))
-      send(rank, {AgentMessage::Type::setting, fmt::format("{}={}", name, value)});
+      send(rank, {ControlMessage::Type::setting, fmt::format("{}={}", name, value)});
   }
 }
 
@@ -112,22 +88,19 @@ std::string ProgramJob::listen_on_network() {
   const auto rail = std::ranges::find_if(
       scenario_.rails, [](const scenarios::RailSpec& each) { return each.kind != scenarios::RailKind::shm; });
   if (scenario_.backend == scenarios::Backend::sim || rail == scenario_.rails.end()) return "";
+  const std::vector<backends::Device> interfaces = backends::list_interfaces();
+  if (!command_.device.name.empty() || !command_.device.subnet.empty())
+    return ports_.emplace_back(*interfaces[choose_device(interfaces, command_.device, {})].address).address();
   backends::DeviceWish wish =
       scenarios::devices_wanted(rail->device, backends::Placement::host_name(), 0).front();
   if (!command_.launcher && wish.name.empty() && wish.subnet.empty()) return "";
 
-  const std::vector<backends::Device> interfaces = backends::list_interfaces();
   // An adapter's name, such as mlx5_0, is no interface's.
   if (std::ranges::count(interfaces, wish.name, &backends::Device::name) == 0) wish.name.clear();
   if (wish.name.empty() && wish.subnet.empty() && names_of_usable(interfaces).empty()) return "";
   const backends::IpAddress ip =
       *interfaces[choose_device(interfaces, wish, {.prefers_loopback = false})].address;
-  if (ip.is_loopback()) return "";
-
-  auto address = backends::SocketAddress::of(ip, 0);
-  socklen_t size = address.size();
-  getsockname(listeners_.emplace_back(listen_at(address.any, size)).number(), &address.any, &size);
-  return fmt::format("{} {}", ip.text(), ntohs(address.v4.sin_port));
+  return ip.is_loopback() ? "" : ports_.emplace_back(ip).address();
 }
 
 void ProgramJob::give_up(std::string_view problem) const {
@@ -160,77 +133,66 @@ RankInfos ProgramJob::rank_infos() const {
   return infos;
 }
 
-void ProgramJob::send(Rank rank, const AgentMessage& message) {
-  if (auto& agent = member(rank).agent) message.send(*agent);
+void ProgramJob::send(Rank rank, const ControlMessage& message) {
+  if (auto& agent = member(rank).agent) agent->send(message);
 }
 
 void ProgramJob::attend(std::chrono::milliseconds at_most, const Listener& listener,
                         std::vector<pollfd> or_until) {
   std::vector<pollfd> events;
-  for (const Member& each : members_)
-    events.push_back({each.agent ? each.agent->descriptor() : -1, POLLIN, 0});
-  for (const Descriptor& each : listeners_) events.push_back({each.number(), POLLIN, 0});
+  for (const Member& each : members_) events.push_back(each.agent ? each.agent->events() : pollfd{-1, 0, 0});
+  for (const ControlPort& port : ports_) events.push_back({port.descriptor(), POLLIN, 0});
   events.insert(events.end(), or_until.begin(), or_until.end());
   if (poll(events.data(), events.size(), static_cast<int>(at_most.count())) <= 0) return;
 
   for (Rank rank = 0; rank < scenario_.ranks; ++rank) {
     if (events[static_cast<std::size_t>(rank)].revents == 0) continue;
-    do {
-      hear(rank, listener);
-    } while (member(rank).agent && member(rank).agent->has_unread());
+    ControlSocket& agent = *member(rank).agent;
+    while (const auto message = agent.receive()) hear(rank, *message, listener);
+    if (agent.is_closed()) lose(rank, "", listener);
   }
-  for (std::size_t i = 0; i < listeners_.size(); ++i) {
-    if (events[members_.size() + i].revents != 0) accept_from(listeners_[i]);
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    if (events[members_.size() + i].revents == 0) continue;
+    if (auto caller = ports_[i].accept(key_)) admit(std::move(*caller));
   }
 }
 
-void ProgramJob::accept_from(const Descriptor& listener) {
-  Descriptor socket(accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!socket.is_open() && errno == EMFILE)
-    throw Unavailable("there are too many open files for this many ranks; raise the limit (ulimit -n)");
-  // A stranger must not hold up the job for long.
-  set_read_timeout(socket.number(), 2s);
-  backends::ByteStream stream(std::move(socket));
-  const auto hello = stream.get<Hello>();
-  if (!hello || hello->key != key_) return;
-  set_read_timeout(stream.descriptor(), 0s);
-  const int yes = 1;
-  setsockopt(stream.descriptor(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
-
-  if (std::string_view(hello->version.c_str()) != TWINRAIL_VERSION)
+void ProgramJob::admit(ControlPort::Caller caller) {
+  const Hello& hello = caller.hello;
+  if (std::string_view(hello.version.c_str()) != TWINRAIL_VERSION)
     throw Unavailable(fmt::format("rank {} has twinrail {}; install the same version on every node",
-                                  hello->rank, hello->version.c_str()));
-  if (hello->rank < 0 || hello->rank >= scenario_.ranks || (hello->is_agent && member(hello->rank).agent))
+                                  hello.rank, hello.version.c_str()));
+  if (hello.rank < 0 || hello.rank >= scenario_.ranks || (hello.is_agent && member(hello.rank).agent))
     give_up(fmt::format("started other ranks than the {} of the scenario; leave -n to twinrail",
                         scenario_.ranks));
-  Member& its = member(hello->rank);
-  if (!hello->is_agent && its.process)
+  Member& its = member(hello.rank);
+  if (!hello.is_agent && its.process)
     throw InputError(fmt::format("rank {} called MPI_Init in a second process; run one MPI program at a time",
-                                 hello->rank));
-  (hello->is_agent ? its.agent : its.process) = std::move(stream);
-  if (!hello->is_agent) its.process_id = hello->process_id;
-  while (hello->is_agent && its.agent && its.agent->has_unread()) hear(hello->rank, {});
+                                 hello.rank));
+  if (hello.is_agent) return void(its.agent.emplace(std::move(caller.socket)));
+  its.process.emplace(std::move(caller.socket));
+  its.process_id = hello.process_id;
 }
 
-void ProgramJob::hear(Rank rank, const Listener& listener) {
+void ProgramJob::lose(Rank rank, std::string_view how, const Listener& listener) {
+  member(rank).agent.reset();
+  Ending ending{.stage = Stage::running, .is_known = false};
+  ending.last_words.assign(how);
+  if (!member(rank).ending) hear(rank, ControlMessage::of(ControlMessage::Type::ending, ending), listener);
+}
+
+void ProgramJob::hear(Rank rank, const ControlMessage& message, const Listener& listener) {
   Member& its = member(rank);
-  auto message = AgentMessage::receive(*its.agent);
-  if (!message) {
-    its.agent.reset();
-    if (its.ending) return;
-    message =
-        AgentMessage::of(AgentMessage::Type::ending, Ending{.stage = Stage::running, .is_known = false});
-  }
-  if (message->type == AgentMessage::Type::rank_info) its.info = RankInfo::from_text(message->body);
-  if (message->type == AgentMessage::Type::ending) {
-    const Ending& ending = its.ending.emplace(message->as<Ending>());
+  if (message.type == ControlMessage::Type::rank_info) its.info = RankInfo::from_text(message.body);
+  if (message.type == ControlMessage::Type::ending) {
+    const Ending& ending = its.ending.emplace(message.as<Ending>());
     if (ending.stage == Stage::not_found) throw InputError(ending.complaint());
     if (ending.stage == Stage::unavailable)
       throw Unavailable(fmt::format("rank {}: {}", rank, ending.complaint()));
     ++endings_;
     if (ending.is_early() && !first_to_fail_) first_to_fail_ = rank;
   }
-  if (listener) listener(rank, *message);
+  if (listener) listener(rank, message);
 }
 
 } // namespace twinrail::runtime

@@ -133,7 +133,7 @@ private:
   /// The file's own list, which says more, for as long as it fits the rail.
   std::string queues_of(const RailSpec& rail) const {
     const std::uint32_t credits = rail.protocol.receive_credits;
-    const std::uint32_t shared = rail.settings.verbs.shared_receive_buffers;
+    const std::uint32_t shared = rail.settings.verbs.shared_receive_buffers.value_or(0);
     const std::uint32_t small = rail.protocol.eager_limit + mca::largest_header;
     const std::uint32_t large = rail.protocol.fragment_size + mca::fragment_header;
     std::string of_file = value_in_file(std::string(mca::receive_queues));

@@ -19,8 +19,10 @@ Table<VerbsSettings> verbs_table() {
       .add("ring_notice", &VerbsSettings::ring_notice,
            choice<backends::RingNotice>({"auto", "stamp", "immediate"}),
            "How a ring write is noticed; auto polls the stamp only where the adapter promises order")
-      .add("shared_receive_buffers", &VerbsSettings::shared_receive_buffers, count(0, 1U << 20U),
-           "Buffers of one receive queue for all peers; with 0 each peer has its own receive_credits")
+      .add("shared_receive_buffers", &VerbsSettings::shared_receive_buffers, or_auto(count(0, 1U << 20U)),
+           "Buffers of the largest size that all peers share; with 0 each peer has its own receive_credits, "
+           "and "
+           "auto shares a few megabytes, in two sizes")
       .add("gid_index", &VerbsSettings::gid_index, or_auto(count(0, UINT8_MAX)),
            "The port's address; auto prefers RoCE v2 and IPv4")
       .add("pkey_index", &VerbsSettings::pkey_index, count<std::uint16_t>(0, UINT16_MAX),
@@ -64,7 +66,9 @@ Table<OfiSettings> ofi_table() {
   return Table<OfiSettings>()
       .add("provider", &OfiSettings::provider, text(), "As `fi_info -l` names it")
       .add("preposted", &OfiSettings::preposted, count(1, 1024),
-           "Receives kept posted for frames, for all peers together");
+           "Receives kept posted for frames, for all peers together")
+      .add("direct_peers", &OfiSettings::direct_peers, count(0, 1024),
+           "Peers that get an endpoint of their own, over which fragments travel without a copy");
 }
 
 Table<UdpSettings> udp_table() {

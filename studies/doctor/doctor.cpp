@@ -7,7 +7,7 @@
 #include "reports/units.hpp"
 #include "runtime/host/job.hpp"
 #include "runtime/launch/run.hpp"
-#include "runtime/mpirun/agent_messages.hpp"
+#include "runtime/mpirun/agent.hpp"
 #include "scenarios/format/device_choice.hpp"
 
 namespace twinrail::studies {
@@ -30,17 +30,32 @@ void add_devices(const RailSpec& rail, reports::Checkup& checkup) {
   }
 }
 
+constexpr std::chrono::seconds clause_time_limit{10};
+
+std::vector<backends::conformance::Clause> contract_of(const Scenario& scenario, core::Rank rank,
+                                                       bool prefers_loopback) {
+  const RailSpec& rail = scenario.rails.front();
+  backends::conformance::Subject subject{
+      rail.kind, rail.settings,
+      scenarios::devices_wanted(rail.device, backends::Placement::host_name(), rank), clause_time_limit};
+  subject.default_device = {rail.nth_device.value_or(0), prefers_loopback};
+  // A user's transport may not carry larger packets than its scenarios ask for.
+  if (rail.kind.is_own()) {
+    subject.needs.buffer_payload = scenario.needs_of(rail).buffer_payload;
+    subject.needs.slot_payload = std::min(subject.needs.slot_payload, subject.needs.buffer_payload);
+  }
+  return contract(subject, {rail.can_put, rail.can_get, rail.lanes, rail.kind == scenarios::RailKind::udp});
+}
+
 /// Two ranks may fit under a limit that a real job does not.
-void check_locked_memory(const Scenario& scenario, reports::Checkup& checkup) {
+void check_locked_memory(reports::Checkup& checkup) {
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
   if (locked.rlim_cur == RLIM_INFINITY) return;
-  const core::RailNeeds needs = scenario.needs_of(scenario.rails.front());
-  checkup.warnings.push_back(
-      fmt::format("a process may lock {}, and needs more than {} for each peer; set memlock to unlimited in "
-                  "/etc/security/limits.conf",
-                  reports::format_size(locked.rlim_cur),
-                  reports::format_size(std::uint64_t{needs.receive_buffers} * needs.buffer_payload)));
+  checkup.warnings.push_back(fmt::format(
+      "a process may lock {}, and needs up to 16 MiB and all its large messages' buffers; set memlock to "
+      "unlimited in /etc/security/limits.conf",
+      reports::format_size(locked.rlim_cur)));
 }
 
 } // namespace
@@ -52,7 +67,7 @@ reports::Checkup check_up(const scenarios::LoadOptions& options) {
   reports::Checkup checkup{std::string(name_of(backend))};
   try {
     if (backend != Backend::sim && scenario.uses_network()) add_devices(rail, checkup);
-    if (backend == Backend::verbs) check_locked_memory(scenario, checkup);
+    if (backend == Backend::verbs) check_locked_memory(checkup);
     const reports::Result result = runtime::run_scenario(scenario).result;
     checkup.works = result.passed;
     if (!result.passed)
@@ -91,19 +106,17 @@ void check_contract(const scenarios::LoadOptions& options,
   if (!options.backend.kind())
     throw InputError(fmt::format("{} is no kind of rail; use one of: {}", name_of(options.backend),
                                  fmt::join(options.catalog.rail_kinds(), ", ")));
-  const Scenario scenario = parse_scenario(trial, options, "conform");
-  const RailSpec& rail = scenario.rails.front();
-  conformance::Subject subject{rail.kind, rail.settings,
-                               scenarios::devices_wanted(rail.device, backends::Placement::host_name(), 0),
-                               std::chrono::seconds(10)};
-  // A user's transport may not carry larger packets than its scenarios ask for.
-  if (rail.kind.is_own()) {
-    subject.needs.buffer_payload = scenario.needs_of(rail).buffer_payload;
-    subject.needs.slot_payload = std::min(subject.needs.slot_payload, subject.needs.buffer_payload);
+  for (const conformance::Clause& clause : contract_of(parse_scenario(trial, options, "conform"), 0, true))
+    tell({clause.name, conformance::problem_with(clause.check, clause_time_limit)});
+}
+
+std::string first_broken_clause(const Scenario& scenario, core::Rank rank, bool prefers_loopback) {
+  for (const auto& [name, check] : contract_of(scenario, rank, prefers_loopback)) {
+    if (const std::string problem = backends::conformance::problem_with(check, clause_time_limit);
+        !problem.empty())
+      return fmt::format("{}: {}", name, problem);
   }
-  for (const conformance::Clause& clause :
-       contract(subject, {rail.can_put, rail.can_get, rail.lanes, rail.kind == scenarios::RailKind::udp}))
-    tell({clause.name, conformance::problem_with(clause.check, subject.time_limit)});
+  return "";
 }
 
 } // namespace twinrail::studies

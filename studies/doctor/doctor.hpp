@@ -17,4 +17,7 @@ reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<s
 void check_contract(const scenarios::LoadOptions& options,
                     const std::function<void(const reports::ClauseVerdict&)>& tell);
 
+/// The same for the scenario's first rail, on the device that this rank would take. Empty if all hold.
+std::string first_broken_clause(const scenarios::Scenario& scenario, core::Rank rank, bool prefers_loopback);
+
 } // namespace twinrail::studies

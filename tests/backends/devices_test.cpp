@@ -38,6 +38,17 @@ TEST_CASE("a device is chosen by name, by subnet or in turn") {
   CHECK(chosen({"", "10.4.0.0/14"}) == Containing{"no device has an address in 10.4.0.0/14"});
 }
 
+TEST_CASE("the default device is the fastest that has been given an address") {
+  const std::vector<Device> devices{
+      {.name = "mlx5_0:1", .address = ip("10.1.2.3"), .rate = 25e9 / 8},
+      {.name = "mlx5_1:1", .address = ip("fe80::1"), .rate = 400e9 / 8, .is_link_only = true},
+      {.name = "mlx5_2:1", .address = ip("fe80::2"), .rate = 200e9 / 8}};
+  CHECK(names_of_usable(devices) == Settings{"mlx5_2:1", "mlx5_0:1"});
+  CHECK(choose_device(devices, {}, {}) == 2);
+  CHECK(choose_device(devices, {"mlx5_1"}, {}) == 1);
+  CHECK(choose_device(std::span(devices).subspan(1, 1), {}, {}) == 0);
+}
+
 TEST_CASE("the pattern that fits a host or rank most closely names its device") {
   const auto wanted = [](const std::string& host, core::Rank rank) {
     const std::string choice =

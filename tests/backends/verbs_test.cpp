@@ -1,5 +1,4 @@
-#include <sys/mman.h>
-
+#include "backends/factory/network_rails.hpp"
 #include "conformance.hpp"
 #include "guest.hpp"
 #include "monitor.hpp"
@@ -44,7 +43,8 @@ TEST_CASE("conformance: verbs, with rings by stamp") {
   check_clauses(contract({RailKind::verbs, {.verbs = {.ring_notice = backends::RingNotice::stamp}}}, rdma));
 }
 
-TEST_CASE("conformance: verbs, with a shared receive queue") {
+TEST_CASE("conformance: verbs, with receive buffers for each peer, and with a few shared ones") {
+  check_clauses(contract({RailKind::verbs, {.verbs = {.shared_receive_buffers = 0}}}, rdma));
   check_clauses(contract({RailKind::verbs, {.verbs = {.shared_receive_buffers = 3}}}, rdma));
 }
 
@@ -87,48 +87,29 @@ TEST_CASE("verbs: writes, reads and sends above the adapter's 8 MiB are split") 
   CHECK(passing(run_text(text, {"protocol.single_copy=false"}, Backend::verbs)).counters.puts == 0);
 }
 
-TEST_CASE("verbs: registrations are reused" * doctest::test_suite("brief")) {
-  const Result result =
-      passing(run_text(R"({"workload": {"pattern": "stream", "size": "100KiB", "count": 100, "window": 2}})",
-                       {}, Backend::verbs));
-  CHECK(result.counters.puts == 200);
-  CHECK(result.rails[0].registrations > 0);
-  CHECK(result.rails[0].registrations <= 10);
+TEST_CASE("verbs: ports that cannot meet say why before anything is sent") {
+  const std::string problem = message_of<Unavailable>([] {
+    run_file(example("pingpong.json"),
+             {R"(rails.net.device={"ranks": {"0": "rxe0", "1": {"subnet": "fe80::/10"}}})"}, Backend::verbs);
+  });
+  CHECK(problem == Containing{"RoCE v2 over IPv4"});
+  CHECK(problem == Containing{"RoCE v2 over IPv6"});
 }
 
-TEST_CASE("verbs: new memory at an old address is never reached through the old registration") {
-  check_apart([] {
-    constexpr std::size_t size = 65536;
-    RealRig rig({RailKind::verbs});
-    const auto map = [](void* at) {
-      return static_cast<std::byte*>(mmap(at, 2 * size, PROT_READ | PROT_WRITE,
-                                          MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0), -1,
-                                          0));
-    };
-    std::byte* memory = map(nullptr);
-    const core::Bytes source{memory, size};
-    const core::Bytes target{memory + size, size};
-    const Data header = pattern(56, 0);
-    for (std::size_t round = 0; round < 4; ++round) {
-      const bool is_promised = round < 2;
-      map(memory);
-      std::ranges::copy(pattern(size, round), memory);
-      for (const core::Rank rank : {0, 1}) {
-        if (is_promised) rig.rail(rank).on_allocated({memory, 2 * size});
-      }
-      const core::Key key = rig.rail(1).expose(0, target, core::Access::write);
-      rig.post(0, [&] {
-        return rig.rail(0).try_put({1, view(header), source},
-                                   {key, reinterpret_cast<std::uintptr_t>(target.data)});
-      });
-      rig.until([&] { return rig.heard(1).frames.size() > round && rig.heard(0).sent.size() > round; });
-      EXPECT(Data(target.data, target.data + size) == pattern(size, round));
-      rig.rail(1).release(key);
-      for (const core::Rank rank : {0, 1}) {
-        if (is_promised) rig.rail(rank).on_freeing({memory, 2 * size});
-      }
-    }
-  });
+TEST_CASE("verbs: the search for a peer that nothing answers for goes on beside the rail's calls") {
+  const Change devices = joined_devices();
+  const backends::JobBoard board({2, 1});
+  const auto open_on = [&](core::Rank rank, const char* device) {
+    const backends::conformance::Subject subject{RailKind::verbs, {}, {{device}}};
+    return open_network_rail(RailKind::verbs, board, subject.config_for(rank));
+  };
+  const auto near = open_on(0, "rxe_near");
+  open_on(1, "rxe_far");
+  Change::configure("ip address flush dev far; ip route add 198.18.2.2 dev near");
+  CHECK(near->try_send({1, view(pattern(44, 0))}) == core::Posted::full);
+  // The call has returned while the kernel is still waiting for an answer.
+  CHECK(run_shell("sleep 0.1; cat /proc/$1/task/*/stack", {std::to_string(getpid())}).out ==
+        Containing{"rdma_addr_find"});
 }
 
 TEST_CASE("verbs: a port that goes down in mid-transfer is left, and is used again when it is back") {

@@ -92,6 +92,7 @@ TEST_CASE("host costs: two ranks connect once, and no timer takes that for a los
 TEST_CASE("the result has each rank's memory for rings and receive buffers") {
   constexpr std::string_view incast =
       R"({"ranks": 6, "protocol": {"ring_peers": 3, "ring_slots": 8, "eager_limit": 1000, "receive_credits": 10},
+      "rails": [{"verbs": {"shared_receive_buffers": 0}}],
       "workload": {"pattern": "incast", "size": 8, "count": 100}})";
   constexpr std::uint64_t buffer = 65536;
   const reports::Memory memory = reports::result_from_json(to_json(passing(run_text(incast)))).memory;
@@ -102,6 +103,9 @@ TEST_CASE("the result has each rank's memory for rings and receive buffers") {
   CHECK(memory.ranks[1].receive_buffer_bytes == 10 * buffer);
   CHECK(run_text(incast, {"rails.net.verbs.shared_receive_buffers=7"}).memory.receive_buffer_bytes ==
         7 * buffer);
+  // For each of five peers, a small buffer for each credit and slot, and sixteen of 4 KiB for each credit.
+  CHECK(run_text(incast, {"rails.net.verbs.shared_receive_buffers=auto"}).memory.receive_buffer_bytes ==
+        5 * (18 * 512 + 10 * buffer));
   CHECK(run_text(incast, {}, Backend::shm).memory == run_text(incast, {"rails.net.kind=shm"}).memory);
 }
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -222,6 +223,35 @@ static void read_input(void) {
   MPI_Barrier(WORLD);
 }
 
+enum { large = 4 << 20 };
+
+static char* map_at(char* address) {
+  return mmap(address, large, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0),
+              -1, 0);
+}
+
+// Each round has other bytes in new pages, at the same address on both sides.
+static void remap(void) {
+  char* memory = map_at(NULL);
+  for (int round = 1; round <= 6; ++round) {
+    if (round % 3 == 0) munmap(memory, large);
+    round % 3 == 1 ? (void)madvise(memory, large, MADV_DONTNEED) : (void)map_at(memory);
+    memset(memory, rank == 0 ? round : 0, large);
+    if (rank == 0) MPI_Send(memory, large, MPI_BYTE, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(memory, large, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    if (memory[0] != round || memcmp(memory, memory + 1, large - 1) != 0) MPI_Abort(WORLD, round);
+  }
+}
+
+static void reuse(void) {
+  char* memory = calloc(large, 1);
+  for (int round = 0; round < 100; ++round) {
+    if (rank == 0) MPI_Send(memory, large, MPI_BYTE, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(memory, large, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+  }
+  free(memory);
+}
+
 static void nothing(void) {}
 
 int main(int argc, char** argv) {
@@ -248,6 +278,8 @@ int main(int argc, char** argv) {
                {"callback", send_in_finalize},
                {"flood", flood},
                {"input", read_input},
+               {"remap", remap},
+               {"reuse", reuse},
                {"status", nothing}};
   const char* name = argv[1];
   MPI_Init_thread(&argc, &argv, strcmp(name, "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,

@@ -1,3 +1,6 @@
+#include <nlohmann/json.hpp>
+
+#include "reports/cluster_checkup.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
@@ -15,6 +18,12 @@ Result result_of(const Finished& job, int status = 0) {
   INFO(job.err);
   REQUIRE(job.status == status);
   return reports::result_from_json(job.out);
+}
+
+/// On four nodes, with those variables for the launcher.
+Finished on_switch(const std::string& variables, const std::string& arguments) {
+  return launch("", variables + " '" + source_path("tests/runtime/launchers/switched_nodes").string() +
+                        R"(' -n 4 "$twinrail" )" + arguments + " </dev/null");
 }
 
 std::string simulated_digest() { return run_file(source_path("scenarios/examples/lossy.json")).digest; }
@@ -112,6 +121,93 @@ TEST_CASE("across nodes, a death and a stall are diagnosed as on one") {
       1);
   CHECK(stall.outcome == Outcome::stalled);
   CHECK(diagnosis_of(stall) == Containing{"Rank 3"});
+}
+
+TEST_CASE("across nodes, a rank that computes for longer than peer_timeout is not dead") {
+  const Result result =
+      result_of(on_switch("", R"(run "$lossy" --json --backend udp --set expect=null --set faults=null \
+      --set protocol.peer_timeout=1s --set 'workload={"script": {"1": [{"op": "send", "to": 3, "size": "1MiB"}],
+      "3": [{"op": "compute", "time": "3s"}, {"op": "recv", "from": 1}]}}')"));
+  CHECK(result.counters.peers_failed == 0);
+}
+
+TEST_CASE("across nodes, a rail that falls silent is a failure after peer_timeout, and no stall") {
+  const Result result =
+      result_of(on_switch("LOSS_PERCENT=100", R"(run "$lossy" --json --backend udp --set expect=null \
+      --set faults=null --set protocol.peer_timeout=1s --set stall_timeout=4s --set workload.pattern=pingpong)"),
+                1);
+  CHECK(result.outcome == Outcome::failed);
+  CHECK(result.counters.peers_failed >= 2);
+}
+
+TEST_CASE("a node that is cut off is named, and the others' results are kept") {
+  const Scratch scratch;
+  const std::string trace = '"' + (scratch / "a.trace").string() + '"';
+  const Result result = result_of(
+      on_switch(
+          "BESIDE='until [[ -e " + trace +
+              " ]]; do sleep 0.1; done; sleep 1; ip link set port2 down; sleep 7; ip link set port2 up'",
+          R"(run "$lossy" --json --backend udp --set expect=null --set faults=null --set protocol.peer_timeout=2s \
+                --set 'workload={"pattern": "ring", "size": 8, "count": 100000, "compute": "5ms"}' --record )" +
+              trace),
+      1);
+  CHECK(result.outcome == Outcome::failed);
+  CHECK(result.diagnosis.at(0) == "Rank 2 was cut off: nothing has come from node2 for 4 s.");
+  CHECK(result.counters.peers_failed >= 1);
+  CHECK(result.messages.delivered > 0);
+  CHECK(Invocation({"replay", scratch / "a.trace"}).out == Containing{"cut short"});
+}
+
+TEST_CASE("ranks in sibling user namespaces run on shm and on udp") {
+  for (const std::string backend : {"shm", "udp"}) {
+    const Result result = result_of(launch(
+        "one_node",
+        R"(-n 4 unshare --map-current-user "$twinrail" run "$lossy" --set expect=null --json --backend )" +
+            backend));
+    CHECK(result.digest == simulated_digest());
+    CHECK((result.counters.single_copy_refusals > 0) == (backend == "shm"));
+  }
+}
+
+TEST_CASE("--launch-device chooses where rank 0 listens") {
+  const std::string run =
+      R"(-n 4 "$twinrail" run "$lossy" --json --backend udp --set expect=null --launch-device )";
+  result_of(launch("two_nodes", run + "198.18.9.0/24"));
+  check_refused(launch("two_nodes", run + "absent"), 3, R"(--launch-device: there is no device "absent")");
+}
+
+TEST_CASE("doctor under a launcher times each pair, and names the node that is slow and the pair that cannot "
+          "meet") {
+  const Scratch scratch;
+  const std::string saved = '"' + (scratch / "doctor.json").string() + '"';
+  const Finished job = on_switch(R"(BESIDE='tc qdisc add dev port3 root tbf rate 40mbit burst 20k limit 200k
+      ip netns exec node1 nft "add table ip cut; add chain ip cut input { type filter hook input priority 0; }
+      add rule ip cut input ip saddr 198.18.11.1 meta l4proto udp drop"')",
+                                 "doctor --backend udp --out " + saved);
+  INFO(job.out, job.err);
+  CHECK(job.status == 3);
+  CHECK(job.out == Containing{"no answer  node0 and node1\n"});
+  CHECK(job.out == Containing{"slow       node3, in each of its 3 pairs"});
+  CHECK(job.out == Containing{"holds on every node"});
+  const nlohmann::json pairs = nlohmann::json::parse(read_file(scratch / "doctor.json"))["rails"][0]["pairs"];
+  CHECK(pairs.size() == 6);
+  for (const nlohmann::json& pair : pairs) {
+    if (pair["hosts"][1] == "node3") CHECK(pair["goodput_bps"] < 40e6);
+  }
+  CHECK(launch("two_nodes", R"(-n 4 "$twinrail" doctor "$lossy" --backend udp --out )" + saved).status == 0);
+}
+
+TEST_CASE("doctor: a rail that the cluster lacks fails only if it was asked for") {
+  reports::ClusterCheckup checkup{
+      .rails = {{.problem = "there is no RDMA device"}, {.pairs = {{0, 1, true}}}}};
+  CHECK(checkup.passed());
+  checkup.rails[0].pairs = {{0, 1, false}};
+  CHECK_FALSE(checkup.passed());
+  checkup.rails[0].pairs.clear();
+  checkup.rails[0].is_required = true;
+  CHECK_FALSE(checkup.passed());
+  checkup.rails = {{.problem = "there is no RDMA device"}};
+  CHECK_FALSE(checkup.passed());
 }
 
 TEST_CASE("ranks that do not belong together stop with one message") {

@@ -1,4 +1,4 @@
-#include "runtime/mpirun/agent_messages.hpp"
+#include "runtime/mpirun/agent.hpp"
 
 #include <dlfcn.h>
 
@@ -7,8 +7,8 @@
 namespace twinrail::runtime {
 
 std::string Ending::complaint() const {
-  if (!is_known) return "was ended by its launcher, or its node was lost";
   if (*last_words.c_str() != '\0') return last_words.c_str();
+  if (!is_known) return "was ended by its launcher, or its node was lost";
   if (stage == Stage::stopped || (stage == Stage::finalized && wait_status == 0)) return "";
   if (wait_status == 0 && stage == Stage::before_init) {
     return "ended without calling MPI_Init in a shared library, so none of its messages went through "
