@@ -55,6 +55,11 @@ public:
 private:
   std::string_view shm_component() const { return version_ < 5 ? "vader" : "sm"; }
 
+  std::uint32_t header_for(const mca::Equivalent& equivalent) const {
+    constexpr std::uint32_t largest_header_since_5 = 80;
+    return version_ >= 5 && equivalent.key == "eager_limit" ? largest_header_since_5 : equivalent.header;
+  }
+
   /// Empty if this version has none.
   std::string_view component_of(const RailSpec& rail) const {
     if (rail.kind == RailKind::shm) return shm_component();
@@ -90,11 +95,11 @@ private:
     }
     for (const mca::Equivalent& each : mca::equivalents_for(rail.kind, rail.protocol)) {
       if (each.key != "ring_slots" || rail.protocol.ring_slots > 0)
-        write(each.name, each.key, rail.protocol.*each.member + each.header);
+        write(each.name, each.key, rail.protocol.*each.member + header_for(each));
     }
     write(mca::exclusivity, "exclusivity", rail.exclusivity);
-    // Open MPI uses it only to weigh rails against each other.
-    if (!rail.has_platform())
+    // Open MPI uses it only to weigh rails against each other. Its `sm` has no such parameter.
+    if (!rail.has_platform() && component_ != "sm")
       write("btl_{}_bandwidth", "bandwidth",
             std::clamp(std::llround(rail.bandwidth * 8e-6), 1LL, 0xffffffffLL));
     if (rail.kind == RailKind::shm) write_single_copy(rail.protocol);

@@ -99,6 +99,9 @@ TEST_CASE("mca: the adapter's settings are read unless the rail states them, and
         "# Not taken from the scenario's mca_file: coll = ^hcoll"})
     CHECK(to_mca(scenario) == Containing{fmt::format("\n{}\n", line)});
   CHECK(to_mca(scenario, 5) == Containing{"\nsmsc = xpmem\n"});
+  CHECK(to_mca(with_mca("", {"protocol.eager_limit=3000"}), 5) ==
+        Containing{"\nbtl_sm_eager_limit = 3080\n"});
+  CHECK_FALSE(to_mca(scenario, 5) == Containing{"btl_sm_bandwidth"});
   CHECK(to_mca(scenario, 5) == Containing{"# Open MPI 5 has no component for verbs."});
   CHECK(to_mca(scenario, 5) == Containing{"# No equivalent: verbs.service_level = 5\n"});
   CHECK(to_mca(with_mca(text, {"protocol.receive_credits=9"})) ==
