@@ -15,8 +15,7 @@ public:
     std::uint64_t high = 0;
     std::uint64_t low = 0;
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): it takes the comparison that the compiler writes for one with
-    // null.
+    // NOLINTNEXTLINE(modernize-use-nullptr): a false alarm, on the compiler's own comparison with 0.
     auto operator<=>(const Value&) const = default;
     friend std::uint64_t hash_of(const Value& value) { return value.low; }
   };

@@ -156,6 +156,7 @@ private:
     const reports::Result result = runtime::run_scenario(sample).result;
     if (const auto numbers = numbers_of(result); !numbers.contains(options_.objective) && result.passed) {
       std::vector<std::string_view> paths;
+      paths.reserve(numbers.size());
       for (const auto& number : numbers) paths.emplace_back(number.first);
       throw InputError(fmt::format(R"({}: the result has no number "{}"; {})",
                                    options_.maximizes ? "--maximize" : "--minimize", options_.objective,

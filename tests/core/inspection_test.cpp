@@ -28,7 +28,9 @@ std::vector<Fingerprint::Value> fingerprints_of_run(Setup setup, int lost_frame)
   };
   const Data small = pattern(50);
   const Data large = pattern(450);
-  std::array room{Data(50), Data(450)};
+  // The sender keeps the address that its peer names, and only the search's own rails hide that.
+  static std::array room{Data(50), Data(450)};
+  for (Data& each : room) std::ranges::fill(each, Data::value_type());
   net[0].send({1}, from(small));
   net[0].send({1}, from(large));
 
