@@ -138,7 +138,7 @@ public:
   virtual Posted try_put(const Outbound& frame, RemoteAddress to) = 0;
   virtual Posted try_get(Rank peer, RemoteAddress from, MutableBytes to, TransferId id) = 0;
   /// Sends a header through reserved buffers: it needs no credit and never waits behind data. It is also how
-  /// a failed connection is probed, so it fails again for as long as that lasts.
+  /// a failed connection is tried again, so it fails again for as long as that lasts.
   virtual Posted try_ack(Rank peer, Bytes header) = 0;
   /// Sends a numbered frame as `try_ack` does.
   virtual Posted try_control(Rank peer, Bytes header) { return try_ack(peer, header); }

@@ -241,8 +241,7 @@ private:
     constexpr std::size_t none = core::max_header;
     // Only a first frame with wide fields is long and ends in half a word.
     if (header.size < source || header.size % sizeof(std::uint64_t) != 0) return {none, none};
-    core::Prefix prefix;
-    std::memcpy(static_cast<void*>(&prefix), header.data, sizeof(prefix));
+    const core::Prefix prefix = core::prefix_of(header);
     if (prefix.type == core::FrameType::clear_to_send) return {target, target};
     if (prefix.type == core::FrameType::fragment) return {source, source};
     if (prefix.type == core::FrameType::ack && !prefix.has(core::flag::numbered)) return {none, none};

@@ -57,6 +57,7 @@ public:
     add<Kind::cancel>({}, request);
   }
   [[gnu::noinline]] void on_probe(std::uint64_t request, const core::Envelope& from) {
+    time_the_call();
     add<Kind::probe>({}, request, from.peer, from.tag, from.context);
   }
   [[gnu::noinline]] void on_collected(const core::Status& status) {

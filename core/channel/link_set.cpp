@@ -120,7 +120,7 @@ void LinkSet::on_timeout(Link& link) {
   }
 
   if (!link.health.on_timeout(env_.now)) return;
-  const std::uint32_t missed = link.health.missed_probes();
+  const std::uint32_t missed = link.health.missed_asks();
   const bool is_silent_for_long = env_.now - link.health.silent_since() >= link.out.failover_timeout();
   if (missed >= env_.parameters.max_retries && is_silent_for_long && has_spare_for(link)) condemn(link);
   // Back-off is there to spare a busy peer, and this peer is answering.
@@ -144,7 +144,7 @@ void LinkSet::ask_everywhere() {
 
 bool LinkSet::doubts_answers() const {
   return links_.size() > 1 && std::ranges::any_of(links_, [](const Link& link) {
-           return link.health.has_unanswered_probe() || link.health.is_down();
+           return link.health.has_unanswered_ask() || link.health.is_down();
          });
 }
 
@@ -206,7 +206,7 @@ void LinkSet::fail_over(Link& link, Owner& owner) {
   }
   restart(link, link.epoch + 1, owner);
   owner.on_link_down();
-  // A rail that answers probes and still loses frames is probed less often each time.
+  // A rail that answers asks and still loses frames is asked less often each time.
   const std::uint32_t earlier_outages = link.health.take_down();
   link.out.ack_timer.back_off(earlier_outages);
   if (earlier_outages == 0) ask(link);

@@ -62,8 +62,8 @@ public:
     sole_carrier_->out.note_blocked(true);
     return nullptr;
   }
-  /// The quickest link that carries traffic, and has room for a control frame if that `needs_room`. Null if
-  /// there is none.
+  /// The quickest link that carries traffic. Null if there is none, or if it `needs_room` and that link has
+  /// none for a control frame.
   Link* for_control(bool needs_room = true);
   void note_sent(Link& link, std::uint64_t size) const {
     if (sole_carrier_ == nullptr)
@@ -79,7 +79,7 @@ public:
     on_other_epoch(link, epoch, is_direct);
     return false;
   }
-  /// The peer has answered a probe that went over this link.
+  /// The peer has answered an ask that went over this link.
   void on_answer(Link& link);
   void on_heard(const Link& link);
   [[gnu::cold]] void on_timeout(Link& link);

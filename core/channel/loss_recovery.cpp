@@ -9,7 +9,7 @@ using Place = OutgoingFrame::Place;
 
 /// A frame that is lost more often than this is no longer resent at once.
 constexpr std::uint8_t prompt_resends = 3;
-/// The same where switches trim, and a frame's first few losses are usual.
+/// The same on a route that reorders, where a frame's first few losses are usual.
 constexpr std::uint8_t prompt_resends_if_trimmed = 8;
 
 } // namespace

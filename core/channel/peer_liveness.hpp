@@ -14,7 +14,7 @@ public:
   enum class Verdict : std::uint8_t {
     alive,  ///< It was heard, or nothing waits for it.
     busy,   ///< A rail can tell that it is alive and not polling.
-    silent, ///< It should be probed.
+    silent, ///< It should be asked.
     dead,
   };
 

@@ -27,8 +27,8 @@ RequestId Endpoint::receive(const Envelope& from, const ReceiveBuffer& buffer, s
   return parts_->start(parts_->new_receive(from, buffer, cookie, ignore));
 }
 
-RequestId Endpoint::probe(const Envelope& from, std::uint64_t cookie, WideTag ignore) {
-  ReceiveRequest& probe = parts_->new_receive(from, {}, cookie, ignore);
+RequestId Endpoint::probe(const Envelope& from, std::uint64_t cookie) {
+  ReceiveRequest& probe = parts_->new_receive(from, {}, cookie);
   probe.is_probe = true;
   return parts_->start(probe);
 }
@@ -54,26 +54,6 @@ void Endpoint::receive_claimed(RequestId id, const ReceiveBuffer& buffer) {
   receive.buffer = buffer;
   parts_->inbox.receive_claimed(receive);
   parts_->serve_channels();
-}
-
-RequestId Endpoint::prepare_send(const Envelope& to, const SendBuffer& buffer, SendMode mode,
-                                 std::uint64_t cookie) {
-  SendRequest& send = parts_->new_send(to, buffer, mode, cookie);
-  send.persistent = true;
-  return send.id();
-}
-
-RequestId Endpoint::prepare_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie) {
-  ReceiveRequest& receive = parts_->new_receive(from, buffer, cookie);
-  receive.persistent = true;
-  return receive.id();
-}
-
-void Endpoint::start(RequestId id) {
-  Request& request = parts_->requests.get(id);
-  require(request.state == Request::State::idle, "the request is running, or has not been collected");
-  id.is_send != 0 ? parts_->start(static_cast<SendRequest&>(request))
-                  : parts_->start(static_cast<ReceiveRequest&>(request));
 }
 
 bool Endpoint::cancel(RequestId id) {

@@ -83,8 +83,7 @@ struct LinkStatus {
 /// `progress` whenever a rail has news or `next_deadline` has come, and collect what has completed.
 /// Time must never go backwards. Misuse, such as a rank out of range, throws std::invalid_argument.
 ///
-/// A buffer must stay valid until its request completes. Collecting a request's status releases it,
-/// unless it is persistent.
+/// A buffer must stay valid until its request completes. Collecting a request's status releases it.
 class Endpoint {
 public:
   explicit Endpoint(EndpointConfig config);
@@ -102,18 +101,12 @@ public:
   RequestId receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0,
                     WideTag ignore = 0);
   /// Completes when a receive could match, and leaves the message where it is.
-  RequestId probe(const Envelope& from, std::uint64_t cookie = 0, WideTag ignore = 0);
+  RequestId probe(const Envelope& from, std::uint64_t cookie = 0);
   std::optional<Status> try_probe(const Envelope& from, WideTag ignore = 0);
   /// A matched probe: takes the message that `try_probe` finds out of the reach of other receives. The
   /// request goes on as a receive once `receive_claimed` has given it a buffer.
   RequestId claim(const Envelope& from, std::uint64_t cookie = 0, WideTag ignore = 0);
   void receive_claimed(RequestId id, const ReceiveBuffer& buffer);
-
-  // Persistent requests do nothing until started, and can be started again once collected.
-  RequestId prepare_send(const Envelope& to, const SendBuffer& buffer, SendMode mode = SendMode::standard,
-                         std::uint64_t cookie = 0);
-  RequestId prepare_receive(const Envelope& from, const ReceiveBuffer& buffer, std::uint64_t cookie = 0);
-  void start(RequestId id);
 
   /// Cancels a receive or probe that has not matched, and says whether it did. Sends carry on.
   bool cancel(RequestId id);

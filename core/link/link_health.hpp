@@ -18,7 +18,7 @@ public:
   enum class State : std::uint8_t {
     up,
     failing, ///< Timeouts, losses or the rail itself show that it does not work.
-    down,    ///< It is probed, and carries nothing else.
+    down,    ///< It is asked, and carries nothing else.
   };
 
   bool is_up() const { return state_ == State::up; }
@@ -26,9 +26,7 @@ public:
   bool is_down() const { return state_ == State::down; }
 
   /// Nothing speaks against it.
-  bool is_sound() const {
-    return is_up() && probe_ == Probe::none && outages_ == 0 && losing_since_ == never;
-  }
+  bool is_sound() const { return is_up() && ask_ == Ask::none && outages_ == 0 && losing_since_ == never; }
 
   // Transitions.
 
@@ -45,21 +43,21 @@ public:
 
   // Evidence.
 
-  /// A timer has expired, and the link is probed again. Says whether the last probe went unanswered although
+  /// A timer has expired, and the link is asked again. Says whether the last ask went unanswered although
   /// the peer was heard on another link.
   bool on_timeout(Time now) {
-    if (probe_ == Probe::none) silent_since_ = now;
-    const bool is_at_fault = std::exchange(probe_, Probe::unanswered) == Probe::peer_heard_elsewhere;
-    if (is_at_fault) ++missed_probes_;
+    if (ask_ == Ask::none) silent_since_ = now;
+    const bool is_at_fault = std::exchange(ask_, Ask::unanswered) == Ask::peer_heard_elsewhere;
+    if (is_at_fault) ++missed_asks_;
     return is_at_fault;
   }
   void on_peer_heard_elsewhere() {
-    if (probe_ == Probe::unanswered) probe_ = Probe::peer_heard_elsewhere;
+    if (ask_ == Ask::unanswered) ask_ = Ask::peer_heard_elsewhere;
   }
-  /// A probe was answered, or nothing is outstanding.
+  /// An ask was answered, or nothing is outstanding.
   void on_worked(Time now) {
-    probe_ = Probe::none;
-    missed_probes_ = 0;
+    ask_ = Ask::none;
+    missed_asks_ = 0;
     last_worked_at_ = now;
   }
   /// Returns for how long the link has been losing frames without delivering any.
@@ -73,23 +71,23 @@ public:
     losing_since_ = never;
   }
 
-  bool has_unanswered_probe() const { return probe_ != Probe::none; }
-  std::uint32_t missed_probes() const { return missed_probes_; }
-  /// When the first of the unanswered probes was sent.
+  bool has_unanswered_ask() const { return ask_ != Ask::none; }
+  std::uint32_t missed_asks() const { return missed_asks_; }
+  /// When the first of the unanswered asks was sent.
   Time silent_since() const { return silent_since_; }
   Time last_worked_at() const { return last_worked_at_; }
 
   void add_to(Fingerprint& fingerprint) const {
-    fingerprint.add(state_, probe_, missed_probes_, outages_, has_unanswered_probe() ? silent_since_ : never,
+    fingerprint.add(state_, ask_, missed_asks_, outages_, has_unanswered_ask() ? silent_since_ : never,
                     losing_since_);
   }
 
 private:
-  enum class Probe : std::uint8_t { none, unanswered, peer_heard_elsewhere };
+  enum class Ask : std::uint8_t { none, unanswered, peer_heard_elsewhere };
 
   State state_ = State::up;
-  Probe probe_ = Probe::none;
-  std::uint32_t missed_probes_ = 0;
+  Ask ask_ = Ask::none;
+  std::uint32_t missed_asks_ = 0;
   std::uint32_t outages_ = 0;
   Time silent_since_{};
   Time losing_since_ = never;

@@ -51,14 +51,15 @@ void Outbox::start(SendRequest& request) {
     return;
   }
   const LinkView link = link_with_room_now(request.buffer.size());
+  // It takes the very steps of `try_send` where that would do, since a trace does not say which was called.
+  const bool is_inline = link && request.mode == SendMode::standard && may_go_inline(request.buffer.size());
   link ? send_first_frame(link, request) : unannounced_.push_back(request);
-  channel_.service();
+  is_inline ? channel_.follow_up(link) : channel_.service();
 }
 
 bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal, std::uint64_t immediate) {
-  const bool is_allowed = bytes.size <= env_.least_eager_limit && is_copied(bytes.size) &&
-                          bytes.size <= channel_.eager_allowance();
-  const LinkView link = is_allowed && !channel_.failed() ? link_with_room_now(bytes.size) : LinkView();
+  const LinkView link =
+      may_go_inline(bytes.size) && !channel_.failed() ? link_with_room_now(bytes.size) : LinkView();
   if (!link) [[unlikely]]
     return false;
   channel_.spend_eager_bytes(static_cast<std::uint32_t>(bytes.size));
@@ -67,6 +68,10 @@ bool Outbox::try_send(const Envelope& to, Bytes bytes, std::uint64_t& ordinal, s
   channel_.send_eager(link, {describe(to, ordinal), {to.tag, immediate}}, bytes);
   channel_.follow_up(link);
   return true;
+}
+
+bool Outbox::may_go_inline(std::uint64_t size) const {
+  return size <= env_.least_eager_limit && is_copied(size) && size <= channel_.eager_allowance();
 }
 
 /// A message may go at once only if none is queued before it.

@@ -38,6 +38,7 @@ public:
 
 private:
   void send_first_frame(LinkView link, SendRequest& request);
+  bool may_go_inline(std::uint64_t size) const;
   LinkView link_with_room_now(std::uint64_t size);
   bool is_copied(std::uint64_t eager_size) const;
   void send_eager(LinkView link, SendRequest& request);

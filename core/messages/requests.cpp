@@ -32,8 +32,7 @@ void RequestTable::complete(Request& request, Error error) {
 
 const Status& RequestTable::collect(Request& request) {
   completed_.remove(request);
-  request.state = Request::State::idle;
-  if (!request.persistent) release(request);
+  release(request);
   return request.status;
 }
 
@@ -72,7 +71,7 @@ void RequestTable::drop_copy(SendRequest& send) {
 // Fingerprints. A recycled request keeps its old contents, so only the members of its present phase count.
 
 void Request::add_to(Fingerprint& fingerprint) const {
-  fingerprint.add(index, state, persistent, detached, envelope, status.cookie);
+  fingerprint.add(index, state, detached, envelope, status.cookie);
 }
 
 void SendRequest::add_to(Fingerprint& fingerprint) const {

@@ -22,7 +22,6 @@ struct Request {
   std::uint32_t generation = 1;
   State state = State::free;
   bool is_send = false;
-  bool persistent = false;
   bool detached = false; ///< Nobody will ask for its status: it is released when it completes.
   Envelope envelope;
   Status status;
@@ -119,7 +118,7 @@ public:
 
   void complete(Request& request, Error error);
 
-  /// Hands over the status of a complete request, and releases it unless it is persistent.
+  /// Hands over the status of a complete request, and releases it.
   const Status& collect(Request& request);
   Request* oldest_complete() const { return completed_.front(); }
 
@@ -138,7 +137,6 @@ public:
 private:
   static void open(Request& request, const Envelope& envelope, std::uint64_t cookie) {
     request.state = Request::State::idle;
-    request.persistent = false;
     request.detached = false;
     request.envelope = envelope;
     request.status.cookie = cookie;

@@ -40,6 +40,7 @@ public:
 
   // These four are called only while the window is limited.
   virtual void on_sent(CongestionState& /*state*/, const LinkFacts& /*link*/, std::uint64_t /*bytes*/) {}
+  /// It is called only if the endpoint has a user's policy.
   virtual void on_round_trip(CongestionState& /*state*/, const LinkFacts& /*link*/, Time /*sample*/) {}
   virtual void on_acked(CongestionState& /*state*/, const LinkFacts& /*link*/, std::uint64_t /*bytes*/) {}
   /// The largest payload for a fragment now.

@@ -15,7 +15,7 @@ template <class Policy> struct OwnPolicy {
 };
 
 /// Stands between the core and a user's policy. One that throws, answers nonsense or is not deterministic is
-/// named, and is asked nothing more. The default takes over, so that the run ends and can be judged.
+/// named, and is asked nothing more. A safe answer takes over, so that the run ends and can be judged.
 class PolicyGuard {
 public:
   virtual ~PolicyGuard() = default;

@@ -9,6 +9,7 @@ class RetransmitTimer {
 public:
   virtual ~RetransmitTimer() = default;
 
+  /// It is called only if the endpoint has a user's policy.
   virtual void on_round_trip(const LinkFacts& /*link*/, Time /*sample*/) {}
   virtual Time ack_timeout(const LinkFacts& link);
   virtual Time back_off(const LinkFacts& /*link*/, Time first, std::uint32_t expiries, Time ceiling) {

@@ -29,10 +29,10 @@ TEST_CASE("a timeout counts against a link only if the peer was heard elsewhere 
   CHECK_FALSE(health.on_timeout(Time(2)));
   health.on_peer_heard_elsewhere();
   CHECK(health.on_timeout(Time(3)));
-  CHECK(health.missed_probes() == 1);
+  CHECK(health.missed_asks() == 1);
   CHECK(health.silent_since() == Time(1));
   health.on_worked({});
-  CHECK(health.missed_probes() == 0);
+  CHECK(health.missed_asks() == 0);
 }
 
 TEST_CASE("a peer is dead after 16 silent checks, of which those while it is busy do not count") {

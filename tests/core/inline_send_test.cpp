@@ -82,6 +82,29 @@ TEST_CASE("try_send puts the same frames on the wire as send, under loss too") {
   CHECK(frames_of(true) == frames_of(false));
 }
 
+// A replay makes every send with `send`, and must ask the rails for just what the recording did.
+TEST_CASE("try_send and send ask the same of a rail that has turned an ack frame away") {
+  const auto tries_of = [](bool tries_inline) {
+    TestNetwork net;
+    int tries = 0;
+    net.turns_ack_away = [&](Rank sender) { return sender == 0 && ++tries > 0; };
+    // Unanswered, it makes rank 0 probe.
+    net.asleep = {1};
+    const Data sent = pattern(8);
+    net[0].free(net[0].send({1}, from(sent)));
+    net.run_for(std::chrono::milliseconds(10));
+    REQUIRE(tries > 0);
+    std::uint64_t ordinal = 0;
+    if (tries_inline) {
+      REQUIRE(net[0].try_send({1}, {sent.data(), sent.size()}, ordinal));
+    } else {
+      net[0].free(net[0].send({1}, from(sent)));
+    }
+    return tries;
+  };
+  CHECK(tries_of(true) == tries_of(false));
+}
+
 TEST_CASE("try_send leaves messages to the rank itself and to a dead peer to send") {
   TestNetwork net;
   std::uint64_t ordinal = 0;

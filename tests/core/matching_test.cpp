@@ -135,11 +135,12 @@ private:
   }
 
   void post(bool is_probe) {
-    const Wanted wanted = any_pattern();
+    Wanted wanted = any_pattern();
+    if (is_probe) wanted.ignore = 0;
     const std::uint64_t id = ++receives_;
     model_.post(wanted, id, is_probe);
     if (is_probe || below(3) > 0 || !net_[0].try_probe(wanted, wanted.ignore)) {
-      open_[id] = is_probe ? net_[0].probe(wanted, id, wanted.ignore)
+      open_[id] = is_probe ? net_[0].probe(wanted, id)
                            : net_[0].receive(wanted, into(bytes_into_), id, wanted.ignore);
     } else {
       // No other receive may get the message between its claim and its fetch.

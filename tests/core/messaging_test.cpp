@@ -108,28 +108,6 @@ TEST_CASE("a receive can be cancelled until it matches") {
   CHECK(received == sent);
 }
 
-TEST_CASE("persistent requests run again and again") {
-  for (const std::size_t size : {8, 100'000}) {
-    TestNetwork net;
-    Data sent(size);
-    Data received(size);
-    const RequestId send = net[0].prepare_send({1, 3}, from(sent));
-    const RequestId receive = net[1].prepare_receive({any_source, 3}, into(received));
-    for (unsigned round = 0; round < 5; ++round) {
-      std::copy_n(pattern(size, round).begin(), size, sent.begin());
-      net[1].start(receive);
-      CHECK_THROWS_AS(net[1].start(receive), std::invalid_argument);
-      net[0].start(send);
-      net.wait(0, send);
-      CHECK(net.wait(1, receive).ordinal == round);
-      CHECK(received == sent);
-    }
-    net[0].free(send);
-    CHECK_THROWS_AS(net[0].start(send), std::invalid_argument);
-    net.settle();
-  }
-}
-
 TEST_CASE("requests that are freed unfinished still run to their end") {
   TestNetwork net;
   const Data sent = pattern(200'000);

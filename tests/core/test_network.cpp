@@ -46,6 +46,7 @@ public:
   }
   Posted try_ack(Rank peer, Bytes header) override {
     if (has_failed) return Posted::failed;
+    if (network_.turns_ack_away(rank_)) return Posted::full;
     other(peer).inbox_.push_back({rank_, peer, index_, std::nullopt, 0, copy_of(header)});
     return Posted::done;
   }

@@ -86,6 +86,8 @@ public:
   std::function<bool()> corrupts_direct_copy = [] { return false; };
   /// Asked for each get on a rail that borrows. One that hangs ends only when its link is reopened.
   std::function<bool(RailIndex)> gets_hang = [](RailIndex /*rail*/) { return false; };
+  /// Asked for each ack frame. If so, the rail answers "full".
+  std::function<bool(Rank)> turns_ack_away = [](Rank /*sender*/) { return false; };
   /// Ranks that take no turns, as if computing.
   std::vector<Rank> asleep;
   std::vector<Packet> log;
