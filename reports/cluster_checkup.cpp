@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "reports/json.hpp"
+#include "reports/statistics.hpp"
 #include "reports/summary.hpp"
 #include "reports/units.hpp"
 #include "twinrail/version.hpp"
@@ -27,10 +28,9 @@ std::vector<double> sorted_figures(const ClusterCheckup::Rail& rail, double Node
 }
 
 std::string describe_range(const std::vector<double>& values, std::string (*format)(double)) {
-  return values.size() == 1
-             ? format(values.front())
-             : fmt::format("{} at the median, from {} to {}", format(values[values.size() / 2]),
-                           format(values.front()), format(values.back()));
+  return values.size() == 1 ? format(values.front())
+                            : fmt::format("{} at the median, from {} to {}", format(median(values)),
+                                          format(values.front()), format(values.back()));
 }
 
 /// A node that is in several of them, and in no other pair, is named in their place.

@@ -113,7 +113,6 @@ std::string summarize(const Comparison& comparison) {
       line_of("digest", simulated.digest, real.digest,
               comparison.digests_must_agree ? "" : "may differ, as it depends on timing");
 
-  const auto time = [](double nanoseconds) { return format_time(nanoseconds * 1e-9); };
   constexpr std::array labels{"time", "latency p50", "latency p99"};
   const auto* label = labels.begin();
   for (const auto& [name, figure] : timings_of(comparison)) {
@@ -123,7 +122,7 @@ std::string summarize(const Comparison& comparison) {
                                                  figure.is_within_spread() ? "within" : "outside",
                                                  Figure{figure.least, figure.median}.error(),
                                                  Figure{figure.most, figure.median}.error());
-    text += line_of(*label++, time(figure.simulated), time(figure.median),
+    text += line_of(*label++, format_nanoseconds(figure.simulated), format_nanoseconds(figure.median),
                     fmt::format("error {:+.1f}%{}", figure.error(), spread));
   }
   const auto count = [](double value) {

@@ -181,7 +181,7 @@ struct Result {
   /// Why `passed` is false.
   std::vector<std::string> unmet;
   std::vector<RankPlacement> placement;
-  /// What was left unused of the user's files, or went worse on a real backend than it could have.
+  /// Remarks that do not decide `passed`.
   std::vector<std::string> notes;
   std::optional<Details> details;
 

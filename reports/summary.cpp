@@ -13,17 +13,22 @@ namespace twinrail::reports {
 namespace {
 
 std::string format_ns(std::int64_t nanoseconds) {
-  return format_time(static_cast<double>(nanoseconds) * 1e-9);
+  return format_nanoseconds(static_cast<double>(nanoseconds));
 }
 
-/// The counters that tell of waiting or of trouble; the rest only repeat the workload.
+/// The commonest counters of waiting or of trouble.
 std::string notable_counters(const Result& result) {
   const core::Counters& counters = result.counters;
   const std::initializer_list<std::pair<std::uint64_t, std::string_view>> candidates{
-      {counters.ring_writes, "ring write"},         {counters.credit_stalls, "credit stall"},
-      {counters.pool_stalls, "pool stall"},         {counters.window_stalls, "window stall"},
-      {counters.ack_timeouts, "ack timeout"},       {counters.duplicates, "duplicate"},
-      {counters.checksum_errors, "checksum error"}, {counters.failovers, "failover"}};
+      {counters.ring_writes, "ring write"},
+      {counters.credit_stalls, "credit stall"},
+      {counters.pool_stalls, "pool stall"},
+      {counters.window_stalls, "window stall"},
+      {counters.congestion_stalls, "congestion stall"},
+      {counters.ack_timeouts, "ack timeout"},
+      {counters.duplicates, "duplicate"},
+      {counters.checksum_errors, "checksum error"},
+      {counters.failovers, "failover"}};
   std::string text = count_of(counters.retransmits, "retransmit");
   for (const auto& [count, noun] : candidates) {
     if (count > 0) text += ", " + count_of(count, noun);

@@ -94,7 +94,10 @@ std::optional<std::uint64_t> SweepTable::add(const std::string& line) {
     if (run >= plan.runs()) return std::nullopt;
 
     Row row{json.at("outcome"), json.at("passed"), json.value("digest", "")};
-    if (!row.passed) row.problem = json.at(json.contains("diagnosis") ? "diagnosis" : "unmet").at(0);
+    for (const char* key : {"diagnosis", "unmet"}) {
+      if (row.passed || !json.contains(key) || json[key].empty()) continue;
+      row.problem += (row.problem.empty() ? "" : " Unmet: ") + json[key].at(0).get<std::string>();
+    }
     for (const auto& [path, number] : numbers_in(json)) {
       if (path == "run" || !is_worth_a_column(path, plan)) continue;
       const std::size_t column = columns_.try_emplace(path, columns_.size()).first->second;

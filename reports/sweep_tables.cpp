@@ -133,8 +133,6 @@ struct Headline {
   std::string (*format)(double);
 };
 
-std::string format_nanoseconds(double nanoseconds) { return format_time(nanoseconds * 1e-9); }
-
 constexpr auto headlines = std::to_array<Headline>({
     {"time", "elapsed_ns", format_nanoseconds},
     {"goodput", "goodput_bps", format_rate},

@@ -12,7 +12,7 @@ namespace {
 
 std::string format_value(const Tuning& tuning, double value) {
   const std::string& path = tuning.objective;
-  if (path.ends_with("_ns") || path.find("_ns.") != std::string::npos) return format_time(value * 1e-9);
+  if (path.ends_with("_ns") || path.find("_ns.") != std::string::npos) return format_nanoseconds(value);
   if (path.ends_with("_bps")) return format_rate(value);
   return path.ends_with("bytes") ? format_size(value) : fmt::format("{:.6g}", value);
 }
@@ -79,15 +79,15 @@ Json by_key(const Tuning& tuning, const auto& values) {
 
 } // namespace
 
-std::size_t Tuning::Confirmation::wins(bool maximizes) const {
+std::size_t Tuning::Confirmation::wins(bool more_is_better) const {
   std::size_t count = 0;
   for (std::size_t round = 0; round < values.size(); ++round)
-    count += (maximizes ? values[round] > baselines[round] : values[round] < baselines[round]) ? 1 : 0;
+    count += (more_is_better ? values[round] > baselines[round] : values[round] < baselines[round]) ? 1 : 0;
   return count;
 }
 
-bool Tuning::Confirmation::held(bool maximizes) const {
-  const auto won = static_cast<double>(wins(maximizes));
+bool Tuning::Confirmation::held(bool more_is_better) const {
+  const auto won = static_cast<double>(wins(more_is_better));
   const boost::math::binomial tosses(static_cast<double>(values.size()), 0.5);
   return problem.empty() && won > 0 && cdf(complement(tosses, won - 1)) < 0.05;
 }

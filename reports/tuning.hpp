@@ -32,9 +32,9 @@ struct Tuning {
     std::string problem; ///< Why a run has failed.
 
     /// The rounds in which the winner was the better.
-    std::size_t wins(bool maximizes) const;
+    std::size_t wins(bool more_is_better) const;
     /// If the two were equal, so many wins would come by chance less than one time in twenty.
-    bool held(bool maximizes) const;
+    bool held(bool more_is_better) const;
   };
 
   std::string scenario;

@@ -19,6 +19,7 @@ std::string format_count(std::uint64_t count);
 std::string count_of(std::uint64_t count, std::string_view noun);
 
 inline std::string format_size(std::uint64_t bytes) { return format_size(static_cast<double>(bytes)); }
+inline std::string format_nanoseconds(double nanoseconds) { return format_time(nanoseconds * 1e-9); }
 inline std::string format_time(core::Time time) { return format_time(core::to_seconds(time)); }
 
 } // namespace twinrail::reports

@@ -64,7 +64,7 @@ Catalog::Catalog(Registry registry) : Catalog() {
       throw std::invalid_argument(
           fmt::format(R"(the policy "{}" cannot be registered: a scheduler has that name)", name));
   }
-  // Programs were free to call a rail "udp" before one was built in, so theirs takes its place.
+  // A program's own rail called "udp" takes the built-in one's place.
   Names reserved = backends();
   std::erase(reserved, "udp");
   for (const auto& [name, rail] : registry.rails)

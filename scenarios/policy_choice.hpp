@@ -8,7 +8,7 @@ namespace twinrail::scenarios {
 /// Which of a user's policies are checked for determinism, by making two of each.
 enum class Doubling : std::uint8_t {
   none,
-  /// Not those of `Registry::schedulers`, which have always been free to share state with their program.
+  /// Not those of `Registry::schedulers`, which may share state with their program.
   policies,
   all,
 };
@@ -23,6 +23,7 @@ struct PolicyChoice {
 
   const std::string& name_of(PolicyKind kind) const;
   bool is_own(PolicyKind kind) const;
+  bool control_needs_acks() const { return congestion_control != "aimd" && congestion_control != "none"; }
   /// For one endpoint. Throws InputError if the catalog lacks one, or one refuses its arguments.
   core::Policies make_policies(const Catalog& catalog, Doubling doubling = Doubling::none) const;
   bool heeds_marks(const Catalog& catalog) const;

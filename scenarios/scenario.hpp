@@ -30,6 +30,7 @@ struct RailSpec : models::RailModel {
   std::uint32_t max_devices = core::max_rails;
   /// Which of a node's devices it takes, once a device of "all" has been made a rail for each.
   std::optional<std::size_t> nth_device;
+  bool has_profile = false;
 
   bool is_within_node() const { return std::holds_alternative<models::WithinNode>(topology); }
   bool has_platform() const { return std::holds_alternative<models::PlatformFile>(topology); }

@@ -55,7 +55,7 @@ Posted FaultyRail::try_write(const core::Outbound& frame, core::Key ring, std::u
   if (is_stalled() || is_down()) return try_send(frame);
   std::uint32_t& slot = next_slot_[frame.peer];
   const Posted posted = inner_.try_write(frame, ring, slot);
-  if (posted == Posted::done || posted == Posted::started) slot = (slot + 1) % ring_slots_;
+  if (core::is_taken(posted)) slot = (slot + 1) % ring_slots_;
   return posted;
 }
 

@@ -1,6 +1,7 @@
 #include "models/network/rail_model.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace twinrail::models {
 namespace {
@@ -12,6 +13,8 @@ std::uint64_t saturating_product(const std::vector<std::uint32_t>& factors) {
 }
 
 } // namespace
+
+double LossRecovery::mean_window(double loss) const { return packet_size * std::sqrt(1.5 / loss); }
 
 core::Time LossRecovery::time_for(std::uint32_t timeouts, core::Time latency) const {
   core::Time total{};

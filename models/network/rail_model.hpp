@@ -40,6 +40,8 @@ struct LossRecovery {
 
   /// So many timeouts in a row, each longer than the last, on a path of this latency.
   core::Time time_for(std::uint32_t timeouts, core::Time latency) const;
+  /// In bytes, by the square-root law of a window that halves with each loss.
+  double mean_window(double loss) const;
 };
 
 enum class LinkModel : std::uint8_t { flow, queue };

@@ -82,10 +82,10 @@ Time Processor::longest_frame() const {
   Time sized{};
   for (const Carriage carriage : {Carriage::queue, Carriage::ring, Carriage::direct})
     sized = std::max(sized, host_costs.costs.at(carriage, bytes, fabric_.has_checksums).total());
-  const Time at_each_end = host_costs.ack_overhead.value_or(Time()) +
-                           host_costs.reliability_overhead.value_or(Time()) +
-                           time_at_rate(bytes, host_costs.checksum_bandwidth) +
-                           host_costs.ring_poll.value_or(Time()) * fabric_.needs.rings;
+  const Time at_each_end =
+      host_costs.ack_overhead.value_or(Time()) + host_costs.reliability_overhead.value_or(Time()) +
+      time_at_rate(bytes, host_costs.copy_bandwidth) + time_at_rate(bytes, host_costs.checksum_bandwidth) +
+      host_costs.ring_poll.value_or(Time()) * fabric_.needs.rings;
   return std::max(host_costs.send_overhead, host_costs.ring_send_overhead.value_or(Time())) +
          std::max(host_costs.receive_overhead, host_costs.ring_receive_overhead.value_or(Time())) +
          host_costs.gap + 2 * at_each_end + sized;

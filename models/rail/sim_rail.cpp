@@ -281,8 +281,7 @@ void SimRail::hand_over_frame(const SimFrame& sim_frame, core::RailListener& lis
                               .marked_bytes = state.delivery ? state.delivery->marked_bytes : 0});
   }
   // What is left of a trimmed packet says which frame it was of.
-  core::Prefix prefix;
-  copy_bytes(sim_frame.header.bytes().slice(0, sizeof(prefix)), reinterpret_cast<std::byte*>(&prefix));
+  const core::Prefix prefix = core::prefix_of(sim_frame.header.bytes());
   listener.on_discarded({peer, prefix.epoch, prefix.path(), prefix.position,
                          static_cast<std::uint32_t>(sim_frame.wire_size())});
 }

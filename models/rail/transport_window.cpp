@@ -6,7 +6,7 @@ namespace twinrail::models {
 
 TransportWindow::TransportWindow(const LossRecovery& recovery, double loss)
     : recovery_(recovery), packet_size_(recovery.packet_size), least_(packet_size_ * *recovery.least_window),
-      size_(std::max(least_, packet_size_ * std::sqrt(1.5 / loss))) {}
+      size_(std::max(least_, recovery.mean_window(loss))) {}
 
 Time TransportWindow::send(std::uint32_t bytes, std::uint32_t times_lost, Time ready_at, Time round_trip) {
   while (!in_flight_.empty() && (in_flight_.front().answered_at <= ready_at || bytes_in_flight_ >= size_))

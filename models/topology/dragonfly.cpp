@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "models/topology/graph.hpp"
 
 namespace twinrail::models {

@@ -1,15 +1,13 @@
 #include "reports/listing/verdicts.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
+#include "reports/json.hpp"
 #include "reports/summary.hpp"
 #include "reports/units.hpp"
 
 namespace twinrail::reports::listing {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::array<std::string_view, 6> verdict_names{"identical",     "diverged",        "cut_short",
                                                         "outcome_holds", "outcome_differs", "updated"};
@@ -67,7 +65,7 @@ std::string text_of(Json json, const std::optional<Difference>& difference, cons
     for (const core::LinkStatus& link : difference->links)
       json["difference"]["links"].push_back(describe(link, setting));
   }
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return reports::text_of(json);
 }
 
 std::string headline_of(const Replay& replay) {
@@ -105,7 +103,7 @@ std::string summarize(const Replay& replay) {
 }
 
 std::string to_json(const Replay& replay) {
-  Json json{{"version", 1},
+  Json json{{"version", format_version},
             {"trace", replay.file},
             {"scenario", replay.scenario},
             {"backend", replay.backend},
@@ -129,7 +127,7 @@ std::string summarize(const Comparison& comparison) {
 }
 
 std::string to_json(const Comparison& comparison) {
-  return text_of({{"version", 1},
+  return text_of({{"version", format_version},
                   {"traces", comparison.files},
                   {"identical", comparison.are_identical()},
                   {"changes", comparison.changes}},

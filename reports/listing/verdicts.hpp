@@ -3,6 +3,7 @@
 // What `replay` and `trace --diff` found.
 
 #include "reports/listing/listing.hpp"
+#include "reports/result.hpp"
 
 namespace twinrail::reports::listing {
 

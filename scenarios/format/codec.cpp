@@ -164,6 +164,11 @@ Json schema_or_word(const Json& schema, std::string_view word) {
           {"x-values", fmt::format("{}, or {}", schema.value("x-values", ""), word)}};
 }
 
+void require_object(const Node& node) {
+  if (!node.json().is_object())
+    node.fail(fmt::format("expected an object in curly brackets, not {}", node.quoted()));
+}
+
 void require_list(const Node& node) {
   if (!node.json().is_array())
     node.fail(fmt::format("expected a list in square brackets, not {}", node.quoted()));
@@ -183,16 +188,13 @@ void require_version(const Node& node, int version) {
 
 void read_fields(const std::vector<Field>& fields, const Node& node, void* owner) {
   const Json& object = node.json();
-  if (!object.is_object())
-    node.fail(fmt::format("expected an object in curly brackets, not {}", node.quoted()));
+  require_object(node);
   for (const auto& item : object.items()) {
     const std::string& key = item.key();
     if (std::any_of(fields.begin(), fields.end(), [&](const Field& field) { return field.name == key; }))
       continue;
-    std::vector<std::string_view> offered;
-    for (const Field& field : fields) {
-      if (!field.schema.is_null()) offered.push_back(field.name);
-    }
+    std::vector<std::string_view> offered(fields.size());
+    std::ranges::transform(fields, offered.begin(), &Field::name);
     node[key].fail("unknown key; " + suggest(key, offered));
   }
   for (const Field& field : fields) {
@@ -209,8 +211,7 @@ void read_fields(const std::vector<Field>& fields, const Node& node, void* owner
 Json write_fields(const std::vector<Field>& fields, const void* owner) {
   Json object = Json::object();
   for (const Field& field : fields) {
-    if (Json value = field.write ? field.write(owner) : Json(); !value.is_null())
-      object[field.name] = std::move(value);
+    if (Json value = field.write(owner); !value.is_null()) object[field.name] = std::move(value);
   }
   return object;
 }
@@ -218,7 +219,6 @@ Json write_fields(const std::vector<Field>& fields, const void* owner) {
 Json fields_schema(const std::vector<Field>& fields, const void* defaults) {
   Json schema{{"type", "object"}, {"additionalProperties", false}};
   for (const Field& field : fields) {
-    if (field.schema.is_null()) continue;
     Json& property = schema["properties"][field.name] = field.schema;
     property["description"] = field.help;
     if (field.presence == Presence::required) {

@@ -103,6 +103,7 @@ template <class T> Codec<std::optional<T>> or_auto(const Codec<T>& inner) {
   return or_word<std::optional<T>>("auto", std::nullopt, optional(inner));
 }
 
+void require_object(const Node& node);
 void require_list(const Node& node);
 Json list_schema(const Json& item);
 
@@ -137,7 +138,7 @@ struct Field {
   Presence presence = Presence::optional;
   std::function<void(const Node&, void*)> read;
   std::function<Json(const void*)> write;
-  Json schema; ///< Null for a key that is known but not offered.
+  Json schema;
 };
 
 void read_fields(const std::vector<Field>& fields, const Node& node, void* owner);
@@ -169,12 +170,6 @@ public:
          [read = codec.read](const Node& node, void* owner) { read(node, *static_cast<Owner*>(owner)); },
          [write = codec.write](const void* owner) { return write(*static_cast<const Owner*>(owner)); },
          codec.schema});
-    return *this;
-  }
-
-  /// A key that deserves a better answer than "unknown".
-  Table& refuse(std::string_view name, std::string_view why) {
-    fields_.push_back({.name = name, .read = [why](const Node& node, void* /*owner*/) { node.fail(why); }});
     return *this;
   }
 

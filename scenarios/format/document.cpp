@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <optional>
 #include <sstream>
 
 #include "scenarios/format/cost_fields.hpp"
 #include "scenarios/text/json_text.hpp"
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/text/text_file.hpp"
 #include "twinrail/errors.hpp"
 
@@ -32,11 +32,13 @@ void anchor_paths(Json& scenario, const fs::path& folder) {
        {std::pair("workload", "file"), {"workload", "sizes"}, {"protocol", "mca_file"}, {"node", "hwloc"}}) {
     if (scenario.contains(section)) anchor(scenario[section], key);
   }
-  if (!scenario.contains("rails") || !scenario["rails"].is_array()) return;
-  for (Json& rail : scenario["rails"]) {
-    anchor(rail, "platform");
-    anchor(rail, "profile");
-  }
+  const auto anchor_each = [&](Json& object, const char* list, const char* key) {
+    if (!object.contains(list) || !object[list].is_array()) return;
+    for (Json& item : object[list]) anchor(item, key);
+  };
+  anchor_each(scenario, "rails", "platform");
+  anchor_each(scenario, "rails", "profile");
+  if (scenario.contains("workload")) anchor_each(scenario["workload"], "jobs", "sizes");
 }
 
 Json parse_layer(std::string_view text, const fs::path& path) {
@@ -48,12 +50,6 @@ Json parse_layer(std::string_view text, const fs::path& path) {
   }
   anchor_paths(layer, path.parent_path());
   return layer;
-}
-
-std::optional<std::size_t> as_index(std::string_view key) {
-  std::size_t index = 0;
-  const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), index);
-  return error == std::errc() && end == key.data() + key.size() ? std::optional(index) : std::nullopt;
 }
 
 } // namespace
@@ -150,7 +146,7 @@ Json& Document::child_to_set(Json& parent, const std::string& key, std::string& 
                                : std::to_string(names.size()));
   }
   std::size_t index = static_cast<std::size_t>(std::find(names.begin(), names.end(), key) - names.begin());
-  if (index == names.size()) index = as_index(key).value_or(index);
+  if (index == names.size()) index = whole_number_in(key).value_or(index);
   if (is_rails && key == "shm" && index == parent.size()) parent.push_back({{"name", key}});
   if (index >= parent.size()) {
     const auto dotted =

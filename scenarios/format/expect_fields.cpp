@@ -26,8 +26,7 @@ public:
   }
 
   void read(const Node& node, Expectation& expectation, bool is_outermost) const {
-    if (!node.json().is_object())
-      node.fail(fmt::format("expected an object in curly brackets, not {}", node.quoted()));
+    require_object(node);
     for (const auto& item : node.json().items()) {
       const std::string& key = item.key();
       const Node value = node[key];

@@ -129,7 +129,7 @@ Rank ranks_needed_by(const Jobs& jobs) {
   return highest + 1;
 }
 
-void check_jobs(const Node& list, const Jobs& jobs, const Scenario& scenario) {
+void check_jobs(const Node& list, const Jobs& jobs, Scenario& scenario) {
   std::set<std::string_view> names;
   std::vector<const Job*> owners(static_cast<std::size_t>(scenario.ranks));
   for (std::size_t i = 0; i < jobs.size(); ++i) {

@@ -55,11 +55,6 @@ public:
 private:
   std::string_view shm_component() const { return version_ < 5 ? "vader" : "sm"; }
 
-  std::uint32_t header_for(const mca::Equivalent& equivalent) const {
-    constexpr std::uint32_t largest_header_since_5 = 80;
-    return version_ >= 5 && equivalent.key == "eager_limit" ? largest_header_since_5 : equivalent.header;
-  }
-
   /// Empty if this version has none.
   std::string_view component_of(const RailSpec& rail) const {
     if (rail.kind == RailKind::shm) return shm_component();
@@ -95,7 +90,7 @@ private:
     }
     for (const mca::Equivalent& each : mca::equivalents_for(rail.kind, rail.protocol)) {
       if (each.key != "ring_slots" || rail.protocol.ring_slots > 0)
-        write(each.name, each.key, rail.protocol.*each.member + header_for(each));
+        write(each.name, each.key, rail.protocol.*each.member + each.header_in(version_));
     }
     write(mca::exclusivity, "exclusivity", rail.exclusivity);
     // Open MPI uses it only to weigh rails against each other. Its `sm` has no such parameter.

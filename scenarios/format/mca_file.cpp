@@ -62,9 +62,9 @@ private:
     if (!find(equivalent.name)) return;
     const auto number = mca::number_in(found_->value);
     if (!number) fail("is no whole number; write it like 4096 or 4k");
-    if (*number < equivalent.header)
-      fail(fmt::format("leaves no room for the header of {} bytes; raise it", equivalent.header));
-    set(equivalent.key, *number - equivalent.header);
+    const std::uint32_t header = equivalent.header_in(file_.major_version_);
+    if (*number < header) fail(fmt::format("leaves no room for the header of {} bytes; raise it", header));
+    set(equivalent.key, *number - header);
   }
 
   void read_single_copy() {
@@ -164,6 +164,10 @@ McaFile::McaFile(std::string_view text, const std::string& origin) : origin_(ori
     line.starts_with('-') ? read_options(lines, std::string(line)) : read_assignment(lines, line);
   }
   if (is_in_comment) lines.fail_at(last_line_outside, "this comment has no end; add */");
+  // Only Open MPI 5 has that parameter, and `export` says which it writes for.
+  if (parameters_.contains(std::string(mca::copy_components)) ||
+      text.find(", for Open MPI 5.") != std::string_view::npos)
+    major_version_ = 5;
 }
 
 void McaFile::read_assignment(const Lines& lines, std::string_view line) {

@@ -29,6 +29,7 @@ private:
   void read_options(const Lines& lines, const std::string& line);
 
   std::string origin_;
+  int major_version_ = 4; ///< Of the Open MPI that it is for.
   std::map<std::string, McaParameter> parameters_;
   std::set<std::string> keys_set_;
 };

@@ -8,6 +8,7 @@ namespace twinrail::scenarios::mca {
 
 // Open MPI's limits include ob1's headers: the largest one, and that of a later fragment.
 inline constexpr std::uint32_t largest_header = 56;
+inline constexpr std::uint32_t largest_header_since_5 = 80;
 inline constexpr std::uint32_t fragment_header = 32;
 
 struct Equivalent {
@@ -15,6 +16,10 @@ struct Equivalent {
   std::string_view key;
   std::uint32_t core::RailParameters::*member;
   std::uint32_t header = 0;
+
+  std::uint32_t header_in(int major_version) const {
+    return major_version >= 5 && key == "eager_limit" ? largest_header_since_5 : header;
+  }
 };
 
 inline constexpr Equivalent send_pipeline_depth{"pml_ob1_send_pipeline_depth", "pipeline_depth",

@@ -114,6 +114,11 @@ std::vector<const char*> foreign_keys(PatternKind kind) {
   return keys;
 }
 
+bool has_window(PatternKind kind) {
+  return kind == stream || kind == incast || kind == permutation || kind == farm ||
+         kind == PatternKind::random;
+}
+
 void read_sizes_file(const Node& node, Pattern& pattern) {
   std::optional<std::uint64_t> unit;
   if (node.has("size_unit")) size_unit().read(node["size_unit"], unit.emplace());
@@ -149,8 +154,7 @@ Json write_pattern(const Pattern& pattern) {
   const PatternKind kind = pattern.kind;
   Json json = pattern_table().write(pattern);
   for (const char* key : foreign_keys(kind)) json.erase(key);
-  if (kind != stream && kind != incast && kind != permutation && kind != farm && kind != PatternKind::random)
-    json.erase("window");
+  if (!has_window(kind)) json.erase("window");
   if (kind != stream) json.erase("bidirectional");
   if (pattern.sizes) json.erase("size");
   return json;
@@ -160,7 +164,9 @@ Json write_pattern(const Pattern& pattern) {
 
 Codec<Pattern> pattern_codec() { return {read_pattern, write_pattern, pattern_table().schema()}; }
 
-void check_pattern(const Node& node, const Pattern& pattern, core::Rank ranks, const Scenario& scenario) {
+void check_pattern(const Node& node, const Pattern& pattern, core::Rank ranks, Scenario& scenario) {
+  if (node.has("window") && !has_window(pattern.kind))
+    scenario.notes.push_back(fmt::format("window has no effect on {}", node["pattern"].quoted()));
   if (ranks < 2 && pattern.kind != ring) node["pattern"].fail(R"(needs at least 2 ranks; raise "ranks")");
   for (const auto& [rank, time] : pattern.compute.by_rank)
     require_rank(node["compute"][std::to_string(rank)], rank, ranks);

@@ -37,7 +37,7 @@ template <class Owner> Table<Owner> rail_keys() {
            "Messages from a peer before it is offered a ring")
       .add("ring_peers", &RailParameters::ring_peers, count(0, 65536), "Most peers that are given a ring")
       .add("receive_credits", &RailParameters::receive_credits, count(1, mib),
-           "Receive buffers granted to each peer for the send/receive path")
+           "Receive buffers granted to each peer for the send/receive path (256 on udp)")
       .add("credit_batch", &RailParameters::credit_batch, or_auto(count(1, mib)),
            "Credits owed before they are returned in a frame of their own; auto is a quarter of them")
       .add("ack_timeout", &RailParameters::ack_timeout, or_auto(duration(shortest_timeout)),
@@ -69,8 +69,7 @@ Codec<core::Sequence> sequence_start() {
            {"x-values", "a 32-bit number"}}};
 }
 
-/// It is left out of a saved scenario, whose text then stays that of one saved before the key existed. A
-/// sweep resumes only if that text is the same.
+/// The default is left out of a saved scenario, since a sweep resumes only if that text is unchanged.
 Codec<std::string> name_unless_default() {
   Codec<std::string> codec = text();
   codec.write = [](const std::string& name) { return name == "default" ? Json() : Json(name); };

@@ -79,6 +79,7 @@ Profiles read_profiles(const Node& rails) {
 }
 
 void lay_under(const Node& node, const Profile& profile, RailSpec& rail, std::vector<std::string>& notes) {
+  rail.has_profile = true;
   RailSpec fitted = rail;
   profile.apply_costs_to(fitted);
   if (!node.has("latency")) rail.latency = fitted.latency;

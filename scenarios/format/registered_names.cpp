@@ -123,10 +123,8 @@ void resolve_policy_arguments(const Node& node, Scenario& scenario, bool must_be
 /// Refuses or notes the policies that would never be asked.
 void check_policies_apply(const Node& node, Scenario& scenario) {
   const Protocol& protocol = scenario.protocol;
-  const bool control_needs_acks =
-      protocol.congestion_control != "aimd" && protocol.congestion_control != "none";
   const bool has_own_timer = protocol.is_own(PolicyKind::retransmit_timer);
-  if (!protocol.reliability && (control_needs_acks || has_own_timer))
+  if (!protocol.reliability && (protocol.control_needs_acks() || has_own_timer))
     node[has_own_timer ? "retransmit_timer" : "congestion_control"].fail(
         R"(needs acks; turn "reliability" on)");
 
@@ -164,8 +162,7 @@ void resolve_policies(const Node& node, Scenario& scenario, bool must_be_known) 
 
 Codec<Arguments> arguments_codec() {
   const auto read = [](const Node& node, Arguments& arguments) {
-    if (!node.json().is_object())
-      node.fail(fmt::format("expected an object in curly brackets, not {}", node.quoted()));
+    require_object(node);
     for (const auto& item : node.json().items()) {
       if (item.value().is_structured()) node[item.key()].fail("an argument is a number or a text");
       if (!item.value().is_null()) arguments[item.key()] = item.value().get<Value>();
@@ -182,8 +179,7 @@ Codec<std::map<std::string, Arguments>> policy_arguments_codec() {
   using ByName = std::map<std::string, Arguments>;
   const Codec<Arguments> each = arguments_codec();
   const auto read = [each](const Node& node, ByName& all) {
-    if (!node.json().is_object())
-      node.fail(fmt::format("expected an object in curly brackets, not {}", node.quoted()));
+    require_object(node);
     for (const auto& item : node.json().items()) {
       if (!item.value().is_null()) each.read(node[item.key()], all[item.key()]);
     }
@@ -233,8 +229,10 @@ void offer_names(const Catalog& catalog, Json& scenario_schema) {
   keys["rails"]["items"]["properties"]["kind"].update(position_in(catalog.rail_kinds()).schema);
   keys["expect"]["properties"]["on"]["propertyNames"] = {{"enum", catalog.backends()}};
   if (catalog.applications().empty()) return;
-  keys["workload"]["anyOf"].back()["properties"]["application"].update(
-      position_in(catalog.applications()).schema);
+  for (Json& form : keys["workload"]["anyOf"]) {
+    if (form["properties"].contains("application"))
+      form["properties"]["application"].update(position_in(catalog.applications()).schema);
+  }
 }
 
 } // namespace twinrail::scenarios

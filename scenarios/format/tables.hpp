@@ -50,7 +50,7 @@ Codec<std::vector<Straggler>> stragglers_codec();
 /// Reads the workload's file, if it has one that is not `known`. Takes the ranks from that, or from its jobs.
 void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<const Schedule> known);
 /// Checks the workload and the stragglers against the rest of the scenario.
-void check_workload(const Node& root, const Scenario& scenario);
+void check_workload(const Node& root, Scenario& scenario);
 
 // registered_names.cpp
 Codec<Arguments> arguments_codec();

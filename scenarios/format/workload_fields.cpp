@@ -150,7 +150,7 @@ void read_workload_file(const Node& root, Scenario& scenario, std::shared_ptr<co
     scenario.notes.emplace_back("flop_rate has no effect, since the workload's file counts no flops");
 }
 
-void check_workload(const Node& root, const Scenario& scenario) {
+void check_workload(const Node& root, Scenario& scenario) {
   const Node node = root["workload"];
   if (const auto* pattern = std::get_if<Pattern>(&scenario.workload))
     check_pattern(node, *pattern, scenario.ranks, scenario);

@@ -17,7 +17,7 @@ void require_rank(const Node& node, core::Rank rank, core::Rank ranks);
 
 // pattern_fields.cpp
 Codec<Pattern> pattern_codec();
-void check_pattern(const Node& node, const Pattern& pattern, core::Rank ranks, const Scenario& scenario);
+void check_pattern(const Node& node, const Pattern& pattern, core::Rank ranks, Scenario& scenario);
 
 // script_fields.cpp
 const Table<Script>& script_table();
@@ -27,6 +27,6 @@ void check_script(const Node& node, const Script& script, core::Rank ranks, cons
 const Table<Jobs>& jobs_table();
 /// One more than the highest that a job has.
 core::Rank ranks_needed_by(const Jobs& jobs);
-void check_jobs(const Node& list, const Jobs& jobs, const Scenario& scenario);
+void check_jobs(const Node& list, const Jobs& jobs, Scenario& scenario);
 
 } // namespace twinrail::scenarios

@@ -103,6 +103,12 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::optional<std::uint64_t> whole_number_in(std::string_view text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
 double parse_number(std::string_view text) {
   const Quantity quantity(text);
   if (!quantity.unit.empty()) quantity.fail("is not a plain number");

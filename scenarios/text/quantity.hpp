@@ -2,6 +2,7 @@
 
 // Sizes, times and rates as people type them. The parsers throw std::invalid_argument with the fix.
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,9 @@ namespace twinrail::scenarios {
 
 /// Also removes the no-break and thin spaces that come with text pasted from a paper.
 std::string_view trim(std::string_view text);
+
+/// Nothing unless it is only digits.
+std::optional<std::uint64_t> whole_number_in(std::string_view text);
 
 double parse_number(std::string_view text);
 double parse_bytes(std::string_view text);

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <unordered_map>
 #include <utility>
 
+#include "scenarios/text/quantity.hpp"
 #include "scenarios/text/text_file.hpp"
 #include "scenarios/workloads/goal.hpp"
 
@@ -16,12 +16,6 @@ using core::Rank;
 using Task = GoalGraph::Task;
 
 constexpr std::int64_t longest_calc = std::chrono::nanoseconds(std::chrono::hours(240)).count();
-
-std::optional<std::uint64_t> unsigned_in(std::string_view word) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number);
-  return error == std::errc() && end == word.end() ? std::optional(number) : std::nullopt;
-}
 
 /// Words and the marks { } and :, without comments.
 class Tokens {
@@ -184,7 +178,7 @@ private:
   Rank read_peer(bool may_be_any) {
     const std::string_view word = tokens_.take_number();
     // That is -1 without a sign.
-    if (may_be_any && (unsigned_in(word) == UINT32_MAX || unsigned_in(word) == UINT64_MAX))
+    if (may_be_any && (whole_number_in(word) == UINT32_MAX || whole_number_in(word) == UINT64_MAX))
       return core::any_source;
     return static_cast<Rank>(lines_.whole(word, "a rank", may_be_any ? core::any_source : 0, ranks_ - 1));
   }
@@ -193,7 +187,7 @@ private:
   /// lower half.
   std::uint32_t read_tag(bool may_be_any) {
     const std::string_view word = tokens_.take_number();
-    const std::optional<std::uint64_t> written = unsigned_in(word);
+    const std::optional<std::uint64_t> written = whole_number_in(word);
     const auto tag = written ? static_cast<std::uint32_t>(*written)
                              : static_cast<std::uint32_t>(lines_.whole(word, "a tag", -1, UINT32_MAX));
     if (tag == GoalGraph::any_tag && !may_be_any)

@@ -109,4 +109,11 @@ TEST_CASE("the result has each rank's memory for rings and receive buffers") {
   CHECK(run_text(incast, {}, Backend::shm).memory == run_text(incast, {"rails.net.kind=shm"}).memory);
 }
 
+TEST_CASE("slow copies bring no ack timeout") {
+  const Result result =
+      passing(run_text(R"({"rails": [{"copy_bandwidth": "1GB/s"}], "protocol": {"single_copy": false},
+      "workload": {"pattern": "stream", "size": "1MiB", "count": 20}})"));
+  CHECK(result.counters.ack_timeouts == 0);
+}
+
 } // namespace twinrail::test

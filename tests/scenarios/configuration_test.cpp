@@ -70,8 +70,9 @@ TEST_CASE("mca: block comments, -mca and -x lines, and Open MPI 5's names") {
       with_mca("/* btl_openib_eager_limit = 1\n # */ btl_openib_eager_limit = 2kb\n// no\n"
                "-mca btl_sm_eager_limit 010000 -x A=b --mca smsc '^cma'\nbtl_openib_max_send_size =\n"
                "pml_ob1_recv_pipeline_depth = 9\npml_ob1_send_pipeline_depth = 2");
-  CHECK(scenario.rails[0].protocol.eager_limit == 2048 - 56);
-  CHECK(scenario.rails[1].protocol.eager_limit == 4096 - 56);
+  CHECK(scenario.rails[0].protocol.eager_limit == 2048 - 80);
+  CHECK(scenario.rails[1].protocol.eager_limit == 4096 - 80);
+  CHECK(with_mca(to_mca(with_mca("", {"protocol.eager_limit=999"}), 5)).rails[1].protocol.eager_limit == 999);
   CHECK_FALSE(scenario.rails[1].protocol.single_copy);
   CHECK(scenario.rails[0].protocol.pipeline_depth == 9);
   CHECK(scenario.rails[1].protocol.pipeline_depth == 2);

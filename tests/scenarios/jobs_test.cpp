@@ -69,4 +69,12 @@ TEST_CASE("a hierarchical allreduce sends between nodes only each rank's piece")
       R"({"ranks": 7, "ranks_per_node": 3, "workload": {"pattern": "allreduce", "algorithm": "hierarchical", "size": 1000}})"));
 }
 
+TEST_CASE("jobs: a file of sizes is found beside the scenario") {
+  const Scratch scratch;
+  scratch.write("sizes.txt", read_file(source_path("scenarios/examples/sizes.txt")));
+  const auto file = scratch.write("jobs.json", R"({"workload": {"jobs": [
+      {"name": "a", "ranks": [0, 1], "pattern": "random", "sizes": "sizes.txt", "count": 5}]}})");
+  CHECK(passing(run_file(file)).messages.delivered == 10);
+}
+
 } // namespace twinrail::test

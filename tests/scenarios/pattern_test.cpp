@@ -124,4 +124,10 @@ TEST_CASE("random: the three dialects of size distribution") {
   CHECK(about("# nothing") == Containing{"there are no rows"});
 }
 
+TEST_CASE("a window that a pattern has no use for is noted") {
+  CHECK(run_text(R"({"workload": {"pattern": "pingpong", "window": 8}})").notes.at(0) ==
+        R"(window has no effect on "pingpong")");
+  CHECK(run_text(R"({"workload": {"pattern": "stream", "window": 8}})").notes.empty());
+}
+
 } // namespace twinrail::test

@@ -120,6 +120,10 @@ TEST_CASE("library: registered names work in sweeps, traces, params and the sche
     CHECK(out == Containing{part});
 }
 
+TEST_CASE("library: the schema offers the registered applications in the one form that takes them") {
+  CHECK(output_of(R"(halo schema | grep -c '^ *"application": {')") == "1\n");
+}
+
 TEST_CASE("library: the example's own rail conforms, and carries a lossy scenario") {
   CHECK(output_of("unix_rail conform --backend unix") == Containing{"passed"});
   const std::string digest = run({.file = example("lossy.json")}).digest;

@@ -157,4 +157,13 @@ TEST_CASE("exhaustive: a search that does not finish fails, and one that cannot 
   CHECK(Invocation({"explore", example("three_messages.json"), "--max-faults", "1"}).status == 2);
 }
 
+TEST_CASE("exhaustive: it says that it leaves out what a job's script expects") {
+  const Scratch scratch;
+  const std::string file =
+      scratch.write("job.json", R"({"workload": {"jobs": [{"name": "a", "ranks": [0, 1], "script": {
+      "0": [{"op": "send", "to": 1, "size": 8}], "1": [{"op": "recv", "from": 0, "expect": {"size": 9}}]}}]}})");
+  const Invocation search({"explore", file, "--exhaustive"});
+  CHECK_MESSAGE(search.out == Containing{"expectations were left out"}, search.err);
+}
+
 } // namespace twinrail::test
