@@ -75,9 +75,7 @@ ExitStatus calibrate_command(const std::string& file, const CommonOptions& optio
     input.start.source = describe_source(wishes, scenario);
     if (wishes.osu_files.empty()) {
       ProgressLine progress(console, "run");
-      measurements = testbed.measure(launch, wishes.plan, [&](std::uint64_t done, std::uint64_t planned) {
-        progress.show(done, static_cast<double>(planned));
-      });
+      measurements = testbed.measure(launch, wishes.plan, progress.callback());
       if (const auto note = studies::note_on_spread(measurements)) input.measured.notes.push_back(*note);
     } else {
       input.finds_eager_limit = !scenario.stated_parameters.contains("eager_limit");
@@ -120,9 +118,7 @@ ExitStatus compare_command(const std::string& file, CommonOptions options, studi
     return run_batch("compare", {file}, options, console,
                      [&](std::size_t /*position*/, const Console& own_console) {
                        ProgressLine progress(own_console, "round");
-                       wishes.on_step = [&](std::uint64_t done, std::uint64_t planned) {
-                         progress.show(done, static_cast<double>(planned));
-                       };
+                       wishes.on_step = progress.callback();
                        const auto compared = compare(file, options.load, wishes, launch);
                        if (!compared) return Answer();
 

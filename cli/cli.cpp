@@ -222,8 +222,8 @@ private:
     add_parsed(command, "--launch-device", "DEVICE",
                "Under a launcher, the interface or subnet on which rank 0 hears from the others",
                [this](const std::string& text) {
-                 (backends::Subnet::parse(text) ? options_.launch.device.subnet
-                                                : options_.launch.device.name) = text;
+                 backends::DeviceWish& wish = options_.launch.device = {.setting = "--launch-device"};
+                 (backends::Subnet::parse(text) ? wish.subnet : wish.name) = text;
                });
   }
 
@@ -259,7 +259,12 @@ private:
                "Run at each size, such as 1B..4MiB, and print a table as OSU's benchmarks do",
                [this](const std::string& list) {
                  run_options_.sizes = scenarios::expand_values(list);
-                 for (const std::string& size : run_options_.sizes) scenarios::parse_bytes(size);
+                 std::set<std::string> sizes;
+                 for (const std::string& size : run_options_.sizes) {
+                   scenarios::parse_bytes(size);
+                   if (!sizes.insert(size).second)
+                     throw std::invalid_argument("has " + size + " twice; remove one");
+                 }
                });
     command.add_flag("--no-timeline", run_options_.without_timeline,
                      "Do not record the run for the report and the summary");
@@ -385,6 +390,7 @@ private:
                [this](const std::string& text) { sweep_options_.shard = studies::parse_shard(text); });
     add_backend(command, options_.load.backend, "As for run");
     add_simulation_options(command);
+    add_launch_device(command);
   }
 
   void add_tune() {
@@ -409,6 +415,7 @@ private:
     add_backend(command, tune_options_.confirm_on, "Time the winner and the baseline on this backend",
                 {"sim"}, "--confirm");
     add_simulation_options(command);
+    add_launch_device(command);
   }
 
   void add_calibrate() {

@@ -20,14 +20,17 @@ ExitStatus check_between_nodes(const runtime::Launch& launch, const std::string&
       throw InputError("--backend: under a launcher, doctor tries real rails; name one");
     if (launch.is_lead()) reports::require_replaceable(saved, R"("doctor": )", "--out", "doctor's report");
   });
-  const reports::ClusterCheckup checkup = studies::check_cluster(launch, file, options.load, only);
+  // A launcher's output is no terminal, so a progress line would not show.
+  const auto on_rail = [&](std::string_view kind) {
+    if (launch.is_lead()) console.err << fmt::format("twinrail: trying {}\n", kind) << std::flush;
+  };
+  const reports::ClusterCheckup checkup = studies::check_cluster(launch, file, options.load, only, on_rail);
   if (launch.is_lead())
-    console.out << (options.json ? to_json(checkup) + "\n"
-                                 : summarize(checkup) + fmt::format("All of it is in {}\n", saved.string()))
-                << std::flush;
+    console.out << (options.json ? to_json(checkup) + "\n" : summarize(checkup)) << std::flush;
   launch.together([&] {
     if (!launch.is_lead()) return;
     reports::write_file(saved, to_json(checkup, 2));
+    if (!options.json) console.out << fmt::format("All of it is in {}\n", saved.string()) << std::flush;
     if (!checkup.passed()) throw Unavailable("");
   });
   return ExitStatus::passed;
@@ -49,7 +52,7 @@ ExitStatus check_here(const std::optional<Backend>& only, const std::optional<st
     show(studies::check_up(options.load));
   }
   options.load.backend = only.value_or(Backend::sim);
-  if (launcher || !only) show(studies::check_mpi(options.load, launcher));
+  if (launcher || !only) show(studies::check_mpi(options.load, launcher, options.launch.timeout));
   return is_available ? ExitStatus::passed : ExitStatus::unavailable;
 }
 

@@ -19,9 +19,7 @@ reports::Exploration explore_with_progress(const scenarios::Scenario& scenario,
                                            studies::ExploreOptions limits, const Bounds& bounds,
                                            const Console& console) {
   ProgressLine progress(console, bounds ? "state" : "run");
-  limits.on_progress = [&](std::uint64_t done, std::uint64_t planned) {
-    progress.show(done, static_cast<double>(planned));
-  };
+  limits.on_progress = progress.callback();
   return bounds ? explore_exhaustively(scenario, *bounds, limits) : explore(scenario, limits);
 }
 

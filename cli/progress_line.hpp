@@ -17,6 +17,10 @@ public:
 
   /// `total` is zero if it is not known.
   void show(std::uint64_t done, double total);
+  /// For a study, which knows how much it has planned.
+  auto callback() {
+    return [this](std::uint64_t done, std::uint64_t planned) { show(done, static_cast<double>(planned)); };
+  }
 
 private:
   const Console& console_;

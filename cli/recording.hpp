@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/posix/shared_memory.hpp"
 #include "cli/commands.hpp"
 #include "cli/output_folder.hpp"
 
@@ -28,7 +29,7 @@ private:
   bool is_lead_;
   bool is_real_;
   std::optional<OutputFolder> out_;
-  std::optional<studies::FileInMemory> scratch_;
+  std::optional<backends::MemoryFile> scratch_;
   std::optional<std::filesystem::path> trace_;
   std::string why_no_breakdown_;
 };

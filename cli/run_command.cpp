@@ -128,6 +128,8 @@ ExitStatus run_command(const std::vector<std::string>& arguments, CommonOptions 
   // lead rank has printed.
   runtime::Launch launch(options.launch);
   return guarded(console, [&] {
+    if (options.load.command && !run_options.sizes.empty())
+      throw InputError("--sizes is for a pattern; leave it out with an MPI program");
     if (!options.load.command) launch.join(options.load.backend);
     std::vector<std::string> files;
     launch.together([&] { files = inputs_of(arguments, scenarios_in); });

@@ -11,9 +11,7 @@ constexpr std::string_view best_scenario = "best.json";
 reports::Tuning tune_with_progress(const studies::Grid& grid, studies::TuneOptions wishes,
                                    const Console& console) {
   ProgressLine progress(console, "run");
-  wishes.on_progress = [&](std::uint64_t done, std::uint64_t planned) {
-    progress.show(done, static_cast<double>(planned));
-  };
+  wishes.on_progress = progress.callback();
   return tune(grid, wishes);
 }
 

@@ -9,7 +9,7 @@ _twinrail() {
     if [[ $word == -* ]]; then
       words=$(sed -n 's/^ \+\(-h, *\)\?\(--[a-z-]\+\).*/\2/p' <<<"$help")
     elif [[ $previous == --set || $previous == --vary ]]; then
-      words=$("$program" params | sed -n 's/^\([a-z_.]\+\)\( .*\)\?$/\1=/p')
+      words=$("$program" params | sed -n 's/\.N\./.0./g; s/^\([a-z0-9_.]\+\)\( .*\)\?$/\1=/p')
       compopt -o nospace 2>/dev/null
     elif [[ $previous == --backend || $previous == --format ]]; then
       words=$(sed -n "s/^ *$previous [^{]*{\([^}]*\)}.*/\1/p" <<<"$help" | tr , ' ')

@@ -16,6 +16,9 @@ target_link_libraries(twinrail_test_support PUBLIC twinrail_test_shell twinrail_
 add_executable(twinrail_other_version runtime/launchers/other_version.cpp)
 target_link_libraries(twinrail_other_version PRIVATE twinrail_backends)
 
+add_library(twinrail_corrupting_rail MODULE runtime/launchers/corrupting_rail.cpp)
+target_link_libraries(twinrail_corrupting_rail PRIVATE twinrail::headers)
+
 add_executable(twinrail_flow_oracle models/oracle/flow_oracle.cpp)
 target_link_libraries(twinrail_flow_oracle PRIVATE PkgConfig::simgrid)
 
@@ -41,7 +44,7 @@ file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(REMOVE_ITEM tests ${library_tests} ${lab_tests})
 add_executable(twinrail_tests ${tests})
 target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>"
-  TWINRAIL_FLOW_ORACLE="$<TARGET_FILE:twinrail_flow_oracle>")
+  TWINRAIL_CORRUPTING_RAIL="$<TARGET_FILE:twinrail_corrupting_rail>" TWINRAIL_FLOW_ORACLE="$<TARGET_FILE:twinrail_flow_oracle>")
 target_link_libraries(twinrail_tests PRIVATE twinrail_test_support pugixml::pugixml)
 
 file(GLOB user_tests CONFIGURE_DEPENDS users/*.cpp)

@@ -15,8 +15,7 @@ using core::Posted;
 using core::Rank;
 
 void expect_taken(Posted posted, int line = __builtin_LINE()) {
-  expect(posted == Posted::done || posted == Posted::started, "the rail to take a frame, and it failed",
-         line);
+  expect(core::is_taken(posted), "the rail to take a frame, and it failed", line);
 }
 
 std::uint64_t address_of(const Data& data) { return reinterpret_cast<std::uintptr_t>(data.data()); }
@@ -434,14 +433,14 @@ std::vector<Clause> contract(const std::function<std::unique_ptr<Rig>()>& make_r
       clause("a ring goes round", a_ring_goes_round),
       clause("each lane keeps its order", each_lane_keeps_its_order),
       clause("a probe follows the data", a_probe_follows_the_data),
-      clause("reports need no credit", acks_need_no_credit),
+      clause("acks need no credit", acks_need_no_credit),
       clause("both ends may start at once", both_ends_may_start_at_once),
       clause(abilities.put ? "a put lands before its frame" : "it offers no put",
              a_put_lands_before_its_frame),
       clause(abilities.get ? "a get reads only what is exposed" : "it offers no get",
              a_get_reads_only_what_is_exposed),
       clause("an epoch starts afresh", an_epoch_starts_afresh),
-      clause("reports pass between epochs", acks_pass_between_epochs),
+      clause("acks pass between epochs", acks_pass_between_epochs),
       clause("a death is reported", a_death_is_reported),
       clause("a peer that does not poll is busy", a_peer_that_does_not_poll_is_busy)};
   if (abilities.put || abilities.get)

@@ -22,14 +22,15 @@ std::string list_of(std::span<const Device> devices) {
 }
 
 /// Returns the first device that fits and works. If some fit and none works, the error says why.
-std::size_t first_fitting(std::span<const Device> devices, auto fits, std::string_view if_none) {
+std::size_t first_fitting(std::span<const Device> devices, auto fits, const DeviceWish& wish,
+                          std::string_view if_none) {
   const auto working = std::find_if(devices.begin(), devices.end(), [&](const Device& device) {
     return fits(device) && device.problem.empty();
   });
   if (working != devices.end()) return static_cast<std::size_t>(working - devices.begin());
   const auto broken = std::find_if(devices.begin(), devices.end(), fits);
   if (broken != devices.end()) throw Unavailable(fmt::format("{} {}", broken->name, broken->problem));
-  throw Unavailable(fmt::format(R"({}; set the rail's "device" to one of {})", if_none, list_of(devices)));
+  throw Unavailable(fmt::format("{}; set {} to one of {}", if_none, wish.setting, list_of(devices)));
 }
 
 } // namespace
@@ -80,21 +81,21 @@ std::size_t choose_device(std::span<const Device> devices, const DeviceWish& wis
                           const DefaultDevice& otherwise) {
   const auto named = [&](const std::string& name) {
     const auto fits = [&](const Device& device) { return device.name == name || device.adapter() == name; };
-    return first_fitting(devices, fits, fmt::format("there is no device \"{}\"", name));
+    return first_fitting(devices, fits, wish, fmt::format("there is no device \"{}\"", name));
   };
   if (!wish.name.empty()) return named(wish.name);
   if (const auto subnet = Subnet::parse(wish.subnet)) {
     const auto fits = [&](const Device& device) {
       return device.address && subnet->contains(*device.address);
     };
-    return first_fitting(devices, fits, "no device has an address in " + wish.subnet);
+    return first_fitting(devices, fits, wish, "no device has an address in " + wish.subnet);
   }
 
   const auto loopback = std::find_if(devices.begin(), devices.end(), std::mem_fn(&Device::is_loopback));
   if (otherwise.prefers_loopback && loopback != devices.end()) return named(loopback->name);
   const std::vector<std::string> usable = names_of_usable(devices);
   if (!usable.empty()) return named(usable[otherwise.turn % usable.size()]);
-  return first_fitting(devices, std::not_fn(&Device::is_loopback), "no device leads to another node");
+  return first_fitting(devices, std::not_fn(&Device::is_loopback), wish, "no device leads to another node");
 }
 
 } // namespace twinrail::backends

@@ -27,6 +27,9 @@ struct Device {
 struct DeviceWish {
   std::string name;
   std::string subnet;
+  std::string_view setting = R"(the rail's "device")"; ///< Where the user has said it.
+
+  bool is_stated() const { return !name.empty() || !subnet.empty(); }
 };
 
 /// What suits a rail that names no device.

@@ -38,7 +38,7 @@ void JobBoard::release_barrier_if_complete() const {
 }
 
 void JobBoard::pass(Barrier barrier) const {
-  if (barrier == Barrier::start) set_once(common().start, now().count());
+  if (barrier >= Barrier::start && !start()) set_once(common().start, now().count());
   const auto count = static_cast<std::uint32_t>(barrier);
   for (std::uint32_t before = common().barriers_passed; before < count;) {
     if (!common().barriers_passed.compare_exchange_strong(before, count)) continue;

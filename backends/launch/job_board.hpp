@@ -65,6 +65,7 @@ public:
 
   /// A barrier does not wait for dead ranks.
   void arrive(core::Rank rank, Barrier barrier) const;
+  /// And all those before it.
   void pass(Barrier barrier) const;
   bool passed(Barrier barrier) const {
     return common().barriers_passed.load() >= static_cast<std::uint32_t>(barrier);

@@ -1,6 +1,6 @@
 #include "backends/launch/launcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 
@@ -29,6 +29,14 @@ std::unique_ptr<Launcher> Launcher::detect() {
       "start them with `srun --mpi=pmix`, or use `srun -n 1 --mpi=none` to run all ranks on one node");
   refuse_several_tasks("PMI_SIZE", "start them with Open MPI's mpirun, or with `srun --mpi=pmix`");
   return nullptr;
+}
+
+std::string name_ranks(std::span<const core::Rank> ranks) {
+  constexpr std::size_t most_named = 8;
+  const std::span named = ranks.first(std::min(ranks.size(), most_named));
+  return fmt::format("rank {}{}", fmt::join(named, ", rank "),
+                     named.size() < ranks.size() ? fmt::format(" and {} more", ranks.size() - named.size())
+                                                 : "");
 }
 
 #ifndef TWINRAIL_PMIX

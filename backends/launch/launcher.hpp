@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -35,5 +36,8 @@ public:
 };
 
 std::unique_ptr<Launcher> join_by_pmix();
+
+/// Such as "rank 3, rank 5", and of many only the first few.
+std::string name_ranks(std::span<const core::Rank> ranks);
 
 } // namespace twinrail::backends

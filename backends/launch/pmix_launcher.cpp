@@ -128,7 +128,6 @@ private:
 
   /// The ranks that arrived have published their values, which can be read without a fence.
   std::string describe_absent() {
-    constexpr std::size_t most_named = 8;
     std::vector<std::future<pmix_status_t>> answers;
     for (Rank each = 0; each < ranks_; ++each) {
       const pmix_proc_t owner = process(static_cast<pmix_rank_t>(each));
@@ -145,12 +144,8 @@ private:
       if (!succeeds(answers[static_cast<std::size_t>(each)], time_left) && each != rank())
         absent.push_back(each);
     }
-    if (absent.empty()) return "the launcher did not bring the ranks together";
-    const std::size_t named = std::min(absent.size(), most_named);
-    return fmt::format(
-        "rank {}{} did not arrive",
-        fmt::join(absent.begin(), absent.begin() + static_cast<std::ptrdiff_t>(named), ", rank "),
-        named < absent.size() ? fmt::format(" and {} more", absent.size() - named) : "");
+    return absent.empty() ? "the launcher did not bring the ranks together"
+                          : name_ranks(absent) + " did not arrive";
   }
 
   Membership& job_;

@@ -25,14 +25,12 @@ public:
   explicit ByteStream(Descriptor socket) : socket_(std::move(socket)), unread_(chunk) {}
 
   /// Nothing if it cannot connect, and `errno` then says why.
-  static std::optional<ByteStream> connect_to(const sockaddr& address, socklen_t size) {
-    Descriptor socket(::socket(address.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (connect(socket.number(), &address, size) != 0) return std::nullopt;
-    return ByteStream(std::move(socket));
-  }
   static std::optional<ByteStream> connect_to(std::string_view path) {
     const sockaddr_un address = address_of(path);
-    return connect_to(reinterpret_cast<const sockaddr&>(address), sizeof(address));
+    Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (connect(socket.number(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
+      return std::nullopt;
+    return ByteStream(std::move(socket));
   }
   static sockaddr_un address_of(std::string_view path) {
     sockaddr_un address{.sun_family = AF_UNIX};

@@ -60,7 +60,7 @@ private:
 /// A file in memory, which this process's children can open by its path. These throw Unavailable.
 class MemoryFile {
 public:
-  explicit MemoryFile(std::size_t size);
+  explicit MemoryFile(std::size_t size = 0);
 
   /// Good while this object lives.
   std::string path() const;

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cstring>
 #include <memory>
 
+#include "backends/posix/tcp_options.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::backends {
@@ -27,15 +27,11 @@ AddressList look_up(const std::string& host, const std::string& port) {
   return {found, freeaddrinfo};
 }
 
-/// Lines leave at once, and a host that has vanished is noticed within half a minute.
+/// A host that has vanished is noticed within half a minute, even while a line is on its way.
 void tune(const Descriptor& socket) {
-  const auto set = [&](int level, int option, int value) {
-    setsockopt(socket.number(), level, option, &value, sizeof(value));
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, 30'000);
+  constexpr int seconds = 30;
+  tune_for_control(socket, std::chrono::seconds(seconds));
+  set_socket_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 1000 * seconds);
 }
 
 bool is_only_busy() { return errno == EAGAIN || errno == EINTR; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// TCP for the few lines by which two processes agree on rails. Nothing here blocks.
+// TCP for the few lines by which two processes agree on rails. Only looking up a host's name blocks.
 
 #include <optional>
 #include <string>

@@ -127,14 +127,13 @@ void NetworkRail::hand_over(const RailHeader& rail_header, const std::byte* cont
 
 std::optional<Rank> NetworkRail::assemble(std::vector<std::byte>& earlier, Bytes piece,
                                           core::RailListener& listener) {
-  const auto keep = [&] { earlier.insert(earlier.end(), piece.data, piece.data + piece.size); };
   const bool is_first = earlier.empty();
-  if (!is_first) keep();
+  if (!is_first) append(earlier, piece);
   const Bytes so_far = is_first ? piece : Bytes{earlier.data(), earlier.size()};
 
   const auto rail_header = admit(so_far);
   if (rail_header && so_far.size < sizeof(RailHeader) + rail_header->contents_size()) {
-    if (is_first) keep();
+    if (is_first) append(earlier, piece);
     return rail_header->sender;
   }
   if (rail_header) hand_over(*rail_header, so_far.data + sizeof(RailHeader), listener);

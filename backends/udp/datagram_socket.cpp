@@ -32,8 +32,9 @@ std::uint32_t mtu_of(const Device& device, int socket) {
   return static_cast<std::uint32_t>(request.ifr_mtu);
 }
 
-/// A packet that a firewall or a full queue drops can give an error too. That is only a loss.
-bool means_no_route(int error) { return error != EPERM && error != ENOBUFS; }
+/// A packet that a firewall, a full queue or a lack of memory drops can give an error too. That is only a
+/// loss.
+bool means_no_route(int error) { return error != EPERM && error != ENOBUFS && error != ENOMEM; }
 
 /// IPv4 gives the traffic class as a byte and IPv6 as an int. Both start with its low bits here.
 bool is_marked(const msghdr& message) {

@@ -11,8 +11,8 @@ using State = QpConnection::State;
 
 constexpr std::size_t ack_buffers = 16;
 constexpr std::size_t least_send_requests = 64;
-constexpr core::Time first_call_interval = 10ms;
-constexpr core::Time longest_call_interval = 100ms;
+constexpr core::Time first_hello_interval = 10ms;
+constexpr core::Time longest_hello_interval = 100ms;
 
 static_assert(sizeof(ConnectionManager::Hello) <= UdChannel::largest_datagram);
 
@@ -115,27 +115,27 @@ UdChannel::Address ConnectionManager::address_of(core::Rank peer) const {
 
 void ConnectionManager::open(QpConnection& connection) {
   if (connection.queue_pair) return;
-  SharedQueues& exchange = queues_for(connection.purpose);
-  exchange.completions_promised += most_completions(exchange.shape);
-  if (exchange.completions_promised > exchange.completions.capacity()) {
+  SharedQueues& queues = queues_for(connection.purpose);
+  queues.completions_promised += most_completions(queues.shape);
+  if (queues.completions_promised > queues.completions.capacity()) {
     throw Unavailable("the adapter's largest completion queue is too small for so many peers; lower "
                       "receive_credits or verbs.shared_receive_buffers");
   }
-  connection.queue_pair = std::make_unique<QueuePair>(port_, exchange.completions, exchange.shape);
+  connection.queue_pair = std::make_unique<QueuePair>(port_, queues.completions, queues.shape);
   by_number_[connection.queue_pair->number()] = &connection;
 }
 
 void ConnectionManager::renew(QpConnection& connection, core::Epoch generation) {
   if (connection.queue_pair) {
-    SharedQueues& exchange = queues_for(connection.purpose);
+    SharedQueues& queues = queues_for(connection.purpose);
     connection.queue_pair->stop();
     by_number_.erase(connection.queue_pair->number());
-    exchange.completions_promised -= most_completions(exchange.shape);
+    queues.completions_promised -= most_completions(queues.shape);
     // Not every driver says when it has given up its last buffer, and this is ample.
     constexpr core::Time time_to_drain = 100ms;
-    exchange.buffers ? retired_.push_back({std::move(connection.queue_pair), connection.purpose,
-                                           board_.now() + time_to_drain})
-                     : destroy(std::move(connection.queue_pair), connection.purpose);
+    queues.buffers ? retired_.push_back(
+                         {std::move(connection.queue_pair), connection.purpose, board_.now() + time_to_drain})
+                   : destroy(std::move(connection.queue_pair), connection.purpose);
   }
   std::erase(connecting_, &connection);
   connection = {connection.peer, connection.purpose, generation};
@@ -181,7 +181,7 @@ void ConnectionManager::fail_all() {
 QpConnection& ConnectionManager::want(core::Rank peer, Purpose purpose) {
   QpConnection& connection = connection_to(peer, purpose);
   if (connection.state < State::ready && std::ranges::count(connecting_, &connection) == 0) {
-    connection.hello_interval = first_call_interval;
+    connection.hello_interval = first_hello_interval;
     connection.retries = {};
     connecting_.push_back(&connection);
     send_hello(connection);
@@ -240,16 +240,16 @@ bool ConnectionManager::keep_connecting(QpConnection& connection) {
     listener_.on_unreachable(connection.peer);
     return false;
   }
-  connection.hello_interval = std::min(2 * connection.hello_interval, longest_call_interval);
+  connection.hello_interval = std::min(2 * connection.hello_interval, longest_hello_interval);
   send_hello(connection);
   return true;
 }
 
 bool ConnectionManager::poll_handshakes() {
-  bool was_called = false;
+  bool has_heard = false;
   while (const auto datagram = ud_channel_.receive()) {
     datagram->size == sizeof(Hello) ? on_hello(read_as<Hello>(datagram->data)) : listener_.on_wrong_key();
-    was_called = true;
+    has_heard = true;
   }
   for (; !retired_.empty() && board_.now() >= retired_.front().destroy_at; retired_.pop_front())
     destroy(std::move(retired_.front().queue_pair), retired_.front().purpose);
@@ -260,7 +260,7 @@ bool ConnectionManager::poll_handshakes() {
       connecting_.push_back(connection);
     }
   }
-  return was_called;
+  return has_heard;
 }
 
 Rest ConnectionManager::prepare_to_rest(std::vector<pollfd>& wake_on) {

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <bit>
 #include <utility>
 
+#include "backends/posix/limits.hpp"
 #include "twinrail/errors.hpp"
 
 namespace twinrail::backends::verbs {
@@ -48,7 +48,9 @@ IpAddress address_of(const ibv_gid_entry& entry) { return std::bit_cast<IpAddres
 /// In bytes a second. Each field has one bit set, which stands for an entry of its table.
 double rate_of(const ibv_port_attr& port) {
   constexpr std::array<double, 9> lanes{1, 4, 8, 12, 2};
-  constexpr std::array<double, 9> gigabits_in_lane{2, 4, 8, 10, 14, 25, 50, 100};
+  // Ethernet's 10 Gb/s is reported as QDR, which on InfiniBand loses a fifth to its coding.
+  const double qdr = port.link_layer == IBV_LINK_LAYER_ETHERNET ? 10 : 8;
+  const std::array<double, 9> gigabits_in_lane{2, 4, qdr, 10, 14, 25, 50, 100};
   return lanes[static_cast<std::size_t>(std::countr_zero(port.active_width))] *
          gigabits_in_lane[static_cast<std::size_t>(std::countr_zero(port.active_speed))] * 1e9 / 8;
 }
@@ -113,7 +115,7 @@ std::vector<Candidate> list_candidates(const Adapters& adapters, const VerbsSett
     for (std::uint8_t port = 1; port <= limits.phys_port_cnt; ++port)
       add_port(context.get(), port, settings, candidates);
   }
-  // The same order on every node, so that rails which name no device pair up.
+  // By name, so that ports of equal rate pair up on every node.
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const auto& a, const auto& b) { return a.device.name < b.device.name; });
   return candidates;
@@ -130,15 +132,14 @@ std::vector<Device> devices_of(const std::vector<Candidate>& candidates) {
 
 void throw_cannot(std::string_view what) {
   const int error = errno;
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
-  const bool is_limited = (error == ENOMEM || error == EPERM) && locked.rlim_cur != RLIM_INFINITY;
+  const auto limit = locked_memory_limit();
+  const bool is_limited = (error == ENOMEM || error == EPERM) && limit;
   throw Unavailable(fmt::format(
       "the adapter cannot {} ({}); {}lower receive_credits, eager_limit or fragment_size", what,
       std::strerror(error),
-      is_limited ? fmt::format("raise the locked-memory limit from {} KiB (ulimit -l unlimited), ",
-                               locked.rlim_cur / 1024)
-                 : ""));
+      is_limited
+          ? fmt::format("raise the locked-memory limit from {} KiB (ulimit -l unlimited), ", *limit / 1024)
+          : ""));
 }
 
 std::string PortAddress::network() const {

@@ -103,6 +103,7 @@ Posted VerbsRail::try_put(const core::Outbound& frame, core::RemoteAddress to) {
 }
 
 Posted VerbsRail::try_get(Rank peer, core::RemoteAddress from, core::MutableBytes to, core::TransferId id) {
+  if (!port_.is_up() || is_reported_dead(peer)) return Posted::failed;
   QpConnection& connection = manager_.want(peer, Purpose::data);
   if (connection.state == QpConnection::State::failed) return Posted::failed;
   if (connection.state != QpConnection::State::ready || !connection.queue_pair->has_room_for_get(to.size))

@@ -35,9 +35,8 @@ public:
   NetworkCounters counters() const override;
 
 private:
-  /// A frame lies against the end of its slot, with the rail header last. An adapter writes from low
-  /// addresses to high, so the rail header's stamp is then the last byte to land, and always in the same
-  /// place.
+  /// A frame lies against the end of its slot, with the rail header last. Where an adapter writes in order of
+  /// address, the rail header's stamp is then the last byte to land, and always in the same place.
   struct Ring {
     Buffers slots;
     std::size_t next = 0;

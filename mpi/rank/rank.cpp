@@ -179,8 +179,8 @@ void Rank::on_empty_poll() {
   }
   // A thread that waited here would keep the others out.
   const bool is_alone = threads_seen_ <= 1 && thread.depth > 0;
-  make(
-      {.verb = Call::Verb::poll, .patience = is_blocked && is_alone ? Patience::until_news : Patience::none});
+  make({.verb = Call::Verb::poll,
+        .patience = is_blocked && is_alone ? Patience::until_news : Patience::one_poll});
   if (is_blocked && !is_alone) sched_yield();
 }
 
@@ -193,10 +193,11 @@ void Rank::charge_processor_time() {
   elapsed_ += core::from_seconds(core::to_seconds(used) * file_.plan.cpu_factor);
 }
 
+bool Rank::is_watching_clock() const { return clock_reads_ == free_clock_reads; }
+
 core::Time Rank::read_clock() {
   const bool is_programs_own = is_in_simulated_time();
-  const core::Time cost =
-      is_programs_own && clock_reads_ == free_clock_reads ? clock_read_cost : core::Time();
+  const core::Time cost = is_programs_own && is_watching_clock() ? clock_read_cost : core::Time();
   if (is_programs_own) clock_reads_ = std::min(clock_reads_ + 1, free_clock_reads);
   if (stage() != Stage::running) return outside_run_ += cost;
 

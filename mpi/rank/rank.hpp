@@ -24,6 +24,7 @@ public:
   static Rank* known() { return instance.load(std::memory_order_acquire); }
 
   core::Rank number() const { return file_.hello.rank; }
+  core::Rank ranks() const { return file_.plan.ranks; }
   Stage stage() const { return file_.stage; }
   bool is_simulated() const { return file_.plan.is_simulated; }
   /// Ends the process, and with it the run. twinrail shows "Rank N" and then these words.
@@ -51,6 +52,8 @@ public:
   bool is_in_simulated_time() const { return is_simulated() && thread.depth == 0 && owner_ == &thread; }
   /// Since the first call, and so also before MPI_Init and after MPI_Finalize.
   core::Time read_clock();
+  /// Whether the program has read the clock again and again, with no poll in between.
+  bool is_watching_clock() const;
   /// False if the sleep has to take real time too, because the simulation is not running.
   bool sleep(core::Time duration);
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <sys/time.h>
 
@@ -182,6 +183,13 @@ int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* 
           ? twinrail::mpi::timespec_of(std::max(twinrail::mpi::duration_of(*time), *now) - *now)
           : *time;
   return nanosleep(&duration, left) == 0 ? 0 : errno;
+}
+
+// A loop that watches the clock gains only nanoseconds a turn, and on a busy machine each real yield takes
+// milliseconds. UCX has such a loop where it is loaded.
+int sched_yield() noexcept {
+  const twinrail::mpi::Rank* rank = twinrail::mpi::rank_in_simulated_time();
+  return rank != nullptr && rank->is_watching_clock() ? 0 : TWINRAIL_REAL(sched_yield)();
 }
 
 int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* deadline) {

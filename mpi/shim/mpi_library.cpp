@@ -16,6 +16,14 @@ std::string self_description() {
   return text.data();
 }
 
+std::uintptr_t predefined(const char* in_open_mpi, std::uintptr_t in_mpich) {
+  if (!is_open_mpi()) return in_mpich;
+  // A program that names it has a copy of its own, which is the one in use.
+  void* programs = dlsym(RTLD_DEFAULT, in_open_mpi);
+  return reinterpret_cast<std::uintptr_t>(programs != nullptr ? programs
+                                                              : dlsym(find_mpi_library(), in_open_mpi));
+}
+
 } // namespace
 
 // RTLD_NEXT would not do, because Python loads the MPI locally.
@@ -53,14 +61,8 @@ std::string mpi_version() {
 
 bool is_open_mpi() { return dlsym(find_mpi_library(), "ompi_mpi_comm_self") != nullptr; }
 
-std::uintptr_t comm_self() {
-  constexpr std::uintptr_t in_mpich = 0x44000001;
-  if (!is_open_mpi()) return in_mpich;
-  // A program that names it has a copy of its own, which is the one in use.
-  void* programs = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_self");
-  return reinterpret_cast<std::uintptr_t>(
-      programs != nullptr ? programs : dlsym(find_mpi_library(), "ompi_mpi_comm_self"));
-}
+std::uintptr_t comm_self() { return predefined("ompi_mpi_comm_self", 0x44000001); }
+std::uintptr_t comm_world() { return predefined("ompi_mpi_comm_world", 0x44000000); }
 
 bool mpi_lacks_libfabric() {
   const std::string text = self_description();

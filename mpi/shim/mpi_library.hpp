@@ -14,6 +14,7 @@ std::string mpi_version();
 /// If not, it is MPICH or one of its kind, whose handles are numbers and not pointers.
 bool is_open_mpi();
 std::uintptr_t comm_self();
+std::uintptr_t comm_world();
 /// Whether it says itself that it is built for some other network. Debian's MPICH does.
 bool mpi_lacks_libfabric();
 

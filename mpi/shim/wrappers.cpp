@@ -55,6 +55,16 @@ void await_finalize() {
   call_by_name("PMPI_Comm_set_attr", comm_self(), key, nullptr);
 }
 
+/// Under another MPI's launcher each process takes itself for the whole job, and would pass without a
+/// message.
+void require_whole_job(Rank& rank) {
+  int size = 0;
+  call_by_name("PMPI_Comm_size", comm_world(), &size);
+  if (size == rank.ranks()) return;
+  rank.end("is in an MPI_COMM_WORLD of " + std::to_string(size) + ", not " + std::to_string(rank.ranks()) +
+           "; name the launcher of " + mpi_version() + " with --mpirun");
+}
+
 template <MpiFunction Function> int wrap_init(Words words) {
   static thread_local bool is_in_init = false;
   const InsideMpi inside(Function);
@@ -77,6 +87,7 @@ template <MpiFunction Function> int wrap_init(Words words) {
   is_in_init = true;
   const int error = call_mpi<Function>(words);
   is_in_init = false;
+  if (error == 0) require_whole_job(*inside.rank);
   int provided = multiple;
   if (error == 0) call_by_name("PMPI_Query_thread", &provided);
   if (error == 0 && !inside.rank->after_init(provided == multiple)) {

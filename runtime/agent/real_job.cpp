@@ -25,7 +25,7 @@ public:
         program_(scenario_), infos_(program_.rank_infos()), places_(places_of(infos_)),
         job_(scenario_, {stated.ranks, infos_.front().job_key, places_.front().ranks_on_node < stated.ranks},
              backends::inherited_memory),
-        results_(infos_.size()), hub_(job_.board, places_, scenario_.protocol.peer_timeout,
+        results_(infos_.size()), hub_(job_.board, infos_, scenario_.protocol.peer_timeout,
                                       std::bind_front(&ProgramJob::send, &program_)) {
     require_memory_is_shared(scenario_, infos_);
     const ControlMessage text{Type::scenario, text_};
@@ -47,9 +47,7 @@ public:
       const auto nap = hub_.times().nap(Supervisor::look_every);
       supervisor.attend(is_at_work ? nap : 0ms);
       program_.attend(is_at_work ? 0ms : nap, listener);
-      for (const Rank rank : hub_.find_lost()) {
-        if (is_far(rank)) program_.lose(rank, hub_.ending_of_lost(infos_[index(rank)].host), listener);
-      }
+      for (const auto& [rank, ending] : hub_.find_lost()) program_.lose(rank, ending, listener);
       supervisor.watch(on_progress);
       hub_.publish();
       if (trace_ && job_.board.passed(backends::Barrier::published) &&
@@ -72,19 +70,17 @@ public:
 private:
   static std::size_t index(Rank rank) { return static_cast<std::size_t>(rank); }
 
-  /// twinrail itself may be on a node that has no rank.
-  bool is_far(Rank rank) const { return infos_[index(rank)].node != own_node_; }
-
   RankPlan plan_for(Rank rank) const {
     const RankInfo& info = infos_[index(rank)];
-    RankPlan plan{.is_simulated = false,
+    RankPlan plan{.ranks = scenario_.ranks,
+                  .is_simulated = false,
                   .job_key = job_.board.key(),
                   .rails = scenario_.rails.size(),
                   .spans_nodes = job_.board.spans_nodes(),
                   .is_first_on_node = places_[index(rank)].first_on_node == rank,
                   .shares_its_core = places_[index(rank)].turn.ranks > info.cores.size(),
                   .records = trace_ != nullptr,
-                  .is_far = is_far(rank)};
+                  .is_far = hub_.is_far(rank)};
     plan.backend.assign(name_of(scenario_.backend));
     return plan;
   }
@@ -113,7 +109,6 @@ private:
     if (ending.is_early() && WIFSIGNALED(ending.wait_status)) crashes.push_back(sentence);
   }
 
-  std::string own_node_ = backends::Placement::node_identity();
   Scenario scenario_;
   std::string text_;
   std::unique_ptr<TraceFile> trace_;

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <netdb.h>
-#include <sys/resource.h>
 
 #include <memory>
 
@@ -82,14 +81,6 @@ Descriptor ControlPort::call(const std::string& address, const Hello& hello) {
 Descriptor ControlPort::call_file(const std::string& socket_file, const Hello& hello) {
   const sockaddr_un address = backends::ByteStream::address_of(socket_file);
   return greet(reinterpret_cast<const sockaddr&>(address), sizeof(address), hello);
-}
-
-void allow_many_open_files() {
-  constexpr rlim_t plenty = rlim_t{1} << 16U;
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = std::max(files.rlim_cur, std::min(files.rlim_max, plenty));
-  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 } // namespace twinrail::runtime

@@ -38,7 +38,4 @@ private:
   std::string address_;
 };
 
-/// A lead has a socket for each rank.
-void allow_many_open_files();
-
 } // namespace twinrail::runtime

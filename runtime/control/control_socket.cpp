@@ -1,11 +1,11 @@
 #include "runtime/control/control_socket.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
+
+#include "backends/posix/tcp_options.hpp"
 
 namespace twinrail::runtime {
 namespace {
@@ -20,15 +20,8 @@ bool would_block() { return errno == EAGAIN || errno == EINTR; }
 } // namespace
 
 ControlSocket::ControlSocket(backends::Descriptor connected) : socket_(std::move(connected)) {
-  const auto set = [&](int level, int option, int value) {
-    setsockopt(socket_.number(), level, option, &value, sizeof(value));
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
-  // Between runs nothing else would notice a host that has vanished. This takes two minutes.
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
-  set(IPPROTO_TCP, TCP_KEEPCNT, 6);
+  // Between runs nothing else would notice a host that has vanished.
+  backends::tune_for_control(socket_, std::chrono::minutes(2));
 }
 
 void ControlSocket::send(const ControlMessage& message) {

@@ -6,14 +6,18 @@
 
 namespace twinrail::runtime {
 
-NewsHub::NewsHub(const backends::JobBoard& board, const std::vector<RankPlace>& places,
-                 core::Time peer_timeout, Send send)
+NewsHub::NewsHub(const backends::JobBoard& board, const RankInfos& ranks, core::Time peer_timeout, Send send)
     : board_(board), times_(peer_timeout), send_(std::move(send)) {
   // A rank's first news waits until it has read the scenario.
   constexpr core::Time time_to_start = std::chrono::seconds(60);
-  for (core::Rank rank = 0; const RankPlace& place : places) {
-    members_.push_back(
-        {.is_first_on_node = place.first_on_node == rank, .heard_at = time_to_start, .state = {rank}});
+  const std::string own_node = backends::Placement::node_identity();
+  for (core::Rank rank = 0; const RankPlace& place : places_of(ranks)) {
+    const RankInfo& info = ranks[members_.size()];
+    members_.push_back({.host = info.host,
+                        .is_far = info.node != own_node,
+                        .is_first_on_node = place.first_on_node == rank,
+                        .heard_at = time_to_start,
+                        .state = {rank}});
     ++rank;
   }
 }
@@ -44,23 +48,22 @@ void NewsHub::change(Member& member, bool is_away, bool dead) {
 }
 
 void NewsHub::give_up(core::Rank rank) {
+  Member& member = members_[static_cast<std::size_t>(rank)];
+  member.is_given_up = true;
   board_.request_stop();
-  change(members_[static_cast<std::size_t>(rank)], false, true);
+  change(member, false, true);
 }
 
-std::vector<core::Rank> NewsHub::find_lost() {
+std::vector<NewsHub::Lost> NewsHub::find_lost() {
   const core::Time now = time_.advance_to(board_.now());
-  std::vector<core::Rank> lost;
+  std::vector<Lost> lost;
   for (Member& member : members_) {
     if (now > member.heard_at + times_.lasts) change(member, false, member.state.dead);
-    if (now > member.heard_at + times_.lost_after) lost.push_back(member.state.rank);
+    if (!member.is_far || member.is_given_up || now <= member.heard_at + times_.lost_after) continue;
+    lost.push_back({member.state.rank, fmt::format("was cut off: nothing has come from {} for {}",
+                                                   member.host, reports::format_time(times_.lost_after))});
   }
   return lost;
-}
-
-std::string NewsHub::ending_of_lost(const std::string& host) const {
-  return fmt::format("was cut off: nothing has come from {} for {}", host,
-                     reports::format_time(times_.lost_after));
 }
 
 void NewsHub::publish() {
@@ -89,8 +92,8 @@ void NewsHub::publish() {
     if (member->is_first_on_node || is_due)
       send_(member->state.rank, member->is_first_on_node ? whole : brief);
   }
-  for (std::uint32_t barrier = 1; barrier <= bulletin.barriers_passed; ++barrier)
-    board_.pass(static_cast<backends::Barrier>(barrier));
+  // The lead of an MPI program has a board that no reporter keeps.
+  board_.pass(static_cast<backends::Barrier>(bulletin.barriers_passed));
 }
 
 } // namespace twinrail::runtime

@@ -15,24 +15,32 @@ class NewsHub {
 public:
   using Send = std::function<void(core::Rank, const ControlMessage&)>;
 
-  NewsHub(const backends::JobBoard& board, const std::vector<RankPlace>& places, core::Time peer_timeout,
-          Send send);
+  struct Lost {
+    core::Rank rank = 0;
+    std::string ending; ///< Such as "was cut off: ...".
+  };
+
+  NewsHub(const backends::JobBoard& board, const RankInfos& ranks, core::Time peer_timeout, Send send);
 
   const NewsTimes& times() const { return times_; }
   /// Any message is a sign of life.
   void hear(core::Rank rank, const ControlMessage& message);
   /// Stops the job, and waits no longer for that rank.
   void give_up(core::Rank rank);
-  /// The ranks that have been silent for too long. On the lead's own node that shows only a busy machine.
-  std::vector<core::Rank> find_lost();
-  /// Such as "was cut off: ...".
-  std::string ending_of_lost(const std::string& host) const;
+  /// Whether the rank is on another node than this process, which may be on one that has no rank.
+  bool is_far(core::Rank rank) const { return members_[static_cast<std::size_t>(rank)].is_far; }
+  /// The far ranks that have been silent for too long, until they are given up. On the lead's own node,
+  /// silence shows only a busy machine.
+  std::vector<Lost> find_lost();
   /// Sends a bulletin, if something has changed or a period has passed.
   void publish();
 
 private:
   struct Member {
+    std::string host;
+    bool is_far = false;
     bool is_first_on_node = false;
+    bool is_given_up = false;
     core::Time heard_at{};
     std::uint32_t barriers_reached = 0;
     Bulletin::Change state;

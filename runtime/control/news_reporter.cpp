@@ -66,8 +66,7 @@ void NewsReporter::apply(const ControlMessage& message) {
   for (core::Rank rank = 0; !rest.empty(); ++rank)
     take_addresses(rest, board_.is_here(rank) ? nullptr : &board_.seat(rank));
   if (bulletin.is_whole) board_.trust_news_until(board_.now() + times_.lasts);
-  for (std::uint32_t barrier = 1; barrier <= bulletin.barriers_passed; ++barrier)
-    board_.pass(static_cast<backends::Barrier>(barrier));
+  board_.pass(static_cast<backends::Barrier>(bulletin.barriers_passed));
 }
 
 } // namespace twinrail::runtime

@@ -7,7 +7,7 @@
 namespace twinrail::runtime {
 
 /// Runs the scenario on simulated rails. It uses up the process's one SimGrid engine and frees nothing,
-/// so call it in a child that then exits. Throws models::PlatformError.
+/// so call it in a child that then exits. Throws models::PlatformError, InputError and Unavailable.
 reports::Result simulate(const scenarios::Scenario& scenario, std::atomic<std::uint64_t>& delivered,
                          TraceStream* trace);
 

@@ -4,6 +4,7 @@
 
 #include "reports/units.hpp"
 #include "runtime/drivers/make_runner.hpp"
+#include "runtime/drivers/rail_notes.hpp"
 #include "runtime/drivers/real_rank.hpp"
 #include "twinrail/errors.hpp"
 
@@ -50,50 +51,6 @@ std::vector<ExactLatency> join_latency_samples(const RankResults& rank_results,
       by_job[programs.job_of(rank_result.rank)].on_completed(id, Time(at));
   }
   return by_job;
-}
-
-std::vector<std::string> notes_on(const reports::Result& result) {
-  std::vector<std::string> notes;
-  for (const reports::RailUse& rail : result.rails) {
-    const auto is_refusal = [&](const reports::Event& event) {
-      return event.type == "single_copy_refused" && event.rail == rail.name;
-    };
-    if (rail.kind == "shm" && std::ranges::any_of(result.events, is_refusal)) {
-      notes.emplace_back(
-          "cross-memory attach was refused, so fragments were copied twice; allow process_vm_readv (in a "
-          "container: CAP_SYS_PTRACE), and keep kernel.yama.ptrace_scope below 2");
-    }
-    if (rail.registration_failures > 0) {
-      notes.push_back(fmt::format("{} could not register {}, so bytes were copied instead; raise the "
-                                  "locked-memory limit (ulimit -l)",
-                                  rail.name, reports::count_of(rail.registration_failures, "buffer")));
-    }
-    if (rail.refused > 0)
-      notes.push_back(fmt::format("{} refused {} without this job's key", rail.name,
-                                  reports::count_of(rail.refused, "message")));
-  }
-  return notes;
-}
-
-bool any_counted(const RankResults& rank_results, std::uint64_t backends::NetworkCounters::*counter) {
-  return std::ranges::any_of(
-      rank_results, [&](const RankResult& each) { return std::ranges::any_of(each.networks, counter); });
-}
-
-/// Such as a container's bridge, which is the same on every node and leads to none of the others.
-std::optional<std::string> note_on_shared_address(const RankResults& rank_results) {
-  std::map<std::string, const RankResult*> users;
-  for (const RankResult& rank_result : rank_results) {
-    for (const backends::Device& device : rank_result.devices) {
-      if (!device.address) continue;
-      const RankResult& first = *users.try_emplace(device.address->text(), &rank_result).first->second;
-      if (first.host == rank_result.host) continue;
-      return fmt::format(
-          R"({} and {} both have {}, so it cannot lead from one to the other; set the rail's "device")",
-          first.host, rank_result.host, device.describe());
-    }
-  }
-  return std::nullopt;
 }
 
 } // namespace
@@ -237,16 +194,8 @@ Run Supervisor::finish(RankResults rank_results, bool has_all_events) {
 
   Run run{judge(job_.scenario, record_), has_crashed};
   std::vector<std::string>& notes = run.result.notes;
-  std::ranges::copy(notes_on(run.result), std::back_inserter(notes));
-  if (any_counted(record_.ranks, &backends::NetworkCounters::refused_endpoints))
-    notes.emplace_back(
-        "the provider gave no further endpoint, so fragments were copied; lower ofi.direct_peers");
-  if (any_counted(record_.ranks, &backends::NetworkCounters::uncached_registrations))
-    notes.emplace_back(
-        "buffers were registered anew for each message; to keep them, use Linux 5.13 or later, "
-        "and allow userfaultfd (in a container: in its seccomp profile)");
-  if (const auto note = note_on_shared_address(record_.ranks); note && !run.result.passed)
-    notes.push_back(*note);
+  std::ranges::copy(notes_on_rails(run.result, record_.ranks, job_.board.spans_nodes()),
+                    std::back_inserter(notes));
   for (const RankResult& rank_result : record_.ranks) {
     auto& place = run.result.placement.emplace_back(
         reports::RankPlacement{rank_result.rank, rank_result.host, rank_result.cores});

@@ -62,7 +62,7 @@ void Launch::meet() {
   for (std::string& version : versions) version = version.substr(0, version.find('\n'));
   if (const std::string difference = describe_difference(versions); !difference.empty())
     throw InputError(on_lead(difference + "; install the same version on every node"));
-  if (invitation.empty()) throw Unavailable(on_lead("--launch-device: " + problem));
+  if (invitation.empty()) throw Unavailable(on_lead(problem));
   is_lead() ? sockets_->accept_all() : sockets_->connect(invitation);
 }
 

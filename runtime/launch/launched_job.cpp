@@ -106,7 +106,7 @@ private:
 
   /// It looks at all sockets in one go, so its work grows only with the ranks.
   void lead(const ProgressListener& on_progress) {
-    NewsHub hub(job_.board, places_, scenario_.protocol.peer_timeout,
+    NewsHub hub(job_.board, infos_, scenario_.protocol.peer_timeout,
                 [this](Rank rank, const ControlMessage& bulletin) {
                   rank == 0 ? reporter_.apply(bulletin) : sockets_.to(rank).send(bulletin);
                 });
@@ -116,10 +116,7 @@ private:
       supervisor_.attend(nap());
       if (const auto news = reporter_.next_news()) hub.hear(0, *news);
       for (Rank rank = 1; rank < scenario_.ranks; ++rank) hear(rank, hub);
-      for (const Rank rank : hub.find_lost()) {
-        if (places_[static_cast<std::size_t>(rank)].first_on_node != 0 && !sockets_.to(rank).is_closed())
-          give_up(rank, hub.ending_of_lost(infos_[static_cast<std::size_t>(rank)].host), hub);
-      }
+      for (const auto& [rank, ending] : hub.find_lost()) give_up(rank, ending, hub);
       supervisor_.watch(on_progress);
       hub.publish();
     }

@@ -7,6 +7,8 @@
 
 #include "backends/host/placement.hpp"
 #include "backends/launch/job_board.hpp"
+#include "backends/launch/launcher.hpp"
+#include "backends/posix/limits.hpp"
 #include "runtime/control/news.hpp"
 #include "twinrail/errors.hpp"
 
@@ -20,7 +22,7 @@ using core::Rank;
 std::vector<backends::IpAddress> addresses_to_listen_on(const backends::DeviceWish& wish) {
   const std::vector<Device> interfaces = backends::list_interfaces();
   std::vector addresses{backends::Subnet::parse("127.0.0.1/8")->base};
-  if (!wish.name.empty() || !wish.subnet.empty()) {
+  if (wish.is_stated()) {
     addresses.push_back(*interfaces[choose_device(interfaces, wish, {})].address);
     return addresses;
   }
@@ -29,20 +31,12 @@ std::vector<backends::IpAddress> addresses_to_listen_on(const backends::DeviceWi
   return addresses;
 }
 
-std::string name_some(const std::vector<Rank>& ranks) {
-  constexpr std::size_t most_named = 8;
-  const std::span named = std::span(ranks).first(std::min(ranks.size(), most_named));
-  return fmt::format("rank {}{}", fmt::join(named, ", rank "),
-                     named.size() < ranks.size() ? fmt::format(" and {} more", ranks.size() - named.size())
-                                                 : "");
-}
-
 } // namespace
 
 // Meeting
 
 std::string RankSockets::listen(const backends::DeviceWish& device) {
-  allow_many_open_files();
+  backends::allow_many_open_files();
   key_ = backends::JobBoard::new_key();
   std::vector<std::string> addresses;
   for (const backends::IpAddress& address : addresses_to_listen_on(device))
@@ -100,7 +94,7 @@ void RankSockets::await_ranks(std::string_view what,
       break_up(absent.front());
       throw Unavailable(
           fmt::format("{} did not {} within {:g} s; check that its node is up, or raise --launch-timeout",
-                      name_some(absent), what, core::to_seconds(timeout_)));
+                      backends::name_ranks(absent), what, core::to_seconds(timeout_)));
     }
     poll(events.data(), events.size(), 100);
   }

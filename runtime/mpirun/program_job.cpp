@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "backends/launch/job_board.hpp"
+#include "backends/launch/launcher.hpp"
 #include "backends/posix/child_process.hpp"
+#include "backends/posix/limits.hpp"
 #include "runtime/mpirun/mpi_settings.hpp"
 #include "scenarios/format/device_choice.hpp"
 #include "twinrail/errors.hpp"
@@ -42,7 +44,7 @@ ProgramJob::ProgramJob(const scenarios::Scenario& scenario)
   if (!exists(agent))
     throw Unavailable(
         fmt::format("{} is missing; MPI programs need a build with -DTWINRAIL_OFI=ON", agent.string()));
-  allow_many_open_files();
+  backends::allow_many_open_files();
   const std::string on_network = listen_on_network();
   const std::filesystem::path folder = make_private_folder();
   const std::string socket = folder / "socket";
@@ -89,15 +91,15 @@ std::string ProgramJob::listen_on_network() {
       scenario_.rails, [](const scenarios::RailSpec& each) { return each.kind != scenarios::RailKind::shm; });
   if (scenario_.backend == scenarios::Backend::sim || rail == scenario_.rails.end()) return "";
   const std::vector<backends::Device> interfaces = backends::list_interfaces();
-  if (!command_.device.name.empty() || !command_.device.subnet.empty())
+  if (command_.device.is_stated())
     return ports_.emplace_back(*interfaces[choose_device(interfaces, command_.device, {})].address).address();
   backends::DeviceWish wish =
       scenarios::devices_wanted(rail->device, backends::Placement::host_name(), 0).front();
-  if (!command_.launcher && wish.name.empty() && wish.subnet.empty()) return "";
+  if (!command_.launcher && !wish.is_stated()) return "";
 
   // An adapter's name, such as mlx5_0, is no interface's.
   if (std::ranges::count(interfaces, wish.name, &backends::Device::name) == 0) wish.name.clear();
-  if (wish.name.empty() && wish.subnet.empty() && names_of_usable(interfaces).empty()) return "";
+  if (!wish.is_stated() && names_of_usable(interfaces).empty()) return "";
   const backends::IpAddress ip =
       *interfaces[choose_device(interfaces, wish, {.prefers_loopback = false})].address;
   return ip.is_loopback() ? "" : ports_.emplace_back(ip).address();
@@ -116,9 +118,11 @@ void ProgramJob::await_agents() {
     const auto absent = std::ranges::find_if(members_, [](const Member& each) { return !each.info; });
     if (absent == members_.end()) return;
     if (const auto status = launcher_->wait_status()) {
-      give_up(
-          fmt::format("{} before it had started rank {}; install an MPI, or name its launcher with --mpirun",
-                      backends::describe_wait_status(*status), absent - members_.begin()));
+      give_up(fmt::format("{} before it had started rank {}; {}", backends::describe_wait_status(*status),
+                          absent - members_.begin(),
+                          backends::Launcher::offers_pmix()
+                              ? "twinrail starts it, so do not start twinrail with a launcher"
+                              : "install an MPI, or name its launcher with --mpirun"));
     }
     if (std::chrono::steady_clock::now() > deadline) {
       give_up(fmt::format("did not start rank {} within {:g} s; check it, or raise --launch-timeout",

@@ -21,6 +21,7 @@ enum class Stage : std::uint8_t {
 
 /// What twinrail tells a rank before it starts.
 struct RankPlan {
+  core::Rank ranks = 0;
   bool is_simulated = true;
   double cpu_factor = 0;
   // For real rails.

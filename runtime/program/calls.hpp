@@ -11,7 +11,7 @@
 namespace twinrail::runtime {
 
 /// How long an empty poll waits for news, which is a completion or an unexpected message.
-enum class Patience : std::uint8_t { none, one_poll, until_news };
+enum class Patience : std::uint8_t { one_poll, until_news };
 
 struct Call {
   enum class Verb : std::uint8_t {

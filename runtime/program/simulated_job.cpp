@@ -21,8 +21,9 @@ SimulatedJob::SimulatedJob(const scenarios::Scenario& scenario) : job_(scenario)
   timeout_ = scenario.command->timeout;
   for (Rank rank = 0; rank < scenario.ranks; ++rank) {
     processes_.emplace_back(*this, rank);
-    job_.send(rank, ControlMessage::of(ControlMessage::Type::plan,
-                                       RankPlan{.cpu_factor = scenario.cpu_factor.value_or(0)}));
+    job_.send(rank, ControlMessage::of(
+                        ControlMessage::Type::plan,
+                        RankPlan{.ranks = scenario.ranks, .cpu_factor = scenario.cpu_factor.value_or(0)}));
   }
   begin_free_phase();
 }

@@ -1,5 +1,6 @@
 #include "studies/analysis/idle_network.hpp"
 
+#include "backends/posix/shared_memory.hpp"
 #include "studies/analysis/report.hpp"
 #include "studies/analysis/trace_analysis.hpp"
 #include "studies/pool/simulation_pool.hpp"
@@ -56,7 +57,7 @@ Scenario without_trouble(const Scenario& scenario) {
 
 reports::timeline::IdleNetwork idle_network_of(const Scenario& scenario) {
   return [idle = without_trouble(scenario)](const std::vector<LoneMessage>& messages) {
-    const FileInMemory trace;
+    const backends::MemoryFile trace;
     Scenario run = idle;
     run.workload = script_for(messages);
     run.trace_file = trace.path();

@@ -2,7 +2,6 @@
 
 // From what --out has saved, or from a trace, to what people look at. All of these throw InputError.
 
-#include "backends/posix/descriptor.hpp"
 #include "reports/timeline/time_set.hpp"
 #include "scenarios/scenario.hpp"
 
@@ -34,15 +33,5 @@ std::string write_perfetto(const std::filesystem::path& trace, const std::filesy
 bool is_brief(const scenarios::Scenario& scenario);
 /// Whether its trace would be too large to make unasked.
 bool is_vast(const scenarios::Scenario& scenario);
-
-/// For a trace that is only to be read at once.
-class FileInMemory {
-public:
-  FileInMemory();
-  std::filesystem::path path() const;
-
-private:
-  backends::Descriptor file_;
-};
 
 } // namespace twinrail::studies

@@ -1,7 +1,6 @@
 #include "studies/analysis/trace_analysis.hpp"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include "reports/files.hpp"
 #include "reports/timeline/breakdown.hpp"
@@ -25,10 +24,10 @@ namespace timeline = reports::timeline;
 /// This many frames make about 130 MB of JSON.
 constexpr std::size_t most_frames_for_perfetto = 120'000;
 
-/// The square-root law of a transport whose window shrinks with each loss.
+/// Of a transport whose window shrinks with each loss.
 std::optional<double> rate_under_loss(const RailSpec& rail) {
   if (rail.loss == 0 || !rail.recovery.least_window || rail.latency == core::Time()) return std::nullopt;
-  return rail.recovery.packet_size * std::sqrt(1.5 / rail.loss) / core::to_seconds(2 * rail.latency);
+  return rail.recovery.mean_window(rail.loss) / core::to_seconds(2 * rail.latency);
 }
 
 std::vector<timeline::RunSetup::Cost> costs_of(const RailSpec& rail, const Scenario& scenario,
@@ -214,9 +213,5 @@ bool is_brief(const Scenario& scenario) {
   return !scenario.runs_user_code() && frames_in(scenario) <= 10'000;
 }
 bool is_vast(const Scenario& scenario) { return messages_with_warmup(scenario) > 2e7; }
-
-FileInMemory::FileInMemory() : file_(memfd_create("twinrail trace", MFD_CLOEXEC)) {}
-
-fs::path FileInMemory::path() const { return fmt::format("/proc/self/fd/{}", file_.number()); }
 
 } // namespace twinrail::studies

@@ -1,6 +1,7 @@
 // Each parameter is made as costly as it can be without any run being simulated slower than it was measured.
 // So none of them claims more than the data shows, and what is left is a residual that only adds.
 
+#include "core/wire.hpp"
 #include "studies/calibrate/fit.hpp"
 
 namespace twinrail::studies {
@@ -102,7 +103,7 @@ void fit_hosts_and_link(const Testbed& testbed, const Measurements& measurements
   const Measurements fastest = fastest_rows(eager);
 
   // The link has what the overheads leave of the least latency.
-  constexpr double header = 44;
+  constexpr double header = sizeof(core::Prefix) + sizeof(core::EagerBody);
   const Measurements latencies = those_of(
       fastest_rows(measurements), [](const Measurement& each) { return each.test == OsuTest::latency; });
   const auto set_overheads = [&](core::Time overhead) {

@@ -96,8 +96,7 @@ bool Testbed::can_switch_reliability() const {
   const bool loses_nothing = rail().kind == RailKind::shm || rail().kind == RailKind::verbs ||
                              rail().kind == RailKind::sctp || rail().kind == RailKind::ofi;
   return loses_nothing && protocol.checksum == protocol.reliability &&
-         protocol.retransmit_timer == "default" &&
-         (protocol.congestion_control == "aimd" || protocol.congestion_control == "none");
+         protocol.retransmit_timer == "default" && !protocol.control_needs_acks();
 }
 
 Scenario Testbed::scenario_for(Variant variant) const {

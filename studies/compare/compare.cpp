@@ -93,6 +93,7 @@ void give_profile(const std::string& choice, Scenario& scenario) {
   bool is_used = false;
   for (RailSpec& rail : scenario.rails) {
     if (names_rail ? &rail != &*named : rail.kind != profile.kind) continue;
+    rail.has_profile = true;
     profile.apply_costs_to(rail);
     profile.apply_limits_to(rail.protocol);
     is_used = true;
@@ -177,7 +178,7 @@ std::optional<Compared> compare(const fs::path& file, scenarios::LoadOptions loa
     if (std::exchange(rail.loss, 0) > 0)
       comparison.notes.push_back(
           fmt::format("the loss of rail {} is left out, since a real run does not have it", rail.name));
-    if (!rail.costs.empty()) continue;
+    if (rail.has_profile || !rail.costs.empty()) continue;
     if (!options.against) soundings[index] = {};
     comparison.notes.push_back(fmt::format("rail {} has no profile, and {}", rail.name,
                                            options.against ? "is simulated as the scenario states it"

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <set>
 
+#include "backends/posix/limits.hpp"
 #include "reports/units.hpp"
 #include "runtime/host/job.hpp"
 #include "scenarios/format/device_choice.hpp"
@@ -24,10 +24,9 @@ using Pairs = std::vector<ClusterCheckup::Pair>;
 std::string describe_system() {
   utsname names{};
   uname(&names);
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
+  const auto limit = backends::locked_memory_limit();
   return fmt::format("Linux {} on {}, may lock {}", names.release, names.machine,
-                     locked.rlim_cur == RLIM_INFINITY ? "any amount" : reports::format_size(locked.rlim_cur));
+                     limit ? reports::format_size(*limit) : "any amount");
 }
 
 /// The first rank of each node stands for it.
@@ -227,8 +226,8 @@ private:
 } // namespace
 
 ClusterCheckup check_cluster(const runtime::Launch& launch, const std::string& file,
-                             scenarios::LoadOptions options,
-                             const std::optional<scenarios::Backend>& backend) {
+                             scenarios::LoadOptions options, const std::optional<scenarios::Backend>& backend,
+                             const std::function<void(std::string_view kind)>& on_rail) {
   std::vector backends{backend.value_or(scenarios::Backend::real)};
   if (file.empty() && backends.front() == scenarios::Backend::real) {
     backends.clear();
@@ -250,6 +249,7 @@ ClusterCheckup check_cluster(const runtime::Launch& launch, const std::string& f
 
   ClusterCheckup checkup = find_nodes(launch);
   for (const Scenario& rail : rails) {
+    on_rail(name_of(rail.rails.front().kind));
     checkup.rails.push_back(RailCheck(launch, rail, checkup).run());
     checkup.rails.back().is_required = backends.size() == 1 || !launch.sockets().lost().empty();
   }

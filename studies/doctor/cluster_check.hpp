@@ -10,6 +10,7 @@ namespace twinrail::studies {
 /// the backend, or of each kind. All ranks call it, and only the lead gets the findings.
 reports::ClusterCheckup check_cluster(const runtime::Launch& launch, const std::string& file,
                                       scenarios::LoadOptions options,
-                                      const std::optional<scenarios::Backend>& backend);
+                                      const std::optional<scenarios::Backend>& backend,
+                                      const std::function<void(std::string_view kind)>& on_rail);
 
 } // namespace twinrail::studies

@@ -1,9 +1,9 @@
 #include "studies/doctor/doctor.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include "backends/conformance/suite.hpp"
+#include "backends/posix/limits.hpp"
 #include "reports/units.hpp"
 #include "runtime/host/job.hpp"
 #include "runtime/launch/run.hpp"
@@ -30,6 +30,13 @@ void add_devices(const RailSpec& rail, reports::Checkup& checkup) {
   }
 }
 
+void take_verdict(const reports::Result& result, reports::Checkup& checkup) {
+  checkup.works = result.passed;
+  if (!result.passed)
+    checkup.problem =
+        fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
+}
+
 constexpr std::chrono::seconds clause_time_limit{10};
 
 std::vector<backends::conformance::Clause> contract_of(const Scenario& scenario, core::Rank rank,
@@ -49,13 +56,12 @@ std::vector<backends::conformance::Clause> contract_of(const Scenario& scenario,
 
 /// Two ranks may fit under a limit that a real job does not.
 void check_locked_memory(reports::Checkup& checkup) {
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
-  if (locked.rlim_cur == RLIM_INFINITY) return;
+  const auto limit = backends::locked_memory_limit();
+  if (!limit) return;
   checkup.warnings.push_back(fmt::format(
       "a process may lock {}, and needs up to 16 MiB and all its large messages' buffers; set memlock to "
       "unlimited in /etc/security/limits.conf",
-      reports::format_size(locked.rlim_cur)));
+      reports::format_size(*limit)));
 }
 
 } // namespace
@@ -69,10 +75,7 @@ reports::Checkup check_up(const scenarios::LoadOptions& options) {
     if (backend != Backend::sim && scenario.uses_network()) add_devices(rail, checkup);
     if (backend == Backend::verbs) check_locked_memory(checkup);
     const reports::Result result = runtime::run_scenario(scenario).result;
-    checkup.works = result.passed;
-    if (!result.passed)
-      checkup.problem =
-          fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
+    take_verdict(result, checkup);
     std::ranges::copy(result.notes, std::back_inserter(checkup.warnings));
   } catch (const Unavailable& error) {
     // A run names the file and the rail, and here there are neither.
@@ -85,15 +88,12 @@ reports::Checkup check_up(const scenarios::LoadOptions& options) {
   return checkup;
 }
 
-reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<std::string>& launcher) {
-  options.command = {{runtime::mpi_folder() / "twinrail-trial"}, launcher, std::chrono::seconds(30), false};
+reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<std::string>& launcher,
+                           core::Time timeout) {
+  options.command = {{runtime::mpi_folder() / "twinrail-trial"}, launcher, timeout, false};
   reports::Checkup checkup{"mpi"};
   try {
-    const reports::Result result = runtime::run_scenario(parse_scenario("{}", options, "doctor")).result;
-    checkup.works = result.passed;
-    if (!result.passed)
-      checkup.problem =
-          fmt::format("a trial run {}: {}", name_of(result.outcome), fmt::join(result.diagnosis, " "));
+    take_verdict(runtime::run_scenario(parse_scenario("{}", options, "doctor")).result, checkup);
   } catch (const Unavailable& error) {
     checkup.problem = std::string_view(error.what()).substr(std::string_view("doctor: ").size());
   }

@@ -11,7 +11,8 @@ namespace twinrail::studies {
 reports::Checkup check_up(const scenarios::LoadOptions& options);
 
 /// Runs a small MPI program on the backend, with the MPI that the launcher belongs to.
-reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<std::string>& launcher);
+reports::Checkup check_mpi(scenarios::LoadOptions options, const std::optional<std::string>& launcher,
+                           core::Time timeout);
 
 /// Holds the backend's kind of rail to its contract, and tells of each clause as it is done.
 void check_contract(const scenarios::LoadOptions& options,

@@ -29,9 +29,10 @@ bool reads_the_clock(const scenarios::Workload& workload) {
                             : !std::holds_alternative<scenarios::Script>(workload);
 }
 
-bool has_expectations(const Scenario& scenario) {
-  if (scenario.expect.digest || !scenario.expect.bounds.empty()) return true;
-  const auto* script = std::get_if<scenarios::Script>(&scenario.workload);
+bool has_expectations(const scenarios::Workload& workload) {
+  if (const auto* jobs = std::get_if<scenarios::Jobs>(&workload))
+    return std::ranges::any_of(*jobs, has_expectations, &scenarios::Job::workload);
+  const auto* script = std::get_if<scenarios::Script>(&workload);
   return script != nullptr && std::ranges::any_of(*script, [](const auto& of_rank) {
            return std::ranges::any_of(of_rank.second,
                                       [](const scenarios::Step& step) { return step.expect.has_value(); });
@@ -181,7 +182,7 @@ reports::Exploration explore_exhaustively(const Scenario& stated, const Exhausti
                        .faults_reached = found->at("faults"),
                        .stopped_by = found->at("stopped_by")};
   if (!stated.faults.empty()) report.notes.emplace_back("the scenario's own faults were left out");
-  if (has_expectations(stated))
+  if (stated.expect.digest || !stated.expect.bounds.empty() || has_expectations(stated.workload))
     report.notes.emplace_back(
         "the scenario's own expectations were left out, as they may hold for one order only");
   if (found->contains("steps")) {

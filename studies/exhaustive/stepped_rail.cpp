@@ -24,6 +24,7 @@ std::optional<core::Route> SteppedRail::connect(Rank peer) {
       nodes[static_cast<std::size_t>(peer)] != nodes[static_cast<std::size_t>(rank_)])
     return std::nullopt;
   const bool is_lossy = !spec_.is_within_node() && (spec_.can_lose() || spec_.datagram_header);
+  const bool has_packets = !spec_.is_within_node() && spec_.link_model == models::LinkModel::queue;
   return core::Route{.latency = spec_.latency,
                      .bandwidth = spec_.bandwidth,
                      .can_put = spec_.can_put,
@@ -31,7 +32,7 @@ std::optional<core::Route> SteppedRail::connect(Rank peer) {
                      .lanes = spec_.lanes,
                      .is_lossy = is_lossy,
                      .prefers_single_packets = is_lossy && spec_.datagram_header,
-                     .packet_size = is_lossy ? spec_.frame_bytes_in_packet() : 0,
+                     .packet_size = is_lossy || has_packets ? spec_.frame_bytes_in_packet() : 0,
                      .reorders = reorders(spec_),
                      .sends_inline = spec_.inline_size >= spec_.protocol.eager_limit};
 }

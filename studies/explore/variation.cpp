@@ -134,8 +134,7 @@ private:
     for (RailSpec& rail : scenario_.rails) rail.protocol.*member = static_cast<Member>(value);
   }
 
-  /// A queue that drops is harmless only where the protocol recovers, and where the user has not chosen the
-  /// model.
+  /// A queue that drops is harmless only where the protocol recovers, and where the user has set no buffer.
   bool may_overflow(const RailSpec& rail) const {
     return !rail.buffer && !rail.is_within_node() && !rail.has_platform() && scenario_.protocol.reliability &&
            (scenario_.protocol.congestion_control == "aimd" ||

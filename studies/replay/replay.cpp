@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "backends/posix/shared_memory.hpp"
 #include "reports/files.hpp"
 #include "runtime/launch/run.hpp"
 #include "runtime/recording/stored_trace.hpp"
@@ -165,7 +166,7 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
                                        const std::optional<fs::path>& renew,
                                        const std::optional<scenarios::ProgramCommand>& command) {
   // SimGrid reads only files. Its process inherits this one, and nothing is left behind.
-  const FileInMemory platform;
+  const backends::MemoryFile platform;
   std::ofstream(platform.path()) << stored.trace.opening().platform;
 
   Scenario scenario = stored.for_simulation(settings, platform.path(), command);

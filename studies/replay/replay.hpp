@@ -6,6 +6,7 @@
 
 #include "reports/listing/verdicts.hpp"
 #include "scenarios/catalog.hpp"
+#include "scenarios/scenario.hpp"
 
 namespace twinrail::studies {
 

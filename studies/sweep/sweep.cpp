@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "backends/posix/child_process.hpp"
 #include "reports/units.hpp"
 #include "runtime/launch/run.hpp"
@@ -15,12 +13,6 @@ namespace {
 
 using scenarios::Scenario;
 
-std::optional<std::uint64_t> whole_number(std::string_view text) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 reports::SweepPlan within_limit(reports::SweepPlan plan) {
   if (plan.runs() <= reports::most_sweep_runs) return plan;
   throw InputError(fmt::format("a sweep has at most {} runs; vary fewer values, or lower --seeds",
@@ -31,9 +23,10 @@ reports::SweepPlan within_limit(reports::SweepPlan plan) {
 
 Shard parse_shard(std::string_view text) {
   const std::size_t slash = text.find('/');
-  const auto index = whole_number(scenarios::trim(text.substr(0, slash)));
-  const auto count =
-      slash != std::string_view::npos ? whole_number(scenarios::trim(text.substr(slash + 1))) : std::nullopt;
+  const auto index = scenarios::whole_number_in(scenarios::trim(text.substr(0, slash)));
+  const auto count = slash != std::string_view::npos
+                         ? scenarios::whole_number_in(scenarios::trim(text.substr(slash + 1)))
+                         : std::nullopt;
   if (!index || !count || *index >= *count)
     throw std::invalid_argument("write it as I/N, with I from 0 to N - 1");
   return {*index, *count};
@@ -42,7 +35,7 @@ Shard parse_shard(std::string_view text) {
 std::optional<Shard> shard_from_slurm() {
   const auto variable = [](const char* name) {
     const char* value = std::getenv(fmt::format("SLURM_ARRAY_TASK_{}", name).c_str());
-    return value != nullptr ? whole_number(value) : std::nullopt;
+    return value != nullptr ? scenarios::whole_number_in(value) : std::nullopt;
   };
   const auto id = variable("ID");
   if (!id) return std::nullopt;

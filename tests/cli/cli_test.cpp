@@ -225,4 +225,28 @@ TEST_CASE("params and schema come from the same table") {
   CHECK(Invocation({"schema"}).out == Containing{R"("description": "Receive buffers granted)"});
 }
 
+TEST_CASE("--sizes takes each size once, and no MPI program") {
+  CHECK(Invocation({"run", pingpong(), "--sizes", "8B,8B"}).err == Containing{"has 8B twice"});
+  const Invocation program({"run", pingpong(), "--sizes", "8B", "--", "true"});
+  CHECK(program.status == 2);
+  CHECK(program.err == Containing{"--sizes is for a pattern"});
+}
+
+TEST_CASE("a sweep names the expectation that failed, beside a failure that was expected") {
+  const Invocation sweep({"sweep", pingpong(), "--set",
+                          R"(faults=[{"action": "kill", "rank": 1, "at": "10us"}])", "--set", "expect=null",
+                          "--set", R"(expect={"outcome": "failed", "elapsed_ns": {"max": "1ns"}})"});
+  CHECK(sweep.out == Containing{"Unmet: elapsed_ns is"});
+}
+
+TEST_CASE("compare keeps a profile that has no curves") {
+  const Scratch scratch;
+  const std::string profile =
+      scratch.write("slow.json", R"({"version": 1, "kind": "shm", "latency": "1ms", "bandwidth": "1Gbps"})");
+  const Invocation compared({"compare", pingpong(), "--backend", "shm", "--profile", "net=" + profile,
+                             "--set", "workload.count=10", "--set", "expect=null"});
+  CHECK_MESSAGE(compared.out == Containing{"20.0"}, compared.err);
+  CHECK(compared.out.find("has no profile") == std::string::npos);
+}
+
 } // namespace twinrail::test

@@ -1,13 +1,17 @@
 // Small MPI programs, good and bad. The first argument chooses one.
 
+#define _GNU_SOURCE 1 // NOLINT
+
 #include <mpi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -39,6 +43,28 @@ static void clocks(void) {
   while (MPI_Wtime() < slept + 0.01) {}
   if (rank == 0)
     printf("%.3f %.3f %ld\n", slept - start, seconds_on(CLOCK_MONOTONIC) - monotonic, (long)time(NULL));
+}
+
+static void* spin(void* unused) {
+  for (;;) {}
+  return unused;
+}
+
+// Each real yield would give the other thread a whole time slice.
+static void yield_beside_busy_thread(void) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof(one), &one);
+  pthread_t busy;
+  pthread_create(&busy, NULL, spin, NULL);
+  struct rusage before;
+  struct rusage after;
+  getrusage(RUSAGE_THREAD, &before);
+  const double start = seconds_on(CLOCK_MONOTONIC);
+  while (seconds_on(CLOCK_MONOTONIC) < start + 40e-6) sched_yield();
+  getrusage(RUSAGE_THREAD, &after);
+  if (rank == 0) printf("%ld\n", after.ru_nivcsw - before.ru_nivcsw);
 }
 
 static void tests(void) {
@@ -259,6 +285,7 @@ int main(int argc, char** argv) {
     const char* name;
     void (*run)(void);
   } cases[] = {{"clocks", clocks},
+               {"yield", yield_beside_busy_thread},
                {"tests", tests},
                {"naps", naps},
                {"burn", burn},

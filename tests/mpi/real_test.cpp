@@ -68,4 +68,40 @@ TEST_CASE("mpi on real rails: a job spans two nodes on udp" * doctest::test_suit
     CHECK(run.out == Containing{part});
 }
 
+TEST_CASE("mpi on real rails: a node that is cut off is named" * doctest::test_suite("Open MPI 4")) {
+  const MpiProgram program("tests/mpi/cases.c");
+  // The namespace of processes ends whatever is left on the far node.
+  const Finished run = program.shell(R"(echo '{"ranks": 4, "protocol": {"peer_timeout": "2s"}}' >job.json
+      unshare --map-root-user --pid --fork --mount-proc "$1" --inside sh -c '
+        { until grep -qs paused printed; do sleep 0.1; done; ip link set to-right down; } &
+        "$0" run job.json --backend udp --launch-device 198.18.9.0/24 --mpirun "$MPIRUN" -- ./program pause >printed
+        echo "status $?"' "$binary"; cat printed)",
+                                     {source_path("tests/runtime/launchers/two_nodes")});
+  CHECK_MESSAGE(run.out == Containing{"status 1\n"}, run.err);
+  CHECK(run.out == Containing{"Rank 2 was cut off: nothing has come from right for 4 s."});
+}
+
+TEST_CASE("mpi on real rails: ranks that each take themselves for the whole job do not pass" *
+          doctest::test_suite("Open MPI 4")) {
+  const MpiProgram program("tests/mpi/cases.c");
+  for (const std::string backend : {"sim", "shm"}) {
+    const Finished run = program.shell(R"(echo '{"ranks": 2}' >job.json
+        echo 'for rank in 0 1; do PMI_RANK=$rank "$3" & done; wait' >launcher
+        unshare --map-root-user --net sh -c 'PATH=$PATH:/usr/sbin; ip link set lo up; exec "$@"' sh \
+          "$binary" run job.json --backend $1 --mpirun 'sh launcher' -- ./program allreduce)",
+                                       {backend});
+    CHECK(run.status == 1);
+    CHECK_MESSAGE(run.out == Containing{"is in an MPI_COMM_WORLD of 1, not 2"}, run.err);
+  }
+}
+
+TEST_CASE("mpi on real rails: ranks in sibling user namespaces") {
+  const MpiProgram program("tests/mpi/cases.c");
+  const Finished run = program.shell(R"(echo '{"ranks": 4}' >job.json
+      echo 'exec ${MPIRUN:-mpirun} "$1" "$2" unshare --map-current-user "$3"' >launcher
+      for backend in shm udp; do "$binary" run job.json --backend $backend --mpirun 'sh launcher' -- ./program allreduce || exit; done)");
+  CHECK_MESSAGE(run.status == 0, run.out, run.err);
+  CHECK(run.out.find("sum 6\n") < run.out.rfind("sum 6\n"));
+}
+
 } // namespace twinrail::test

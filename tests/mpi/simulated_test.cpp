@@ -26,6 +26,8 @@ TEST_CASE("mpi: a program's clocks, sleeps and tests are in simulated time") {
   const MpiProgram program("tests/mpi/cases.c");
   CHECK(program.run(R"({"rails": [{"latency": "5us"}]})", "pingpong").printed == "5.00 us\n");
   CHECK(program.run("{}", "clocks").printed == "3600.250 3600.260 946688400\n");
+  // The switches of thread in 2,000 yields.
+  CHECK(std::stoi(program.run("{}", "yield").printed) < 100);
   // 200 tests of 100 ns, and then a message that was sent at 1 ms.
   CHECK(program.run("{}", "tests").printed == "20 1001\n");
   CHECK(program.run("{}", "naps").result["elapsed_ns"] > 1'083'000);

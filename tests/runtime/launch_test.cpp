@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "reports/cluster_checkup.hpp"
+#include "runtime/launch/rank_sockets.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
@@ -63,6 +64,13 @@ TEST_CASE("a job spans two network namespaces on ofi, with shm within each") {
   CHECK(mixed.digest == result.digest);
   CHECK(mixed.rails.at(0).payload_bytes >= 8 * 20 * 102'400);
   CHECK(mixed.rails.at(1).payload_bytes >= 4 * 20 * 102'400);
+}
+
+TEST_CASE("across nodes, a note says that two rails share a device") {
+  const Result result =
+      result_of(launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --json --backend udp --set expect=null \
+      --set faults=null --set 'rails=[{"name": "a"}, {"name": "b"}]')"));
+  CHECK(result.notes.at(0) == Containing{"two rails share to-right on left"});
 }
 
 TEST_CASE("a run across nodes leaves one trace, which replays exactly") {
@@ -173,7 +181,8 @@ TEST_CASE("--launch-device chooses where rank 0 listens") {
   const std::string run =
       R"(-n 4 "$twinrail" run "$lossy" --json --backend udp --set expect=null --launch-device )";
   result_of(launch("two_nodes", run + "198.18.9.0/24"));
-  check_refused(launch("two_nodes", run + "absent"), 3, R"(--launch-device: there is no device "absent")");
+  check_refused(launch("two_nodes", run + "absent"), 3,
+                R"(there is no device "absent"; set --launch-device to)");
 }
 
 TEST_CASE("doctor under a launcher times each pair, and names the node that is slow and the pair that cannot "
@@ -195,6 +204,25 @@ TEST_CASE("doctor under a launcher times each pair, and names the node that is s
     if (pair["hosts"][1] == "node3") CHECK(pair["goodput_bps"] < 40e6);
   }
   CHECK(launch("two_nodes", R"(-n 4 "$twinrail" doctor "$lossy" --backend udp --out )" + saved).status == 0);
+}
+
+TEST_CASE("doctor under a launcher blames wrong bytes on their own pair") {
+  const Scratch scratch;
+  const Finished job = on_switch("", "doctor --plugin '" TWINRAIL_CORRUPTING_RAIL
+                                     "' --backend corrupting --set protocol.checksum=false --out '" +
+                                         (scratch / "doctor.json").string() + "'");
+  INFO(job.out, job.err);
+  CHECK(job.status == 3);
+  CHECK(job.out == Containing{"no answer  node2 and node3\n"});
+  CHECK(job.out.find("no answer") == job.out.rfind("no answer"));
+}
+
+TEST_CASE("doctor: the median of two pairs lies between them") {
+  const reports::ClusterCheckup checkup{
+      .nodes = {{0, "a"}, {1, "b"}, {2, "c"}},
+      .rails = {{.devices = {"eth0", "eth0", "eth0"},
+                 .pairs = {{0, 1, true, 2e-6, 1e9}, {0, 2, true, 3e-6, 1e9}}}}};
+  CHECK(summarize(checkup) == Containing{"2.5 µs at the median"});
 }
 
 TEST_CASE("doctor: a rail that the cluster lacks fails only if it was asked for") {
@@ -236,6 +264,22 @@ TEST_CASE("ranks that do not belong together stop with one message") {
   check_refused(
       launch("two_nodes", R"(-n 4 "$twinrail" run "$lossy" --backend ofi --set rails.net.device=to-right)"),
       3, R"(rank 2 on right: rail net (ofi): there is no device "to-right")");
+}
+
+TEST_CASE("a rank that leaves in the middle of a step is named, and the others do not wait for an answer") {
+  constexpr core::Time timeout = std::chrono::seconds(10);
+  runtime::RankSockets lead(0, 3, timeout);
+  runtime::RankSockets other(1, 3, timeout);
+  const std::string invitation = lead.listen({"lo"});
+  other.connect(invitation);
+  runtime::RankSockets(2, 3, timeout).connect(invitation);
+  lead.accept_all();
+
+  other.gather("here");
+  CHECK_THROWS_WITH_AS(lead.gather(""), "rank 2 has left the job", Unavailable);
+  CHECK(lead.lost() == std::vector<core::Rank>{2});
+  lead.scatter([](std::size_t /*rank*/) { return "of the next step"; });
+  CHECK_THROWS_AS(other.scatter({}), Unavailable);
 }
 
 TEST_CASE("a rank that never arrives is named") {
