@@ -27,7 +27,7 @@ Recording::Recording(Wishes wishes, bool is_lead, scenarios::Scenario& scenario)
   } else if (is_wanted && is_affordable && out_) {
     trace_ = out_->draft(studies::trace_of_run);
   } else if ((is_wanted && is_affordable) || wishes_.perfetto) {
-    trace_ = scratch_.emplace().path();
+    trace_ = scratch_.emplace().own_path();
   } else if (is_wanted) {
     why_no_breakdown_ =
         wishes_.out ? "add --record to break down a run this long" : "add --out to break it down";

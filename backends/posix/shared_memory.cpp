@@ -63,6 +63,8 @@ MemoryFile::MemoryFile(std::size_t size) : memfd_(memfd_create("twinrail", MFD_C
 
 std::string MemoryFile::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), memfd_.number()); }
 
+std::string MemoryFile::own_path() const { return fmt::format("/proc/self/fd/{}", memfd_.number()); }
+
 SharedMemory MemoryFile::map(const std::string& path, std::size_t size) {
   const Descriptor opened(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!opened.is_open()) refuse_to_share("open", "mount /proc");

@@ -64,6 +64,8 @@ public:
 
   /// Good while this object lives.
   std::string path() const;
+  /// The same for this process and its forks only, whatever namespaces they are in.
+  std::string own_path() const;
   static SharedMemory map(const std::string& path, std::size_t size);
 
 private:

@@ -60,11 +60,11 @@ reports::timeline::IdleNetwork idle_network_of(const Scenario& scenario) {
     const backends::MemoryFile trace;
     Scenario run = idle;
     run.workload = script_for(messages);
-    run.trace_file = trace.path();
+    run.trace_file = trace.own_path();
     std::vector<core::Time> latencies;
     if (!SimulationPool(1).run_one(std::move(run)).result.passed) return latencies;
 
-    const TraceAnalysis seen = analyse_trace(trace.path(), {}, SIZE_MAX);
+    const TraceAnalysis seen = analyse_trace(trace.own_path(), {}, SIZE_MAX);
     latencies.resize(messages.size());
     for (const reports::timeline::Message& message : seen.history.messages) {
       if (message.tag > 0) latencies[static_cast<std::size_t>(message.tag) - 1] = message.latency();

@@ -167,9 +167,9 @@ std::vector<std::string> check_outcome(const StoredTrace& stored, const std::vec
                                        const std::optional<scenarios::ProgramCommand>& command) {
   // SimGrid reads only files. Its process inherits this one, and nothing is left behind.
   const backends::MemoryFile platform;
-  std::ofstream(platform.path()) << stored.trace.opening().platform;
+  std::ofstream(platform.own_path()) << stored.trace.opening().platform;
 
-  Scenario scenario = stored.for_simulation(settings, platform.path(), command);
+  Scenario scenario = stored.for_simulation(settings, platform.own_path(), command);
   reports::Result then = *stored.result;
   if (scenario.faults.size() != then.faults.size())
     throw trace::BadTrace("its result is not that of its scenario");
