@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 #include <pugixml.hpp>
+#include <simgrid/kernel/routing/NetPoint.hpp>
 #include <sys/mman.h>
 #include <xbt/parse_units.hpp>
 
@@ -33,6 +34,18 @@ std::string without_settings(std::string text, const pugi::xml_document& xml) {
     for (std::size_t at = start; at < end; ++at) text[at] = text[at] == '\n' ? '\n' : ' ';
   }
   return text;
+}
+
+/// SimGrid 4.0 crashes on a fat tree that is in no zone.
+std::string with_cluster_in_zone(std::string text, const pugi::xml_document& xml) {
+  const pugi::xml_node cluster = xml.select_node("/platform[count(cluster | zone | AS) = 1]/cluster").node();
+  const pugi::xml_node next = cluster.select_node("following-sibling::*").node();
+  const std::size_t end =
+      next.empty() ? text.rfind("</platform") : static_cast<std::size_t>(next.offset_debug() - 1);
+  if (cluster.empty() || end == std::string::npos) return text;
+  return text.insert(end, "</zone>")
+      .insert(static_cast<std::size_t>(cluster.offset_debug() - 1),
+              R"(<zone id="twinrail root" routing="Full">)");
 }
 
 /// SimGrid parses only files, so the text is given to it as one in memory.
@@ -79,10 +92,12 @@ std::vector<std::string> notes_on(const pugi::xml_document& xml, const std::stri
 } // namespace
 
 LoadedPlatform load_platform_file(std::size_t rail, const PlatformFile& file, std::uint32_t nodes) {
-  // The engine lists hosts by name, and the file's order is wanted. The signal comes twice for each.
-  const auto hosts = std::make_shared<std::vector<sg::Host*>>();
-  sg::Host::on_creation_cb([hosts](sg::Host& host) {
-    if (hosts->empty() || hosts->back() != &host) hosts->push_back(&host);
+  // The file's order is wanted. The engine lists hosts by name, and SimGrid 4 announces them in that order
+  // too.
+  const auto hosts = std::make_shared<std::vector<std::string>>();
+  using simgrid::kernel::routing::NetPoint;
+  NetPoint::on_creation.connect([hosts](const NetPoint& point) {
+    if (point.is_host()) hosts->push_back(point.get_name());
   });
 
   // SimGrid reports the mistakes, so whatever comes before one is enough here.
@@ -91,7 +106,7 @@ LoadedPlatform load_platform_file(std::size_t rail, const PlatformFile& file, st
   LoadedPlatform platform{.path = file.path,
                           .notes = notes_on(xml, std::filesystem::path(file.path).filename().string())};
   try {
-    give_to_simgrid(without_settings(file.text, xml), file.path);
+    give_to_simgrid(with_cluster_in_zone(without_settings(file.text, xml), xml), file.path);
     read_links(xml, platform);
   } catch (const std::exception& error) {
     throw PlatformError(rail, fmt::format("SimGrid cannot load {}: {}", file.path, error.what()));
@@ -101,7 +116,8 @@ LoadedPlatform load_platform_file(std::size_t rail, const PlatformFile& file, st
                                           "ranks_per_node",
                                           file.path, hosts->size(), nodes));
   }
-  platform.hosts.assign(hosts->begin(), hosts->begin() + nodes);
+  for (std::uint32_t node = 0; node < nodes; ++node)
+    platform.hosts.push_back(sg::Host::by_name((*hosts)[node]));
   return platform;
 }
 

@@ -21,11 +21,18 @@ TEST_CASE("flows end when SimGrid's own do, on its platforms and on generated to
          R"({"type": "fat_tree", "down": [4, 2, 4], "up": [1, 2, 2]})"},
         {R"(topology="TORUS" topo_parameters="5,7")", R"({"type": "torus", "dimensions": [5, 7]})", 35}}) {
     const Scratch scratch;
-    const std::string platform = scratch.write(
-        "p.xml",
-        fmt::format(R"(<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
-<platform version="4.1"><cluster id="c" prefix="h" suffix="" radical="0-{}" speed="1Gf" bw="1Gbps" lat="0s" {}/></platform>)",
-                    nodes - 1, in_simgrid));
+    const auto write = [&](const char* name, const std::string& contents) -> std::string {
+      return scratch.write(
+          name, R"(<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
+<platform version="4.1">)" +
+                    contents + "</platform>");
+    };
+    const std::string cluster = fmt::format(
+        R"(<cluster id="c" prefix="h" suffix="" radical="0-{}" speed="1Gf" bw="1Gbps" lat="0s" {}/>)",
+        nodes - 1, in_simgrid);
+    const std::string platform = write("bare.xml", cluster);
+    // SimGrid 4.0 by itself needs the zone.
+    const std::string in_zone = write("in_zone.xml", R"(<zone id="z" routing="Full">)" + cluster + "</zone>");
     for (std::uint64_t seed = 1; seed <= 4; ++seed) {
       const std::string label = fmt::format("{}, seed {}", generated, seed);
       INFO(label);
@@ -35,7 +42,7 @@ TEST_CASE("flows end when SimGrid's own do, on its platforms and on generated to
       for (std::size_t left = ranks.size(); left > 1; --left)
         std::swap(ranks[left - 1], ranks[random.below(left)]);
       std::vector<Transfer> transfers;
-      std::vector<std::string> arguments{TWINRAIL_FLOW_ORACLE, platform};
+      std::vector<std::string> arguments{TWINRAIL_FLOW_ORACLE, in_zone};
       for (std::size_t i = 0; i < ranks.size(); i += 2) {
         const auto [from, to, size] =
             transfers.emplace_back(Transfer{ranks[i], ranks[i + 1], (4 + random.below(12)) << 20U});
