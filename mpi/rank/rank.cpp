@@ -94,13 +94,15 @@ bool Rank::after_init(bool allows_threads) {
   return true;
 }
 
-void Rank::before_finalize() {
+void Rank::before_finalize(bool waits_for_launcher) {
   if (stage() != Stage::running) return;
   // The clock stays where it is now.
   if (is_simulated()) post({.verb = Call::Verb::tell_time});
   if (is_simulated()) outside_run_ += simulator_->now();
   file_.stage = Stage::in_finalize;
   post({.verb = Call::Verb::finalize});
+  // Its polls would take simulated time, and how many it makes depends on the wall clock.
+  waits_for_launcher_ = waits_for_launcher && is_simulated();
 }
 
 void Rank::after_finalize() {
@@ -137,6 +139,7 @@ void Rank::leave() {
 void Rank::post(Call& call) {
   const auto lock = lock_if_needed();
   call.function = thread.function;
+  waits_for_launcher_ = false;
   const bool is_peek = call.verb == Call::Verb::peek || call.verb == Call::Verb::claim;
   if (call.verb <= Call::Verb::fetch && call.wants_completion) ++open_calls_;
   make(call);
@@ -164,7 +167,7 @@ void Rank::make(Call& call) {
 /// that begins with an empty poll may be a test, and pays for one poll. One that goes on polling in vain is
 /// blocked.
 void Rank::on_empty_poll() {
-  if (thread.waits_off_network) return;
+  if (thread.waits_off_network || waits_for_launcher_) return;
   const bool is_fresh = std::exchange(thread.is_fresh, false);
   // With nothing open, it waits for something other than the network, such as its launcher or a file.
   const bool awaits_network = open_calls_ > 0 || thread.has_peeked;

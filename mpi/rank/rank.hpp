@@ -37,7 +37,8 @@ public:
   void before_init();
   /// False if the MPI has not opened the provider. It `allows_threads` if several may be inside it at once.
   bool after_init(bool allows_threads);
-  void before_finalize();
+  /// An MPI that `waits_for_launcher` next is not blocked on what the program has left open.
+  void before_finalize(bool waits_for_launcher);
   void after_finalize();
   /// Runs a wait for something other than the network. Its polls take no time, and do not end the rank's
   /// turn.
@@ -114,8 +115,9 @@ private:
   runtime::CallServer* server_ = nullptr;
   std::optional<SimulatorLink> simulator_;
   std::vector<Completion> completions_;
-  std::size_t taken_ = 0;      ///< Of those.
-  std::size_t open_calls_ = 0; ///< That are yet to complete.
+  std::size_t taken_ = 0;           ///< Of those.
+  std::size_t open_calls_ = 0;      ///< That are yet to complete.
+  bool waits_for_launcher_ = false; ///< Until the next post.
   bool has_endpoint_ = false;
   bool needs_lock_ = true;
   std::atomic<int> threads_seen_ = 0;

@@ -47,7 +47,7 @@ template <class... Arguments> int call_by_name(const char* name, Arguments... ar
 void await_finalize() {
   const auto copy = [](Word, int, void*, void*, void*, int* is_copied) { return *is_copied = 0; };
   const auto erase = [](Word, int, void*, void*) {
-    Rank::known()->before_finalize();
+    Rank::known()->before_finalize(is_open_mpi());
     return 0;
   };
   int key = 0;

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE 1 // NOLINT
 
 #include <mpi.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -65,6 +66,14 @@ static void yield_beside_busy_thread(void) {
   while (seconds_on(CLOCK_MONOTONIC) < start + 40e-6) sched_yield();
   getrusage(RUSAGE_THREAD, &after);
   if (rank == 0) printf("%ld\n", after.ru_nivcsw - before.ru_nivcsw);
+}
+
+// Rank 0 waits in MPI_Finalize with a receive still posted, for as much real time as rank 1 takes.
+static void finalize_late(void) {
+  static MPI_Request forgotten;
+  MPI_Irecv(buffer, 8, MPI_BYTE, MPI_ANY_SOURCE, 98, WORLD, &forgotten);
+  MPI_Request_free(&forgotten);
+  if (rank == 1 && getenv("LATE") != NULL) poll(NULL, 0, 300);
 }
 
 static void tests(void) {
@@ -286,6 +295,7 @@ int main(int argc, char** argv) {
     void (*run)(void);
   } cases[] = {{"clocks", clocks},
                {"yield", yield_beside_busy_thread},
+               {"late", finalize_late},
                {"tests", tests},
                {"naps", naps},
                {"burn", burn},

@@ -22,6 +22,14 @@ TEST_CASE("mpi: MPI's rules hold under faults, and two simulations leave the sam
   }
 }
 
+TEST_CASE("mpi: how long a rank really waits in MPI_Finalize leaves no mark on the trace") {
+  const MpiProgram program("tests/mpi/cases.c");
+  const Finished runs = program.shell(R"(echo '{}' >job.json
+      twinrail run job.json --record soon.trace -- ./program late &&
+      LATE=1 twinrail run job.json --record late.trace -- ./program late && cmp soon.trace late.trace)");
+  CHECK_MESSAGE(runs.status == 0, runs.out, runs.err);
+}
+
 TEST_CASE("mpi: a program's clocks, sleeps and tests are in simulated time") {
   const MpiProgram program("tests/mpi/cases.c");
   CHECK(program.run(R"({"rails": [{"latency": "5us"}]})", "pingpong").printed == "5.00 us\n");
