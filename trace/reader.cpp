@@ -38,14 +38,32 @@ void Trace::read_signature() {
   }
 }
 
+std::optional<BlockHead> Trace::sound_head_at(std::uint64_t offset) const {
+  BlockHead head;
+  if (offset + sizeof(head) > size_) return std::nullopt;
+  file_->seekg(static_cast<std::streamoff>(offset)).read(reinterpret_cast<char*>(&head), sizeof(head));
+  return *file_ && head.crc == head.right_crc() ? std::optional(head) : std::nullopt;
+}
+
 /// Nothing if the file ends before the block does.
 std::optional<BlockHead> Trace::head_at(std::uint64_t offset) const {
-  BlockHead head;
-  if (size_ - offset < sizeof(head)) return std::nullopt;
-  file_->seekg(static_cast<std::streamoff>(offset)).read(reinterpret_cast<char*>(&head), sizeof(head));
-  if (!*file_ || head.crc != head.right_crc())
-    throw BadTrace(fmt::format("the block at byte {} is damaged", offset));
-  return size_ - offset - sizeof(head) >= head.size ? std::optional(head) : std::nullopt;
+  if (size_ - offset < sizeof(BlockHead)) return std::nullopt;
+  const auto head = sound_head_at(offset);
+  if (!head) throw BadTrace(fmt::format("the block at byte {} is damaged", offset));
+  return size_ - offset - sizeof(BlockHead) >= head->size ? head : std::nullopt;
+}
+
+/// A process that is killed in the middle of a write leaves part of a block, and others append after that.
+/// Its supervisor writes the same events again. Such a part shows by a head that begins inside it.
+std::uint64_t Trace::torn_bytes_at(std::uint64_t offset) const {
+  const auto head = sound_head_at(offset);
+  const std::uint64_t size = sizeof(BlockHead) + (head ? head->size : 0);
+  if (head && (head->type != Type::events || offset + size == size_ || sound_head_at(offset + size)))
+    return 0;
+  for (std::uint64_t torn = 1; torn < std::min(size, 2 * largest_event_block); ++torn) {
+    if (sound_head_at(offset + torn)) return torn;
+  }
+  return 0;
 }
 
 void Trace::read_block(std::uint64_t offset, std::size_t most_bytes, std::string& contents) const {
@@ -71,8 +89,13 @@ void Trace::find_blocks() {
   if (opening_.streams == 0 || opening_.streams > most_streams)
     throw BadTrace("its number of streams is out of range");
 
-  for (offset += sizeof(BlockHead) + head->size; !ending_ && (head = head_at(offset));
-       offset += sizeof(BlockHead) + head->size) {
+  std::uint32_t tears = 0;
+  for (offset += sizeof(BlockHead) + head->size; !ending_; offset += sizeof(BlockHead) + head->size) {
+    // A process dies only once.
+    for (std::uint64_t torn = 0; tears < opening_.streams && (torn = torn_bytes_at(offset)) > 0; ++tears)
+      offset += torn;
+    head = head_at(offset);
+    if (!head) break;
     if (head->type == Type::ending) {
       read_block(offset, largest_text, contents);
       ending_ = ending_from(contents);

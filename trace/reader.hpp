@@ -34,7 +34,9 @@ private:
   void read_signature();
   void find_blocks();
   void add_events(const BlockHead& head, std::uint64_t offset);
+  std::optional<BlockHead> sound_head_at(std::uint64_t offset) const;
   std::optional<BlockHead> head_at(std::uint64_t offset) const;
+  std::uint64_t torn_bytes_at(std::uint64_t offset) const;
   void read_block(std::uint64_t offset, std::size_t most_bytes, std::string& contents) const;
 
   std::unique_ptr<std::istream> file_;

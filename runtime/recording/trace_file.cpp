@@ -67,7 +67,8 @@ TraceFile::TraceFile(const scenarios::Scenario& scenario, std::uint32_t streams)
   }
 }
 
-TraceFile::TraceFile() : path_("a trace's spool"), file_(memfd_create("twinrail trace", MFD_CLOEXEC)) {
+TraceFile::TraceFile()
+    : path_("a trace's spool"), file_(memfd_create("twinrail trace", MFD_CLOEXEC)), is_own_spool_(true) {
   fcntl(file_.number(), F_SETFL, O_APPEND);
 }
 
@@ -116,6 +117,18 @@ std::string TraceFile::take_spooled() {
   taken_ += std::ssize(blocks);
   fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, taken_);
   return blocks;
+}
+
+void TraceFile::drop_torn_block() const {
+  if (!is_own_spool_) return;
+  const off_t end = lseek(file_.number(), 0, SEEK_END);
+  constexpr off_t head_size = sizeof(trace::BlockHead);
+  off_t whole = taken_;
+  for (trace::BlockHead head;
+       pread(file_.number(), &head, head_size, whole) == head_size && whole + head_size + head.size <= end;)
+    whole += head_size + head.size;
+  if (ftruncate(file_.number(), whole) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
 }
 
 void TraceStream::flush_if_stale(core::Time now) {

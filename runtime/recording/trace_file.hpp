@@ -33,12 +33,15 @@ public:
   /// Some of the oldest blocks of a spool; none if it is empty.
   std::string take_spooled();
   std::string spool_path() const;
+  /// Cuts from a spool the part of a block that its killed writer has left.
+  void drop_torn_block() const;
 
 private:
   std::filesystem::path path_;
   std::filesystem::path draft_;
   backends::Descriptor file_;
   bool result_keeps_hits_ = false;
+  bool is_own_spool_ = false;
   off_t taken_ = 0;
 };
 
@@ -57,7 +60,10 @@ public:
   /// The parent saves a dead process's last events, but it may be killed too. This bounds what is then lost.
   void flush_if_stale(core::Time now);
   /// Once no process writes to it any more.
-  void close() { writer_.close(); }
+  void close() {
+    file_.drop_torn_block();
+    writer_.close();
+  }
 
 private:
   const TraceFile& file_;

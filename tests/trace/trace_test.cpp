@@ -2,6 +2,7 @@
 
 #include "reports/junit.hpp"
 #include "runtime/recording/stored_trace.hpp"
+#include "runtime/recording/trace_file.hpp"
 #include "studies/replay/replay.hpp"
 #include "support.hpp"
 #include "twinrail/errors.hpp"
@@ -113,6 +114,37 @@ TEST_CASE("a trace that is newer, has lost a block or has been taken for text sa
     std::string rest = "twinrail trace 2\n";
     for (std::size_t i = 0; i < blocks.size(); ++i) rest += i != missing ? blocks[i] : "";
     CHECK(complaint_about(scratch, rest) == Containing{"it is damaged"});
+  }
+}
+
+TEST_CASE("the part of a block that a killed process has left is passed over, in a file and in a spool") {
+  const Scratch scratch;
+  record(source_path("tests/regression/lost-ack.json"), scratch / "a.trace");
+  const std::string whole = read_file(scratch / "a.trace");
+  BlockHead opening;
+  const std::size_t first = whole.find('\n') + 1;
+  whole.copy(reinterpret_cast<char*>(&opening), sizeof(opening), first);
+  const std::size_t second = first + sizeof(opening) + opening.size;
+
+  // The longer block would reach past the end of the file.
+  for (const std::size_t size : {100, 100'000}) {
+    std::string noise;
+    for (std::uint64_t i = 0; i < size; ++i) noise += static_cast<char>(core::mix(i));
+    const std::string block(Compressor().block({.type = BlockHead::Type::events}, core::bytes_in(noise)));
+    for (const std::size_t torn : {1, 23, 24, 25, 99}) {
+      INFO(torn, " bytes of ", size);
+      const auto file = scratch.write("torn.trace", std::string(whole).insert(second, block, 0, torn));
+      check_replays(file);
+
+      runtime::TraceFile spool;
+      spool.append(block + block.substr(0, torn));
+      runtime::TraceStream(spool, 0).close();
+      const std::string taken = spool.take_spooled();
+      BlockHead last;
+      taken.copy(reinterpret_cast<char*>(&last), sizeof(last), block.size());
+      CHECK(last.crc == last.right_crc());
+      CHECK(last.type == BlockHead::Type::last_events);
+    }
   }
 }
 
