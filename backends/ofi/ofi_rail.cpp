@@ -1,5 +1,6 @@
 #include "backends/ofi/ofi_rail.hpp"
 
+#include <fmt/core.h>
 #include <rdma/fi_errno.h>
 
 #include "twinrail/errors.hpp"
@@ -42,7 +43,10 @@ OfiRail::OfiRail(const JobBoard& board, RailConfig config)
     unposted_receives_.push_back(&start(Transfer::Role::arrival, 0, frame_tag));
     unposted_receives_.back()->buffer.resize(largest_frame());
   }
-  publish(bytes_in(shared_.address()));
+  std::vector<std::byte> contact;
+  append(contact, bytes_of(provider_sum()));
+  append(contact, bytes_in(shared_.address()));
+  publish(bytes_in(contact));
 
   // A request names the endpoint, and has to fit a frame's buffer.
   if (sizeof(RailHeader) + sizeof(GetRequest) + sizeof(JobBoard::Address) > largest_frame()) return;
@@ -53,6 +57,27 @@ OfiRail::OfiRail(const JobBoard& board, RailConfig config)
   } catch (const Unavailable&) {
     // Copies still work, and the result tells of this.
     was_refused_endpoint_ = true;
+  }
+}
+
+std::uint32_t OfiRail::provider_sum() const {
+  return core::checksum(core::bytes_in(shared_.device().detail));
+}
+
+Bytes OfiRail::endpoint_of(Rank rank) const {
+  const Bytes contact = address_of(rank);
+  const std::size_t start = std::min<std::size_t>(sizeof(provider_sum()), contact.size);
+  return contact.slice(start, contact.size - start);
+}
+
+// "tcp" is "tcp;ofi_rxm" in libfabric 1.17, and another protocol in later versions.
+void OfiRail::check_addresses() const {
+  for (Rank peer = 0; peer < board().ranks(); ++peer) {
+    if (address_of(peer).size == 0 || read_as<std::uint32_t>(address_of(peer).data) == provider_sum())
+      continue;
+    throw Unavailable(fmt::format("libfabric gives the provider {} here and another to rank {}, so they "
+                                  "cannot meet; load the same libfabric on every node",
+                                  shared_.device().detail, peer));
   }
 }
 
@@ -123,7 +148,7 @@ bool OfiRail::send_waiting(Rank rank, SendQueue& queue) {
     Transfer& next = *queue.waiting.front();
     Nic& nic = next.is_direct ? *peer.direct : shared_;
     if (!queue.address)
-      queue.address = nic.add_peer(&queue == &peer.replies ? bytes_in(peer.reply_to) : address_of(rank));
+      queue.address = nic.add_peer(&queue == &peer.replies ? bytes_in(peer.reply_to) : endpoint_of(rank));
     const Posted posted = queue.address ? nic.send(*queue.address, next.tag,
                                                    next.is_direct ? next.source : bytes_in(next.buffer), next)
                                         : Posted::failed;
@@ -209,7 +234,7 @@ void OfiRail::on_own_message(Rank sender, Bytes message) {
 
   Peer& peer = peers_[sender];
   const Bytes name =
-      names_endpoint ? message.slice(sizeof(request), message.size - sizeof(request)) : address_of(sender);
+      names_endpoint ? message.slice(sizeof(request), message.size - sizeof(request)) : endpoint_of(sender);
   Transfer& reply = start(Transfer::Role::reply, sender, request.tag, assign_direct(sender));
   if (!std::ranges::equal(peer.reply_to, std::span(name.data, name.size))) {
     discard_waiting(peer.replies);

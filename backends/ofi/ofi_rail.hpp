@@ -37,6 +37,7 @@ public:
   void release(core::Key key) override { exposed_.erase(key); }
 
   Rest prepare_to_rest(std::vector<pollfd>& /*wake_on*/) override { return Rest::doze; }
+  void check_addresses() const override;
   void before_exit() override;
   std::vector<Device> devices() const override { return {shared_.device()}; }
   NetworkCounters counters() const override;
@@ -90,6 +91,10 @@ private:
   void poll_network(core::RailListener& listener) override;
   void restart(core::Rank rank) override;
   void on_own_message(core::Rank sender, core::Bytes message) override;
+
+  // A rank publishes these two, in this order.
+  std::uint32_t provider_sum() const;
+  core::Bytes endpoint_of(core::Rank rank) const;
 
   Transfer& start(Transfer::Role role, core::Rank peer, std::uint64_t tag, bool is_direct = false);
   void finish(Transfer& transfer);
