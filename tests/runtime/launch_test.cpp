@@ -189,7 +189,7 @@ TEST_CASE("doctor under a launcher times each pair, and names the node that is s
           "meet") {
   const Scratch scratch;
   const std::string saved = '"' + (scratch / "doctor.json").string() + '"';
-  const Finished job = on_switch(R"(BESIDE='tc qdisc add dev port3 root tbf rate 40mbit burst 20k limit 200k
+  const Finished job = on_switch(R"(BESIDE='tc qdisc add dev port3 root tbf rate 10mbit burst 20k limit 200k
       ip netns exec node1 nft "add table ip cut; add chain ip cut input { type filter hook input priority 0; }
       add rule ip cut input ip saddr 198.18.11.1 meta l4proto udp drop"')",
                                  "doctor --backend udp --out " + saved);
@@ -201,7 +201,7 @@ TEST_CASE("doctor under a launcher times each pair, and names the node that is s
   const nlohmann::json pairs = nlohmann::json::parse(read_file(scratch / "doctor.json"))["rails"][0]["pairs"];
   CHECK(pairs.size() == 6);
   for (const nlohmann::json& pair : pairs) {
-    if (pair["hosts"][1] == "node3") CHECK(pair["goodput_bps"] < 40e6);
+    if (pair["hosts"][1] == "node3") CHECK(pair["goodput_bps"] < 10e6);
   }
   CHECK(launch("two_nodes", R"(-n 4 "$twinrail" doctor "$lossy" --backend udp --out )" + saved).status == 0);
 }
