@@ -296,6 +296,10 @@ private:
             .add_flag("--exhaustive", is_exhaustive_,
                       "Try every order of deliveries, timers and faults of a small scenario")
             ->excludes("--runs");
+    command
+        .add_flag_callback(
+            "--no-shrink", [this] { limits_.shrinks = false; }, "Report the first failure as it is")
+        ->excludes(exhaustive);
     const auto add_bound = [&](const std::string& name, unsigned& bound, const std::string& help) {
       command.add_option(name, bound, help)
           ->check(CLI::Range(0, 6).description(""))

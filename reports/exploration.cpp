@@ -88,11 +88,12 @@ std::string summarize(const Exploration& exploration) {
   }
 
   const Result& result = failure->result;
-  text += row_of("shrunk",
-                 fmt::format("to {}, {} and {}, in {}",
+  const bool is_shrunk = exploration.shrink_runs > 0;
+  text += row_of(is_shrunk ? "shrunk" : "found",
+                 fmt::format("{} {}, {} and {}{}", is_shrunk ? "to" : "with",
                              count_of(static_cast<std::uint64_t>(result.ranks), "rank"),
                              count_of(failure->messages, "message"), count_of(result.faults.size(), "fault"),
-                             count_of(exploration.shrink_runs, "run")));
+                             is_shrunk ? ", in " + count_of(exploration.shrink_runs, "run") : ""));
   for (const std::string& setting : failure->settings) text += row_of("with", setting);
   for (const std::string& sentence : result.diagnosis) text += row_of("diagnosis", sentence);
   if (result.outcome == Outcome::completed) {

@@ -225,6 +225,13 @@ TEST_CASE("params and schema come from the same table") {
   CHECK(Invocation({"schema"}).out == Containing{R"("description": "Receive buffers granted)"});
 }
 
+TEST_CASE("explore --no-shrink stops at the failure") {
+  const Invocation search(
+      {"explore", source_path("scenarios/examples/alternatives/increments.json"), "--no-shrink", "--json"});
+  CHECK(search.status == 1);
+  CHECK(search.out == Containing{R"("shrink_runs":0)"});
+}
+
 TEST_CASE("--sizes takes each size once, and no MPI program") {
   CHECK(Invocation({"run", pingpong(), "--sizes", "8B,8B"}).err == Containing{"has 8B twice"});
   const Invocation program({"run", pingpong(), "--sizes", "8B", "--", "true"});
