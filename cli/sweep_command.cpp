@@ -99,8 +99,9 @@ ExitStatus merge_sweeps(const std::vector<std::string>& folders, const CommonOpt
   const reports::SweepPlan plan = studies::read_sweep_plan(folders.front());
   for (const std::string& folder : folders) {
     if (studies::read_sweep_plan(folder) != plan)
-      throw InputError(
-          fmt::format("{} and {} hold different sweeps; report on each by itself", folders.front(), folder));
+      throw InputError(fmt::format(
+          "{} and {} hold different sweeps, or runs of different versions; report on each by itself",
+          folders.front(), folder));
   }
 
   const fs::path target = options.out.value_or(folders.front());

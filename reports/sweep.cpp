@@ -46,9 +46,9 @@ std::vector<std::string> SweepPlan::settings_of(std::uint64_t run) const {
 }
 
 std::string to_json(const SweepPlan& plan) {
-  Json json{{"version", format_version},      {"scenario", plan.scenario},     {"backend", plan.backend},
-            {"axes", Json::array()},          {"first_seed", plan.first_seed}, {"seeds", plan.seeds},
-            {"fingerprint", plan.fingerprint}};
+  Json json{{"version", format_version},       {"scenario", plan.scenario},     {"backend", plan.backend},
+            {"axes", Json::array()},           {"first_seed", plan.first_seed}, {"seeds", plan.seeds},
+            {"fingerprint", plan.fingerprint}, {"written_by", plan.written_by}};
   for (const SweepPlan::Axis& axis : plan.axes)
     json["axes"].push_back({{"key", axis.key}, {"values", axis.values}});
   return text_of(json, 2) + "\n";
@@ -59,6 +59,8 @@ std::optional<SweepPlan> parse_sweep_plan(const std::string& text) {
     const Json json = Json::parse(text);
     SweepPlan plan{json.at("scenario"),   json.at("backend"), {},
                    json.at("first_seed"), json.at("seeds"),   json.at("fingerprint")};
+    // The first release did not name itself.
+    plan.written_by = json.value("written_by", "twinrail 0.1.0");
     for (const Json& axis : json.at("axes")) plan.axes.push_back({axis.at("key"), axis.at("values")});
     const bool is_sound = json.at("version") == format_version && plan.seeds <= most_sweep_runs &&
                           plan.runs() > 0 && plan.runs() <= most_sweep_runs;

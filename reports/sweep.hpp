@@ -22,6 +22,8 @@ struct SweepPlan {
   std::uint64_t seeds = 1;
   /// Of what the scenario and its files resolve to, so that rows of different sweeps are never mixed.
   std::string fingerprint;
+  /// The version of twinrail, since another may give other numbers for the same scenario.
+  std::string written_by;
 
   bool operator==(const SweepPlan&) const = default;
 

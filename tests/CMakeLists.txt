@@ -40,7 +40,8 @@ add_executable(twinrail_lab_tests ${lab_tests})
 target_link_libraries(twinrail_lab_tests PRIVATE twinrail_test_support)
 
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  models/*.cpp backends/*.cpp trace/*.cpp reports/*.cpp scenarios/*.cpp runtime/*.cpp studies/*.cpp cli/*.cpp)
+  models/*.cpp backends/*.cpp trace/*.cpp reports/*.cpp scenarios/*.cpp runtime/*.cpp studies/*.cpp cli/*.cpp
+  versions/*.cpp)
 list(REMOVE_ITEM tests ${library_tests} ${lab_tests})
 add_executable(twinrail_tests ${tests})
 target_compile_definitions(twinrail_tests PRIVATE TWINRAIL_OTHER_VERSION="$<TARGET_FILE:twinrail_other_version>"

@@ -45,7 +45,12 @@ void claim_for_sweep(const fs::path& folder, const reports::SweepPlan& plan) {
     }
     return reports::write_file(folder / plan_name, text);
   }
-  if (to_json(read_sweep_plan(folder)) == text) return;
+  const reports::SweepPlan stored = read_sweep_plan(folder);
+  if (to_json(stored) == text) return;
+  if (stored.written_by != plan.written_by)
+    throw InputError(fmt::format("{} holds runs of {}, which cannot be averaged with those of {}; "
+                                 "`twinrail report` opens it, and new runs need another folder",
+                                 folder.string(), stored.written_by, plan.written_by));
   throw InputError(
       fmt::format("{} holds the runs of another sweep, or of this one before its scenario changed; choose "
                   "another folder, or remove that one",

@@ -7,6 +7,7 @@
 #include "runtime/launch/run.hpp"
 #include "scenarios/text/quantity.hpp"
 #include "twinrail/errors.hpp"
+#include "twinrail/version.hpp"
 
 namespace twinrail::studies {
 namespace {
@@ -57,6 +58,7 @@ Sweep::Sweep(std::filesystem::path file, scenarios::LoadOptions load, std::vecto
   plan_.scenario = sample().name;
   plan_.first_seed = sample().seed;
   plan_.fingerprint = fmt::format("{:016x}", grid_.fingerprint());
+  plan_.written_by = "twinrail " TWINRAIL_VERSION;
 }
 
 /// A line, or why the backend is unavailable.
