@@ -131,7 +131,7 @@ private:
     CLI::Option* launcher =
         add_parsed(command, "--mpirun", "COMMAND", "Starts the MPI program's ranks (mpirun)",
                    [this](const std::string& text) { program_.launcher = text; });
-    add_launch_timeout(command);
+    add_launch_options(command);
     command.parse_complete_callback([this, inputs, launcher, takes_several] {
       if (inputs->count() == 0 && has_dashes_) {
         files_ = std::move(program_.arguments);
@@ -211,14 +211,11 @@ private:
     add_seed_and_out(command);
   }
 
-  void add_launch_timeout(CLI::App& command) {
+  void add_launch_options(CLI::App& command) {
     add_parsed(command, "--launch-timeout", "T", "How long to wait for a rank that a launcher starts (60s)",
                [this](const std::string& text) {
                  options_.launch.timeout = core::from_seconds(positive_seconds(text));
                });
-  }
-
-  void add_launch_device(CLI::App& command) {
     add_parsed(command, "--launch-device", "DEVICE",
                "Under a launcher, the interface or subnet on which rank 0 hears from the others",
                [this](const std::string& text) {
@@ -272,7 +269,6 @@ private:
     for (CLI::Option* bound : add_window(command)) bound->needs(perfetto);
     add_simulation_options(command);
     add_program(command, inputs, true);
-    add_launch_device(command);
   }
 
   void add_explore() {
@@ -394,7 +390,6 @@ private:
                [this](const std::string& text) { sweep_options_.shard = studies::parse_shard(text); });
     add_backend(command, options_.load.backend, "As for run");
     add_simulation_options(command);
-    add_launch_device(command);
   }
 
   void add_tune() {
@@ -419,7 +414,6 @@ private:
     add_backend(command, tune_options_.confirm_on, "Time the winner and the baseline on this backend",
                 {"sim"}, "--confirm");
     add_simulation_options(command);
-    add_launch_device(command);
   }
 
   void add_calibrate() {
@@ -456,15 +450,13 @@ private:
     add_path(command, "--out", "PROFILE.json", "Write the profile here", options_.out)->required();
     add_set(command);
     add_json(command);
-    add_launch_timeout(command);
-    add_launch_device(command);
+    add_launch_options(command);
   }
 
   void add_compare() {
     CLI::App& command =
         add_command("compare", "Run a scenario simulated and for real, and show how they differ",
                     [this] { return compare_command(file_, options_, compare_options_, console_); });
-    add_launch_device(command);
     add_scenario_and_program(command);
     CLI::Option* against =
         add_path(command, "--against", "DIR", "Real runs that `run --out` has saved, in place of new ones",
@@ -527,8 +519,7 @@ private:
     command.add_option("SCENARIO", file_, "Under a launcher, try the rails of this one")->type_name("");
     add_path(command, "--out", "FILE", "Under a launcher, save the findings here (twinrail-doctor.json)",
              options_.out);
-    add_launch_timeout(command);
-    add_launch_device(command);
+    add_launch_options(command);
     add_set(command);
     add_json(command);
   }
