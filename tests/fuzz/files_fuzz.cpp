@@ -32,7 +32,7 @@ void play(const Schedule& schedule) {
       require(operation->size <= schedule.demand.largest_buffer &&
               !schedule.place_of(rank, operation->step).empty());
       if (operation->receipts != nullptr)
-        operation->receipts->statuses.push_back({.cookie = operation->step});
+        operation->receipts->statuses.push_back({.envelope = operation->envelope, .cookie = operation->step});
     }
   }
 }
