@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 
+#include "backends/launch/launcher.hpp"
 #include "reports/files.hpp"
 #include "scenarios/format/load.hpp"
 #include "studies/analysis/report.hpp"
@@ -56,9 +57,14 @@ OutputFolder::OutputFolder(fs::path folder, const scenarios::Scenario& scenario)
   if (create_directories(folder_, error); error)
     throw std::system_error(error, "cannot write " + folder_.string());
   lock_ = backends::Descriptor(open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
-  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw InputError(
-        fmt::format("--out: another run is filling {}; choose another folder", folder_.string()));
+  if (flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    const bool simulates_in_each_task =
+        scenario.backend == scenarios::Backend::sim && backends::Launcher::offers_pmix();
+    throw InputError(fmt::format(
+        "--out: another run is filling {}; {}choose another folder", folder_.string(),
+        simulates_in_each_task ? "each task simulates by itself, so add --backend to make them one job, or "
+                               : ""));
+  }
   // A run that was killed has left its own.
   remove_all(drafts_, error);
   reports::write_file(draft("scenario.json"), resolved);

@@ -130,9 +130,11 @@ TEST_CASE(
             .status == 3);
   const Finished second = run_shell(R"("$1" run "$2" --out "$3" --set workload.count=1e10 &
       until test -e "$3/.unfinished/scenario.json"; do sleep 0.05; done
-      "$1" run "$2" --out "$3"; kill -KILL $!; wait)",
+      "$1" run "$2" --out "$3"; PMIX_RANK=1 "$1" run "$2" --out "$3"; kill -KILL $!; wait)",
                                     {TWINRAIL_PROGRAM, file, scratch / "out"});
   CHECK(second.err == Containing{"another run is filling"});
+  CHECK(second.err == Containing{"/out; choose another folder"});
+  CHECK(second.err == Containing{"/out; each task simulates by itself, so add --backend"});
   CHECK(contents_of(scratch / "out") == before);
 }
 
