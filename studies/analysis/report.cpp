@@ -152,16 +152,18 @@ private:
 
     if (std::error_code absent; !exists(folder_ / trace_name, absent))
       return remark(fmt::format("There is no {} in this folder, so nothing is shown over time.", trace_name));
-    // A failure is shown whole, with its warm-up.
-    const Window window{std::max(window_.from, trace_name == trace_of_run ? core::Time() : -core::never),
-                        window_.until};
-    TraceAnalysis seen = analyse_window(folder_ / trace_name, window);
-    if (std::tie(seen.result.digest, seen.result.elapsed_ns, seen.result.seed) !=
-        std::tie(result->digest, result->elapsed_ns, result->seed)) {
+    const std::optional<reports::Result> recorded = runtime::with_trace(
+        folder_ / trace_name, [](const runtime::StoredTrace& stored) { return stored.result; });
+    if (!recorded || std::tie(recorded->digest, recorded->elapsed_ns, recorded->seed) !=
+                         std::tie(result->digest, result->elapsed_ns, result->seed)) {
       const std::string trouble = fmt::format("{} is of another run, or is cut short", trace_name);
       time_spent_ = "is unknown, since " + trouble;
       return remark(trouble + ", so nothing is shown over time.");
     }
+    // A failure is shown whole, with its warm-up.
+    const Window window{std::max(window_.from, trace_name == trace_of_run ? core::Time() : -core::never),
+                        window_.until};
+    TraceAnalysis seen = analyse_window(folder_ / trace_name, window);
     require_within_run(window, seen, folder_ / trace_name);
     add_timeline(seen, most_frames);
   }

@@ -180,8 +180,12 @@ void require_within_run(Window window, const TraceAnalysis& seen, const fs::path
 }
 
 std::string time_spent_in(const fs::path& trace) {
-  const TraceAnalysis seen = analyse_trace(trace, {core::Time()});
-  return break_down(seen.history, seen.result).sentence;
+  return runtime::with_trace(trace, [](const StoredTrace& stored) -> std::string {
+    // The lost ranks' last events are missing, and news of their loss should not wait for a long reading.
+    if (!stored.result) return "is unknown, since the trace is cut short";
+    const TraceAnalysis seen = analyse_trace(stored, {core::Time()});
+    return break_down(seen.history, seen.result).sentence;
+  });
 }
 
 void require_perfetto_or_nothing(const fs::path& file) {

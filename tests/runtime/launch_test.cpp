@@ -2,6 +2,7 @@
 
 #include "reports/cluster_checkup.hpp"
 #include "runtime/launch/rank_sockets.hpp"
+#include "studies/analysis/trace_analysis.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
@@ -164,6 +165,7 @@ TEST_CASE("a node that is cut off is named, and the others' results are kept") {
   CHECK(result.counters.peers_failed >= 1);
   CHECK(result.messages.delivered > 0);
   CHECK(Invocation({"replay", scratch / "a.trace"}).out == Containing{"cut short"});
+  CHECK(studies::time_spent_in(scratch / "a.trace") == "is unknown, since the trace is cut short");
 }
 
 TEST_CASE("ranks in sibling user namespaces run on shm and on udp") {
