@@ -2,7 +2,7 @@
 
 #include "reports/cluster_checkup.hpp"
 #include "runtime/launch/rank_sockets.hpp"
-#include "studies/analysis/trace_analysis.hpp"
+#include "studies/analysis/report.hpp"
 #include "support.hpp"
 
 namespace twinrail::test {
